@@ -1,0 +1,194 @@
+// Package rdma scans a host into plain [Device] structs, and signals when
+// another scan is due.
+//
+// The facts come from sysfs, so that a fixture or a snapshot gives the full
+// result. Every path in a result is the host's own, without the host root.
+package rdma
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Host is the result of one scan. Nothing in it changes afterwards.
+type Host struct {
+	// Devices are in natural order of their names.
+	Devices []Device
+	// Exclusive tells that each RDMA device belongs to one network namespace,
+	// so that pods cannot share it.
+	Exclusive bool
+
+	// What the scan found in the two folders that a Watcher polls.
+	classEntries, devEntries []string
+}
+
+// A Device is an entry of /sys/class/infiniband.
+type Device struct {
+	Name string
+	// Key identifies the device across reboots, renames and driver reloads. It is
+	// unique on the host, and safe in slot IDs and CDI names.
+	Key  string
+	Kind Kind
+	// PCI is the function that the device belongs to, or zero if there is none.
+	PCI PCI
+	// NUMANode is -1 if unknown.
+	NUMANode int
+	Ports    []Port
+	Netdevs  []Netdev
+	// PFNames are the netdevs of a VF's or SF's parent.
+	PFNames []string
+	// Files are the device files that exist now.
+	Files []File
+
+	dir string // in sysfs, with links resolved
+}
+
+// A Kind tells what is behind a device.
+type Kind string
+
+// The kinds of device. A VF that was passed into a VM counts as a PF there.
+const (
+	PF       Kind = "pf"
+	VF       Kind = "vf"
+	SF       Kind = "sf"
+	Software Kind = "software"
+)
+
+// PCI identifies a PCI function.
+type PCI struct {
+	Address string
+	// Vendor and DeviceID are four lower-case hex digits.
+	Vendor, DeviceID string
+	Driver           string
+	// Bridges lead from the root complex down to the function.
+	Bridges []string
+}
+
+// A Port is a folder under a device's ports.
+type Port struct {
+	Number    int
+	LinkLayer LinkLayer
+	State     State
+	// PhysState is the state of the cable, such as LinkUp or Polling.
+	PhysState string
+}
+
+// A LinkLayer is what a port speaks. It is empty if unknown, as for EFA.
+type LinkLayer string
+
+// The link layers, under the names that configs use.
+const (
+	InfiniBand LinkLayer = "infiniband"
+	Ethernet   LinkLayer = "ether"
+)
+
+// A State is a port's logical state.
+type State string
+
+// The states that need telling apart.
+const (
+	Active  State = "ACTIVE"
+	Down    State = "DOWN"
+	Init    State = "INIT"
+	Armed   State = "ARMED"
+	Unknown State = "UNKNOWN"
+)
+
+// String gives the port's state and, unless it is ACTIVE, the likely cause.
+func (p Port) String() string {
+	var cause string
+	switch {
+	case p.State == Init || p.State == Armed:
+		cause = ": is a subnet manager running?"
+	case p.State == Unknown:
+		cause = ": its state cannot be read from sysfs"
+	case p.State == Down && p.PhysState == "Disabled":
+		cause = ": is its interface up, and its cable in?"
+	case p.State == Down:
+		cause = ": check the cable and the switch port"
+	}
+	return fmt.Sprintf("port %d is %s%s", p.Number, p.State, cause)
+}
+
+// A Netdev is a network interface that leads to a device.
+type Netdev struct {
+	Name     string
+	Index    int
+	AltNames []string
+	Role     Role
+	// Port is the number of the port that carries it.
+	Port int
+
+	dir     string
+	address string
+	layer   LinkLayer
+}
+
+// A Role tells how a netdev relates to its device.
+type Role string
+
+// The roles of a netdev.
+const (
+	// Own is a netdev of the device itself, or of its partner in a hardware LAG.
+	Own Role = "own"
+	// Upper is a bond, VLAN or IPoIB child above an own netdev.
+	Upper Role = "upper"
+	// Representor is the switch-side end of a VF or SF.
+	Representor Role = "representor"
+)
+
+// A File is a device file in /dev/infiniband.
+type File struct {
+	Kind FileKind
+	Path string
+}
+
+// A FileKind is the name of a device file without its number.
+type FileKind string
+
+// The kinds of device file.
+const (
+	Uverbs FileKind = "uverbs"
+	RDMACM FileKind = "rdma_cm"
+	Umad   FileKind = "umad"
+	Issm   FileKind = "issm"
+	Ucm    FileKind = "ucm"
+)
+
+// Missing returns those of the wanted files that the device should have and
+// does not have yet. Only InfiniBand ports are sure to get a umad file, and
+// issm and ucm depend on the kernel.
+func (d Device) Missing(wanted []FileKind) []FileKind {
+	umads := 0
+	for _, p := range d.Ports {
+		if p.LinkLayer == InfiniBand {
+			umads++
+		}
+	}
+	var missing []FileKind
+	if d.count(Uverbs) == 0 {
+		missing = append(missing, Uverbs)
+	}
+	if slices.Contains(wanted, RDMACM) && d.count(RDMACM) == 0 {
+		missing = append(missing, RDMACM)
+	}
+	if slices.Contains(wanted, Umad) && d.count(Umad) < umads {
+		missing = append(missing, Umad)
+	}
+	return missing
+}
+
+func (d Device) count(kind FileKind) int {
+	n := 0
+	for _, f := range d.Files {
+		if f.Kind == kind {
+			n++
+		}
+	}
+	return n
+}
+
+// Module names the kernel module that makes files of this kind.
+func (k FileKind) Module() string {
+	return map[FileKind]string{Uverbs: "ib_uverbs", RDMACM: "rdma_ucm", Umad: "ib_umad", Issm: "ib_umad", Ucm: "ib_ucm"}[k]
+}

@@ -1,0 +1,65 @@
+package rdma
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/jaypipes/ghw"
+	"github.com/jaypipes/ghw/pkg/pci"
+	"github.com/jaypipes/pcidb"
+)
+
+var pciAddress = regexp.MustCompile(`^[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+
+// pciParser is ghw with nothing to scan and an empty pci.ids. Its own scan
+// comes back empty after one unreadable file, and we need IDs, not names.
+var pciParser = sync.OnceValues(func() (*pci.Info, error) {
+	return pci.New(ghw.WithChroot(os.DevNull), ghw.WithPCIDB(&pcidb.PCIDB{}),
+		ghw.WithDisableTopology(), ghw.WithLogger(slog.New(slog.DiscardHandler)))
+})
+
+// addPCI fills in what follows from the PCI function at or above parent.
+func (t tree) addPCI(d *Device, parent string) {
+	dir := parent
+	for !pciAddress.MatchString(path.Base(dir)) {
+		if dir = path.Dir(dir); dir == "/" {
+			return
+		}
+	}
+	d.PCI = t.pciFunction(dir)
+	d.Key = d.PCI.Address
+	d.NUMANode = max(t.number(dir+"/numa_node", -1), -1)
+
+	if _, instance, isSF := strings.Cut(path.Base(parent), ".sf."); isSF {
+		// The instance counts up as SFs are made; sfnum is the one the operator chose.
+		d.Kind, d.Key = SF, d.Key+"-sf"+cmp.Or(t.text(parent+"/sfnum"), instance)
+		d.PFNames = t.uplinkNames(dir)
+	} else if pf := t.target(dir + "/physfn"); pf != "" {
+		d.Kind, d.PFNames = VF, t.uplinkNames(pf)
+	}
+}
+
+func (t tree) pciFunction(dir string) PCI {
+	f := PCI{Address: path.Base(dir)}
+	if driver := t.target(dir + "/driver"); driver != "" {
+		f.Driver = path.Base(driver)
+	}
+	if _, below, ok := strings.Cut(path.Dir(dir), "/devices/"); ok {
+		f.Bridges = slices.Clip(strings.Split(below, "/"))
+	}
+	if parser, err := pciParser(); err == nil {
+		if id := parser.ParseDevice(f.Address, t.text(dir+"/modalias")); id != nil {
+			f.Vendor, f.DeviceID = id.Vendor.ID, id.Product.ID
+			return f
+		}
+	}
+	f.Vendor = strings.TrimPrefix(t.text(dir+"/vendor"), "0x")
+	f.DeviceID = strings.TrimPrefix(t.text(dir+"/device"), "0x")
+	return f
+}
