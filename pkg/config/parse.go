@@ -1,0 +1,104 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Parse reads a config, and reports all of its problems under the given file
+// name. A faulty pool is left out. If the file cannot be understood or every
+// pool is faulty, the Config is nil.
+func Parse(file string, data []byte) (*Config, []Problem) {
+	r := &report{file: file}
+	c := r.config(data)
+	return c, r.sorted()
+}
+
+func (r *report) config(data []byte) *Config {
+	if len(data) > maxBytes {
+		r.fault(0, "the file is larger than the limit of 1 MiB: is it the right file?")
+		return nil
+	}
+	var err error
+	if r.text, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data); err != nil {
+		r.fault(0, fmt.Sprintf("%v: save the file as UTF-8", err))
+		return nil
+	}
+	tree, ok := r.syntax()
+	root := field{"the file", tree}
+	if !ok || !r.hasPoolList(root) {
+		return nil
+	}
+	understood := r.faults == 0
+
+	top := r.object(root, topSection)
+	c := &Config{
+		RescanInterval: r.seconds(top["periodicUpdateInterval"], 60),
+		SetLinksUp:     r.flag(top["setLinksUp"], true),
+	}
+	entries := top["configList"].items()
+	for i, entry := range entries {
+		before := r.faults
+		p := r.pool(entry, i+1)
+		if r.faults == before {
+			r.compare(p, c.Pools, entry.StartOffset)
+		}
+		if r.faults == before {
+			c.Pools = append(c.Pools, p)
+		}
+	}
+	if !understood || len(entries) > 0 && len(c.Pools) == 0 {
+		return nil
+	}
+	return c
+}
+
+// hasPoolList reports a file without configList, by what it seems to be instead.
+func (r *report) hasPoolList(root field) bool {
+	const wrap = `wrap it as {"configList": [...]}`
+	var message string
+	switch {
+	case root.member("configList").key != "":
+		return true
+	case root.member("kind").scalar() == "ConfigMap":
+		message = configMapAdvice
+	case !root.member("resourceName").absent():
+		message = "a pool stands at the top level, with no configList: " + wrap
+	case root.kind() == '[':
+		message = "a list stands at the top level, with no configList: " + wrap
+	default:
+		if root.kind() == '{' {
+			r.object(root, topSection) // for a misspelt key
+		}
+		message = `there is no configList: write {"configList": [{"resourceName": "ib", "rdmaHcaMax": 1000, "devices": ["ib0"]}]}`
+	}
+	r.fault(root.StartOffset, message)
+	return false
+}
+
+// compare holds a pool against those before it.
+func (r *report) compare(p Pool, earlier []Pool, at int) {
+	for _, other := range earlier {
+		if other.Resource() == p.Resource() {
+			if len(other.NodeSelector) == 0 {
+				r.fault(at, "an earlier entry offers this resource on every node: rename one, or give the earlier one a nodeSelector")
+				return
+			}
+			continue
+		}
+		if other.EnvName() == p.EnvName() {
+			r.warn(at, fmt.Sprintf("%s also sets %s, so a container with both sees only one list: rename one",
+				other.Resource(), p.EnvName()))
+		}
+	}
+	for _, preset := range p.EnvPresets {
+		shares := func(o Pool) bool { return o.Resource() != p.Resource() && slices.Contains(o.EnvPresets, preset) }
+		if i := slices.IndexFunc(earlier, shares); i >= 0 {
+			r.warn(at, fmt.Sprintf("%s also has the preset %s, and kubelet keeps only one value for a container with both: "+
+				"keep the preset on one pool", earlier[i].Resource(), preset))
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+)
+
+// slowSlots is where kubelet's admission of a pod starts to take noticeably longer.
+const slowSlots = 10_000
+
+// pool reads the nth entry of configList.
+func (r *report) pool(entry field, nth int) Pool {
+	r.subject = fmt.Sprintf("pool %d: ", nth)
+	if name := entry.member("resourceName").scalar(); name != "" {
+		r.subject = "pool " + quote(name) + ": "
+	}
+	if entry.kind() != '{' {
+		r.wrong(field{"the entry", entry.Value}, `write an object, as {"resourceName": ...}`)
+		return Pool{}
+	}
+	f := r.object(entry, poolSection)
+	p := Pool{
+		Exclude:      r.selector(f["exclude"], true),
+		NodeSelector: r.nodeSelector(f["nodeSelector"]),
+		Health:       r.health(f["health"]),
+		NUMAHints:    r.flag(f["numaHints"], false),
+		DeviceFiles:  r.deviceFiles(f["deviceFiles"]),
+	}
+	p.Prefix, p.Name = r.resource(entry, f["resourcePrefix"], f["resourceName"])
+	p.Include = r.include(entry, f["selectors"], f["devices"])
+	if mode := f["allocationMode"]; !mode.absent() {
+		p.PerDevice = r.choice(mode, "", "allDevices", "perDevice") == "perDevice"
+	}
+	for _, item := range f["envPresets"].items() {
+		if preset := Preset(r.choice(item, "", string(NCCL), string(UCX))); !slices.Contains(p.EnvPresets, preset) {
+			p.EnvPresets = append(p.EnvPresets, preset)
+		}
+	}
+	p.Slots = r.slots(entry, f["rdmaHcaMax"], p)
+	return p
+}
+
+func (r *report) slots(entry, f field, p Pool) int {
+	before := r.faults
+	list := []slot.Range{{End: r.count(f, 0, 0), NUMANode: slot.NoNode}}
+	if p.NUMAHints {
+		list[0].NUMANode = 1
+	}
+	var each string
+	if p.PerDevice { // the daemon checks again with the devices that it finds
+		list[0].Prefix, each = "0000:00:00.0-", " for one device, and less for more"
+	}
+	switch n := list[0].End; {
+	case r.faults > before:
+	case n == 0:
+		r.warn(max(f.StartOffset, entry.StartOffset), "rdmaHcaMax is 0, so no pod can get this resource: set it to the number of pods that may share it")
+	case !slot.Fits(list):
+		r.wrong(f, fmt.Sprintf("the list of slots would pass kubelet's limit of 4 MiB: the largest that fits is %d%s", slot.MostThatFit(list), each))
+	case n > slowSlots:
+		r.warn(f.StartOffset, fmt.Sprintf("rdmaHcaMax is %d, and above %d slots kubelet admits pods slowly: lower it", n, slowSlots))
+	}
+	return list[0].End
+}
+
+// include reads selectors, or devices, which is short for its ifNames.
+func (r *report) include(entry, selectors, devices field) selector.Selector {
+	before := r.faults
+	include := r.selector(selectors, false)
+	names := r.values(devices, selector.IfNames, false)
+	switch {
+	case len(names) > 0 && len(include) > 0:
+		r.fault(devices.StartOffset, "both devices and selectors are given: move the devices into selectors, as ifNames")
+	case len(names) > 0:
+		return selector.Selector{selector.IfNames: names}
+	case len(include) == 0 && r.faults == before:
+		r.fault(max(selectors.StartOffset, entry.StartOffset),
+			`there is no known selector with a value, which never means all devices: write, say, "selectors": {"linkTypes": ["infiniband"]}`)
+	}
+	return include
+}
+
+func (r *report) selector(f field, strict bool) selector.Selector {
+	fields := r.object(f, selectorSection)
+	s := selector.Selector{}
+	for _, key := range selector.Keys() {
+		if values := r.values(fields[string(key)], key, strict); len(values) > 0 {
+			s[key] = values
+		}
+	}
+	return s
+}
+
+// values reads one selector. Existing configs load with bad values in five of
+// them, so there a bad value only warns, and stays to match nothing.
+func (r *report) values(f field, key selector.Key, strict bool) []string {
+	lenient := []selector.Key{selector.Vendors, selector.DeviceIDs, selector.Drivers, selector.IfNames, selector.LinkTypes}
+	var values []string
+	for _, item := range f.items() {
+		value, err := key.Normalize(item.scalar())
+		switch {
+		case item.kind() == '{' || item.kind() == '[':
+			r.wrong(item, `write a list of strings, as ["a", "b"]`)
+		case err != nil && (strict || !slices.Contains(lenient, key)):
+			r.wrong(item, err.Error())
+		case err != nil:
+			r.warn(item.StartOffset, fmt.Sprintf("%s has %s, which matches nothing: %v", f.key, item.shown(), err))
+			value = item.scalar()
+		}
+		values = append(values, value)
+	}
+	return values
+}
+
+func (r *report) health(f field) *Health {
+	if f.absent() || f.kind() == 'f' {
+		return nil
+	}
+	var fields map[string]field
+	if f.kind() != 't' {
+		fields = r.object(f, healthSection)
+	}
+	h := &Health{MinActive: AllDevices, Grace: r.seconds(fields["gracePeriodSeconds"], 10)}
+	if least := fields["minActiveDevices"]; !strings.EqualFold(least.scalar(), "all") {
+		least.key += `, unless "all",`
+		h.MinActive = r.count(least, 1, 1)
+	}
+	return h
+}
+
+func (r *report) deviceFiles(f field) []rdma.FileKind {
+	all := []string{string(rdma.Uverbs), string(rdma.RDMACM), string(rdma.Umad), string(rdma.Issm), string(rdma.Ucm)}
+	var names []string
+	for _, item := range f.items() {
+		names = append(names, r.choice(item, "", all...))
+	}
+	if len(names) > 0 && !slices.Contains(names, string(rdma.Uverbs)) && !slices.Contains(names, "") {
+		r.warn(f.StartOffset, `deviceFiles lacks "uverbs", without which a pod cannot move data: add it`)
+	}
+	var kinds []rdma.FileKind
+	for _, name := range all {
+		if len(names) == 0 || slices.Contains(names, name) {
+			kinds = append(kinds, rdma.FileKind(name))
+		}
+	}
+	return kinds
+}

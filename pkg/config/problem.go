@@ -1,0 +1,86 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+)
+
+// A Problem is something wrong in a config file.
+type Problem struct {
+	File string
+	// Line and Column count from 1, in characters.
+	Line, Column int
+	// Fault is false for a warning, which changes nothing of what is served.
+	Fault bool
+	// Message says what is wrong, and the fix.
+	Message string
+}
+
+// String returns FILE:LINE:COLUMN: and the message.
+func (p Problem) String() string {
+	severity := "warning: "
+	if p.Fault {
+		severity = ""
+	}
+	return fmt.Sprintf("%s:%d:%d: %s%s", p.File, p.Line, p.Column, severity, p.Message)
+}
+
+// maxListed bounds the faults, and the warnings, that one file can put into a log.
+const maxListed = 100
+
+// A report collects the problems of one file.
+type report struct {
+	file string
+	text []byte
+	// subject is the pool that is being read, as a prefix for messages.
+	subject          string
+	faults, warnings int
+	problems         []Problem
+}
+
+func (r *report) fault(offset int, message string) {
+	r.faults++
+	r.add(offset, true, r.faults, message)
+}
+
+func (r *report) warn(offset int, message string) {
+	r.warnings++
+	r.add(offset, false, r.warnings, message)
+}
+
+func (r *report) add(offset int, fault bool, nth int, message string) {
+	switch {
+	case nth > maxListed+1:
+		return
+	case nth > maxListed:
+		message = fmt.Sprintf("more follow: mend these %d to see them", maxListed)
+	default:
+		message = r.subject + message
+	}
+	before := r.text[:offset]
+	line := before[bytes.LastIndexByte(before, '\n')+1:]
+	r.problems = append(r.problems, Problem{
+		File: r.file, Line: bytes.Count(before, []byte("\n")) + 1, Column: utf8.RuneCount(line) + 1,
+		Fault: fault, Message: message,
+	})
+}
+
+func (r *report) sorted() []Problem {
+	slices.SortStableFunc(r.problems, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	})
+	return r.problems
+}
+
+// quote shows a user's text on one line, and cuts it if it is long.
+func quote(text string) string {
+	const longest = 80
+	if utf8.RuneCountInString(text) > longest {
+		return fmt.Sprintf("%.*q...", longest, text)
+	}
+	return strconv.Quote(text)
+}

@@ -1,0 +1,151 @@
+package selector
+
+import (
+	"errors"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+)
+
+// A Key names one selector in a config.
+type Key string
+
+// The selectors.
+const (
+	Vendors      Key = "vendors"
+	DeviceIDs    Key = "deviceIDs"
+	Drivers      Key = "drivers"
+	IfNames      Key = "ifNames"
+	LinkTypes    Key = "linkTypes"
+	RDMADevices  Key = "rdmaDevices"
+	PCIAddresses Key = "pciAddresses"
+	PFNames      Key = "pfNames"
+	NUMANodes    Key = "numaNodes"
+	Kinds        Key = "kinds"
+)
+
+// Keys returns every selector, in the order in which reasons name them.
+func Keys() []Key {
+	return []Key{Vendors, DeviceIDs, Drivers, IfNames, LinkTypes, RDMADevices, PCIAddresses, PFNames, NUMANodes, Kinds}
+}
+
+// values returns what the device has under this key.
+func (k Key) values(d rdma.Device) []string {
+	var values []string
+	add := func(more ...string) {
+		for _, v := range more {
+			if v != "" && !slices.Contains(values, v) {
+				values = append(values, v)
+			}
+		}
+	}
+	switch k {
+	case Vendors:
+		add(d.PCI.Vendor)
+	case DeviceIDs:
+		add(d.PCI.DeviceID)
+	case Drivers:
+		add(d.PCI.Driver)
+	case IfNames:
+		for _, n := range d.Netdevs {
+			if n.Role != rdma.Representor {
+				add(n.Name)
+				add(n.AltNames...)
+			}
+		}
+	case LinkTypes:
+		for _, p := range d.Ports {
+			add(string(p.LinkLayer))
+		}
+	case RDMADevices:
+		add(d.Name)
+	case PCIAddresses:
+		add(d.PCI.Address)
+	case PFNames:
+		add(d.PFNames...)
+	case NUMANodes:
+		if d.NUMANode >= 0 {
+			add(strconv.Itoa(d.NUMANode))
+		}
+	case Kinds:
+		add(string(d.Kind))
+	}
+	return values
+}
+
+var (
+	hexID      = regexp.MustCompile(`^[0-9a-f]{4}$`)
+	pciAddress = regexp.MustCompile(`^([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+)
+
+// Normalize returns a value as devices spell it, or says what to write instead.
+func (k Key) Normalize(value string) (string, error) {
+	value = strings.TrimSpace(value)
+	lower := strings.ToLower(value)
+	switch {
+	case value == "":
+		return "", errors.New("it is empty: remove it")
+	case strings.Contains(value, ","):
+		return "", errors.New(`write each value in its own quotes, as ["a", "b"]`)
+	}
+	switch k {
+	case Vendors, DeviceIDs:
+		if id := strings.TrimPrefix(lower, "0x"); hexID.MatchString(id) {
+			return id, nil
+		}
+		return "", errors.New(`write four hex digits, as "lspci -nn" shows them in [15b3:1021]: vendor first, then device ID`)
+	case LinkTypes:
+		return linkType(lower)
+	case NUMANodes:
+		if n, err := strconv.Atoi(value); err == nil && n >= 0 {
+			return strconv.Itoa(n), nil
+		}
+		return "", errors.New("write a NUMA node's number, from 0 up")
+	case Kinds:
+		if slices.Contains([]rdma.Kind{rdma.PF, rdma.VF, rdma.SF, rdma.Software}, rdma.Kind(lower)) {
+			return lower, nil
+		}
+		return "", errors.New(`write "pf", "vf", "sf" or "software"`)
+	case PCIAddresses:
+		return address(lower)
+	default:
+		return glob(value)
+	}
+}
+
+func linkType(value string) (string, error) {
+	switch value {
+	case "infiniband", "ib":
+		return string(rdma.InfiniBand), nil
+	case "ether", "ethernet", "eth", "roce":
+		return string(rdma.Ethernet), nil
+	}
+	return "", errors.New(`write "infiniband" or "ether"`)
+}
+
+func address(value string) (string, error) {
+	switch {
+	case strings.ContainsAny(value, "*?["):
+		return glob(value)
+	case !pciAddress.MatchString(value):
+		return "", errors.New(`write an address such as "0000:3b:00.0", or a glob such as "0000:3b:*"`)
+	case strings.Count(value, ":") == 1: // lspci leaves the domain out
+		return "0000:" + value, nil
+	}
+	for strings.IndexByte(value, ':') > 4 && value[0] == '0' { // nvidia-smi pads it
+		value = value[1:]
+	}
+	return value, nil
+}
+
+func glob(pattern string) (string, error) {
+	pattern = strings.ReplaceAll(pattern, "[!", "[^") // as the shell spells it
+	if _, err := path.Match(pattern, ""); err != nil {
+		return "", errors.New(`it is no valid glob: use *, ? and closed ranges such as [0-3]`)
+	}
+	return pattern, nil
+}
