@@ -1,0 +1,81 @@
+package pool
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/natural"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+)
+
+// A Grant is what one container gets from one pool.
+type Grant struct {
+	Members []Member
+	// Files has each device file once.
+	Files []string
+	Env   map[string]string
+}
+
+// Grant returns what the slots give. An inactive port is no reason to refuse:
+// kubelet chose while the slot was Healthy, and an error fails the pod for good.
+func (p *Pool) Grant(ids []string) (Grant, error) {
+	members, err := p.membersOf(ids)
+	if err != nil {
+		return Grant{}, fmt.Errorf("%s: %w", p.Config.Resource(), err)
+	}
+	var names, ports []string
+	for _, m := range members {
+		names = append(names, m.Device.Name)
+		for _, port := range m.Ports {
+			ports = append(ports, m.Device.Name+":"+strconv.Itoa(port.Number))
+		}
+	}
+	env := map[string]string{p.Config.EnvName(): strings.Join(names, ",")}
+	if slices.Contains(p.Config.EnvPresets, config.NCCL) {
+		env["NCCL_IB_HCA"] = "=" + strings.Join(ports, ",") // without "=", mlx5_1 also means mlx5_10
+	}
+	if slices.Contains(p.Config.EnvPresets, config.UCX) {
+		env["UCX_NET_DEVICES"] = strings.Join(ports, ",")
+	}
+	return Grant{Members: members, Files: Files(members), Env: env}, nil
+}
+
+// Files returns each device file of the members once, in natural order.
+func Files(members []Member) []string {
+	var files []string
+	for _, m := range members {
+		files = append(files, m.Files...)
+	}
+	slices.SortFunc(files, natural.Compare)
+	return slices.Compact(files)
+}
+
+func (p *Pool) membersOf(ids []string) ([]Member, error) {
+	if len(p.Members) == 0 {
+		return nil, fmt.Errorf("the pool's devices are gone: %s", p.Problem)
+	}
+	if len(ids) == 0 {
+		return nil, errors.New("the request names no slot")
+	}
+	var members []Member
+	for _, id := range ids {
+		prefix, n, ok := slot.Split(id)
+		if !ok || !slices.ContainsFunc(p.Slots, func(r slot.Range) bool { return r.Prefix == prefix && r.First <= n && n < r.End }) {
+			return nil, fmt.Errorf("unknown slot %q", id)
+		}
+		if m := p.bySlotPrefix[prefix]; m != nil {
+			members = append(members, *m)
+		} else if p.Config.PerDevice || prefix != "" {
+			return nil, fmt.Errorf("the device of slot %q is gone from the pool", id)
+		}
+	}
+	if !p.Config.PerDevice {
+		return p.Members, nil
+	}
+	slices.SortFunc(members, func(a, b Member) int { return natural.Compare(a.Device.Name, b.Device.Name) })
+	return slices.CompactFunc(members, func(a, b Member) bool { return a.Device.Name == b.Device.Name }), nil
+}

@@ -1,0 +1,81 @@
+package pool
+
+import (
+	"slices"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+)
+
+// A candidate is a member as a choice for one container.
+type candidate struct {
+	member *Member
+	prefix string
+	// free holds the numbers of its available slots.
+	free []int
+	// taken counts its slots in the answer so far.
+	taken int
+}
+
+// Prefer chooses size of the available slots of a perDevice pool, starting with
+// those in must. It goes for distinct devices, then the fewest NUMA nodes, then
+// the least used devices, then the closest on the PCI tree.
+//
+// It passes over IDs that it does not know. kubelet tops up a short answer.
+func (p *Pool) Prefer(available, must []string, size int) []string {
+	chosen := slices.Compact(slices.Sorted(slices.Values(must)))
+	candidates := p.candidates(available, chosen)
+	// Each round gives one more slot to the devices that have the fewest.
+	for round := 0; len(chosen) < size; round++ {
+		var open, fixed []*candidate
+		exhausted := true
+		for _, c := range candidates {
+			exhausted = exhausted && len(c.free) == 0
+			if c.taken > round {
+				fixed = append(fixed, c)
+			} else if len(c.free) > 0 {
+				open = append(open, c)
+			}
+		}
+		if exhausted {
+			break
+		}
+		if wanted := size - len(chosen); wanted < len(open) {
+			open = closest(open, fixed, wanted)
+		}
+		for _, c := range open {
+			chosen = append(chosen, c.take())
+		}
+	}
+	return chosen
+}
+
+// candidates sorts the slots by device. must is in order.
+func (p *Pool) candidates(available, must []string) []*candidate {
+	candidates := make([]*candidate, len(p.Members))
+	byPrefix := make(map[string]*candidate, len(p.Members))
+	for i := range p.Members {
+		c := &candidate{member: &p.Members[i], prefix: p.Members[i].Device.Key + "-"}
+		candidates[i], byPrefix[c.prefix] = c, c
+	}
+	for _, id := range must {
+		if prefix, _, _ := slot.Split(id); byPrefix[prefix] != nil {
+			byPrefix[prefix].taken++
+		}
+	}
+	for _, id := range available {
+		prefix, n, ok := slot.Split(id)
+		_, isTaken := slices.BinarySearch(must, id)
+		if c := byPrefix[prefix]; ok && c != nil && c.member.Usable && n < p.Config.Slots && !isTaken {
+			c.free = append(c.free, n)
+		}
+	}
+	return candidates
+}
+
+// take returns the lowest free slot, since kubelet lists them in random order.
+func (c *candidate) take() string {
+	n := slices.Min(c.free)
+	c.free = slices.DeleteFunc(c.free, func(other int) bool { return other == n })
+	c.taken++
+	return slot.Range{Prefix: c.prefix}.ID(n)
+}

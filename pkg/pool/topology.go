@@ -1,0 +1,110 @@
+package pool
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+)
+
+// A branch is a part of the machine: all of it, a NUMA node, a root complex, a
+// bridge or a device.
+type branch struct {
+	name     string
+	children []*branch
+	device   *candidate
+	// fixed marks a device that is in the answer already.
+	fixed bool
+}
+
+// A pick is a set of devices below a branch, with its costs in order of weight.
+type pick struct {
+	possible bool
+	nodes    int
+	// use is minus the number of free slots.
+	use int
+	// distance sums the hops between each two devices of the final answer.
+	distance int
+
+	device      *candidate
+	left, right *pick
+}
+
+// closest returns the n of the open devices that go best with the fixed ones.
+//
+// Each cost is a sum over branches that depends only on how many devices are
+// picked below each, so the best pick of k devices follows from the best picks
+// of the children: exact, without trying every subset.
+func closest(open, fixed []*candidate, n int) []*candidate {
+	machine := &branch{}
+	for _, c := range open {
+		machine.insert(c, false)
+	}
+	for _, c := range fixed {
+		machine.insert(c, true)
+	}
+	total := n + len(fixed)
+	picked := machine.best(total, 0)[total].devices(nil)
+	return slices.DeleteFunc(slices.Clone(open), func(c *candidate) bool { return !slices.Contains(picked, c) })
+}
+
+func (b *branch) insert(c *candidate, fixed bool) {
+	d := c.member.Device
+	for _, name := range append([]string{strconv.Itoa(d.NUMANode)}, d.PCI.Bridges...) {
+		i := slices.IndexFunc(b.children, func(child *branch) bool { return child.name == name })
+		if i < 0 {
+			i, b.children = len(b.children), append(b.children, &branch{name: name})
+		}
+		b = b.children[i]
+	}
+	b.children = append(b.children, &branch{device: c, fixed: fixed})
+}
+
+// best returns the best pick of each size up to total, which is the size of the final answer.
+func (b *branch) best(total, depth int) []pick {
+	picks := []pick{{possible: !b.fixed}}
+	if b.device != nil {
+		picks = append(picks, pick{possible: true, use: -len(b.device.free), device: b.device})
+	}
+	for _, child := range b.children {
+		picks = combine(picks, child.best(total, depth+1), total)
+	}
+	for k := 1; k < len(picks); k++ {
+		picks[k].distance += k * (total - k) // the pairs whose path leaves this branch
+		if depth == 1 {
+			picks[k].nodes++
+		}
+	}
+	return picks
+}
+
+// combine settles a tie for the left side, and so for the devices with the lower names.
+func combine(left, right []pick, total int) []pick {
+	picks := make([]pick, min(len(left)+len(right)-1, total+1))
+	for j := range right {
+		for i := range left[:min(len(left), len(picks)-j)] {
+			l, r := &left[i], &right[j]
+			sum := pick{
+				possible: l.possible && r.possible, left: l, right: r,
+				nodes: l.nodes + r.nodes, use: l.use + r.use, distance: l.distance + r.distance,
+			}
+			if best := &picks[i+j]; sum.possible && (!best.possible || sum.cheaper(best)) {
+				*best = sum
+			}
+		}
+	}
+	return picks
+}
+
+func (p *pick) cheaper(other *pick) bool {
+	return cmp.Or(p.nodes-other.nodes, p.use-other.use, p.distance-other.distance) < 0
+}
+
+func (p *pick) devices(into []*candidate) []*candidate {
+	switch {
+	case p.device != nil:
+		return append(into, p.device)
+	case p.left != nil:
+		return p.right.devices(p.left.devices(into))
+	}
+	return into
+}
