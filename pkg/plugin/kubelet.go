@@ -1,0 +1,122 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+)
+
+// DefaultKubeletRoot is the default of kubelet's --root-dir.
+const DefaultKubeletRoot = "/var/lib/kubelet"
+
+// registerTimeout bounds a Register call, during which kubelet dials back.
+const registerTimeout = 5 * time.Second
+
+// A Route is a way to register.
+type Route string
+
+// The routes.
+const (
+	// Auto is Watcher where that works, and Legacy where it does not or is slower.
+	Auto Route = "auto"
+	// Watcher puts a socket in plugins_registry, for kubelet to find.
+	Watcher Route = "watcher"
+	// Legacy calls Register on kubelet.sock.
+	Legacy Route = "legacy"
+)
+
+// A Kubelet is the node's kubelet, as seen through its folders. All servers of
+// a process share one.
+type Kubelet struct {
+	route    Route
+	log      *slog.Logger
+	registry string
+	// pluginDirs may hold kubelet.sock. Upstream kubelet keeps it at a fixed path
+	// whatever its root, and some distributions move it along.
+	pluginDirs []string
+
+	instance string
+	attempts atomic.Int64
+	view     latest[view]
+	peers    map[peerID]*peer
+}
+
+// NewKubelet looks at kubelet's folders on the host under hostRoot, and removes
+// the sockets that a killed predecessor left there.
+func NewKubelet(ctx context.Context, hostRoot, kubeletRoot string, route Route, log *slog.Logger) *Kubelet {
+	k := &Kubelet{
+		route: route, log: log,
+		registry: filepath.Join(hostRoot, kubeletRoot, "plugins_registry"),
+		pluginDirs: slices.Compact([]string{
+			filepath.Join(hostRoot, kubeletRoot, "device-plugins"),
+			filepath.Join(hostRoot, DefaultKubeletRoot, "device-plugins"),
+		}),
+		instance: fmt.Sprintf("%06x", rand.N(1<<24)),
+		peers:    map[peerID]*peer{},
+	}
+	k.survey(ctx)
+	return k
+}
+
+// freshSocket returns a name that no attempt has had: kubelet backs off per
+// path, and takes a replaced socket for a deregistration.
+func (k *Kubelet) freshSocket(resource string) string {
+	return fmt.Sprintf("rdma-%s-%s-%s.sock", resourceHash(resource), k.instance, strconv.FormatInt(k.attempts.Add(1), 36))
+}
+
+func kubeletSocket(pluginDir string) string { return filepath.Join(pluginDir, "kubelet.sock") }
+
+var errKubeletAway = errors.New("kubelet is away")
+
+// find returns the folder in which kubelet.sock answers.
+func (k *Kubelet) find(ctx context.Context) (string, error) {
+	for _, dir := range k.pluginDirs {
+		if knock(ctx, kubeletSocket(dir)) == nil {
+			return dir, nil
+		}
+	}
+	return "", fmt.Errorf("%w: nothing answers on %s: is it running, and its folder mounted?", errKubeletAway, kubeletSocket(k.pluginDirs[0]))
+}
+
+func (k *Kubelet) answers(ctx context.Context) bool {
+	_, err := k.find(ctx)
+	return err == nil
+}
+
+// register asks the kubelet beside the socket to connect to it. Up to 1.24
+// kubelet agrees before it has tried, so only a stream proves success.
+func register(ctx context.Context, socket, resource string, options *v1beta1.DevicePluginOptions) error {
+	conn, err := NewClient(kubeletSocket(filepath.Dir(socket)))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, registerTimeout)
+	defer cancel()
+	_, err = v1beta1.NewRegistrationClient(conn).Register(ctx, &v1beta1.RegisterRequest{
+		Version: v1beta1.Version, Endpoint: filepath.Base(socket), ResourceName: resource, Options: options,
+	})
+	if err != nil {
+		return fmt.Errorf("kubelet did not accept the registration: %w", err)
+	}
+	return nil
+}
+
+// NewClient returns a gRPC client for one of kubelet's sockets.
+func NewClient(socket string) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///localhost",
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return Dial(ctx, socket) }))
+}

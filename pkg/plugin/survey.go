@@ -1,0 +1,138 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/dirwatch"
+)
+
+const (
+	// peerSilence is how long another instance may take to change its socket.
+	peerSilence = time.Second
+	// peerProbeInterval is how often other instances are probed: a kill makes no event.
+	peerProbeInterval = 250 * time.Millisecond
+)
+
+// A view is what servers need to know of kubelet's folders.
+type view struct {
+	// kubeletBorn is when the newest kubelet.sock was made, in nanoseconds.
+	kubeletBorn int64
+	// shared marks, by hash, the resources that another instance serves too.
+	shared map[string]bool
+	// deserted tells, by hash, when the last instance that is gone fell silent.
+	deserted map[string]time.Time
+}
+
+type peerID struct{ resource, instance string }
+
+// A peer is another instance's server for one resource.
+type peer struct {
+	// silentSince is zero while one of its sockets answers.
+	silentSince time.Time
+}
+
+// Run follows kubelet's folders until ctx ends.
+func (k *Kubelet) Run(ctx context.Context) {
+	due := make(chan struct{}, 1)
+	dirs := append([]string{k.registry}, k.pluginDirs...)
+	w := dirwatch.Watcher{
+		Dirs: append(slices.Clone(dirs), filepath.Dir(k.registry)),
+		Changed: func(path string) {
+			if strings.HasSuffix(path, ".sock") || slices.Contains(dirs, path) {
+				signal(due)
+			}
+		},
+		Poll: func() { signal(due) },
+		Log:  k.log,
+	}
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	watcher.Go(func() { w.Run(ctx) })
+	for {
+		var probe <-chan time.Time
+		if len(k.peers) > 0 {
+			probe = time.After(peerProbeInterval)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-due:
+		case <-probe:
+		}
+		k.survey(ctx)
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// survey publishes a fresh view.
+func (k *Kubelet) survey(ctx context.Context) {
+	last, _ := k.view.get()
+	v := view{kubeletBorn: last.kubeletBorn, shared: map[string]bool{}, deserted: map[string]time.Time{}}
+	maps.Copy(v.deserted, last.deserted)
+	for _, dir := range k.pluginDirs {
+		if info, err := os.Stat(kubeletSocket(dir)); err == nil {
+			v.kubeletBorn = max(v.kubeletBorn, info.ModTime().UnixNano())
+		}
+	}
+	answering := k.probePeers(ctx)
+	for id, p := range k.peers {
+		switch {
+		case answering[id]:
+			p.silentSince, v.shared[id.resource] = time.Time{}, true
+		case p.silentSince.IsZero():
+			p.silentSince = time.Now()
+		case time.Since(p.silentSince) >= peerSilence:
+			if p.silentSince.After(v.deserted[id.resource]) {
+				v.deserted[id.resource] = p.silentSince
+			}
+			delete(k.peers, id)
+		}
+	}
+	k.view.set(v)
+}
+
+// probePeers notes every other instance that has a socket, and returns those that answer.
+func (k *Kubelet) probePeers(ctx context.Context) map[peerID]bool {
+	answering := map[peerID]bool{}
+	for _, dir := range append([]string{k.registry}, k.pluginDirs...) {
+		entries, _ := os.ReadDir(dir) // an absent folder has no sockets
+		for _, entry := range entries {
+			parts := socketName.FindStringSubmatch(entry.Name())
+			if parts == nil || parts[2] == k.instance || entry.Type() != fs.ModeSocket {
+				continue
+			}
+			id, path := peerID{parts[1], parts[2]}, filepath.Join(dir, entry.Name())
+			err := knock(ctx, path)
+			// A new socket refuses between bind and listen, so only an old one is dead.
+			if errors.Is(err, syscall.ECONNREFUSED) && olderThan(entry, peerSilence) && os.Remove(path) != nil {
+				continue
+			}
+			if k.peers[id] == nil {
+				k.peers[id] = &peer{}
+			}
+			answering[id] = answering[id] || err == nil || errors.Is(err, syscall.EAGAIN)
+		}
+	}
+	return answering
+}
+
+func olderThan(entry fs.DirEntry, age time.Duration) bool {
+	info, err := entry.Info()
+	return err == nil && time.Since(info.ModTime()).Abs() >= age
+}
