@@ -1,0 +1,151 @@
+package metrics
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+)
+
+const (
+	// loopTimeout is how long the daemon's loop may take to come round.
+	loopTimeout = 5 * time.Second
+	bindRetry   = 500 * time.Millisecond
+	maxScrapes  = 4
+)
+
+// Endpoints are /metrics, /healthz and /readyz.
+type Endpoints struct {
+	Version string
+	// PodResources is the path of kubelet's pod-resources socket, which need not exist.
+	PodResources string
+	State        func() *State
+	// Ping returns nil once the daemon's loop has come round.
+	Ping func(context.Context) error
+	Log  *slog.Logger
+}
+
+// Serve answers on a "tcp" or "unix" address until ctx ends. It waits for an
+// address that is taken: during an upgrade the old instance still holds the port.
+func (e *Endpoints) Serve(ctx context.Context, network, address string) {
+	server := &http.Server{
+		Handler: e.handler(), ErrorLog: slog.NewLogLogger(e.Log.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
+		WriteTimeout: 15 * time.Second, IdleTimeout: 2 * time.Minute,
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	for said := false; ; said = true {
+		if network == "unix" {
+			removeDeadSocket(ctx, address)
+		}
+		l, err := (&net.ListenConfig{}).Listen(ctx, network, address)
+		if err == nil {
+			e.Log.Info("serving metrics and probes", "address", l.Addr())
+			err = server.Serve(l)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if !said {
+			e.Log.Warn("cannot serve metrics and probes yet, as is usual during an upgrade; will keep trying", "cause", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(bindRetry):
+		}
+	}
+}
+
+// removeDeadSocket clears what a killed container of the same pod left.
+func removeDeadSocket(ctx context.Context, path string) {
+	if conn, err := plugin.Dial(ctx, path); err == nil {
+		_ = conn.Close()
+	} else if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
+		_ = os.Remove(path)
+	}
+}
+
+func (e *Endpoints) handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector{e}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	mux.Handle("GET /healthz", probeHandler(e.live))
+	mux.Handle("GET /readyz", probeHandler(e.ready))
+	return mux
+}
+
+func probeHandler(check func(context.Context) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := check(r.Context()); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+// live does not depend on kubelet, since a restart of ours would not mend that.
+func (e *Endpoints) live(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, loopTimeout)
+	defer cancel()
+	if e.Ping(ctx) != nil {
+		return errors.New("the loop is stuck")
+	}
+	return nil
+}
+
+// ready also waits for labels: an upgrade must not stop the old instance before
+// this one knows all of its pools.
+func (e *Endpoints) ready(context.Context) error {
+	state := e.State()
+	var lacking []string
+	for _, server := range state.Servers {
+		if status := server.Status(); !status.Registered {
+			lacking = append(lacking, status.Resource+" has no stream to kubelet")
+		}
+	}
+	for _, resource := range state.Snapshot.Waiting {
+		lacking = append(lacking, resource+" waits for the node's labels")
+	}
+	if len(lacking) > 0 {
+		return errors.New(strings.Join(lacking, "\n"))
+	}
+	return nil
+}
+
+// Probe asks the instance behind a Unix socket for a route, and returns its complaint.
+func Probe(ctx context.Context, socket, route string) error {
+	client := http.Client{Timeout: 2 * loopTimeout, Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return plugin.Dial(ctx, socket) },
+	}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost"+route, nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return fmt.Errorf("the plugin does not answer: %w", errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return errors.New(strings.TrimSpace(string(body)))
+	}
+	return err
+}

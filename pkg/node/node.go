@@ -1,0 +1,171 @@
+// Package node reads and follows the labels of one Kubernetes node.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/connrotation"
+)
+
+const (
+	readTimeout = 5 * time.Second
+	// watchTime renews a watch that may have died without a word.
+	watchTime = 10 * time.Minute
+	minDelay  = 200 * time.Millisecond
+	maxDelay  = 10 * time.Second
+)
+
+// A Client talks to the API server about one node. It connects on first use,
+// and is not safe for concurrent use.
+type Client struct {
+	Name string
+	// Kubeconfig is empty for the pod's service account.
+	Kubeconfig string
+
+	nodes  metadata.ResourceInterface
+	dialer *connrotation.Dialer
+}
+
+// Labels reads the node's labels. They are not nil unless there is an error.
+func (c *Client) Labels(ctx context.Context) (map[string]string, error) {
+	defer c.disconnect()
+	node, err := c.read(ctx)
+	if err != nil {
+		return nil, advise(err)
+	}
+	return labelsOf(node), nil
+}
+
+// Watch calls update with the labels, and again at each change, until ctx ends.
+// While the API server fails, the last labels stand.
+func (c *Client) Watch(ctx context.Context, log *slog.Logger, update func(labels map[string]string)) {
+	defer c.disconnect()
+	var last map[string]string
+	seen := func(node *metav1.PartialObjectMetadata) {
+		if labels := labelsOf(node); last == nil || !maps.Equal(labels, last) {
+			last = labels
+			update(labels)
+		}
+	}
+	var failing bool
+	watching := func() {
+		if failing {
+			log.Info("following the node's labels again")
+		}
+		failing = false
+	}
+	for delay := minDelay; ; delay = min(2*delay, maxDelay) {
+		began := time.Now()
+		err := c.follow(ctx, seen, watching)
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil && !failing {
+			failing = true
+			log.Error("cannot follow the node's labels, on which pools with a nodeSelector depend; will keep trying", "cause", advise(err))
+		}
+		if time.Since(began) > maxDelay {
+			delay = minDelay
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(delay):
+		}
+	}
+}
+
+// follow reads the node and then watches from that version, so that no change
+// falls between the two and no event comes before the first read.
+func (c *Client) follow(ctx context.Context, seen func(*metav1.PartialObjectMetadata), watching func()) error {
+	node, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	seen(node)
+	ctx, cancel := context.WithTimeout(ctx, watchTime)
+	defer cancel()
+	events, err := c.nodes.Watch(ctx, metav1.SingleObject(node.ObjectMeta))
+	if err != nil {
+		return err
+	}
+	defer events.Stop()
+	watching()
+	for event := range events.ResultChan() {
+		node, ok := event.Object.(*metav1.PartialObjectMetadata)
+		if !ok || event.Type == watch.Deleted {
+			break
+		}
+		seen(node)
+	}
+	return nil
+}
+
+func (c *Client) read(ctx context.Context) (*metav1.PartialObjectMetadata, error) {
+	if err := c.connect(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return c.nodes.Get(ctx, c.Name, metav1.GetOptions{})
+}
+
+func (c *Client) connect() error {
+	if c.nodes != nil {
+		return nil
+	}
+	if c.Name == "" {
+		return errors.New("the node's name is unknown: set --node-name or NODE_NAME")
+	}
+	config, err := rest.InClusterConfig()
+	if c.Kubeconfig != "" {
+		config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: give the pod a service account token, or set --kubeconfig", err)
+	}
+	c.dialer = connrotation.NewDialer((&net.Dialer{Timeout: readTimeout}).DialContext)
+	config.Dial = c.dialer.DialContext
+	client, err := metadata.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	c.nodes = client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "nodes"})
+	return nil
+}
+
+// disconnect closes the connections that client-go would keep for ever.
+func (c *Client) disconnect() {
+	if c.dialer != nil {
+		c.dialer.CloseAll()
+	}
+}
+
+func labelsOf(node *metav1.PartialObjectMetadata) map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, node.Labels)
+	return labels
+}
+
+func advise(err error) error {
+	switch {
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("%w: allow get and watch on nodes, as the node-selector overlay and the chart do", err)
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("%w: is --node-name the name that kubelet registered?", err)
+	}
+	return err
+}
