@@ -13,6 +13,9 @@ import (
 const ExclusiveMode = `the RDMA subsystem is in exclusive namespace mode, in which pods cannot share a device: ` +
 	`run "rdma system set netns shared", or load ib_core with netns_mode=1`
 
+// Empty starts the problem of a pool that has none of the host's devices.
+const Empty = "no device is in the pool"
+
 // A Member is a device in a pool.
 type Member struct {
 	Device rdma.Device
@@ -98,7 +101,7 @@ func (p *Pool) whyEmpty(host rdma.Host) string {
 	for _, v := range closest {
 		reasons = append(reasons, v.Device+": "+v.Reason)
 	}
-	return "no device is in the pool: " + firstFew(reasons)
+	return Empty + ": " + firstFew(reasons)
 }
 
 // distance ranks a refusal: one that comes with a hint, in brackets, is nearly a match.

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+)
+
+// flags are those that every command takes.
+type flags struct {
+	configFile, hostRoot, kubeletRoot, registration string
+	httpAddress, probeSocket, nodeName, kubeconfig  string
+	logLevel, logFormat                             string
+	useCDI                                          bool
+}
+
+func (f *flags) define() []cli.Flag {
+	return []cli.Flag{
+		text(&f.configFile, "config-file", config.DefaultPath, "the config `FILE`; if not given and absent, an embedded default", nil),
+		toggle(&f.useCDI, "use-cdi", "give devices through CDI specs in /var/run/cdi"),
+		text(&f.kubeletRoot, "kubelet-root-dir", plugin.DefaultKubeletRoot, "kubelet's root `DIR`", nil),
+		choice(&f.registration, "registration", "how to register with kubelet", string(plugin.Auto), string(plugin.Watcher), string(plugin.Legacy)),
+		text(&f.hostRoot, "host-root", "/", "the `DIR` under which the host's paths are found", isFolder),
+		text(&f.httpAddress, "http-address", "", "serve /metrics, /healthz and /readyz on this `HOST:PORT`", isAddress),
+		text(&f.probeSocket, "probe-socket", "", "serve the same on a Unix socket at this `PATH`, for the probe command", nil),
+		text(&f.nodeName, "node-name", "", "this node's `NAME`, for nodeSelector", nil),
+		text(&f.kubeconfig, "kubeconfig", "", "a kubeconfig `FILE`, for nodeSelector outside a pod", nil),
+		choice(&f.logLevel, "log-level", "the least level to log", "info", "debug", "warn", "error"),
+		choice(&f.logFormat, "log-format", "the form of log lines", "text", "json"),
+	}
+}
+
+// variable is a flag's environment variable. An empty one counts as unset, as
+// templates leave it.
+func variable(flag string) cli.ValueSourceChain {
+	key := strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+	if value, set := os.LookupEnv(key); set && value == "" {
+		return cli.ValueSourceChain{}
+	}
+	return cli.EnvVars(key)
+}
+
+func text(into *string, name, value, usage string, check func(string) error) cli.Flag {
+	return &cli.StringFlag{Name: name, Value: value, Usage: usage, Destination: into, Sources: variable(name), Validator: check}
+}
+
+func toggle(into *bool, name, usage string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, Destination: into, Sources: variable(name)}
+}
+
+// choice defaults to the first option.
+func choice(into *string, name, usage string, options ...string) cli.Flag {
+	return text(into, name, options[0], usage+": `"+strings.Join(options, "|")+"`", func(value string) error {
+		if !slices.Contains(options, value) {
+			return errors.New("write " + strings.Join(options, " or "))
+		}
+		return nil
+	})
+}
+
+func isFolder(path string) error {
+	info, err := os.Stat(path)
+	if err == nil && !info.IsDir() {
+		return errors.New("it is not a folder: unpack a snapshot first")
+	}
+	return err
+}
+
+func isAddress(address string) error {
+	if _, port, _ := net.SplitHostPort(address); address != "" {
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return errors.New(`write HOST:PORT, or :PORT for every address`)
+		}
+	}
+	return nil
+}
+
+func (f *flags) source(command *cli.Command) config.Source {
+	return config.Source{Path: f.configFile, Optional: !command.IsSet("config-file")}
+}
+
+// load reads the config for a command that runs once, and prints its problems.
+func load(source config.Source) (file string, c *config.Config, problems []config.Problem, err error) {
+	file, data, err := source.Read()
+	if err != nil {
+		return "", nil, nil, err
+	}
+	if file == config.Embedded {
+		fmt.Fprintf(os.Stderr, "There is no %s, so this is about the embedded default.\n", source.Path)
+	}
+	c, problems = config.Parse(file, data)
+	for _, p := range problems {
+		fmt.Fprintln(os.Stderr, p)
+	}
+	return file, c, problems, nil
+}
+
+func (f *flags) logger() *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(f.logLevel)) // the flag takes no other
+	options := &slog.HandlerOptions{Level: level}
+	if f.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
