@@ -1,0 +1,9 @@
+{{- if not .Values.existingConfigMap }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "plugin.metadata" . | nindent 2 }}
+data:
+  config.json: |
+    {{- toPrettyJson .Values.config | nindent 4 }}
+{{- end }}

@@ -1,0 +1,28 @@
+{{- if .Values.metrics.podMonitor.enabled }}
+{{- if not .Values.metrics.enabled }}{{ fail "metrics.podMonitor.enabled needs metrics.enabled" }}{{ end }}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  {{- include "plugin.metadata" . | nindent 2 }}
+    {{- with .Values.metrics.podMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "plugin.selector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - interval: {{ .Values.metrics.podMonitor.interval }}
+      # Keeps the namespace, pod and container that hold a device.
+      honorLabels: true
+      relabelings:
+        # The pod declares no port, so the address is put together here.
+        - sourceLabels: [__meta_kubernetes_pod_ip]
+          regex: ([^:]+)
+          replacement: "$1:{{ .Values.metrics.port }}"
+          targetLabel: __address__
+        - sourceLabels: [__meta_kubernetes_pod_ip]
+          regex: (.*:.*)
+          replacement: "[$1]:{{ .Values.metrics.port }}"
+          targetLabel: __address__
+        - sourceLabels: [__meta_kubernetes_pod_node_name]
+          targetLabel: node
+{{- end }}

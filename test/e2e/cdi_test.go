@@ -1,0 +1,87 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/simhost"
+)
+
+func TestRestartedContainersGetTodaysFilesThroughCDI(t *testing.T) {
+	host := newHost(t, 2)
+	host.Add(simhost.Adapter{Name: "mlx5_2", PCI: "0000:c0:00.0", Ports: simhost.RoCE("ens1")})
+	install(t, host, "overlays/cdi", "")
+	awaitAllocatable(t, "rdma/ib", "1k")
+	awaitAllocatable(t, "rdma/roce", "63")
+	both, orphan := startPod(t, "both", "rdma/ib: 1, rdma/roce: 1"), startPod(t, "orphan", "rdma/ib: 1")
+	both.expectFiles(t, host, "mlx5_0", "mlx5_1", "mlx5_2")
+
+	host.Remove("mlx5_0")
+	awaitLog(t, "mlx5_0 left", 1)
+	host.Add(simhost.GPUNode(2)[0])
+	awaitLog(t, "mlx5_0 joined", 1)
+	expect(t, "the new number", host.DeviceFiles("mlx5_0")[0], "uverbs3")
+	both.restartContainer(t)
+	both.expectFiles(t, host, "mlx5_0", "mlx5_1", "mlx5_2")
+
+	kubectl(t, "patch", "--namespace", "kube-system", daemonSet, "--patch", `{"spec": {"template": {"spec": {"nodeSelector": {"no": "node"}}}}}`)
+	awaitPluginGone(t)
+	orphan.restartContainer(t)
+	orphan.expectFiles(t, host, "mlx5_0", "mlx5_1")
+}
+
+func TestPodsAdmittedUnderTheOriginalStillRestart(t *testing.T) {
+	host := newHost(t, 1)
+	stopOriginal := serveAsTheOriginal(t)
+	awaitAllocatable(t, "rdma/ib", "10")
+	old := startPod(t, "old", "rdma/ib: 1")
+	old.expectFiles(t, host, "mlx5_0")
+	stopOriginal()
+
+	install(t, host, "overlays/cdi", "")
+	awaitAllocatable(t, "rdma/ib", "1k")
+	expectUntouched(t, old)
+	if _, err := os.Stat(originalSpec); err == nil {
+		t.Error("the leftover spec is still there")
+	}
+	old.restartContainer(t)
+	old.expectFiles(t, host, "mlx5_0")
+}
+
+const originalSpec = "/var/run/cdi/nvidia.com_ib.yaml"
+
+// serveAsTheOriginal gives the IDs, the annotation and the spec that Mellanox's
+// plugin gives in CDI mode. Once stopped it leaves the spec, as if killed.
+func serveAsTheOriginal(t *testing.T) (stop func()) {
+	t.Helper()
+	must(t, os.MkdirAll("/var/run/cdi", 0o755))
+	must(t, os.WriteFile(originalSpec, []byte(`
+cdiVersion: 0.5.0
+kind: nvidia.com/net-rdma
+devices:
+  - name: "0000:13:00.0"
+    containerEdits:
+      deviceNodes: [{path: /dev/infiniband/uverbs0}, {path: /dev/infiniband/umad0}, {path: /dev/infiniband/rdma_cm}]
+`), 0o644))
+	ctx, cancel := context.WithCancel(t.Context())
+	kubelet := plugin.NewKubelet(ctx, "/", plugin.DefaultKubeletRoot, plugin.Legacy, slog.New(slog.DiscardHandler))
+	server := plugin.NewServer(kubelet, "rdma/ib", plugin.Offer{
+		Slots: []slot.Range{{End: 10, Healthy: true, NUMANode: slot.NoNode}},
+		Grant: func([]string) (plugin.Grant, error) {
+			return plugin.Grant{Annotations: map[string]string{"cdi.k8s.io/nvidia.com_net-rdma": "nvidia.com/net-rdma=0000:13:00.0"}}, nil
+		},
+	})
+	var running sync.WaitGroup
+	running.Go(func() { server.Run(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}

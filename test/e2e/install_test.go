@@ -1,0 +1,111 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/simhost"
+)
+
+const daemonSet = "daemonset/rdma-shared-dp-ds"
+
+// install applies a shipped kustomization with one change: /sys is the simulated
+// one. A config, if given, replaces the shipped one, and variables are added.
+func install(t *testing.T, host *simhost.Host, folder, config string, variables ...string) {
+	t.Helper()
+	manifests := pointAt(t, host, kubectl(t, "kustomize", "../../deployment/"+folder))
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		manifests = replaceOnce(t, manifests, "- name: HOST_ROOT", fmt.Sprintf("- {name: %s, value: %s}\n        - name: HOST_ROOT", name, value))
+	}
+	if config != "" {
+		manifests = run(t, manifests, "kubectl", "label", "--local", "--filename", "-", "--output", "json", "test=e2e")
+		manifests = withConfig(t, manifests, config)
+	}
+	apply(t, manifests)
+	awaitLog(t, "registered with kubelet", 1)
+}
+
+func pointAt(t *testing.T, host *simhost.Host, manifests string) string {
+	t.Helper()
+	return replaceOnce(t, manifests, "path: /sys", "path: "+host.Path("/sys"))
+}
+
+func replaceOnce(t *testing.T, text, old, replacement string) string {
+	t.Helper()
+	if n := strings.Count(text, old); n != 1 {
+		t.Fatalf("the manifests have %q %d times, want once", old, n)
+	}
+	return strings.Replace(text, old, replacement, 1)
+}
+
+func withConfig(t *testing.T, manifests, config string) string {
+	t.Helper()
+	shipped, err := os.ReadFile("../../configs/default.json")
+	must(t, err)
+	return replaceOnce(t, manifests, quoted(t, string(shipped)), quoted(t, config))
+}
+
+func quoted(t *testing.T, text string) string {
+	t.Helper()
+	data, err := json.Marshal(text)
+	must(t, err)
+	return string(data)
+}
+
+// apply creates the plugin's objects, and removes them and all pods when the test ends.
+func apply(t *testing.T, manifests string) {
+	t.Helper()
+	run(t, manifests, "kubectl", "apply", "--filename", "-")
+	t.Cleanup(func() {
+		deletePods(t)
+		run(t, manifests, "kubectl", "delete", "--filename", "-")
+		awaitPluginGone(t)
+	})
+}
+
+func deletePods(t *testing.T) {
+	t.Helper()
+	if t.Failed() {
+		t.Log(pluginLog())
+		t.Log(kubectl(t, "get", "pods,events", "--all-namespaces"))
+	}
+	kubectl(t, "delete", "pods", "--all")
+}
+
+// awaitPluginGone keeps one test's capacity and log from satisfying the next.
+func awaitPluginGone(t *testing.T) {
+	t.Helper()
+	awaitValue(t, "pods --namespace kube-system", ".items", "[]")
+	must(t, cluster.Eventually(func() error {
+		allocatable := kubectl(t, "get", "node/node", "--output", `go-template={{range $k, $v := .status.allocatable}}{{if ne $v "0"}}{{$k}} {{end}}{{end}}`)
+		if strings.Contains(allocatable, "rdma/") {
+			return fmt.Errorf("the node still offers %s", allocatable)
+		}
+		return nil
+	}))
+	logs, _ := filepath.Glob("/var/log/pods/kube-system_*")
+	for _, dir := range logs {
+		must(t, os.RemoveAll(dir))
+	}
+}
+
+func editConfig(t *testing.T, config string) {
+	t.Helper()
+	kubectl(t, "patch", "--namespace", "kube-system", "configmap/rdma-devices", "--patch", `{"data": {"config.json": `+quoted(t, config)+`}}`)
+}
+
+// pluginIdentity changes when the plugin's pod or container is replaced.
+func pluginIdentity(t *testing.T) string {
+	t.Helper()
+	const path = ".items[*].status.containerStatuses[0]"
+	awaitValue(t, "pods --namespace kube-system", path+".ready", "true")
+	return kubectl(t, "get", "pods", "--namespace", "kube-system", "--output", "jsonpath={"+path+".containerID}")
+}

@@ -1,0 +1,193 @@
+// Package cluster runs a real kubelet and containerd, and a control plane for
+// them. It takes over the machine, so it refuses to run outside the sandbox or
+// guest that the test scripts make.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// The images that the scripts build.
+const (
+	PluginImage  = "localhost/k8s-rdma-shared-dp:dev"
+	BusyboxImage = "localhost/busybox:test"
+)
+
+// NodeIP is the node's address.
+const NodeIP = "10.99.0.1"
+
+// Patience bounds each wait. A busy machine is many times slower than an idle one.
+const Patience = 4 * time.Minute
+
+// StaticPods is the folder from which kubelet runs pods without an API server.
+const StaticPods = "/run/cluster/pods"
+
+const stateDir = "/run/cluster"
+
+// A Node is containerd and kubelet.
+type Node struct {
+	// KubeletConfig holds further lines of kubelet's config, read at each start.
+	KubeletConfig string
+
+	kubeletArgs []string
+	kubelet     *exec.Cmd
+}
+
+// StartNode starts containerd, and loads the images. kubelet is not started yet.
+func StartNode() (*Node, error) {
+	work := os.Getenv("SANDBOX")
+	if work == "" {
+		return nil, errors.New("missing: the sandbox: run this through make e2e or make e2e-rdma")
+	}
+	err := writeFiles(map[string]string{
+		"pods/.keep":      "",
+		"cni/10.conflist": `{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.98.0.0/22"}}]}`,
+		"containerd.toml": containerdConfig,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := Run("", "sh", "-c", "ip link add node0 type veth && ip address add "+NodeIP+"/24 dev node0 && ip link set node0 up"); err != nil {
+		return nil, err
+	}
+	if _, err := spawn("containerd", "containerd", "--config", stateDir+"/containerd.toml"); err != nil {
+		return nil, err
+	}
+	for _, image := range []string{"busybox.tar", "plugin.tar"} {
+		if err := Succeeds("ctr", "--namespace", "k8s.io", "images", "import", "--local", filepath.Join(work, image)); err != nil {
+			return nil, err
+		}
+	}
+	n := &Node{kubeletArgs: []string{
+		"--config", stateDir + "/kubelet.yaml", "--hostname-override", "node", "--node-ip", NodeIP, "-v", "2",
+		"--container-runtime-endpoint", "unix:///run/containerd/containerd.sock",
+	}}
+	version, err := Run("", "kubelet", "--version")
+	if strings.Contains(version, "v1.23.") {
+		n.kubeletArgs = append(n.kubeletArgs, "--container-runtime", "remote")
+	}
+	return n, err
+}
+
+// StartKubelet starts kubelet, which logs to /var/log/kubelet.log.
+func (n *Node) StartKubelet() (err error) {
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return err
+	}
+	if err := writeFiles(map[string]string{"kubelet.yaml": fmt.Sprintf(kubeletConfig, files.Max) + n.KubeletConfig}); err != nil {
+		return err
+	}
+	// On cgroup v1 kubelet insists on a memory hierarchy. It alone gets one, read-only.
+	const launch = `m=/sys/fs/cgroup/memory
+		if [ -d $m ]; then mount -t cgroup -o memory cgroup $m && mount -o remount,bind,ro $m; fi; exec kubelet "$@"`
+	n.kubelet, err = spawn("kubelet", "unshare", append([]string{"--mount", "--propagation", "unchanged", "sh", "-c", launch, "-"}, n.kubeletArgs...)...)
+	return err
+}
+
+// RestartKubelet stops kubelet as systemd would, and starts it again.
+func (n *Node) RestartKubelet() error {
+	if err := n.kubelet.Process.Signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	_ = n.kubelet.Wait() // its status after a signal differs between versions
+	return n.StartKubelet()
+}
+
+// spawn starts a program that runs until the sandbox ends.
+func spawn(name, program string, args ...string) (*exec.Cmd, error) {
+	log, err := os.OpenFile("/var/log/"+name+".log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	command := exec.CommandContext(context.Background(), program, args...)
+	command.Stdout, command.Stderr = log, log
+	return command, command.Start()
+}
+
+// Run runs a program to its end, and returns its trimmed standard output.
+func Run(input, program string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	var complaint strings.Builder
+	command := exec.CommandContext(ctx, program, args...)
+	command.Stdin, command.Stderr = strings.NewReader(input), &complaint
+	output, err := command.Output()
+	if err != nil {
+		err = fmt.Errorf("%s %s: %w: %s%s", program, strings.Join(args, " "), err, output, &complaint)
+	}
+	return strings.TrimSpace(string(output)), err
+}
+
+// Eventually tries until there is no error, and otherwise returns the last.
+func Eventually(try func() error) error {
+	for deadline := time.Now().Add(Patience); ; time.Sleep(250 * time.Millisecond) {
+		if err := try(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// Succeeds runs a program until it does.
+func Succeeds(program string, args ...string) error {
+	return Eventually(func() error {
+		_, err := Run("", program, args...)
+		return err
+	})
+}
+
+func writeFiles(files map[string]string) error {
+	for name, content := range files {
+		path := filepath.Join(stateDir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const containerdConfig = `version = 2
+disabled_plugins = ["io.containerd.internal.v1.opt"]
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "` + BusyboxImage + `"
+restrict_oom_score_adj = true
+disable_apparmor = true
+disable_hugetlb_controller = true
+[plugins."io.containerd.grpc.v1.cri".cni]
+bin_dir = "/usr/lib/cni"
+conf_dir = "` + stateDir + `/cni"
+`
+
+// The short periods make ConfigMap edits and capacity show within seconds.
+const kubeletConfig = `apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
+staticPodPath: ` + StaticPods + `
+volumePluginDir: /var/lib/kubelet/volumeplugins
+syncFrequency: 3s
+nodeStatusUpdateFrequency: 1s
+cgroupDriver: cgroupfs
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+failSwapOn: false
+oomScoreAdj: 0
+maxOpenFiles: %d
+resolvConf: ""
+makeIPTablesUtilChains: false
+imageGCHighThresholdPercent: 100
+imageGCLowThresholdPercent: 99
+evictionHard: {memory.available: "0%%", nodefs.available: "0%%", nodefs.inodesFree: "0%%", imagefs.available: "0%%"}
+`

@@ -1,0 +1,138 @@
+package kubelet
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc"
+	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+)
+
+const callTimeout = 10 * time.Second
+
+// State is what kubelet knows of a resource.
+type State struct {
+	// Live tells that the newest client is connected, and has sent a list.
+	Live    bool
+	Route   plugin.Route
+	Socket  string
+	Prefers bool
+	// Devices is the last list from any stream.
+	Devices []*v1beta1.Device
+	// Streams and Lists count from the Kubelet's first start.
+	Streams, Lists int
+	// ListedAt is when the last list came.
+	ListedAt time.Time
+	// Downtime sums the gaps between a lost client and the next list.
+	Downtime time.Duration
+}
+
+// Healthy returns the IDs that a pod can get.
+func (s State) Healthy() []string {
+	var ids []string
+	for _, d := range s.Devices {
+		if s.Live && d.GetHealth() == v1beta1.Healthy {
+			ids = append(ids, d.GetID())
+		}
+	}
+	return ids
+}
+
+type resource struct {
+	State
+	conn   *grpc.ClientConn
+	lostAt time.Time
+	held   []string
+}
+
+// State returns what kubelet knows of a resource now.
+func (k *Kubelet) State(name string) State {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.resource(name).State
+}
+
+func (k *Kubelet) resource(name string) *resource {
+	if k.resources == nil {
+		k.resources = map[string]*resource{}
+	}
+	if k.resources[name] == nil {
+		k.resources[name] = &resource{}
+	}
+	return k.resources[name]
+}
+
+func (k *Kubelet) connect(running context.Context, name, socket string, route plugin.Route) (err error) {
+	k.update(func() {
+		if k.refusals > 0 {
+			k.refusals, err = k.refusals-1, errors.New("refused as the test asked")
+		}
+	})
+	if err != nil {
+		return err
+	}
+	conn, err := plugin.NewClient(socket)
+	must(err)
+	client := v1beta1.NewDevicePluginClient(conn)
+	options, err := client.GetDevicePluginOptions(running, &v1beta1.Empty{})
+	if err != nil {
+		return errors.Join(err, conn.Close())
+	}
+	k.update(func() {
+		r := k.resource(name)
+		r.conn, r.Route, r.Socket, r.Prefers = conn, route, socket, options.GetGetPreferredAllocationAvailable()
+	})
+	k.tasks.Go(func() {
+		k.readLists(running, name, conn)
+		_ = conn.Close()
+		k.Drop(name)
+	})
+	return nil
+}
+
+func (k *Kubelet) readLists(running context.Context, name string, conn *grpc.ClientConn) {
+	stream, err := v1beta1.NewDevicePluginClient(conn).ListAndWatch(running, &v1beta1.Empty{})
+	if err != nil {
+		return
+	}
+	for first := true; ; first = false {
+		_ = k.Await(time.Hour, func() bool {
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			return !k.stalled || running.Err() != nil
+		})
+		list, err := stream.Recv()
+		if err != nil {
+			return
+		}
+		k.update(func() {
+			r := k.resource(name)
+			r.Devices, r.Lists, r.ListedAt = list.GetDevices(), r.Lists+1, time.Now()
+			if first {
+				r.Streams++
+			}
+			if r.conn == conn && !r.Live {
+				if r.Live = true; !r.lostAt.IsZero() {
+					r.Downtime += time.Since(r.lostAt)
+				}
+			}
+		})
+	}
+}
+
+// Drop closes the connection to a resource's newest client.
+func (k *Kubelet) Drop(name string) {
+	k.update(func() {
+		r := k.resource(name)
+		if r.conn != nil {
+			_ = r.conn.Close()
+		}
+		if r.Live {
+			r.lostAt = time.Now()
+		}
+		r.conn, r.Live = nil, false
+	})
+}

@@ -1,0 +1,109 @@
+#!/bin/bash
+# sandbox.sh WORK COMMAND... runs a command as root of a node of its own: private
+# mount, network, PID, UTS, IPC and cgroup namespaces. Only WORK is writable,
+# there is no route out, and whatever the command starts ends with it.
+set -euo pipefail
+
+# The memory controller of cgroup v1 is left alone, so that this machine's limit still binds us.
+hierarchies() {
+  awk '$3 == "cgroup2" || $3 == "cgroup" && $4 !~ /memory/ {print $2, $3, $4}' /proc/self/mounts | grep '^/sys/fs/cgroup'
+}
+
+outside() {
+  local group=rdma-sandbox-$$ path status=0
+  groups=()
+  trap remove_groups EXIT
+  while read -r path _; do
+    mkdir "$path/$group" && groups+=("$path/$group")
+    [ ! -s "$path/cpuset.mems" ] && [ ! -e "$path/cpuset.memory_pressure" ] || cp "$path"/cpuset.{cpus,mems} "$path/$group/"
+  done < <(hierarchies)
+  (
+    for path in "${groups[@]}"; do echo $BASHPID >"$path/cgroup.procs"; done
+    exec unshare --mount --net --pid --uts --ipc --cgroup --fork --kill-child --mount-proc "$0" --inside "$@"
+  ) || status=$?
+  return $status
+}
+
+remove_groups() {
+  for _ in {1..50}; do
+    find "${groups[@]}" -depth -type d -delete 2>/dev/null || true
+    [ -n "$(find "${groups[@]}" -maxdepth 0 2>/dev/null)" ] || return 0
+    sleep 0.1
+  done
+}
+
+private_dev() {
+  mount -t tmpfs -o mode=755 dev /dev
+  local name minor
+  for name in null:3 zero:5 full:7 random:8 urandom:9 kmsg:3; do
+    minor=${name#*:}
+    mknod -m 666 "/dev/${name%:*}" c 1 "$minor"
+  done
+  mknod -m 666 /dev/tty c 5 0
+  mkdir /dev/pts /dev/shm
+  mount -t devpts -o newinstance,ptmxmode=666 devpts /dev/pts
+  ln -s pts/ptmx /proc/self/fd /dev/
+}
+
+private_cgroups() {
+  local mounts path type options
+  mounts=$(hierarchies)
+  umount --lazy /sys
+  mount -t sysfs -o ro sysfs /sys
+  mount -t tmpfs cgroups /sys/fs/cgroup
+  while read -r path type options; do
+    mkdir -p "$path"
+    [ "$type" = cgroup ] || options=rw
+    mount -t "$type" -o "$options" "$type" "$path"
+  done <<<"$mounts"
+  if [ -e /sys/fs/cgroup/cgroup.controllers ]; then # v2 hands controllers down only from an empty group
+    mkdir /sys/fs/cgroup/init
+    echo $$ >/sys/fs/cgroup/init/cgroup.procs
+    sed 's/[^ ]\+/+&/g' /sys/fs/cgroup/cgroup.controllers >/run/controllers
+    cat /run/controllers >/sys/fs/cgroup/cgroup.subtree_control
+  else
+    mkdir /sys/fs/cgroup/memory
+  fi
+}
+
+# kubelet sets these for the whole machine, unless they read as it wants.
+mask_sysctls() {
+  local setting
+  for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \
+    kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
+    echo "${setting#*=}" >"/run/${setting//\//.}"
+    mount --bind "/run/${setting//\//.}" "/proc/sys/${setting%=*}"
+  done
+}
+
+inside() {
+  local work=$1 dir
+  shift
+  mount --bind "$work" "$work"
+  mount -o remount,bind,ro /
+  mount -t tmpfs run /run
+  for dir in lib log; do
+    mkdir -p "$work/var/$dir"
+    mount --bind "$work/var/$dir" "/var/$dir"
+  done
+  private_dev
+  private_cgroups
+  mask_sysctls
+  mount --make-rshared /
+  mount --make-private /sys/fs/cgroup
+  hostname node
+  ip link set lo up
+  mkdir /run/tmp
+  unset {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
+  # This shell stays as PID 1, to reap orphans.
+  HOME=$work TMPDIR=/run/tmp SANDBOX=$work "$@" &
+  wait $!
+}
+
+if [ "$1" = --inside ]; then
+  shift
+  inside "$@"
+else
+  [ "$(id -u)" = 0 ] || { echo "missing: root, to make namespaces" >&2; exit 1; }
+  outside "$@"
+fi
