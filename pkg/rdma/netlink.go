@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"strings"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -65,7 +66,11 @@ func altNames(devices []Device) map[string][]string {
 // host root or outside the host's network, the same name may be another link.
 func (n Netdev) live(handle *netlink.Handle) netlink.Link {
 	link, err := handle.LinkByIndex(n.Index)
-	if err != nil || link.Attrs().Name != n.Name || link.Attrs().HardwareAddr.String() != n.address {
+	if err != nil || link.Attrs().Name != n.Name {
+		return nil
+	}
+	// The library gives an address of all zeros as none.
+	if address := link.Attrs().HardwareAddr.String(); address != n.address && address+strings.Trim(n.address, "0:") != "" {
 		return nil
 	}
 	return link

@@ -11,7 +11,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
 )
 
 func TestRestartedContainersGetTodaysFilesThroughCDI(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
 )
 
 const release = "k8s-rdma-shared-dp"

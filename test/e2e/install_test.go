@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
 )
 
 const daemonSet = "daemonset/rdma-shared-dp-ds"

@@ -34,6 +34,7 @@ func (n *Node) StartControlPlane() error {
 		return err
 	}
 	n.kubeletArgs = append(n.kubeletArgs, "--kubeconfig", kubeconfig)
+	n.periods = "syncFrequency: 3s\nnodeStatusUpdateFrequency: 1s\n" // ConfigMap edits and capacity show within seconds
 
 	once := func(line string) func() error {
 		return func() error { return Succeeds("sh", "-c", line) }

@@ -37,6 +37,7 @@ type Node struct {
 	// KubeletConfig holds further lines of kubelet's config, read at each start.
 	KubeletConfig string
 
+	periods     string
 	kubeletArgs []string
 	kubelet     *exec.Cmd
 }
@@ -83,7 +84,7 @@ func (n *Node) StartKubelet() (err error) {
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
 		return err
 	}
-	if err := writeFiles(map[string]string{"kubelet.yaml": fmt.Sprintf(kubeletConfig, files.Max) + n.KubeletConfig}); err != nil {
+	if err := writeFiles(map[string]string{"kubelet.yaml": fmt.Sprintf(kubeletConfig, files.Max) + n.periods + n.KubeletConfig}); err != nil {
 		return err
 	}
 	// On cgroup v1 kubelet insists on a memory hierarchy. It alone gets one, read-only.
@@ -170,15 +171,12 @@ bin_dir = "/usr/lib/cni"
 conf_dir = "` + stateDir + `/cni"
 `
 
-// The short periods make ConfigMap edits and capacity show within seconds.
 const kubeletConfig = `apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
 staticPodPath: ` + StaticPods + `
 volumePluginDir: /var/lib/kubelet/volumeplugins
-syncFrequency: 3s
-nodeStatusUpdateFrequency: 1s
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
 enforceNodeAllocatable: []

@@ -1,0 +1,233 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
+)
+
+const clean = `{"configList": [{"resourceName": "ib", "rdmaHcaMax": 63, "selectors": {"vendors": ["15b3"], "linkTypes": ["infiniband"]}}]}`
+
+func parse(text string) (*Config, []Problem) { return Parse("c.json", []byte(text)) }
+
+// one returns a config of one valid pool, with more keys.
+func one(more string) string {
+	return `{"configList": [{"resourceName": "ib", "rdmaHcaMax": 5, "devices": ["ib0"],` + "\n" + more + `}]}`
+}
+
+func pools(entries ...string) string {
+	return "{\"configList\": [\n" + strings.Join(entries, ",\n") + "]}"
+}
+
+func TestDefaults(t *testing.T) {
+	want := &Config{RescanInterval: time.Minute, SetLinksUp: true, Pools: []Pool{{
+		Prefix: "rdma", Name: "ib", Slots: 63,
+		Include: selector.Selector{selector.Vendors: {"15b3"}, selector.LinkTypes: {"infiniband"}},
+		Exclude: selector.Selector{}, NodeSelector: map[string]string{},
+		DeviceFiles: []rdma.FileKind{rdma.Uverbs, rdma.RDMACM, rdma.Umad, rdma.Issm, rdma.Ucm},
+	}}}
+	got, problems := parse(clean)
+	if diff := cmp.Diff(want, got); diff != "" || len(problems) > 0 {
+		t.Error(diff, problems)
+	}
+	for text, want := range map[string]*Health{
+		`{}`: {1, 10 * time.Second}, `true`: {1, 10 * time.Second}, `false`: nil, `null`: nil,
+		`{"minActiveDevices": "ALL", "gracePeriodSeconds": 0}`: {AllDevices, 0},
+	} {
+		if c, _ := parse(one(`"health": ` + text)); !cmp.Equal(c.Pools[0].Health, want) {
+			t.Errorf("health %s gives %v, want %v", text, c.Pools[0].Health, want)
+		}
+	}
+}
+
+func TestFilesAsPeopleTypeThemMeanTheSame(t *testing.T) {
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	if err != nil {
+		t.Fatal(err)
+	}
+	edit := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
+	want, _ := parse(clean)
+	for name, text := range map[string]string{
+		"byte-order mark":   "\uFEFF" + clean,
+		"UTF-16":            utf16,
+		"CRLF and comments": "// it's # [[\r\n" + edit(", ", ", /* \" # */\r\n") + " // no newline",
+		"Latin-1 comment":   "// caf\xe9\n" + clean,
+		"trailing commas":   edit("]", ",]", "}", ",}"),
+		"keys in any case":  edit("configList", "CONFIGLIST", "rdmaHcaMax", "rdmahcamax", "vendors", "Vendors"),
+		"strings for lists": edit(`["15b3"]`, `"15b3"`, `["infiniband"]`, `"IB"`),
+		"quoted number":     edit("63", `" 63 "`),
+		"whole float":       edit("63", "6.3e1"),
+		"spaces and 0x":     edit(`"15b3"`, `" 0x15B3"`, `"ib"`, `" ib "`),
+		"empty filters":     edit(`"vendors"`, `"drivers": [], "ifNames": null, "vendors"`, `"selectors"`, `"devices": [], "resourcePrefix": "", "selectors"`),
+		"schema reference":  edit(`{"configList"`, `{"$schema": "config.schema.json", "configList"`),
+	} {
+		if got, problems := parse(text); !cmp.Equal(got, want) || len(problems) > 0 {
+			t.Errorf("%s: %v %s", name, problems, cmp.Diff(want, got))
+		}
+	}
+}
+
+func TestRepeatedKeysMeanWhatTheyDoToEncodingJSON(t *testing.T) {
+	want, _ := parse(clean)
+	got, problems := parse(pools(`{"resourceName": "x", "resourceName": "ib", "rdmaHcaMax": 63, "rdmaHcaMax": null,
+		"selectors": {"vendors": ["15b3"], "drivers": ["ice"]}, "selectors": {"linkTypes": ["infiniband"], "drivers": null}}`))
+	if diff := cmp.Diff(want, got); diff != "" || len(problems) != 4 {
+		t.Error(diff, problems)
+	}
+}
+
+// mistakes gives, for each file, how its only problem starts.
+var mistakes = map[string]string{
+	"":                               "1:1: the file is empty",
+	"configList:\n- resourceName: a": "1:1: this is YAML",
+	"# mine\napiVersion: v1\nkind: ConfigMap\n": "1:1: this is a whole ConfigMap",
+	`{"kind": "ConfigMap", "data": {}}`:         "1:1: this is a whole ConfigMap",
+	`{"resourceName": "ib"}`:                    "1:1: a pool stands at the top level",
+	`[{"resourceName": "ib"}]`:                  "1:1: a list stands at the top level",
+	`{}`:                                        "1:1: there is no configList",
+	clean + "}":                                 fmt.Sprintf(`1:%d: found "}" after the closing brace`, len(clean)+1),
+	`{"configList": [`:                          "1:17: the file ends too early",
+	one(`# "numaHints": true` + "\n"):           "2:1: JSON has no # comments",
+	one(`/* é */ “numaHints”: true`):            "2:9: found the quote “",
+	one(`'numaHints': true`):                    "2:1: found the quote '",
+	one("\u00a0\"numaHints\": true"):            "2:1: found the invisible character U+00A0",
+	one(`"numaHints": true "health": {}`):       `2:19: found "\"health\": {}}]}" after a value: put a comma`,
+	one(`"numaHints" true`):                     `2:13: found "true}]}" after a key: put a colon`,
+	one(`numaHints: true`):                      `2:1: found "numaHints: true}]}" where a key or a value belongs`,
+
+	one(`"numaHint": true`):                            `2:1: warning: pool "ib": the key "numaHint" is ignored: the nearest known key is "numaHints"`,
+	one(`"vendors": ["15b3"]`):                         `2:1: warning: pool "ib": the key "vendors" is ignored: it belongs inside "selectors"`,
+	one(`"a\nb": 1`):                                   `2:1: warning: pool "ib": the key "a\nb" is ignored`,
+	one(`"numaHints": "yes"`):                          `2:14: pool "ib": numaHints is "yes": write true or false`,
+	one(`"allocationMode": "each"`):                    `2:19: pool "ib": allocationMode is "each": write allDevices or perDevice`,
+	one(`"envPresets": ["mpi"]`):                       `2:16: pool "ib": envPresets is "mpi": write nccl or ucx`,
+	one(`"deviceFiles": ["umad"]`):                     `2:16: warning: pool "ib": deviceFiles lacks "uverbs"`,
+	one(`"health": {"minActiveDevices": 0}`):           `2:32: pool "ib": minActiveDevices, unless "all", is "0": write a whole number, from 1 up`,
+	one(`"exclude": {"ifNames": ["ib[0"]}`):            `2:25: pool "ib": ifNames is "ib[0": it is no valid glob`,
+	one(`"exclude": ["ib8"]`):                          `2:12: pool "ib": exclude is a list: write an object`,
+	one(`"nodeSelector": {"a": ["x"]}`):                `2:23: pool "ib": nodeSelector's "a" is a list`,
+	one(`"nodeSelector": {"a=b": "x"}`):                `2:25: pool "ib": nodeSelector's "a=b" cannot be a label`,
+	one(`"resourcePrefix": "Example_com"`):             `2:19: pool "ib": resourcePrefix is "Example_com": kubelet takes only a DNS name`,
+	one(`"resourcePrefix": "rdma.kubernetes.io"`):      `2:19: pool "ib": resourcePrefix is "rdma.kubernetes.io": Kubernetes keeps that`,
+	one(`"selectors": {"vendors": ["15b3"]}`):          `1:68: pool "ib": both devices and selectors are given`,
+	strings.Replace(clean, "15b3", "mlnx", 1):          `1:84: warning: pool "ib": vendors has "mlnx", which matches nothing: write four hex digits`,
+	strings.Replace(clean, `"ib"`, `"rdma/hca"`, 1):    `1:34: pool "rdma/hca": resourceName is "rdma/hca": the prefix has its own key: write "resourcePrefix": "rdma", "resourceName": "hca"`,
+	strings.Replace(clean, `"ib"`, `"ib_"`, 1):         `1:34: pool "ib_": resourceName is "ib_": write at most 63`,
+	strings.Replace(clean, "63", "1.5", 1):             `1:54: pool "ib": rdmaHcaMax is "1.5": write a whole number`,
+	strings.Replace(clean, "63", "-1", 1):              `1:54: pool "ib": rdmaHcaMax is "-1": write a whole number`,
+	strings.Replace(clean, "63", "0", 1):               `1:54: warning: pool "ib": rdmaHcaMax is 0`,
+	strings.Replace(clean, "63", "205019", 1):          `1:54: warning: pool "ib": rdmaHcaMax is 205019, and above 10000`,
+	strings.Replace(clean, "63", "205020", 1):          `1:54: pool "ib": rdmaHcaMax is "205020": the list of slots would pass kubelet's limit of 4 MiB: the largest that fits is 205019`,
+	strings.Replace(clean, "63", "1e30", 1):            `1:54: pool "ib": rdmaHcaMax is "1e30": the list of slots would pass`,
+	pools(`{"resourceName": "ib", "rdmaHcaMax": 1}`):   `2:1: pool "ib": there is no known selector`,
+	pools(`{"rdmaHcaMax": 1, "devices": ["ib0"]}`):     `2:1: pool 1: there is no resourceName`,
+	pools(`"ib0"`):                                     `2:1: pool 1: the entry is "ib0": write an object`,
+	pools(entry("a", ""), entry("a", "")):              `3:1: pool "a": an earlier entry offers this resource on every node`,
+	pools(entry("a-b", ""), entry("a.b", "")):          `3:1: warning: pool "a.b": rdma/a-b also sets RDMA_DEVICES_RDMA_A_B`,
+	pools(entry("a", withNCCL), entry("b", withNCCL)):  `3:1: warning: pool "b": rdma/a also has the preset nccl`,
+	`{"periodicUpdateInterval": -1, "configList": []}`: `1:28: periodicUpdateInterval is "-1": write a whole number`,
+}
+
+const withNCCL = `"envPresets": "nccl"`
+
+func entry(name, more string) string {
+	return fmt.Sprintf(`{"resourceName": %q, "rdmaHcaMax": 1, "devices": "ib0", %s}`, name, more)
+}
+
+func TestEachMistakeGetsItsPlaceAndItsFix(t *testing.T) {
+	for text, want := range mistakes {
+		c, problems := parse(text)
+		if len(problems) != 1 || !strings.HasPrefix(problems[0].String(), "c.json:"+want) {
+			t.Errorf("%s\n got %v\nwant c.json:%s", text, problems, want)
+		} else if !problems[0].Fault && c == nil {
+			t.Errorf("a warning made this unusable: %s", text)
+		}
+	}
+}
+
+func TestFaultyPoolsAreSkippedAndAllReported(t *testing.T) {
+	c, problems := parse(pools(entry("a", `"numaHints": 3, "health": 4`), entry("b", ""), entry("c/", ""),
+		entry("b", `"resourcePrefix": "example.com"`), entry("d", `"nodeSelector": {"x": true}`), entry("d", "")))
+	var resources []string
+	for _, p := range c.Pools {
+		resources = append(resources, p.Resource())
+	}
+	if got := strings.Join(resources, " "); got != "rdma/b example.com/b rdma/d rdma/d" || len(problems) != 3 {
+		t.Errorf("got %s, and %v", got, problems)
+	}
+	if c, _ := parse(pools(entry("c/", ""))); c != nil {
+		t.Error("a config whose every pool is faulty is usable")
+	}
+	if c, problems := parse(pools()); c == nil || len(problems) > 0 {
+		t.Errorf("an empty configList gives %v", problems)
+	}
+}
+
+func TestLimitsHoldExactlyAndAreCheckedBeforeParsing(t *testing.T) {
+	nested := func(depth int) string {
+		return `{"configList": [], "$schema": ` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}"
+	}
+	many := func(n int) string {
+		entries := make([]string, n)
+		for i := range entries {
+			entries[i] = entry(fmt.Sprint("p", i), "")
+		}
+		return pools(entries...)
+	}
+	padded := func(size int) string { return clean + strings.Repeat(" ", size-len(clean)) }
+	for _, text := range []string{nested(maxDepth), many(maxPools), padded(maxBytes)} {
+		if _, problems := parse(text); len(problems) > 0 {
+			t.Errorf("at a limit: %v", problems)
+		}
+	}
+	for _, text := range []string{
+		nested(maxDepth + 1), many(maxPools + 1), padded(maxBytes + 1), strings.Repeat("[", maxBytes), pools(strings.Repeat("{},", 300_000)),
+	} {
+		var problems []Problem
+		allocations := testing.AllocsPerRun(1, func() { _, problems = parse(text) })
+		if len(problems) != 1 || !strings.Contains(problems[0].Message, "limit") || allocations > 200 {
+			t.Errorf("past a limit: %v, after %v allocations", problems, allocations)
+		}
+	}
+}
+
+func TestFloodOfProblemsIsCut(t *testing.T) {
+	if _, problems := parse(one(strings.Repeat(`"x": 1,`, 5000))); len(problems) != maxListed+1 {
+		t.Errorf("got %d problems", len(problems))
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(clean)
+	for text := range mistakes {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		c, problems := parse(text)
+		faulty := false
+		for _, p := range problems {
+			faulty = faulty || p.Fault
+			if p.Line < 1 || p.Column < 1 || strings.ContainsAny(p.Message, "\n\r\x1b") {
+				t.Errorf("malformed problem %q", p)
+			}
+		}
+		if c == nil {
+			if !faulty {
+				t.Error("refused with no fault")
+			}
+			return
+		}
+		for _, p := range c.Pools {
+			if len(p.Include) == 0 || p.Slots < 0 || strings.Count(p.Resource(), "/") != 1 {
+				t.Errorf("accepted %+v", p)
+			}
+		}
+	})
+}

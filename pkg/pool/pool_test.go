@@ -1,0 +1,257 @@
+package pool
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+)
+
+// device returns mlx5_N, whose key is kN and whose NUMA node is N/2.
+func device(n int, state rdma.State) rdma.Device {
+	return rdma.Device{
+		Name: fmt.Sprint("mlx5_", n), Key: fmt.Sprint("k", n), Kind: rdma.PF, NUMANode: n / 2, PCI: rdma.PCI{Vendor: "15b3"},
+		Ports: []rdma.Port{{Number: 1, LinkLayer: rdma.InfiniBand, State: state}},
+		Files: []rdma.File{
+			{Kind: rdma.Uverbs, Path: fmt.Sprint("uverbs", n)}, {Kind: rdma.Umad, Path: fmt.Sprint("umad", n)},
+			{Kind: rdma.Issm, Path: fmt.Sprint("issm", n)}, {Kind: rdma.RDMACM, Path: "rdma_cm"},
+		},
+	}
+}
+
+// host takes a letter for each device: Active, Down, Init, or - for none.
+func host(states string) rdma.Host {
+	var h rdma.Host
+	for n, letter := range states {
+		if state, ok := map[rune]rdma.State{'A': rdma.Active, 'D': rdma.Down, 'I': rdma.Init}[letter]; ok {
+			h.Devices = append(h.Devices, device(n, state))
+		}
+	}
+	return h
+}
+
+func parse(tb testing.TB, entries string) *config.Config {
+	tb.Helper()
+	c, problems := config.Parse("test", []byte(`{"configList": [`+entries+`]}`))
+	if slices.ContainsFunc(problems, func(p config.Problem) bool { return p.Fault }) {
+		tb.Fatal(problems)
+	}
+	return c
+}
+
+// ib returns an entry of two slots for every device, with more keys.
+func ib(more string) string {
+	return `{"resourceName": "ib", "rdmaHcaMax": 2, "selectors": {"vendors": "15b3"}, ` + more + `}`
+}
+
+const (
+	perDevice = `"allocationMode": "perDevice", `
+	hints     = `"numaHints": true, `
+)
+
+// listed gives each slot of rdma/ib as its ID, with ! if Unhealthy and @ before its hint.
+func listed(s *Snapshot) string {
+	p := s.Pool("rdma/ib")
+	if p == nil {
+		return "no pool"
+	}
+	var ids []string
+	for _, r := range p.Slots {
+		for n := r.First; n < r.End; n++ {
+			id := r.ID(n)
+			if !r.Healthy {
+				id += "!"
+			}
+			if r.NUMANode != slot.NoNode {
+				id += fmt.Sprint("@", r.NUMANode)
+			}
+			ids = append(ids, id)
+		}
+	}
+	return strings.Join(ids, " ")
+}
+
+// A step is the host and the config at some second. An empty config is the last one.
+type step struct {
+	second             float64
+	host, config, want string
+}
+
+func TestSlotsOverTime(t *testing.T) {
+	for name, steps := range map[string][]step{
+		"IDs come with the first device and stay": {
+			{0, "", ib(""), ""}, {1, "A", "", "0 1"}, {2, "", "", "0! 1!"}, {99, "", "", "0! 1!"}, {100, "-A", "", "0 1"},
+		},
+		"without health port state is ignored": {{0, "ID", ib(""), "0 1"}, {99, "ID", "", "0 1"}},
+		"grace applies at start, and recovery counts at once": {
+			{0, "I", ib(`"health": {}`), "0 1"}, {9.9, "I", "", "0 1"}, {10, "I", "", "0! 1!"}, {10.1, "A", "", "0 1"},
+		},
+		"each flap gets a whole grace period": {
+			{0, "A", ib(`"health": {}`), "0 1"}, {1, "D", "", "0 1"}, {9, "A", "", "0 1"}, {10, "D", "", "0 1"}, {19, "I", "", "0 1"}, {20, "I", "", "0! 1!"},
+		},
+		"a missing device counts at once, and grace does not restore health": {
+			{0, "AA", ib(`"health": {"minActiveDevices": 2}`), "0 1"}, {1, "A", "", "0! 1!"}, {2, "AD", "", "0! 1!"}, {3, "ADD", "", "0! 1!"}, {4, "ADA", "", "0 1"},
+		},
+		"all remembers a device that is gone": {
+			{0, "AA", ib(`"health": {"minActiveDevices": "all"}`), "0 1"}, {1, "A", "", "0! 1!"}, {2, "AA", "", "0 1"},
+		},
+		"a reload does not restart a grace period": {
+			{0, "D", ib(`"health": {}`), "0 1"}, {10, "D", "", "0! 1!"}, {11, "D", ib(`"health": {"gracePeriodSeconds": 60}`), "0! 1!"},
+		},
+		"one dead adapter takes only its own slots": {
+			{0, "AAA", ib(perDevice + `"health": {"gracePeriodSeconds": 0}`), "k0-0 k0-1 k1-0 k1-1 k2-0 k2-1"},
+			{1, "-DA", "", "k0-0! k0-1! k1-0! k1-1! k2-0 k2-1"},
+		},
+		"withdrawn IDs linger for a second": {
+			{0, "A", ib(`"rdmaHcaMax": 3`), "0 1 2"}, {1, "A", ib(""), "0 1 2!"}, {1.5, "A", ib(`"rdmaHcaMax": 1`), "0 1! 2!"},
+			{2, "A", "", "0 1!"}, {2.1, "A", ib(perDevice), "k0-0 k0-1 0! 1!"}, {3.1, "A", "", "k0-0 k0-1"},
+		},
+		"a removed pool lingers too": {{0, "A", ib(""), "0 1"}, {1, "A", " ", "0! 1!"}, {1.9, "A", "", "0! 1!"}, {2, "A", "", "no pool"}},
+		"hints need one node or perDevice, and are never mixed": {
+			{0, "AA", ib(hints), "0@0 1@0"}, {1, "AAA", "", "0 1"},
+			{2, "-AA", ib(hints + perDevice + `"exclude": {"rdmaDevices": "mlx5_0"}`), "k1-0@0 k1-1@0 k2-0@1 k2-1@1 0!@0 1!@0"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var s *Snapshot
+			var in Input
+			for _, step := range steps {
+				if in.Host = host(step.host); step.config != "" {
+					in.Config = parse(t, step.config)
+				}
+				now := time.Unix(0, int64(step.second*1000)*1e6)
+				if s = Build(s, in, now); listed(s) != step.want {
+					t.Fatalf("at %v s: got %q, want %q", step.second, listed(s), step.want)
+				}
+				if !s.Expires.IsZero() && !s.Expires.After(now) {
+					t.Fatalf("at %v s the snapshot has already expired", step.second)
+				}
+			}
+		})
+	}
+}
+
+func TestSettledPoolSaysWhyItHasNoHealthySlot(t *testing.T) {
+	without := func(kind rdma.FileKind) rdma.Host {
+		h := host("A")
+		h.Devices[0].Files = slices.DeleteFunc(h.Devices[0].Files, func(f rdma.File) bool { return f.Kind == kind })
+		return h
+	}
+	for _, c := range []struct {
+		host         rdma.Host
+		config, want string
+	}{
+		{host(""), "", "the host has no RDMA device"},
+		{host("I"), `"health": {}`, "mlx5_0 port 1 is INIT: is a subnet manager running?"},
+		{host("A"), `"health": {"minActiveDevices": 2}`, "lower minActiveDevices"},
+		{host("A"), `"rdmaHcaMax": 0`, "rdmaHcaMax is 0"},
+		{host("AAAA"), `"selectors": {"ifNames": "mlx5_3"}`, `pool: mlx5_3: ifNames wants "mlx5_3", but it has none (mlx5_3 is the RDMA`},
+		{rdma.Host{Devices: host("A").Devices, Exclusive: true}, "", "rdma system set netns shared"},
+		{without(rdma.Uverbs), `"deviceFiles": "umad"`, "modprobe -a ib_uverbs"},
+		{without(rdma.RDMACM), "", "modprobe -a rdma_ucm"},
+		{without(rdma.Umad), "", "modprobe -a ib_umad"},
+		{without(rdma.Umad), `"deviceFiles": ["uverbs", "rdma_cm"]`, ""},
+		{without(rdma.Issm), "", ""},
+		{host("AAA"), perDevice + `"rdmaHcaMax": 100000`, "the largest rdmaHcaMax that fits is 61270"},
+	} {
+		p := Settle(Input{Config: parse(t, ib(c.config)), Host: c.host}).Pools[0]
+		if healthy, _ := slot.Count(p.Slots); !strings.Contains(p.Problem, c.want) || (healthy > 0) != (c.want == "") {
+			t.Errorf("%s: %d healthy, and %q, want %q", c.config, healthy, p.Problem, c.want)
+		}
+	}
+}
+
+func TestListStaysWithinTheLimitAsDevicesComeAndGo(t *testing.T) {
+	var s *Snapshot
+	in := Input{Config: parse(t, ib(perDevice+`"rdmaHcaMax": 80000`))}
+	for i, step := range []struct {
+		host    string
+		healthy int
+	}{{"AA", 160_000}, {"AAA", 0}, {"-AA", 160_000}, {"---AA", 160_000}} {
+		in.Host = host(step.host)
+		s = Build(s, in, time.Unix(0, int64(i)))
+		if healthy, _ := slot.Count(s.Pools[0].Slots); healthy != step.healthy || !slot.Fits(s.Pools[0].Slots) {
+			t.Errorf("with %s: %v", step.host, s.Pools[0].Slots)
+		}
+	}
+}
+
+func TestHeldIDsStayListedOnlyWithHints(t *testing.T) {
+	gone := slot.Range{Prefix: "k2-", First: 1, End: 2, NUMANode: 1}
+	held := map[string][]slot.Range{"rdma/ib": {{Prefix: "k0-", End: 1}, gone, gone, {First: 7, End: 8, NUMANode: slot.NoNode}}}
+	for config, want := range map[string]string{perDevice + hints: "k0-0@0 k0-1@0 k2-1!@1 7!@0", perDevice: "k0-0 k0-1"} {
+		if got := listed(Settle(Input{Config: parse(t, ib(config)), Host: host("A"), Held: held})); got != want {
+			t.Errorf("%s: got %q, want %q", config, got, want)
+		}
+	}
+}
+
+func TestUnknownNUMANodeGivesNoHints(t *testing.T) {
+	h := host("AA")
+	h.Devices[1].NUMANode = -1
+	s := Settle(Input{Config: parse(t, ib(perDevice+hints)), Host: h})
+	if got := listed(s); strings.Contains(got, "@") || len(s.Pools[0].Warnings) != 1 {
+		t.Errorf("got %s, and the warnings %q", got, s.Pools[0].Warnings)
+	}
+}
+
+func TestFirstEntryThatFitsTheNodeWins(t *testing.T) {
+	c := parse(t, ib(`"rdmaHcaMax": 1, "nodeSelector": {"a": "x", "b": ""}`)+","+ib(`"nodeSelector": {"a": "x"}`)+","+ib(`"resourceName": "everywhere"`))
+	for _, node := range []struct {
+		labels map[string]string
+		want   string
+	}{
+		{nil, "no pool [rdma/ib] []"},
+		{map[string]string{}, "no pool [] [rdma/ib]"},
+		{map[string]string{"a": "x"}, "0 1 [] []"},
+		{map[string]string{"a": "x", "b": ""}, "0 [] []"},
+	} {
+		s := Settle(Input{Config: c, Host: host("A"), Labels: node.labels})
+		if got := fmt.Sprint(listed(s), " ", s.Waiting, s.Elsewhere); got != node.want || s.Pool("rdma/everywhere") == nil {
+			t.Errorf("with %v: got %s, want %s", node.labels, got, node.want)
+		}
+	}
+	serving := Settle(Input{Config: parse(t, ib("")), Host: host("A")})
+	if got := listed(Build(serving, Input{Config: c, Host: host("A")}, time.Unix(1, 0))); got != "0 1" {
+		t.Errorf("a pool that waits for labels after a reload lists %q", got)
+	}
+}
+
+func TestGrants(t *testing.T) {
+	const narrow = `"envPresets": ["nccl", "ucx"], "deviceFiles": ["uverbs", "rdma_cm"]`
+	in := Input{Config: parse(t, ib(perDevice+narrow)+","+ib(`"resourceName": "a.b-c"`)), Host: host("--A-------A")}
+	s := Settle(in)
+
+	got, err := s.Pools[0].Grant([]string{"k10-1", "k2-0", "k10-0"})
+	want := map[string]string{"RDMA_DEVICES_RDMA_IB": "mlx5_2,mlx5_10", "NCCL_IB_HCA": "=mlx5_2:1,mlx5_10:1", "UCX_NET_DEVICES": "mlx5_2:1,mlx5_10:1"}
+	if err != nil || !cmp.Equal(got.Env, want) || fmt.Sprint(got.Files) != "[rdma_cm uverbs2 uverbs10]" {
+		t.Errorf("perDevice: %v %v %v", got.Env, got.Files, err)
+	}
+	got, err = s.Pools[1].Grant([]string{"1"})
+	if err != nil || fmt.Sprint(got.Env, got.Files) != "map[RDMA_DEVICES_RDMA_A_B_C:mlx5_2,mlx5_10] [issm2 issm10 rdma_cm umad2 umad10 uverbs2 uverbs10]" {
+		t.Errorf("allDevices: %v %v %v", got.Env, got.Files, err)
+	}
+
+	in.Host = host("--A")
+	s = Build(s, in, time.Unix(1, 0))
+	in.Host = host("")
+	for _, c := range []struct {
+		pool     *Pool
+		id, want string
+	}{
+		{s.Pools[0], "k10-0", "is gone"}, {s.Pools[0], "k2-2", "unknown slot"}, {s.Pools[0], "0", "unknown slot"},
+		{s.Pools[1], "01", "unknown slot"}, {s.Pools[1], "+1", "unknown slot"}, {s.Pools[1], "", "unknown slot"},
+		{Build(s, in, time.Unix(2, 0)).Pools[1], "0", "the pool's devices are gone"},
+	} {
+		if _, err := c.pool.Grant([]string{c.id}); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("slot %q: got %v, want %q", c.id, err, c.want)
+		}
+	}
+}

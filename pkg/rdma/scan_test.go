@@ -1,0 +1,248 @@
+package rdma_test
+
+import (
+	"bytes"
+	"fmt"
+	"os/exec"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	. "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+)
+
+const pf, pf2 = "0000:3b:00.0", "0000:3b:00.1"
+
+// shapes gives, for each kind of host, a line for each device: see describe.
+var shapes = map[string]struct {
+	build func(h *Host)
+	want  []string
+}{
+	"no RDMA modules": {func(h *Host) { h.Add(Adapter{PCI: pf, Ports: RoCE("eno1")}) }, nil},
+	"GPU node with an uncabled port": {
+		func(h *Host) { h.Add(GPUNode(2)...); h.SetState("mlx5_1", 1, Down) },
+		[]string{
+			"mlx5_0 pf 0000:13:00.0 15b3:1021 mlx5_core node0 | infiniband:ACTIVE | ib0 | uverbs0 issm0 umad0 rdma_cm",
+			"mlx5_1 pf 0000:14:00.0 15b3:1021 mlx5_core node1 | infiniband:DOWN | ib1 | uverbs1 issm1 umad1 rdma_cm",
+		},
+	},
+	"VM with a passed-through VF and no netdev": {
+		func(h *Host) { h.Add(Adapter{Name: "mlx5_ib0", PCI: "0101:00:00.0", ID: "15b3:101e", NUMANode: -1}) },
+		[]string{"mlx5_ib0 pf 0101:00:00.0 15b3:101e mlx5_core node-1 | infiniband:ACTIVE |  | uverbs0 issm0 umad0 rdma_cm"},
+	},
+	"hardware LAG with a VLAN": {
+		func(h *Host) {
+			h.Add(Adapter{Name: "mlx5_bond_0", PCI: pf, Ports: RoCE("p0"), NoUmad: true}, Adapter{PCI: pf2, Ports: RoCE("p1")})
+			h.Bond("bond0", "p0", "p1")
+			h.Stack("bond0.100", "bond0")
+		},
+		[]string{"mlx5_bond_0 pf 0000:3b:00.0 15b3:1021 mlx5_core node0 | ether:ACTIVE | p0 p1 upper:bond0 upper:bond0.100 | uverbs0 rdma_cm"},
+	},
+	"software bond": {
+		func(h *Host) {
+			h.Add(Adapter{Name: "mlx5_0", PCI: pf, Ports: RoCE("p0"), NoUmad: true}, Adapter{Name: "mlx5_1", PCI: pf2, Ports: RoCE("p1"), NoUmad: true})
+			h.Bond("bond0", "p0", "p1")
+		},
+		[]string{
+			"mlx5_0 pf 0000:3b:00.0 15b3:1021 mlx5_core node0 | ether:ACTIVE | p0 upper:bond0 | uverbs0 rdma_cm",
+			"mlx5_1 pf 0000:3b:00.1 15b3:1021 mlx5_core node0 | ether:ACTIVE | p1 upper:bond0 | uverbs1 rdma_cm",
+		},
+	},
+	"IPoIB children": {
+		func(h *Host) {
+			h.Add(Adapter{Name: "mlx5_0", PCI: pf, Ports: IB("ib0")})
+			h.Child("a.8001", "ib0", false)
+			h.Child("ib0.8002", "ib0", true)
+		},
+		[]string{"mlx5_0 pf 0000:3b:00.0 15b3:1021 mlx5_core node0 | infiniband:ACTIVE | ib0 upper:a.8001 upper:ib0.8002 | uverbs0 issm0 umad0 rdma_cm"},
+	},
+	"ConnectX-3 with two link layers": {
+		func(h *Host) {
+			h.Add(Adapter{Name: "mlx4_0", PCI: pf, ID: "15b3:1003", Driver: "mlx4_core", Ports: []Port{
+				{Layer: InfiniBand, State: Init, Netdev: "ibp3s0"}, {Layer: Ethernet, Netdev: "enp3s0d1"},
+			}})
+		},
+		[]string{"mlx4_0 pf 0000:3b:00.0 15b3:1003 mlx4_core node0 | infiniband:INIT ether:ACTIVE | enp3s0d1@2 ibp3s0 | uverbs0 issm0 issm1 umad0 umad1 rdma_cm"},
+	},
+	"ConnectX-8 with several umad files": {
+		func(h *Host) { h.Add(Adapter{Name: "mlx5_0", PCI: pf, ID: "15b3:1023"}); h.AddFile("mlx5_0", "umad") },
+		[]string{"mlx5_0 pf 0000:3b:00.0 15b3:1023 mlx5_core node0 | infiniband:ACTIVE |  | uverbs0 issm0 umad0 umad1 rdma_cm"},
+	},
+	"switchdev with a VF in a pod and an SF": {
+		func(h *Host) {
+			h.Add(Adapter{Name: "mlx5_0", PCI: pf, NoUmad: true, Ports: []Port{{Layer: Ethernet, Netdev: "up0"}, {Layer: Ethernet, State: Down}}},
+				Adapter{Name: "mlx5_2", PCI: "0000:3b:00.2", ID: "15b3:101e", PF: pf, Ports: RoCE("vf0"), NoUmad: true},
+				Adapter{Name: "mlx5_10", PCI: pf, SF: 88, Ports: RoCE("sf88"), NoUmad: true})
+			h.Representor("eth0", "up0", "pf0vf0")
+			h.MoveIntoPod("vf0")
+		},
+		[]string{
+			"mlx5_0 pf 0000:3b:00.0 15b3:1021 mlx5_core node0 | ether:ACTIVE | up0 representor:eth0 | uverbs0 rdma_cm",
+			"mlx5_2 vf 0000:3b:00.2 15b3:101e mlx5_core node0 up0 | ether:ACTIVE |  | uverbs1 rdma_cm",
+			"mlx5_10 sf 0000:3b:00.0-sf88 15b3:1021 mlx5_core node0 up0 | ether:ACTIVE | sf88 | uverbs2 rdma_cm",
+		},
+	},
+	"other vendors and classes": {
+		func(h *Host) {
+			h.Add(Adapter{Name: "irdma0", PCI: "0000:01:00.0", ID: "8086:159b", Driver: "ice", Ports: RoCE("e0"), NoUmad: true},
+				Adapter{Name: "bnxt_re0", PCI: "0000:02:00.0", ID: "14e4:1750", Driver: "bnxt_en", Ports: RoCE("e1"), NoUmad: true},
+				Adapter{Name: "rdmap79s0", PCI: "0000:4f:00.0", ID: "1d0f:efa0", Driver: "efa", Ports: []Port{{Layer: "Unknown"}}, NoUmad: true},
+				Adapter{Name: "erdma_0", PCI: "0000:00:06.0", ID: "1ded:107f", Driver: "erdma", Ports: RoCE(""), NoUmad: true})
+			h.Write(h.Dir("erdma_0")+"/../../modalias", "pci:v00001DEDd0000107Fsv00001DEDsd00000000bc00scFFi00")
+		},
+		[]string{
+			"bnxt_re0 pf 0000:02:00.0 14e4:1750 bnxt_en node0 | ether:ACTIVE | e1 | uverbs1 rdma_cm",
+			"erdma_0 pf 0000:00:06.0 1ded:107f erdma node0 | ether:ACTIVE |  | uverbs3 rdma_cm",
+			"irdma0 pf 0000:01:00.0 8086:159b ice node0 | ether:ACTIVE | e0 | uverbs0 rdma_cm",
+			"rdmap79s0 pf 0000:4f:00.0 1d0f:efa0 efa node0 | :ACTIVE |  | uverbs2 rdma_cm",
+		},
+	},
+	"Soft-RoCE and siw on one netdev": {
+		func(h *Host) {
+			h.Add(Adapter{Name: "rxe0", Ports: RoCE("eth0"), NoUmad: true}, Adapter{Name: "siw0", Ports: RoCE("eth0"), NoUmad: true})
+			h.Delete(h.Dir("siw0") + "/parent")
+			h.Write(h.Dir("siw0")+"/ports/1/gid_attrs/ndevs/0", "eth0")
+		},
+		[]string{
+			"rxe0 software sw-eth0 :  node-1 | ether:ACTIVE | eth0 | uverbs0 rdma_cm",
+			"siw0 software dev-fccc9c40 :  node-1 | ether:ACTIVE | eth0 | uverbs1 rdma_cm",
+		},
+	},
+	"litter, gaps and unreadable files": {
+		func(h *Host) {
+			h.Add(GPUNode(3)...)
+			h.Remove("mlx5_0")
+			h.Link("/sys/class/infiniband/dangling", "/sys/devices/gone")
+			h.Write("/sys/class/infiniband/plain", "")
+			h.Mkdir("/dev/infiniband/by-ibdev")
+			h.Delete("/dev/infiniband/umad2")
+			for _, file := range []string{"/ports/1/state", "/ports/1/link_layer", "/../../modalias", "/../../numa_node"} {
+				h.Break(h.Dir("mlx5_1") + file)
+			}
+		},
+		[]string{
+			"mlx5_1 pf 0000:14:00.0 15b3:1021 mlx5_core node-1 | infiniband:UNKNOWN | ib1 | uverbs1 issm1 umad1 rdma_cm",
+			"mlx5_2 pf 0000:1b:00.0 15b3:1021 mlx5_core node1 | infiniband:ACTIVE | ib2 | uverbs2 issm2 rdma_cm",
+		},
+	},
+}
+
+// describe gives identity | ports | netdevs | files.
+func describe(d rdma.Device) string {
+	var ports, netdevs, files []string
+	for _, p := range d.Ports {
+		ports = append(ports, fmt.Sprintf("%s:%s", p.LinkLayer, p.State))
+	}
+	for _, n := range d.Netdevs {
+		netdevs = append(netdevs, strings.TrimSuffix(strings.TrimPrefix(fmt.Sprintf("%s:%s@%d", n.Role, n.Name, n.Port), "own:"), "@1"))
+	}
+	for _, f := range d.Files {
+		files = append(files, strings.TrimPrefix(f.Path, "/dev/infiniband/"))
+	}
+	identity := fmt.Sprintf("%s %s %s %s:%s %s node%d", d.Name, d.Kind, d.Key, d.PCI.Vendor, d.PCI.DeviceID, d.PCI.Driver, d.NUMANode)
+	var columns []string
+	for _, column := range [][]string{append([]string{identity}, d.PFNames...), ports, netdevs, files} {
+		columns = append(columns, strings.Join(column, " "))
+	}
+	return strings.Join(columns, " | ")
+}
+
+func scan(t *testing.T, root string) rdma.Host {
+	t.Helper()
+	host, err := rdma.Scan(root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return host
+}
+
+func TestEachKindOfHostGivesItsDevices(t *testing.T) {
+	for name, shape := range shapes {
+		t.Run(name, func(t *testing.T) {
+			h := New(t.TempDir())
+			shape.build(h)
+			var got []string
+			for _, d := range scan(t, h.Root).Devices {
+				got = append(got, describe(d))
+			}
+			if diff := cmp.Diff(shape.want, got); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestSnapshotOfEachKindOfHostScansTheSame(t *testing.T) {
+	for name, shape := range shapes {
+		t.Run(name, func(t *testing.T) {
+			h := New(t.TempDir())
+			shape.build(h)
+			h.Write("/rdma-snapshot.json", `{"version": 1, "exclusive": true, "altNames": {"ib0": ["ibp19s0"]}}`)
+			h.Write(path.Join("/sys", h.Dir("mlx5_0"), "unread"), "")
+			var archive bytes.Buffer
+			want, err := rdma.Archive(&archive, h.Root)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if bytes.Contains(archive.Bytes(), []byte("unread")) || bytes.Contains(archive.Bytes(), []byte(h.Root)) {
+				t.Error("the archive has more than discovery reads")
+			}
+			untar := exec.CommandContext(t.Context(), "tar", "-x")
+			untar.Stdin, untar.Dir = &archive, t.TempDir()
+			if output, err := untar.CombinedOutput(); err != nil {
+				t.Fatalf("tar: %v: %s", err, output)
+			}
+			if diff := cmp.Diff(want, scan(t, untar.Dir), cmpopts.IgnoreUnexported(rdma.Host{}, rdma.Device{}, rdma.Netdev{})); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestSnapshotOfAnotherVersionIsRefused(t *testing.T) {
+	h := New(t.TempDir())
+	h.Add(GPUNode(1)...)
+	h.Write("/rdma-snapshot.json", `{"version": 2}`)
+	if _, err := rdma.Scan(h.Root); err == nil || !strings.Contains(err.Error(), "version 1, not 2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestUnreadableClassFolderIsAnErrorAndNotAnEmptyHost(t *testing.T) {
+	h := New(t.TempDir())
+	h.Write("/sys/class/infiniband", "not a folder")
+	if host, err := rdma.Scan(h.Root); err == nil {
+		t.Errorf("got %v and no error", host)
+	}
+}
+
+func TestKeySurvivesRenameAndRenumbering(t *testing.T) {
+	h := New(t.TempDir())
+	h.Add(GPUNode(1)...)
+	before := scan(t, h.Root).Devices[0]
+	h.Remove("mlx5_0")
+	h.Add(GPUNode(1)...)
+	h.Rename("mlx5_0", "ibp19s0")
+	if after := scan(t, h.Root).Devices[0]; after.Key != before.Key || after.Files[0].Path != "/dev/infiniband/uverbs1" {
+		t.Errorf("before: %s\nafter: %s", describe(before), describe(after))
+	}
+}
+
+func TestLinkOfTheSameNameElsewhereIsLeftAlone(t *testing.T) {
+	h := New(t.TempDir())
+	h.UseNetlink()
+	h.Add(Adapter{Name: "mlx5_0", PCI: pf, Ports: RoCE("lo")})
+	h.Write(h.NetdevDir("lo")+"/ifindex", "1") // only the address tells it from the real lo
+	netdev := scan(t, h.Root).Devices[0].Netdevs[0]
+	if netdev.IsLive() {
+		t.Error("the simulated lo was taken for the real one")
+	}
+	h.Write(h.NetdevDir("lo")+"/address", "00:00:00:00:00:00")
+	if !scan(t, h.Root).Devices[0].Netdevs[0].IsLive() {
+		t.Error("the real lo was not recognised")
+	}
+}

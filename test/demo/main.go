@@ -1,0 +1,121 @@
+// Command demo runs the real binary on a simulated host, beside a stand-in
+// kubelet. It needs no root, and writes only to a temporary folder.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+)
+
+const config = `{"configList": [
+  {"resourceName": "ib", "rdmaHcaMax": 4, "selectors": {"linkTypes": ["infiniband"]},
+   "allocationMode": "perDevice", "health": {"gracePeriodSeconds": 0}, "envPresets": ["nccl"],
+   "deviceFiles": ["uverbs", "rdma_cm"]},
+  {"resourceName": "storage", "rdmaHcaMax": 100, "devices": ["mlx5_7"]}
+]}`
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := run(ctx, os.Stdout)
+	if stop(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+type demo struct {
+	out     io.Writer
+	host    *simhost.Host
+	kubelet *kubelet.Kubelet
+	binary  string
+	flags   []string
+}
+
+func run(ctx context.Context, out io.Writer) error {
+	root, err := os.MkdirTemp("", "rdma-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(root)
+	d := demo{out: out, host: simhost.New(root), kubelet: &kubelet.Kubelet{HostRoot: root}}
+	d.binary, d.flags = d.host.Path("plugin"), []string{"--host-root", root, "--config-file", d.host.Path("config.json")}
+	build := exec.CommandContext(ctx, "go", "build", "-o", d.binary, "github.com/k8srdmashareddp/k8s-rdma-shared-dp/cmd/k8s-rdma-shared-dp")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build the plugin: %w\n%s", err, output)
+	}
+	d.host.Add(simhost.GPUNode(8)...)
+	d.host.Write("config.json", config)
+	d.kubelet.Start()
+	defer d.kubelet.Stop()
+	plugin := process.Start(d.binary, d.flags...)
+	defer plugin.Stop(syscall.SIGTERM) //nolint:errcheck // The demo is over.
+	if err := d.play(ctx); err != nil {
+		return fmt.Errorf("%w\nThe plugin's log:\n%s", err, plugin.Log)
+	}
+	return nil
+}
+
+func (d demo) play(ctx context.Context) error {
+	if err := d.scene("The plugin starts on a simulated host with 8 adapters.", func() {}, 32, 0); err != nil {
+		return err
+	}
+	fmt.Fprintln(d.out, "Two pods each request rdma/ib: 2, and get a pair on one PCIe switch.")
+	for _, pod := range []string{"a", "b"} {
+		grant, err := d.kubelet.Admit(pod, "rdma/ib", 2)
+		if err != nil {
+			return err
+		}
+		var files []string
+		for _, device := range grant.GetDevices() {
+			files = append(files, strings.TrimPrefix(device.GetHostPath(), "/dev/infiniband/"))
+		}
+		fmt.Fprintf(d.out, "  pod %s: /dev/infiniband/{%s}  NCCL_IB_HCA=%s\n", pod, strings.Join(files, ","), grant.GetEnvs()["NCCL_IB_HCA"])
+	}
+	if err := d.scene("kubelet restarts, and deletes the plugin's sockets.", d.kubelet.Restart, 32, 0); err != nil {
+		return err
+	}
+	if err := d.scene("The driver of mlx5_5 is unbound.", func() { d.host.Remove("mlx5_5") }, 28, 0); err != nil {
+		return err
+	}
+
+	fmt.Fprintln(d.out, `Why is rdma/storage empty? "explain" says, among other things:`)
+	explanation, err := exec.CommandContext(ctx, d.binary, append(d.flags, "explain")...).Output()
+	if err != nil {
+		return fmt.Errorf("explain: %w", err)
+	}
+	_, storage, _ := strings.Cut(string(explanation), "\nrdma/storage")
+	fmt.Fprint(d.out, storage[strings.LastIndex(storage, "\n  out ")+1:])
+
+	mend := func() {
+		d.host.Write("config.json", strings.Replace(config, `"devices": ["mlx5_7"]`, `"selectors": {"rdmaDevices": ["mlx5_7"]}`, 1))
+	}
+	return d.scene("The config is mended, with no restart.", mend, 28, 100)
+}
+
+// scene makes a change, and waits until kubelet has these numbers of Healthy slots.
+func (d demo) scene(title string, change func(), ib, storage int) error {
+	fmt.Fprintln(d.out, title)
+	began := time.Now()
+	change()
+	has := func(resource string, healthy int) bool {
+		state := d.kubelet.State(resource)
+		return state.Live && len(state.Healthy()) == healthy
+	}
+	if err := d.kubelet.Await(time.Minute, func() bool { return has("rdma/ib", ib) && has("rdma/storage", storage) }); err != nil {
+		return fmt.Errorf("waiting for %d and %d slots: %w", ib, storage, err)
+	}
+	fmt.Fprintf(d.out, "  after %d ms kubelet has rdma/ib: %d, rdma/storage: %d\n", time.Since(began).Milliseconds(),
+		len(d.kubelet.State("rdma/ib").Healthy()), len(d.kubelet.State("rdma/storage").Healthy()))
+	return nil
+}

@@ -1,0 +1,107 @@
+//go:build e2e
+
+package softroce
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
+)
+
+const adapterIP = "10.9.0.1"
+
+// A staticPod runs a script in the plugin's image, with the guest's /usr for rping.
+type staticPod struct {
+	name, script string
+	slots        int
+	hostNetwork  bool
+	capabilities string
+	// want are parts of its output, which ends in its exit status.
+	want []string
+}
+
+func (p staticPod) start(t *testing.T) {
+	t.Helper()
+	manifest := fmt.Sprintf(`
+apiVersion: v1
+kind: Pod
+metadata: {name: %s}
+spec:
+  hostNetwork: %t
+  restartPolicy: Never
+  containers:
+    - name: main
+      image: %s
+      command: [sh, -c, '%s; echo status $?; exec sleep 9999']
+      resources: {limits: {rdma/roce: %d}}
+      securityContext: {capabilities: {add: [%s]}}
+      volumeMounts: [{name: usr, mountPath: /usr}, {name: providers, mountPath: /etc/libibverbs.d}]
+  volumes: [{name: usr, hostPath: {path: /usr}}, {name: providers, hostPath: {path: /etc/libibverbs.d}}]
+`, p.name, p.hostNetwork, cluster.PluginImage, p.script, p.slots, p.capabilities)
+	must(t, os.WriteFile(cluster.StaticPods+"/.draft", []byte(manifest), 0o644))
+	must(t, os.Rename(cluster.StaticPods+"/.draft", cluster.StaticPods+"/"+p.name+".yaml"))
+}
+
+func (p staticPod) output(t *testing.T) (output string) {
+	t.Helper()
+	must(t, cluster.Eventually(func() error {
+		if output = cluster.PodLog("default", p.name+"-node"); !strings.Contains(output, "status ") {
+			return fmt.Errorf("the pod has not finished: %s", output)
+		}
+		return nil
+	}))
+	return output
+}
+
+func expectIn(t *testing.T, output string, parts ...string) {
+	t.Helper()
+	t.Log("\n" + output)
+	for _, part := range parts {
+		if !strings.Contains(strings.Join(strings.Fields(output), " "), part) {
+			t.Errorf("the output lacks %q", part)
+		}
+	}
+}
+
+func TestPodsOnARealKubelet(t *testing.T) {
+	shell(t, `modprobe -a rdma_rxe rdma_ucm; ip address add `+adapterIP+`/24 dev eth0; ip link set eth0 up
+		rdma link add rxe0 type rxe netdev eth0; chmod 666 /dev/infiniband/*; mkdir -p /var/lib/kubelet/plugins_registry`)
+	node, err := cluster.StartNode()
+	must(t, err)
+	node.KubeletConfig = "enableServer: false\nlocalStorageCapacityIsolation: false\n"
+	must(t, node.StartKubelet())
+	startPlugin(t) // with the embedded default
+	must(t, cluster.Eventually(func() error {
+		checkpoint, err := os.ReadFile("/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint")
+		if err == nil && !strings.Contains(string(checkpoint), `"rdma/roce":["`) {
+			err = errors.New("kubelet has no slot of rdma/roce")
+		}
+		return err
+	}))
+
+	const check, rping = binary + " check", "rping -V -C 3 -a " + adapterIP
+	pods := []staticPod{
+		{"rping-server", rping + " -s", 1, true, "", []string{"status 0"}},
+		{"rping-client", "until " + rping + " -c -v; do sleep 1; done", 1, true, "", []string{"ping data: rdma-ping-2", "status 0"}},
+		{"check-good", check, 1, true, "IPC_LOCK", []string{adapterIP + " on eth0", "status 0"}},
+		{"check-no-device", check, 0, true, "IPC_LOCK", []string{"FAIL no RDMA device opens", "status 1"}},
+		{"check-no-gid", check, 1, false, "IPC_LOCK", []string{"FAIL rxe0 port 1 is ACTIVE, but has no usable GID", "ok locked memory", "status 1"}},
+		{"check-low-limit", "ulimit -l 64; " + check, 1, true, "", []string{"FAIL locked memory is limited to 64 KiB", "ok rxe0 port 1", "status 1"}},
+	}
+	for _, p := range pods {
+		p.start(t)
+	}
+	for _, p := range pods {
+		t.Run(p.name, func(t *testing.T) { expectIn(t, p.output(t), p.want...) })
+	}
+
+	t.Run("check finds the GID of a macvlan", func(t *testing.T) {
+		expectIn(t, shell(t, `ip netns add job; ip link add net1 link eth0 netns job type macvlan
+			ip -n job address add 10.9.0.2/24 dev net1; ip -n job link set net1 up
+			until ip netns exec job `+check+` | grep -q 10.9.0.2; do sleep 1; done; ip netns exec job `+check), "10.9.0.2 on net1, RoCE v2")
+	})
+}
