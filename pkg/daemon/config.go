@@ -80,6 +80,9 @@ func (c *configFile) reload() bool {
 
 func (c *configFile) adopt(name string, parsed *config.Config, problems []config.Problem) {
 	c.current, c.problems, c.clean = parsed, problems, !slices.ContainsFunc(problems, isFault)
+	if len(parsed.Pools) == 0 {
+		c.log.Info("the config has no pool, so idling until it changes")
+	}
 	if name != config.Embedded {
 		c.source.Optional = false // a file that goes missing must not bring the default back
 	}

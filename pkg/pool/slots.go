@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/natural"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
@@ -57,7 +56,7 @@ func (p *Pool) ranges() []slot.Range {
 	}
 	hinted := p.Config.NUMAHints && p.nodesKnown()
 	var list []slot.Range
-	for _, key := range slices.SortedFunc(maps.Keys(p.known), natural.Compare) {
+	for _, key := range slices.Sorted(maps.Keys(p.known)) {
 		r := slot.Range{Prefix: key + "-", End: p.Config.Slots, NUMANode: slot.NoNode}
 		if m := p.bySlotPrefix[r.Prefix]; m != nil {
 			r.Healthy = m.Usable && p.Problem == ""

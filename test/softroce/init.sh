@@ -4,6 +4,7 @@
 # since runc cannot pivot away from an initramfs, and runs the tests there.
 set -e
 if [ "$1" != tests ]; then
+  /bin/busybox --install -s /bin
   for module in /*.ko; do insmod "$module"; done
   mkdir /new
   mount -t tmpfs -o mode=755 root /new
@@ -19,9 +20,10 @@ if [ "$1" != tests ]; then
   ln -s ../run var/run
   cp -r in/libibverbs.d etc/
   cp /init .
-  exec switch_root /new /bin/busybox sh /init tests
+  exec switch_root /new /usr/bin/sh /init tests
 fi
 
+export PATH=/in/bin:/usr/sbin:/usr/bin SANDBOX=/in GUEST_OUTPUT=/out
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
@@ -32,10 +34,9 @@ mount --make-rshared /
 echo root:x:0:0::/:/bin/sh >/etc/passwd
 echo 0123456789abcdef0123456789abcdef >/etc/machine-id
 touch /etc/resolv.conf /etc/hosts
-export PATH=/in/bin:/usr/sbin:/usr/bin SANDBOX=/in GUEST_OUTPUT=/out
-/usr/sbin/modprobe --all e1000 overlay veth
+modprobe --all e1000 overlay veth
 ip link set lo up
 echo "Testing on Linux $(uname -r)"
 if xargs softroce.test </in/flags; then touch /out/passed; else dmesg >/out/kernel.log; cp -r /var/log /out/; fi
 sync
-poweroff -f
+busybox poweroff -f

@@ -1,0 +1,165 @@
+package cdi
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	library "tags.cncf.io/container-device-interface/pkg/cdi"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+)
+
+const (
+	whole = `{"resourceName": "ib", "rdmaHcaMax": 1, "devices": "ib*", "deviceFiles": "uverbs"},`
+	each  = `{"resourceName": "each", "rdmaHcaMax": 1, "devices": "ib*", "deviceFiles": ["uverbs", "rdma_cm"], "allocationMode": "perDevice"},`
+
+	first, second = "0000:13:00.0", "0000:14:00.0"
+)
+
+type fixture struct {
+	*simhost.Host
+	t     *testing.T
+	store *Store
+}
+
+func newFixture(t *testing.T) fixture {
+	t.Helper()
+	h := simhost.New(t.TempDir())
+	h.Add(simhost.GPUNode(2)...)
+	return fixture{h, t, NewStore(h.Root)}
+}
+
+func (f fixture) sync(entries string) *pool.Snapshot {
+	f.t.Helper()
+	c, _ := config.Parse("test", []byte(`{"configList": [`+entries+`]}`))
+	host, err := rdma.Scan(f.Root)
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	snapshot := pool.Settle(pool.Input{Config: c, Host: host})
+	if unwritten, err := f.store.Sync(snapshot); err != nil || len(unwritten) > 0 {
+		f.t.Fatal(unwritten, err)
+	}
+	return snapshot
+}
+
+// load reads the folder as a runtime does.
+func (f fixture) load() *library.Cache {
+	f.t.Helper()
+	cache, err := library.NewCache(library.WithAutoRefresh(false), library.WithSpecDirs(f.store.dir))
+	if err != nil || len(cache.GetErrors()) > 0 {
+		f.t.Fatal(err, cache.GetErrors())
+	}
+	return cache
+}
+
+func (f fixture) expect(name, want string) {
+	f.t.Helper()
+	var files []string
+	if device := f.load().GetDevice(name); device != nil {
+		for _, node := range device.ContainerEdits.DeviceNodes {
+			files = append(files, strings.TrimPrefix(node.Path, "/dev/infiniband/"))
+		}
+	}
+	if got := strings.Join(files, " "); got != want {
+		f.t.Errorf("%s gives %q, want %q", name, got, want)
+	}
+}
+
+func (f fixture) has(file string) bool {
+	_, err := os.Stat(filepath.Join(f.store.dir, file))
+	return err == nil
+}
+
+func (f fixture) foreign(file, kind string, names ...string) {
+	text := "cdiVersion: 0.5.0\nkind: " + kind + "\ndevices:"
+	for _, name := range names {
+		text += fmt.Sprintf("\n- {name: %q, containerEdits: {deviceNodes: [{path: foreign}]}}", name)
+	}
+	f.Write("/var/run/cdi/"+file, text)
+}
+
+func TestNamesAreStableAndFollowTheHardware(t *testing.T) {
+	f := newFixture(t)
+	f.Remove("mlx5_0")
+	f.Remove("mlx5_1")
+	f.sync(whole + each)
+	f.expect("k8s-rdma-shared-dp/rdma=rdma_ib", "")
+
+	f.Add(simhost.GPUNode(2)...)
+	f.sync(whole + each)
+	f.expect("k8s-rdma-shared-dp/rdma=rdma_ib", "uverbs2 uverbs3")
+	f.expect("k8s-rdma-shared-dp/rdma=rdma_each:"+second, "uverbs3 rdma_cm")
+	f.expect("nvidia.com/net-rdma="+second, "rdma_cm uverbs3")
+
+	f.Remove("mlx5_1")
+	f.sync(whole)
+	f.expect("k8s-rdma-shared-dp/rdma=rdma_ib", "uverbs2")
+	f.expect("k8s-rdma-shared-dp/rdma=rdma_each:"+first, "")
+	f.expect("nvidia.com/net-rdma="+second, "")
+}
+
+func TestAContainerCanHaveSeveralPools(t *testing.T) {
+	f := newFixture(t)
+	long := fmt.Sprintf(`{"resourcePrefix": "9.%s", "resourceName": "%s", "rdmaHcaMax": 1, "devices": "ib0"}`, strings.Repeat("p", 240), strings.Repeat("n", 63))
+	annotations := map[string]string{}
+	for _, p := range f.sync(whole + each + long).Pools {
+		for key, value := range Annotations(p, Devices(p, p.Members)) {
+			annotations[key] = value
+		}
+	}
+	_, names, err := library.ParseAnnotations(annotations)
+	if err != nil || len(names) != 4 {
+		t.Fatalf("got %v, %v", names, err)
+	}
+	for _, name := range names {
+		device := f.load().GetDevice(name)
+		if device == nil {
+			t.Fatalf("%s does not resolve", name)
+		}
+		want := "0.3.0"
+		if strings.Contains(name, "=9") {
+			want = "0.5.0" // for a name that starts with a digit
+		}
+		if got := device.GetSpec().Version; got != want {
+			t.Errorf("%s has version %s, want %s", name, got, want)
+		}
+	}
+}
+
+func TestOnlyLeftoversWhoseNamesWeDefineAreRemoved(t *testing.T) {
+	f := newFixture(t)
+	f.foreign("nvidia.com_ib.yaml", originalKind, first)
+	f.foreign("nvidia.com_mixed.yaml", originalKind, second, "0000:ff:00.0")
+	f.foreign("nvidia.com_gpu.yaml", "nvidia.com/gpu", first)
+	f.foreign("k8s-rdma-shared-dp-by-hand.yaml", "example.com/x", "a")
+	f.sync(whole)
+	f.expect("nvidia.com/net-rdma="+first, "uverbs0")
+	f.expect("nvidia.com/net-rdma="+second, "foreign")
+	f.expect("nvidia.com/net-rdma=0000:ff:00.0", "foreign")
+	if f.has("nvidia.com_ib.yaml") || !f.has("nvidia.com_gpu.yaml") || !f.has("k8s-rdma-shared-dp-by-hand.yaml") {
+		t.Error("the wrong files were removed")
+	}
+}
+
+func TestTwoInstancesDoNotFight(t *testing.T) {
+	old := newFixture(t)
+	path := filepath.Join(old.store.dir, fileName(old.sync(whole + each).Pools[0]))
+	before, _ := os.Stat(path)
+
+	successor := fixture{old.Host, t, NewStore(old.Root)}
+	successor.sync(whole)
+	old.expect("k8s-rdma-shared-dp/rdma=rdma_each", "") // taken for a predecessor's, once
+	old.sync(whole + each)
+	successor.sync(whole)
+	old.expect("k8s-rdma-shared-dp/rdma=rdma_each", "rdma_cm uverbs0 uverbs1")
+	if after, _ := os.Stat(path); !os.SameFile(before, after) {
+		t.Error("an unchanged spec was rewritten")
+	}
+}

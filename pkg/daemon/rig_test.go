@@ -1,0 +1,126 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A rig is a daemon on a simulated host, beside a stand-in kubelet.
+type rig struct {
+	*simhost.Host
+	t       *testing.T
+	kubelet *kubelet.Kubelet
+	options Options
+	hangups chan os.Signal
+	log     process.Log
+	stop    func()
+}
+
+// newRig has that many adapters. Its daemon is not started yet.
+func newRig(t *testing.T, adapters int) *rig {
+	t.Helper()
+	r := &rig{Host: simhost.New(t.TempDir()), t: t, hangups: make(chan os.Signal)}
+	r.Add(simhost.GPUNode(adapters)...)
+	r.Mkdir("/config")
+	r.kubelet = &kubelet.Kubelet{HostRoot: r.Root}
+	r.kubelet.Start()
+	t.Cleanup(r.kubelet.Stop)
+	r.options = Options{
+		Config: config.Source{Path: r.Path("/config/config.json")}, HostRoot: r.Root, KubeletRoot: plugin.DefaultKubeletRoot,
+		Route: plugin.Auto, Hangups: r.hangups, Version: "test", Log: slog.New(slog.NewTextHandler(&r.log, nil)),
+	}
+	return r
+}
+
+// pools returns a config with no periodic rescan, which would hide a missed event.
+func pools(entries ...string) string {
+	return `{"periodicUpdateInterval": 0, "configList": [` + strings.Join(entries, ",\n") + `]}`
+}
+
+// entry is a pool of every InfiniBand adapter, with more keys.
+func entry(name string, slots int, more string) string {
+	return fmt.Sprintf(`{"resourceName": %q, "rdmaHcaMax": %d, "selectors": {"linkTypes": "ib"}, %s}`, name, slots, more)
+}
+
+func (r *rig) configure(entries ...string) { r.Write("/config/config.json", pools(entries...)) }
+
+func (r *rig) start() {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := Run(ctx, r.options); err != nil {
+			r.t.Error(err)
+		}
+	})
+	r.stop = func() { cancel(); running.Wait() }
+	r.t.Cleanup(func() {
+		if r.stop(); r.t.Failed() {
+			r.t.Log(&r.log)
+		}
+	})
+}
+
+func (r *rig) await(what string, condition func() bool) {
+	r.t.Helper()
+	if err := r.kubelet.Await(time.Minute, condition); err != nil {
+		r.t.Fatalf("waiting for %s: %v", what, err)
+	}
+}
+
+func (r *rig) awaitSlots(name string, healthy, listed int) {
+	r.t.Helper()
+	r.await(fmt.Sprintf("%d of %d slots of %s", healthy, listed, name), func() bool {
+		state := r.kubelet.State("rdma/" + name)
+		return state.Live && len(state.Healthy()) == healthy && len(state.Devices) == listed
+	})
+}
+
+func (r *rig) awaitLog(text string) {
+	r.t.Helper()
+	r.await("the log line "+text, func() bool { return r.log.Count(text) > 0 })
+}
+
+// awaitGrant waits until slot 0 of rdma/ib gives these devices and files.
+func (r *rig) awaitGrant(want string) {
+	r.t.Helper()
+	r.await("the grant "+want, func() bool {
+		response, _ := r.kubelet.Allocate("rdma/ib", "0")
+		got := response.GetEnvs()["RDMA_DEVICES_RDMA_IB"]
+		for _, d := range response.GetDevices() {
+			if d.GetContainerPath() == d.GetHostPath() && d.GetPermissions() == "rwm" {
+				got += " " + strings.TrimPrefix(d.GetHostPath(), "/dev/infiniband/")
+			}
+		}
+		return got == want
+	})
+}
+
+func (r *rig) expectLogged(text string, times int) {
+	r.t.Helper()
+	if got := r.log.Count(text); got != times {
+		r.t.Errorf("%q was logged %d times, want %d", text, got, times)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
