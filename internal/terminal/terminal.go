@@ -28,12 +28,7 @@ func Wrap(label, text string) string {
 	var out strings.Builder
 	indent := utf8.RuneCountInString(label)
 	if indent > width-leastRoom {
-		const hanging = 4
-		out.WriteString(strings.TrimRight(label, " ") + "\n")
-		if text == "" {
-			return out.String()
-		}
-		label, indent = strings.Repeat(" ", hanging), hanging
+		return Wrap("", strings.TrimRight(label, " ")) + Wrap("    ", text)
 	}
 	rest := []rune(Safe(text))
 	for room := width - indent; len(rest) > room; label = strings.Repeat(" ", indent) {

@@ -9,7 +9,7 @@ import (
 
 func TestWrapFitsAndLosesNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	for indent := range width + 1 {
+	for indent := range 2 * width {
 		label, text := strings.Repeat("-", indent), ""
 		for range random.IntN(30) {
 			text += strings.Repeat("é", []int{1, 5, 12, 150}[random.IntN(4)]) + " "

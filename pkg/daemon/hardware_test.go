@@ -31,7 +31,7 @@ func TestCapacityFollowsTheHardware(t *testing.T) {
 	r.Delete("/dev/infiniband")
 	r.awaitSlots("ib", 0, 3)
 	r.MakeFile("uverbs1")
-	r.awaitLog(`has its rdma_cm: run \"modprobe -a rdma_ucm\"`)
+	r.awaitLog(`has its rdma_cm: if that lasts, run \"modprobe -a rdma_ucm\"`)
 	if _, err := r.kubelet.Allocate("rdma/ib", "0"); err == nil {
 		t.Error("a half-created device was handed out")
 	}

@@ -112,8 +112,12 @@ func (j *journal) pool(prev, p *pool.Pool, host rdma.Host) {
 	if host.Exclusive || len(p.Members) == 0 && slices.ContainsFunc(p.Verdicts, func(v pool.Verdict) bool { return len(v.Missing) > 0 }) {
 		cause = "its devices are withheld" // the fix has a line of its own
 	}
+	fact := fmt.Sprint(healthy, cause)
+	if strings.HasPrefix(cause, pool.Empty) { // its details change with devices that are none of its business
+		fact = fmt.Sprint(p.Config.Include, p.Config.Exclude)
+	}
 	changes := memberChanges(prev, p)
-	if !j.state("pool "+p.Config.Resource(), fmt.Sprint(healthy, cause)) && len(changes) == 0 {
+	if !j.state("pool "+p.Config.Resource(), fact) && len(changes) == 0 {
 		return
 	}
 	log := j.log.With("resource", p.Config.Resource())

@@ -41,12 +41,9 @@ func (r Report) deviceTable() string {
 		if d.NUMANode >= 0 {
 			node = strconv.Itoa(d.NUMANode)
 		}
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\t", terminal.Safe(d.Name), cmp.Or(d.PCIAddress, "-"), id, cmp.Or(d.Driver, "-"), node)
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\t%s\t\n",
+			terminal.Safe(d.Name), cmp.Or(d.PCIAddress, "-"), id, cmp.Or(d.Driver, "-"), node, portsCell(d.Ports))
 		netdevs = append(netdevs, cmp.Or(strings.Join(d.Netdevs, " "), "-"))
-		fmt.Fprintln(columns, strings.Join(portCells(d.Ports), "\t\n\t\t\t\t\t")+"\t")
-		for range len(portCells(d.Ports)) - 1 {
-			netdevs = append(netdevs, "")
-		}
 	}
 	_ = columns.Flush() // a Builder does not fail
 	var out strings.Builder
@@ -56,17 +53,22 @@ func (r Report) deviceTable() string {
 	return out.String()
 }
 
-func portCells(ports []Port) []string {
-	const shown = 4
-	var cells []string
-	for i, p := range ports {
-		if i == shown {
-			return append(cells, fmt.Sprintf("and %d more", len(ports)-shown))
+// portsCell joins neighbours that are alike, as "1 ib ACTIVE, 2-4 ib DOWN".
+func portsCell(ports []Port) string {
+	var runs []string
+	for len(ports) > 0 {
+		first, n := ports[0], 1
+		for n < len(ports) && ports[n].LinkType == first.LinkType && ports[n].State == first.State {
+			n++
 		}
-		layer := map[string]string{"infiniband": "ib ", "ether": "ether "}[p.LinkType]
-		cells = append(cells, fmt.Sprintf("%d %s%s", p.Number, layer, p.State))
+		numbers := strconv.Itoa(first.Number)
+		if n > 1 {
+			numbers += "-" + strconv.Itoa(ports[n-1].Number)
+		}
+		layer := map[string]string{"infiniband": " ib", "ether": " eth"}[first.LinkType]
+		runs, ports = append(runs, numbers+layer+" "+first.State), ports[n:]
 	}
-	return cells
+	return strings.Join(runs, ", ")
 }
 
 func (p Pool) text() string {

@@ -72,7 +72,7 @@ func withheld(missing []rdma.FileKind) string {
 	for _, kind := range missing {
 		names, modules = append(names, string(kind)), append(modules, kind.Module())
 	}
-	reason := fmt.Sprintf(`withheld until /dev/infiniband has its %s: run "modprobe -a %s"`,
+	reason := fmt.Sprintf(`withheld until /dev/infiniband has its %s: if that lasts, run "modprobe -a %s"`,
 		strings.Join(names, " and "), strings.Join(modules, " "))
 	if missing[0] != rdma.Uverbs {
 		reason += ", or take that out of deviceFiles"

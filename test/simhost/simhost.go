@@ -105,6 +105,11 @@ func (h *Host) DeviceFiles(device string) []string {
 	return names
 }
 
+// NumberFilesFrom sets the number of the next uverbs, umad and issm file.
+func (h *Host) NumberFilesFrom(n int) {
+	h.numbers["uverbs"], h.numbers["umad"], h.numbers["issm"] = n, n, n
+}
+
 // Dir returns the sysfs folder of an RDMA device.
 func (h *Host) Dir(device string) string { return h.devices[device] }
 

@@ -35,6 +35,7 @@ echo root:x:0:0::/:/bin/sh >/etc/passwd
 echo 0123456789abcdef0123456789abcdef >/etc/machine-id
 touch /etc/resolv.conf /etc/hosts
 modprobe --all e1000 overlay veth
+modprobe bonding max_bonds=0
 ip link set lo up
 echo "Testing on Linux $(uname -r)"
 if xargs softroce.test </in/flags; then touch /out/passed; else dmesg >/out/kernel.log; cp -r /var/log /out/; fi

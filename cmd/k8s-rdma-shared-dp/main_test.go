@@ -1,0 +1,100 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){name: main}) }
+
+// TestCommands runs the scripts in testdata, each with a simulated host in the
+// folder "host". UPDATE=1 rewrites the outputs that they expect.
+func TestCommands(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata", RequireExplicitExec: true, UpdateScripts: os.Getenv("UPDATE") != "",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			h := simhost.New(filepath.Join(env.WorkDir, "host"))
+			h.Add(simhost.GPUNode(4)[:3]...)
+			h.SetState("mlx5_2", 1, simhost.Init)
+			h.Add(simhost.Adapter{Name: "irdma0", PCI: "0000:b5:00.0", ID: "8086:159b", Driver: "ice", NUMANode: -1, NoUmad: true, Ports: []simhost.Port{
+				{Layer: simhost.Ethernet, Netdev: "ens801f0np0"}, {Layer: simhost.Ethernet, State: simhost.Down, Netdev: "ens801f1np1"},
+			}})
+			h.Bond("bond0", "ens801f0np0")
+			h.Stack("bond0.100", "bond0")
+			return nil
+		},
+	})
+}
+
+func TestSignals(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT} {
+		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			h := simhost.New(t.TempDir())
+			h.Add(simhost.GPUNode(1)...)
+			k := &kubelet.Kubelet{HostRoot: h.Root}
+			k.Start()
+			defer k.Stop()
+			awaitStream := func(p *process.Process, after int) {
+				t.Helper()
+				if k.Await(time.Minute, func() bool { s := k.State("rdma/ib"); return s.Live && s.Streams > after }) != nil {
+					t.Fatalf("no stream after stream %d:\n%s", after, p.Log)
+				}
+			}
+			args := []string{"-host-root", h.Root, "-config-file", "../../configs/default.json"}
+			killed := process.Start(name, args...)
+			awaitStream(killed, 0)
+			_ = killed.Stop(syscall.SIGKILL)
+
+			p := process.Start(name, args...)
+			defer p.Kill() //nolint:errcheck // Only if the test has failed.
+			awaitStream(p, 1)
+			for range 500 {
+				_ = p.Signal(syscall.SIGHUP)
+			}
+			awaitStream(p, 2)
+			sockets := func() []string {
+				found, _ := filepath.Glob(k.PluginDir() + "/rdma-*")
+				return found
+			}
+			if k.Await(time.Minute, func() bool { return len(sockets()) == 2 && p.Log.Count("restart was asked") > 0 }) != nil {
+				t.Fatalf("the killed instance's sockets stay: %v", sockets())
+			}
+			if err := p.Stop(signal); err != nil {
+				t.Errorf("%v:\n%s", err, p.Log)
+			}
+		})
+	}
+}
+
+func TestManualHasEveryFlagAndCommand(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/commands.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	root := newCommand()
+	var names []string
+	for _, command := range root.Commands {
+		names = append(names, "`"+command.Name)
+		root.Flags = append(root.Flags, command.Flags...)
+	}
+	for _, flag := range root.Flags {
+		names = append(names, "--"+flag.Names()[0])
+	}
+	for _, name := range names {
+		if !strings.Contains(string(manual), name) {
+			t.Errorf("the manual lacks %s", name)
+		}
+	}
+}

@@ -1,0 +1,222 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/vishvananda/netlink"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+)
+
+// An experiment takes samples of one or more figures.
+type experiment struct {
+	figures []string
+	devices int
+	// watcher offers plugins_registry, which is looked into this often.
+	watcher  time.Duration
+	oursOnly bool
+	sample   func(*bench) ([]float64, error)
+}
+
+var experiments = []experiment{
+	{figures: []string{"kubelet restart to first list, legacy (ms)"}, devices: 8, sample: kubeletRestart},
+	{figures: []string{"Stream lost to first list (ms)"}, devices: 8, sample: streamLost},
+	{figures: []string{"Device removed to kubelet (ms)"}, devices: 8, sample: deviceRemoved},
+	{figures: []string{"Link down to kubelet (ms)"}, devices: 8, sample: linkDown},
+	{figures: []string{"Config saved to kubelet (ms)"}, devices: 8, oursOnly: true, sample: configSaved},
+	{figures: []string{"Upgrade, time with no plugin (ms)"}, devices: 8, watcher: time.Second, oursOnly: true, sample: upgrade},
+	{figures: []string{"Allocate round trip, 8 devices (ms)"}, devices: 8, sample: allocate},
+	{figures: []string{"Idle resident memory (MiB)", "Idle anonymous memory (MiB)", "Idle CPU (%)"}, devices: 8, sample: idleUsage},
+	{figures: []string{"Start to all lists, 4 pools, 8 devices (ms)"}, devices: 8, sample: start},
+	{figures: []string{"Start, 256 devices (ms)"}, devices: 256, sample: start},
+	{figures: []string{"Start, 2,560 devices (ms)"}, devices: 2560, oursOnly: true, sample: start},
+}
+
+// Three pools have every device, and the fourth has one.
+const config = `{"configList": [
+	{"resourceName": "a", "rdmaHcaMax": 1000, "selectors": {"vendors": ["15b3"]}},
+	{"resourceName": "b", "rdmaHcaMax": 1000, "selectors": {"deviceIDs": ["1021"]}},
+	{"resourceName": "c", "rdmaHcaMax": 1000, "selectors": {"drivers": ["mlx5_core"]}},
+	{"resourceName": "one", "rdmaHcaMax": 1000, "selectors": {"ifNames": ["ib0"]}, "health": {"gracePeriodSeconds": 0}}]}`
+
+const (
+	configFile = "/k8s-rdma-shared-dev-plugin/config.json"
+	slots      = 1000
+	// rest lets the plugin finish with one sample before the next.
+	rest = 400 * time.Millisecond
+)
+
+var resources = []string{"rdma/a", "rdma/b", "rdma/c", "rdma/one"}
+
+type bench struct {
+	host    *simhost.Host
+	kubelet *kubelet.Kubelet
+	binary  string
+	plugin  *process.Process
+}
+
+// measure stops early, with three samples, where they are slow to get.
+func (e experiment) measure(binary string) (r result) {
+	b := &bench{kubelet: &kubelet.Kubelet{HostRoot: "/", Tick: e.watcher}, binary: binary}
+	if b.host, r.err = newHost(e.devices); r.err != nil {
+		return r
+	}
+	b.host.Write(configFile, config)
+	b.kubelet.Start()
+	defer b.kubelet.Stop()
+	defer func() { _ = b.plugin.Stop(syscall.SIGKILL) }()
+	if _, r.err = b.startPlugin(); r.err != nil {
+		return r
+	}
+	r.samples = make([][]float64, len(e.figures))
+	for n, began := 0, time.Now(); n < *runs && (n < 3 || time.Since(began) < *limit); n++ {
+		time.Sleep(rest)
+		values, err := e.sample(b)
+		if err != nil {
+			return result{err: fmt.Errorf("%w\n%s", err, b.plugin.Log)}
+		}
+		for i, value := range values {
+			r.samples[i] = append(r.samples[i], value)
+		}
+	}
+	return r
+}
+
+// time makes a change, and returns how long it takes until each resource has sent a list with that many Healthy slots.
+func (b *bench) time(change func(), healthy int, resources ...string) ([]float64, error) {
+	began := time.Now()
+	change()
+	var last time.Time
+	for _, resource := range resources {
+		var state kubelet.State
+		if b.kubelet.Await(*limit, func() bool {
+			state = b.kubelet.State(resource)
+			return state.Live && state.ListedAt.After(began) && len(state.Healthy()) == healthy
+		}) != nil {
+			return nil, errNever
+		}
+		if state.ListedAt.After(last) {
+			last = state.ListedAt
+		}
+	}
+	return milliseconds(last.Sub(began)), nil
+}
+
+func milliseconds(d time.Duration) []float64 { return []float64{d.Seconds() * 1000} }
+
+func (b *bench) startPlugin() ([]float64, error) {
+	return b.time(func() { b.plugin = process.Start(b.binary) }, slots, resources...)
+}
+
+func start(b *bench) ([]float64, error) {
+	_ = b.plugin.Stop(syscall.SIGTERM)
+	time.Sleep(rest)
+	return b.startPlugin()
+}
+
+func kubeletRestart(b *bench) ([]float64, error) {
+	b.kubelet.Stop()
+	time.Sleep(rest)
+	return b.time(b.kubelet.Start, slots, resources...)
+}
+
+func streamLost(b *bench) ([]float64, error) {
+	return b.time(func() { b.kubelet.Drop("rdma/a") }, slots, "rdma/a")
+}
+
+func deviceRemoved(b *bench) ([]float64, error) {
+	took, err := b.time(func() { b.host.Remove("mlx5_0") }, 0, "rdma/one")
+	if err == nil {
+		_, err = b.time(func() { b.host.Add(simhost.GPUNode(8)[0]) }, slots, "rdma/one")
+	}
+	return took, err
+}
+
+// linkDown lets sysfs follow the link event by 120 ms, as the kernel does.
+func linkDown(b *bench) ([]float64, error) {
+	link, failure := netlink.LinkByName("ib0")
+	set := func(change func(netlink.Link) error, state string, healthy int) ([]float64, error) {
+		return b.time(func() {
+			failure = errors.Join(failure, change(link))
+			time.Sleep(120 * time.Millisecond)
+			b.host.SetState("mlx5_0", 1, state)
+		}, healthy, "rdma/one")
+	}
+	if failure != nil {
+		return nil, failure
+	}
+	took, err := set(netlink.LinkSetDown, simhost.Down, 0)
+	if err != nil {
+		return nil, errors.Join(err, netlink.LinkSetUp(link))
+	}
+	_, err = set(netlink.LinkSetUp, simhost.Active, slots)
+	return took, errors.Join(err, failure)
+}
+
+func configSaved(b *bench) ([]float64, error) {
+	more := len(b.kubelet.State("rdma/a").Devices) + 1
+	return b.time(func() { b.host.Write(configFile, strings.Replace(config, "1000", strconv.Itoa(more), 1)) }, more, "rdma/a")
+}
+
+// upgrade sums the gaps of one resource, while a second instance replaces the first.
+func upgrade(b *bench) ([]float64, error) {
+	old, before := b.plugin, b.kubelet.State("rdma/a").Downtime
+	_, err := b.startPlugin()
+	err = errors.Join(err, old.Stop(syscall.SIGTERM))
+	time.Sleep(3 * time.Second) // kubelet notices removed sockets at its own pace
+	if state := b.kubelet.State("rdma/a"); state.Live {
+		return milliseconds(state.Downtime - before), err
+	}
+	return nil, errNever
+}
+
+func allocate(b *bench) ([]float64, error) {
+	const calls = 500
+	began := time.Now()
+	for range calls {
+		if _, err := b.kubelet.Allocate("rdma/a", "0"); err != nil {
+			return nil, err
+		}
+	}
+	return milliseconds(time.Since(began) / calls), nil
+}
+
+func idleUsage(b *bench) ([]float64, error) {
+	proc := "/proc/" + strconv.Itoa(b.plugin.Pid)
+	before := cpuTime(proc)
+	time.Sleep(*idle)
+	used := cpuTime(proc) - before
+	status, err := os.ReadFile(proc + "/status")
+	mebibytes := func(field string) (kibibytes float64) {
+		_, value, _ := strings.Cut(string(status), "\n"+field+":")
+		_, failure := fmt.Sscan(value, &kibibytes)
+		err = errors.Join(err, failure)
+		return kibibytes / 1024
+	}
+	figures := []float64{mebibytes("VmRSS"), mebibytes("RssAnon"), 100 * used.Seconds() / idle.Seconds()}
+	if used == 0 {
+		err = errors.New("this kernel has no schedstat")
+	}
+	return figures, err
+}
+
+// cpuTime reads schedstat, since the ticks in stat are too coarse for an idle process.
+func cpuTime(proc string) (total time.Duration) {
+	threads, _ := filepath.Glob(proc + "/task/*/schedstat")
+	for _, thread := range threads {
+		var onCPU time.Duration
+		data, _ := os.ReadFile(thread)
+		_, _ = fmt.Sscan(string(data), &onCPU)
+		total += onCPU
+	}
+	return total
+}

@@ -1,0 +1,67 @@
+package faults
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+)
+
+// usage is that of the whole process: the daemon, the stand-in kubelet and the test.
+type usage struct {
+	goroutines, files, watches, sockets int
+	heapKiB                             uint64
+}
+
+const usageHeading = "goroutines  files  watches  sockets  heap KiB"
+
+func (u usage) String() string {
+	return fmt.Sprintf("%10d %6d %8d %8d %9d", u.goroutines, u.files, u.watches, u.sockets, u.heapKiB)
+}
+
+// within allows for calls that are under way, and for buffers that have grown to their working size.
+func (u usage) within(first usage) bool {
+	return u.goroutines <= first.goroutines+2 && u.files <= first.files+2 && u.watches <= first.watches &&
+		u.sockets <= first.sockets && u.heapKiB <= first.heapKiB+1024
+}
+
+// restingUsage goes back to the state of the start, so that readings compare.
+func (w *world) restingUsage() usage {
+	w.settle()
+	for len(w.instances) > 1 {
+		w.stopInstance(1)
+	}
+	for _, a := range adapters {
+		if w.Dir(a.Name) == "" {
+			w.plug(a)
+		}
+	}
+	w.goodConfig = restingConfig
+	w.Write(configFile, w.goodConfig)
+	w.settle()
+	// A reading counts once it has stood for a second.
+	last, since := measure(w), time.Now()
+	_ = w.kubelet.Await(time.Minute, func() bool {
+		now := measure(w)
+		if !now.within(last) || !last.within(now) {
+			last, since = now, time.Now()
+		}
+		return time.Since(since) > time.Second
+	})
+	return last
+}
+
+func measure(w *world) usage {
+	var memory runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&memory)
+	files, _ := filepath.Glob("/proc/self/fdinfo/*")
+	u := usage{goroutines: runtime.NumGoroutine(), files: len(files), sockets: len(w.sockets()), heapKiB: memory.HeapAlloc >> 10}
+	for _, file := range files {
+		info, _ := os.ReadFile(file) // it may have been closed since
+		u.watches += strings.Count(string(info), "inotify wd:")
+	}
+	return u
+}

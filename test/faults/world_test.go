@@ -1,0 +1,201 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+)
+
+const configFile = "/config/config.json"
+
+var (
+	adapters  = simhost.GPUNode(6)
+	resources = []string{"rdma/even", "rdma/odd"}
+)
+
+// A world is one or two daemons on a simulated host, beside a stand-in kubelet.
+type world struct {
+	*simhost.Host
+	t          *testing.T
+	random     *rand.Rand
+	kubelet    *kubelet.Kubelet
+	log        *os.File
+	instances  []instance
+	goodConfig string
+	plugs      int
+
+	allocations atomic.Int64
+}
+
+type instance struct {
+	hangups chan os.Signal
+	stop    func()
+}
+
+func newWorld(t *testing.T, random *rand.Rand) *world {
+	t.Helper()
+	w := &world{Host: simhost.New(t.TempDir()), t: t, random: random, goodConfig: restingConfig}
+	var err error
+	if w.log, err = os.Create(w.Path("log")); err != nil { // a file, to stay out of the heap's figure
+		t.Fatal(err)
+	}
+	for _, a := range adapters {
+		w.plug(a)
+	}
+	w.Write(configFile, w.goodConfig)
+	w.kubelet = &kubelet.Kubelet{HostRoot: w.Root, Tick: 50 * time.Millisecond}
+	w.kubelet.Start()
+	w.startInstance()
+	t.Cleanup(func() {
+		for len(w.instances) > 0 {
+			w.stopInstance(0)
+		}
+		w.kubelet.Stop()
+		if log, _ := os.ReadFile(w.log.Name()); w.log.Close() != nil || t.Failed() {
+			t.Logf("The end of the log:\n%s", log[max(0, len(log)-12_000):])
+		}
+	})
+	return w
+}
+
+func (w *world) startInstance() {
+	ctx, cancel := context.WithCancel(context.Background())
+	hangups := make(chan os.Signal)
+	var running sync.WaitGroup
+	running.Go(func() {
+		err := daemon.Run(ctx, daemon.Options{
+			Config: config.Source{Path: w.Path(configFile)}, HostRoot: w.Root, KubeletRoot: plugin.DefaultKubeletRoot,
+			Route: plugin.Auto, Hangups: hangups, Log: slog.New(slog.NewTextHandler(w.log, nil)).With("instance", fmt.Sprintf("%p", hangups)),
+		})
+		if err != nil {
+			panic(err)
+		}
+	})
+	w.instances = append(w.instances, instance{hangups, func() { cancel(); running.Wait() }})
+	hangups <- nil // taken once it has read its config
+}
+
+func (w *world) stopInstance(i int) {
+	w.instances[i].stop()
+	w.instances = slices.Delete(w.instances, i, i+1)
+}
+
+// awaitConfig makes each instance read the file: the second signal is taken once the first is done with.
+func (w *world) awaitConfig() {
+	for _, i := range slices.Concat(w.instances, w.instances) {
+		i.hangups <- nil
+	}
+}
+
+const restingConfig = `{"configList": [
+	{"resourceName": "even", "rdmaHcaMax": 9, "selectors": {"rdmaDevices": "mlx5_[024]"}},
+	{"resourceName": "odd", "rdmaHcaMax": 9, "selectors": {"rdmaDevices": "mlx5_[135]"}}]}`
+
+func (w *world) randomConfig() string {
+	entries := []string{
+		`{"resourceName": "even", "selectors": {"rdmaDevices": "mlx5_[024]"}`,
+		`{"resourceName": "odd", "selectors": {"rdmaDevices": "mlx5_[135]"}`,
+	}
+	for i := range entries {
+		entries[i] += fmt.Sprintf(`, "rdmaHcaMax": %d, "numaHints": %t, "allocationMode": %q, "health": %s}`,
+			pick(w, []int{1, 5, 50, 3000}), w.random.IntN(2) == 0, pick(w, []string{"allDevices", "perDevice"}),
+			pick(w, []string{"null", `{"gracePeriodSeconds": 0}`, `{"gracePeriodSeconds": 1, "minActiveDevices": 2}`}))
+	}
+	if w.random.IntN(5) == 0 {
+		entries = entries[1:]
+	}
+	return `{"periodicUpdateInterval": 0, "configList": [` + strings.Join(entries, ",") + "]}"
+}
+
+// settle waits until kubelet's Healthy slots are those that explain gives for the last good config.
+func (w *world) settle() {
+	w.kubelet.Stall(false)
+	c, _ := config.Parse("good", []byte(w.goodConfig))
+	host, err := rdma.Scan(w.Root)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	snapshot := pool.Settle(pool.Input{Config: c, Host: host})
+	var got, want []string
+	err = w.kubelet.Await(time.Minute, func() bool {
+		for _, resource := range resources {
+			p, state := snapshot.Pool(resource), w.kubelet.State(resource)
+			if got, want = state.Healthy(), healthyIDs(p); state.Live != (p != nil) || !slices.Equal(got, want) {
+				return false
+			}
+		}
+		return true
+	})
+	if err != nil {
+		w.t.Fatalf("kubelet has %d Healthy slots and explain %d, for %s\n%+v", len(got), len(want), w.goodConfig, w.sockets())
+	}
+}
+
+func healthyIDs(p *pool.Pool) []string {
+	if p == nil {
+		return nil
+	}
+	var ids []string
+	for _, r := range p.Slots {
+		for n := r.First; r.Healthy && n < r.End; n++ {
+			ids = append(ids, r.ID(n))
+		}
+	}
+	return ids
+}
+
+// plug adds an adapter whose file numbers end in its own, so that a file's name tells its owner.
+func (w *world) plug(a simhost.Adapter) {
+	w.plugs++
+	w.NumberFilesFrom(w.plugs*10 + int(a.Name[len(a.Name)-1]-'0'))
+	w.Add(a)
+}
+
+func ownerOf(file string) string { return "mlx5_" + file[len(file)-1:] }
+
+func checkGrant(response *v1beta1.ContainerAllocateResponse, parity int) error {
+	var devices []string
+	for _, list := range response.GetEnvs() {
+		devices = strings.Split(list, ",")
+	}
+	for _, device := range devices {
+		if int(device[len(device)-1]-'0')%2 != parity {
+			return fmt.Errorf("%s is outside the pool", device)
+		}
+	}
+	for _, file := range response.GetDevices() {
+		if name := path.Base(file.GetHostPath()); name != "rdma_cm" && !slices.Contains(devices, ownerOf(name)) {
+			return fmt.Errorf("%s belongs to %s", name, ownerOf(name))
+		}
+	}
+	if len(devices) == 0 {
+		return errors.New("no device was given")
+	}
+	return nil
+}
+
+func (w *world) sockets() []string {
+	sockets, _ := filepath.Glob(w.Path("/var/lib/kubelet/*/rdma-*.sock"))
+	return sockets
+}
