@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -27,6 +28,7 @@ func (r *report) config(data []byte) *Config {
 		r.fault(0, fmt.Sprintf("%v: save the file as UTF-8", err))
 		return nil
 	}
+	r.text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(r.text)))
 	tree, ok := r.syntax()
 	root := field{"the file", tree}
 	if !ok || !r.hasPoolList(root) {
@@ -67,6 +69,8 @@ func (r *report) hasPoolList(root field) bool {
 		message = configMapAdvice
 	case !root.member("resourceName").absent():
 		message = "a pool stands at the top level, with no configList: " + wrap
+	case !root.member("pfNetdevices").absent():
+		message = `this format with pfNetdevices has no configList: write {"configList": [{"resourceName": "hca", "rdmaHcaMax": 1000, "devices": [the same names]}]}`
 	case root.kind() == '[':
 		message = "a list stands at the top level, with no configList: " + wrap
 	default:

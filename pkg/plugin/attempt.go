@@ -8,10 +8,6 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
-
-	"google.golang.org/grpc"
-	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
-	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 )
 
 const (
@@ -59,9 +55,7 @@ func (s *Server) attempt(ctx context.Context, route Route) outcome {
 	ctx, end := context.WithCancelCause(ctx)
 	closing := make(chan struct{})
 	svc := &service{server: s, closing: closing, end: end, streaming: make(chan struct{}, 1)}
-	rpc := grpc.NewServer(grpc.WaitForHandlers(true), grpc.MaxRecvMsgSize(maxRequestBytes))
-	v1beta1.RegisterDevicePluginServer(rpc, svc)
-	registration.RegisterRegistrationServer(rpc, svc)
+	rpc := svc.grpcServer()
 	var tasks sync.WaitGroup
 	tasks.Go(func() { end(rpc.Serve(l)) })
 	if route == Legacy {

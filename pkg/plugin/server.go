@@ -150,7 +150,7 @@ func (s *Server) pause(ctx context.Context, last outcome, before view) {
 	}
 	for timeout := time.After(wait); ; v, changed = s.kubelet.view.get() {
 		if v.kubeletBorn != before.kubeletBorn {
-			before, s.delay, timeout = v, minDelay, time.After(minDelay)
+			before, s.delay, timeout = v, 0, time.After(time.Millisecond) // its socket exists just before it listens
 		}
 		select {
 		case <-ctx.Done():

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
@@ -26,6 +27,17 @@ type service struct {
 	streaming chan struct{}
 	end       context.CancelCauseFunc
 	closing   <-chan struct{}
+}
+
+func (s *service) grpcServer() *grpc.Server {
+	// A fixed window saves the ping with which gRPC measures the link at each call.
+	const window = 1 << 20
+	server := grpc.NewServer(grpc.WaitForHandlers(true), grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
+		grpc.NumStreamWorkers(2)) // one for the stream, and one whose stack stays grown for Allocate
+	v1beta1.RegisterDevicePluginServer(server, s)
+	registration.RegisterRegistrationServer(server, s)
+	return server
 }
 
 // GetInfo leaves Endpoint empty, so that kubelet uses the path at which it saw

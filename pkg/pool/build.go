@@ -4,6 +4,7 @@ package pool
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
@@ -54,6 +55,8 @@ type Pool struct {
 	// known holds each device that has been a member under these selectors.
 	known     map[string]record
 	lingering []lingering
+	// wholeGrant is what any slot gives, unless the pool is perDevice.
+	wholeGrant func() Grant
 }
 
 // Build returns the snapshot that follows prev, which is nil at start.
@@ -129,6 +132,7 @@ func build(prev *Pool, c config.Pool, in Input, now time.Time) *Pool {
 	}
 	p := &Pool{Config: c}
 	p.selectMembers(in.Host)
+	p.wholeGrant = sync.OnceValue(func() Grant { return p.grant(p.Members) })
 	p.track(prev, now)
 	p.Problem = p.diagnose(in.Host)
 	p.layOutSlots(prev, in.Held[c.Resource()], now)

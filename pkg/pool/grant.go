@@ -12,7 +12,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
-// A Grant is what one container gets from one pool.
+// A Grant is what one container gets from one pool. It may be shared, so do not change it.
 type Grant struct {
 	Members []Member
 	// Files has each device file once.
@@ -27,6 +27,13 @@ func (p *Pool) Grant(ids []string) (Grant, error) {
 	if err != nil {
 		return Grant{}, fmt.Errorf("%s: %w", p.Config.Resource(), err)
 	}
+	if !p.Config.PerDevice {
+		return p.wholeGrant(), nil
+	}
+	return p.grant(members), nil
+}
+
+func (p *Pool) grant(members []Member) Grant {
 	var names, ports []string
 	for _, m := range members {
 		names = append(names, m.Device.Name)
@@ -41,7 +48,7 @@ func (p *Pool) Grant(ids []string) (Grant, error) {
 	if slices.Contains(p.Config.EnvPresets, config.UCX) {
 		env["UCX_NET_DEVICES"] = strings.Join(ports, ",")
 	}
-	return Grant{Members: members, Files: Files(members), Env: env}, nil
+	return Grant{Members: members, Files: Files(members), Env: env}
 }
 
 // Files returns each device file of the members once, in natural order.
@@ -72,9 +79,6 @@ func (p *Pool) membersOf(ids []string) ([]Member, error) {
 		} else if p.Config.PerDevice || prefix != "" {
 			return nil, fmt.Errorf("the device of slot %q is gone from the pool", id)
 		}
-	}
-	if !p.Config.PerDevice {
-		return p.Members, nil
 	}
 	slices.SortFunc(members, func(a, b Member) int { return natural.Compare(a.Device.Name, b.Device.Name) })
 	return slices.CompactFunc(members, func(a, b Member) bool { return a.Device.Name == b.Device.Name }), nil
