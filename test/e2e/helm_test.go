@@ -21,11 +21,9 @@ const release = "k8s-rdma-shared-dp"
 func copyChart(t *testing.T, host *simhost.Host) string {
 	t.Helper()
 	chart := t.TempDir()
-	must(t, os.CopyFS(chart, os.DirFS("../../deployment/helm/k8s-rdma-shared-dp")))
+	must(t, os.CopyFS(chart, os.DirFS(shippedChart)))
 	path := filepath.Join(chart, "templates/daemonset.yaml")
-	template, err := os.ReadFile(path)
-	must(t, err)
-	must(t, os.WriteFile(path, []byte(pointAt(t, host, string(template))), 0o644))
+	must(t, os.WriteFile(path, []byte(pointAt(t, host, readFile(t, path))), 0o644))
 	return chart
 }
 
@@ -54,11 +52,11 @@ func TestChartUpgradesWithoutLosingPods(t *testing.T) {
 	holder := startPod(t, "holder", "rdma/ib: 1")
 
 	for i := 1; i <= 5; i++ {
-		round, from := fmt.Sprint("r", i), len(kubeletLog(t))
+		round, from := fmt.Sprint("r", i), len(readFile(t, kubeletLog))
 		helmUpgrade(t, chart, "--set", "podAnnotations.round="+round)
 		awaitRound(t, round)
 		startPod(t, "after-"+round, "rdma/ib: 1")
-		t.Logf("upgrade %d: kubelet was without rdma/ib for %v", i, gaps(t, kubeletLog(t)[from:]))
+		t.Logf("upgrade %d: kubelet was without rdma/ib for %v", i, gaps(t, readFile(t, kubeletLog)[from:]))
 		expectUntouched(t, holder)
 	}
 
@@ -104,32 +102,32 @@ func TestChartUpgradesWithoutLosingPods(t *testing.T) {
 	})
 }
 
-func kubeletLog(t *testing.T) string {
-	t.Helper()
-	log, err := os.ReadFile("/var/log/kubelet.log")
-	must(t, err)
-	return string(log)
-}
+const kubeletLog = "/var/log/kubelet.log"
 
 // gaps reads, from kubelet's own log, each time from losing rdma/ib to having it again.
 func gaps(t *testing.T, log string) []time.Duration {
 	t.Helper()
 	var gaps []time.Duration
 	var lost time.Time
+	recoveries := 0
 	for line := range strings.Lines(log) {
 		if !strings.Contains(line, `"rdma/ib"`) {
 			continue
 		}
 		at, err := time.Parse("0102 15:04:05.000000", line[1:21])
+		back := strings.Contains(line, "Processed device updates") || strings.Contains(line, "Registered endpoint") // the second in 1.23
+		if back {
+			recoveries++
+		}
 		switch {
 		case err != nil:
 		case strings.Contains(line, "Mark all resources Unhealthy") && lost.IsZero():
 			lost = at
-		case !lost.IsZero() && (strings.Contains(line, "Processed device updates") || strings.Contains(line, "Registered endpoint")):
+		case !lost.IsZero() && back:
 			gaps, lost = append(gaps, at.Sub(lost).Round(100*time.Microsecond)), time.Time{}
 		}
 	}
-	if !lost.IsZero() {
+	if !lost.IsZero() || recoveries == 0 {
 		t.Errorf("kubelet's log shows no recovery:\n%s", log)
 	}
 	return gaps

@@ -48,9 +48,7 @@ func replaceOnce(t *testing.T, text, old, replacement string) string {
 
 func withConfig(t *testing.T, manifests, config string) string {
 	t.Helper()
-	shipped, err := os.ReadFile("../../configs/default.json")
-	must(t, err)
-	return replaceOnce(t, manifests, quoted(t, string(shipped)), quoted(t, config))
+	return replaceOnce(t, manifests, quoted(t, readFile(t, "../../configs/default.json")), quoted(t, config))
 }
 
 func quoted(t *testing.T, text string) string {

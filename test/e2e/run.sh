@@ -13,6 +13,7 @@ done
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 $scripts/images.sh "$work"
+cp "../../bin/linux-$(go env GOARCH)/k8s-rdma-shared-dp" "$work/"
 CGO_ENABLED=0 go test -c -tags e2e -o "$work/e2e.test"
 $scripts/sandbox.sh "$work" "$work/e2e.test" -test.v -test.timeout 40m "$@" || {
   mkdir -p ../../bin && rm -rf ../../bin/e2e-logs && cp -r "$work/var/log" ../../bin/e2e-logs

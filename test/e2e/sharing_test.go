@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -52,9 +51,7 @@ func TestPoolComesBackAfterEachKubeletRestart(t *testing.T) {
 func TestImageServesUnderNetworkOperatorsPodSpec(t *testing.T) {
 	host := newHost(t, 2)
 	host.Mkdir("/sys/fs/cgroup") // the runtime mounts there
-	manifests, err := os.ReadFile("testdata/operator.yaml")
-	must(t, err)
-	apply(t, pointAt(t, host, string(manifests)))
+	apply(t, pointAt(t, host, readFile(t, "testdata/operator.yaml")))
 	awaitAllocatable(t, "rdma/rdma_shared_device_a", "63")
 
 	p := startPod(t, "job", "rdma/rdma_shared_device_a: 1")

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -63,9 +62,7 @@ func TestKubeletSurvivesTheLossOfAHeldAdapterWithHints(t *testing.T) {
 	startPod(t, "after-both", "rdma/ib: 1")
 
 	expectUntouched(t, holder)
-	log, err := os.ReadFile("/var/log/kubelet.log")
-	must(t, err)
-	if strings.Contains(string(log), "nil pointer dereference") {
+	if strings.Contains(readFile(t, kubeletLog), "nil pointer dereference") {
 		t.Error("kubelet has panicked")
 	}
 }

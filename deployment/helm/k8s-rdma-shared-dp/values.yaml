@@ -55,7 +55,7 @@ metrics:
     labels: {}
 
 # For RDMA nodes alone, add Node Feature Discovery's
-# feature.node.kubernetes.io/rdma.capable: "true"
+# feature.node.kubernetes.io/rdma.available: "true"
 nodeSelector:
   kubernetes.io/os: linux
 affinity: {}
