@@ -26,6 +26,8 @@ linters:
   settings:
     gocognit:
       min-complexity: 30
+    modernize:
+      disable: [stringsbuilder] # it also fires on loops of two turns
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -2,6 +2,7 @@ package cdi
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -110,9 +111,7 @@ func TestAContainerCanHaveSeveralPools(t *testing.T) {
 	long := fmt.Sprintf(`{"resourcePrefix": "9.%s", "resourceName": "%s", "rdmaHcaMax": 1, "devices": "ib0"}`, strings.Repeat("p", 240), strings.Repeat("n", 63))
 	annotations := map[string]string{}
 	for _, p := range f.sync(whole + each + long).Pools {
-		for key, value := range Annotations(p, Devices(p, p.Members)) {
-			annotations[key] = value
-		}
+		maps.Copy(annotations, Annotations(p, Devices(p, p.Members)))
 	}
 	_, names, err := library.ParseAnnotations(annotations)
 	if err != nil || len(names) != 4 {

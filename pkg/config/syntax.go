@@ -89,9 +89,10 @@ func tokenLength(text []byte) int {
 		return min(len(comment)+len("/**/"), len(text))
 	case text[0] == '"':
 		for i := 1; i < len(text); i++ {
-			if text[i] == '\\' {
+			switch text[i] {
+			case '\\':
 				i++
-			} else if text[i] == '"' || text[i] == '\n' {
+			case '"', '\n':
 				return i + 1
 			}
 		}

@@ -133,8 +133,8 @@ func (p *Pool) keepWithdrawn(prev *Pool, held []slot.Range, now time.Time) {
 			continue
 		}
 		l.Healthy, l.NUMANode = false, p.matchingHint(l.NUMANode)
-		if longer := append(p.Slots, l.Range); slot.Fits(longer) {
-			p.Slots, p.lingering = longer, append(p.lingering, l)
+		if slot.Fits(append(p.Slots, l.Range)) {
+			p.Slots, p.lingering = append(p.Slots, l.Range), append(p.lingering, l)
 			listed[l.Prefix] = append(listed[l.Prefix], l.Range)
 		}
 	}

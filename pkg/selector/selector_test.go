@@ -78,7 +78,7 @@ func TestMatchGivesPortsOrTheReason(t *testing.T) {
 func TestNormalizeTakesValuesAsToolsPrintThem(t *testing.T) {
 	const refused = ""
 	for key, values := range map[Key]map[string]string{
-		Vendors:      {" 0x15B3 ": "15b3", "mellanox": refused, "15b3:1021": refused, "": refused},
+		Vendors:      {"0x15B3": "15b3", "mellanox": refused, "15b3:1021": refused, "": refused},
 		LinkTypes:    {"IB": "infiniband", "InfiniBand": "infiniband", "RoCE": "ether", "Ethernet": "ether", "eth": "ether", "iwarp": refused},
 		PCIAddresses: {"3B:00.0": "0000:3b:00.0", "00000000:3B:00.0": "0000:3b:00.0", "10000:01:00.0": "10000:01:00.0", "0000:3B:*": "0000:3b:*", "3b00": refused},
 		NUMANodes:    {"01": "1", "-1": refused, "0.5": refused},

@@ -74,8 +74,8 @@ func (e experiment) measure(binary string) (r result) {
 	b.kubelet.Start()
 	defer b.kubelet.Stop()
 	defer func() { _ = b.plugin.Stop(syscall.SIGKILL) }()
-	if _, r.err = b.startPlugin(); r.err != nil {
-		return r
+	if _, err := b.startPlugin(); err != nil {
+		return result{err: fmt.Errorf("%w\n%s", errNoStart, b.plugin.Log)}
 	}
 	r.samples = make([][]float64, len(e.figures))
 	for n, began := 0, time.Now(); n < *runs && (n < 3 || time.Since(began) < *limit); n++ {

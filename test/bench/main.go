@@ -67,13 +67,17 @@ func measureAll() error {
 		if results[0].err != nil {
 			return fmt.Errorf("%s: %w", e.figures[0], results[0].err)
 		}
+		if peer := results[len(results)-1].err; errors.Is(peer, errNoStart) {
+			return fmt.Errorf("the peer: %w", peer)
+		}
 	}
 	return nil
 }
 
 var (
-	errNever  = errors.New("never")
-	errNotRun = errors.New("not run")
+	errNever   = errors.New("never")
+	errNoStart = errors.New("did not start")
+	errNotRun  = errors.New("not run")
 )
 
 // A result holds the samples of each of an experiment's figures.

@@ -15,7 +15,8 @@ outside() {
   trap remove_groups EXIT
   while read -r path _; do
     mkdir "$path/$group" && groups+=("$path/$group")
-    [ ! -s "$path/cpuset.mems" ] && [ ! -e "$path/cpuset.memory_pressure" ] || cp "$path"/cpuset.{cpus,mems} "$path/$group/"
+    # On cgroup v1 a new cpuset has no CPUs.
+    [ ! -e "$path/cpuset.memory_pressure" ] || cp "$path"/cpuset.{cpus,mems} "$path/$group/"
   done < <(hierarchies)
   (
     for path in "${groups[@]}"; do echo $BASHPID >"$path/cgroup.procs"; done
