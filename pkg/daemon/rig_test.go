@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // A rig is a daemon on a simulated host, beside a stand-in kubelet.
 type rig struct {
 	*simhost.Host
-	t       *testing.T
+	t       testing.TB
 	kubelet *kubelet.Kubelet
 	options Options
 	hangups chan os.Signal
@@ -33,14 +33,14 @@ type rig struct {
 }
 
 // newRig has that many adapters. Its daemon is not started yet.
-func newRig(t *testing.T, adapters int) *rig {
-	t.Helper()
-	r := &rig{Host: simhost.New(t.TempDir()), t: t, hangups: make(chan os.Signal)}
+func newRig(tb testing.TB, adapters int) *rig {
+	tb.Helper()
+	r := &rig{Host: simhost.New(tb.TempDir()), t: tb, hangups: make(chan os.Signal)}
 	r.Add(simhost.GPUNode(adapters)...)
 	r.Mkdir("/config")
 	r.kubelet = &kubelet.Kubelet{HostRoot: r.Root}
 	r.kubelet.Start()
-	t.Cleanup(r.kubelet.Stop)
+	tb.Cleanup(r.kubelet.Stop)
 	r.options = Options{
 		Config: config.Source{Path: r.Path("/config/config.json")}, HostRoot: r.Root, KubeletRoot: plugin.DefaultKubeletRoot,
 		Route: plugin.Auto, Hangups: r.hangups, Version: "test", Log: slog.New(slog.NewTextHandler(&r.log, nil)),
@@ -118,9 +118,9 @@ func (r *rig) expectLogged(text string, times int) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
+func must(tb testing.TB, err error) {
+	tb.Helper()
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 }

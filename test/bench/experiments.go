@@ -35,6 +35,7 @@ var experiments = []experiment{
 	{figures: []string{"Config saved to kubelet (ms)"}, devices: 8, oursOnly: true, sample: configSaved},
 	{figures: []string{"Upgrade, time with no plugin (ms)"}, devices: 8, watcher: time.Second, oursOnly: true, sample: upgrade},
 	{figures: []string{"Allocate round trip, 8 devices (ms)"}, devices: 8, sample: allocate},
+	{figures: []string{"Round trip of an empty call (ms)"}, devices: 8, oursOnly: true, sample: emptyCall},
 	{figures: []string{"Idle resident memory (MiB)", "Idle anonymous memory (MiB)", "Idle CPU (%)"}, devices: 8, sample: idleUsage},
 	{figures: []string{"Start to all lists, 4 pools, 8 devices (ms)"}, devices: 8, sample: start},
 	{figures: []string{"Start, 256 devices (ms)"}, devices: 256, sample: start},
@@ -180,10 +181,25 @@ func upgrade(b *bench) ([]float64, error) {
 }
 
 func allocate(b *bench) ([]float64, error) {
+	return roundTrip(func() error {
+		_, err := b.kubelet.Allocate("rdma/a", "0")
+		return err
+	})
+}
+
+// emptyCall is the floor under allocate: gRPC, and waking two processes.
+func emptyCall(b *bench) ([]float64, error) {
+	return roundTrip(func() error {
+		_, err := b.kubelet.Prefer("rdma/a", nil, nil, 0)
+		return err
+	})
+}
+
+func roundTrip(call func() error) ([]float64, error) {
 	const calls = 500
 	began := time.Now()
 	for range calls {
-		if _, err := b.kubelet.Allocate("rdma/a", "0"); err != nil {
+		if err := call(); err != nil {
 			return nil, err
 		}
 	}
