@@ -15,17 +15,21 @@ import (
 )
 
 func (f *flags) explainCommand() *cli.Command {
-	var output string
+	var output option
 	return &cli.Command{
-		Name:  "explain",
-		Usage: "show devices and pools, and why each device is in or out",
-		Flags: []cli.Flag{choice(&output, "output", "the form of the answer", "text", "json")},
+		Name:      "explain",
+		Usage:     "show devices and pools, and why each device is in or out",
+		ArgsUsage: "[FILE]",
+		Flags:     []cli.Flag{choice(&output, "output", "the form of the answer", "text", "json")},
 		Action: func(ctx context.Context, command *cli.Command) error {
+			if err := output.check(); err != nil {
+				return err
+			}
 			report, err := f.explain(ctx, command)
 			if err != nil {
 				return err
 			}
-			if output == "json" {
+			if output.value == "json" {
 				encoder := json.NewEncoder(os.Stdout)
 				encoder.SetIndent("", "  ")
 				return encoder.Encode(report)
@@ -37,7 +41,7 @@ func (f *flags) explainCommand() *cli.Command {
 }
 
 func (f *flags) explain(ctx context.Context, command *cli.Command) (explain.Report, error) {
-	if err := atMost(0, command); err != nil {
+	if err := atMost(1, command); err != nil {
 		return explain.Report{}, err
 	}
 	_, c, _, err := load(f.source(command))

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"os"
 	"slices"
@@ -18,10 +17,10 @@ import (
 
 // flags are those that every command takes.
 type flags struct {
-	configFile, hostRoot, kubeletRoot, registration string
-	httpAddress, probeSocket, nodeName, kubeconfig  string
-	logLevel, logFormat                             string
-	useCDI                                          bool
+	configFile, hostRoot, kubeletRoot              string
+	httpAddress, probeSocket, nodeName, kubeconfig string
+	registration, logLevel, logFormat              option
+	useCDI                                         bool
 }
 
 func (f *flags) define() []cli.Flag {
@@ -31,7 +30,7 @@ func (f *flags) define() []cli.Flag {
 		text(&f.kubeletRoot, "kubelet-root-dir", plugin.DefaultKubeletRoot, "kubelet's root `DIR`", nil),
 		choice(&f.registration, "registration", "how to register with kubelet", string(plugin.Auto), string(plugin.Watcher), string(plugin.Legacy)),
 		text(&f.hostRoot, "host-root", "/", "the `DIR` under which the host's paths are found", isFolder),
-		text(&f.httpAddress, "http-address", "", "serve /metrics, /healthz and /readyz on this `HOST:PORT`", isAddress),
+		text(&f.httpAddress, "http-address", "", "serve /metrics, /healthz and /readyz on this `HOST:PORT`", nil),
 		text(&f.probeSocket, "probe-socket", "", "serve the same on a Unix socket at this `PATH`, for the probe command", nil),
 		text(&f.nodeName, "node-name", "", "this node's `NAME`, for nodeSelector", nil),
 		text(&f.kubeconfig, "kubeconfig", "", "a kubeconfig `FILE`, for nodeSelector outside a pod", nil),
@@ -58,14 +57,25 @@ func toggle(into *bool, name, usage string) cli.Flag {
 	return &cli.BoolFlag{Name: name, Usage: usage, Destination: into, Sources: variable(name)}
 }
 
-// choice defaults to the first option.
-func choice(into *string, name, usage string, options ...string) cli.Flag {
-	return text(into, name, options[0], usage+": `"+strings.Join(options, "|")+"`", func(value string) error {
-		if !slices.Contains(options, value) {
-			return errors.New("write " + strings.Join(options, " or "))
-		}
-		return nil
-	})
+// choice defaults to the first option. Its value is checked by the command that
+// uses it: a workload's own LOG_LEVEL must not stop check.
+func choice(into *option, name, usage string, options ...string) cli.Flag {
+	into.flag, into.options = name, options
+	return text(&into.value, name, options[0], usage+": `"+strings.Join(options, "|")+"`", nil)
+}
+
+// An option is the value of a flag that takes one of a few words.
+type option struct {
+	flag, value string
+	options     []string
+}
+
+// check also brings the value to lower case.
+func (o *option) check() error {
+	if o.value = strings.ToLower(o.value); !slices.Contains(o.options, o.value) {
+		return fmt.Errorf("--%s is %q: write %s", o.flag, o.value, strings.Join(o.options, " or "))
+	}
+	return nil
 }
 
 func isFolder(path string) error {
@@ -79,38 +89,8 @@ func isFolder(path string) error {
 func isAddress(address string) error {
 	if _, port, _ := net.SplitHostPort(address); address != "" {
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-			return errors.New(`write HOST:PORT, or :PORT for every address`)
+			return fmt.Errorf("--http-address is %q: write HOST:PORT, or :PORT for every address", address)
 		}
 	}
 	return nil
-}
-
-func (f *flags) source(command *cli.Command) config.Source {
-	return config.Source{Path: f.configFile, Optional: !command.IsSet("config-file")}
-}
-
-// load reads the config for a command that runs once, and prints its problems.
-func load(source config.Source) (file string, c *config.Config, problems []config.Problem, err error) {
-	file, data, err := source.Read()
-	if err != nil {
-		return "", nil, nil, err
-	}
-	if file == config.Embedded {
-		fmt.Fprintf(os.Stderr, "There is no %s, so this is about the embedded default.\n", source.Path)
-	}
-	c, problems = config.Parse(file, data)
-	for _, p := range problems {
-		fmt.Fprintln(os.Stderr, p)
-	}
-	return file, c, problems, nil
-}
-
-func (f *flags) logger() *slog.Logger {
-	var level slog.Level
-	_ = level.UnmarshalText([]byte(f.logLevel)) // the flag takes no other
-	options := &slog.HandlerOptions{Level: level}
-	if f.logFormat == "json" {
-		return slog.New(slog.NewJSONHandler(os.Stderr, options))
-	}
-	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }

@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -17,7 +20,10 @@ import (
 const stopTime = 800 * time.Millisecond
 
 func (f *flags) serve(ctx context.Context, command *cli.Command) error {
-	if err := atMost(0, command); err != nil {
+	if command.Args().Present() {
+		return fmt.Errorf("unknown command %q: did you mean %q? See --help", command.Args().First(), cli.SuggestCommand(command.Commands, command.Args().First()))
+	}
+	if err := errors.Join(f.registration.check(), f.logLevel.check(), f.logFormat.check(), isAddress(f.httpAddress)); err != nil {
 		return err
 	}
 	hangups := make(chan os.Signal, 1)
@@ -31,7 +37,7 @@ func (f *flags) serve(ctx context.Context, command *cli.Command) error {
 	go func() {
 		done <- daemon.Run(ctx, daemon.Options{
 			Config: f.source(command), HostRoot: f.hostRoot, KubeletRoot: f.kubeletRoot,
-			Route: plugin.Route(f.registration), UseCDI: f.useCDI,
+			Route: plugin.Route(f.registration.value), UseCDI: f.useCDI,
 			HTTPAddress: f.httpAddress, ProbeSocket: f.probeSocket, NodeName: f.nodeName, Kubeconfig: f.kubeconfig,
 			Version: version(), Log: log, Hangups: hangups,
 		})
@@ -50,4 +56,14 @@ func (f *flags) serve(ctx context.Context, command *cli.Command) error {
 		}
 	}
 	return nil
+}
+
+func (f *flags) logger() *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(f.logLevel.value)) // the flag takes no other
+	options := &slog.HandlerOptions{Level: level}
+	if f.logFormat.value == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }

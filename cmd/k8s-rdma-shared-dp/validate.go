@@ -22,11 +22,7 @@ func (f *flags) validateCommand() *cli.Command {
 			if err := atMost(1, command); err != nil {
 				return err
 			}
-			source := f.source(command)
-			if command.Args().Present() {
-				source = config.Source{Path: command.Args().First()}
-			}
-			return validate(source, strict)
+			return validate(f.source(command), strict)
 		},
 	}
 }

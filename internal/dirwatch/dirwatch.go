@@ -24,8 +24,10 @@ const (
 type Watcher struct {
 	// Dirs need not exist. To see one appear at once, list its parent too.
 	Dirs []string
-	// Changed is called with each entry that was made, written, renamed or removed.
+	// Changed is called with each entry that was made, renamed or removed.
 	Changed func(path string)
+	// Writes count as changes only if this is set: device files are written to all the time.
+	Writes bool
 	// Poll is called once the watches are set, and then at intervals: it should
 	// look for changes that came without an event.
 	Poll func()
@@ -67,7 +69,7 @@ func (w *Watcher) Run(ctx context.Context) {
 			if slices.Contains(w.Dirs, path) {
 				poll.Reset(w.arm())
 			}
-			if event.Op != fsnotify.Chmod {
+			if event.Has(fsnotify.Create|fsnotify.Rename|fsnotify.Remove) || w.Writes && event.Has(fsnotify.Write) {
 				w.Changed(path)
 			}
 		}

@@ -69,6 +69,24 @@ func TestFollowsAFolderThatComesAndGoes(t *testing.T) {
 	}
 }
 
+func TestWritesCountOnlyIfAskedFor(t *testing.T) {
+	for _, writes := range []bool{false, true} {
+		file := filepath.Join(t.TempDir(), "rdma_cm")
+		write := func() {
+			if err := os.WriteFile(file, []byte("x"), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		write()
+		p := start(t, &Watcher{Dirs: []string{filepath.Dir(file)}, Writes: writes})
+		write()
+		p.seesNewFolder(t, file+".later")
+		if _, seen := p.paths.Load(file); seen != writes {
+			t.Errorf("with Writes %t, the write was seen: %t", writes, seen)
+		}
+	}
+}
+
 func TestPollsWhileOutOfWatchesAndRecovers(t *testing.T) {
 	var mended atomic.Bool
 	dir := t.TempDir()

@@ -53,20 +53,25 @@ func (s *Store) Sync(snapshot *pool.Snapshot) (unwritten map[string]error, err e
 		}
 	}
 	entries, _ := os.ReadDir(s.dir) // there is no folder before the first spec
-	err = s.syncOriginal(snapshot, entries)
+	// A predecessor may have known pools that we do not know yet, and pods still hold their names.
+	unsure := !s.swept && len(snapshot.Waiting)+len(snapshot.Skipped) > 0
+	inherited := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == originalFile })
+	if !unsure || len(snapshot.Waiting) == 0 || !inherited || slices.Contains(s.last.Load().files, originalFile) {
+		err = s.syncOriginal(snapshot, entries)
+	}
 
 	// While two instances overlap, a file that we do not want may be the other's.
 	// So remove only what we wrote and, once, what a predecessor left.
-	sweep := !s.swept && len(snapshot.Waiting) == 0
 	for _, entry := range entries {
 		name := entry.Name()
-		if !slices.Contains(s.kept, name) && (sweep && isOurs(name) || slices.Contains(s.last.Load().files, name)) {
+		leftOver := !s.swept && isOurs(name) && (!unsure || slices.ContainsFunc(snapshot.Pools, func(p *pool.Pool) bool { return fileName(p) == name }))
+		if !slices.Contains(s.kept, name) && (leftOver || slices.Contains(s.last.Load().files, name)) {
 			if failure := s.remove(name); failure != nil {
 				s.kept, err = append(s.kept, name), errors.Join(err, failure)
 			}
 		}
 	}
-	s.swept = s.swept || sweep
+	s.swept = !unsure
 	s.last.Store(&result{files: s.kept, failed: err != nil || len(unwritten) > 0})
 	return unwritten, err
 }
@@ -120,7 +125,8 @@ func (s *Store) Watch(ctx context.Context, log *slog.Logger, resync func()) {
 		return err != nil
 	}
 	w := dirwatch.Watcher{
-		Dirs: []string{s.dir},
+		Dirs:   []string{s.dir},
+		Writes: true,
 		Changed: func(path string) {
 			if name := filepath.Base(path); isSpec(name) && (!isOurs(name) || missing(name)) {
 				resync()

@@ -147,6 +147,19 @@ func TestOnlyLeftoversWhoseNamesWeDefineAreRemoved(t *testing.T) {
 	}
 }
 
+func TestSpecsOfPoolsThatAreNotKnownYetStay(t *testing.T) {
+	for _, unknown := range []string{`"nodeSelector": {"a": "b"}`, `"numaHints": "typo"`} {
+		f := newFixture(t)
+		f.sync(whole)
+		f.store = NewStore(f.Root)
+		f.sync(strings.Replace(whole, "}", ", "+unknown+"}", 1) + `{"resourceName": "other", "rdmaHcaMax": 1, "devices": "ib0"}`)
+		f.expect("k8s-rdma-shared-dp/rdma=rdma_ib", "uverbs0 uverbs1")
+		if strings.Contains(unknown, "nodeSelector") {
+			f.expect("nvidia.com/net-rdma="+second, "uverbs1")
+		}
+	}
+}
+
 func TestTwoInstancesDoNotFight(t *testing.T) {
 	old := newFixture(t)
 	path := filepath.Join(old.store.dir, fileName(old.sync(whole + each).Pools[0]))

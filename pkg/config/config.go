@@ -19,6 +19,8 @@ type Config struct {
 	SetLinksUp     bool
 	// Pools may repeat a resource: the first entry that fits the node applies.
 	Pools []Pool
+	// Skipped names the resources of the entries that were left out for a fault.
+	Skipped []string
 }
 
 // A Pool is an entry of configList.

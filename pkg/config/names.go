@@ -42,7 +42,9 @@ func (r *report) nodeSelector(f field) map[string]string {
 		switch {
 		case len(content.IsLabelKey(label.key)) > 0:
 			r.fault(label.StartOffset, fmt.Sprintf(`%s cannot be a label: write a name as "kubectl get nodes --show-labels" shows it`, value.key))
-		case value.absent() || value.kind() == '{' || value.kind() == '[':
+		case value.kind() == '{':
+			r.wrong(value, `put the labels straight into nodeSelector, as {"example.com/fabric": "ib"}`)
+		case value.absent() || value.kind() == '[':
 			r.wrong(value, "write the label's value as one string, and repeat the pool for other values")
 		case len(content.IsLabelValue(value.scalar())) > 0:
 			r.wrong(value, "no label can have that value: write at most 63 letters, digits, '-', '_' and '.'")

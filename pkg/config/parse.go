@@ -42,14 +42,16 @@ func (r *report) config(data []byte) *Config {
 		SetLinksUp:     r.flag(top["setLinksUp"], true),
 	}
 	entries := top["configList"].items()
-	for i, entry := range entries {
+	for _, entry := range entries {
 		before := r.faults
-		p := r.pool(entry, i+1)
+		p := r.pool(entry)
 		if r.faults == before {
-			r.compare(p, c.Pools, entry.StartOffset)
+			r.compare(p, c, entry.StartOffset)
 		}
 		if r.faults == before {
 			c.Pools = append(c.Pools, p)
+		} else if p.Name != "" && !slices.Contains(c.Skipped, p.Resource()) {
+			c.Skipped = append(c.Skipped, p.Resource())
 		}
 	}
 	if !understood || len(entries) > 0 && len(c.Pools) == 0 {
@@ -63,7 +65,7 @@ func (r *report) hasPoolList(root field) bool {
 	const wrap = `wrap it as {"configList": [...]}`
 	var message string
 	switch {
-	case root.member("configList").key != "":
+	case !root.member("configList").absent():
 		return true
 	case root.member("kind").scalar() == "ConfigMap":
 		message = configMapAdvice
@@ -71,6 +73,8 @@ func (r *report) hasPoolList(root field) bool {
 		message = "a pool stands at the top level, with no configList: " + wrap
 	case !root.member("pfNetdevices").absent():
 		message = `this format with pfNetdevices has no configList: write {"configList": [{"resourceName": "hca", "rdmaHcaMax": 1000, "devices": [the same names]}]}`
+	case !root.member("resourceList").absent():
+		message = `resourceList is the SR-IOV plugin's key: here the pools go in "configList"`
 	case root.kind() == '[':
 		message = "a list stands at the top level, with no configList: " + wrap
 	default:
@@ -84,7 +88,12 @@ func (r *report) hasPoolList(root field) bool {
 }
 
 // compare holds a pool against those before it.
-func (r *report) compare(p Pool, earlier []Pool, at int) {
+func (r *report) compare(p Pool, c *Config, at int) {
+	if slices.Contains(c.Skipped, p.Resource()) {
+		r.fault(at, "this entry would also apply to the nodes of a faulty one above it: mend that first")
+		return
+	}
+	earlier := c.Pools
 	for _, other := range earlier {
 		if other.Resource() == p.Resource() {
 			if len(other.NodeSelector) == 0 {

@@ -88,21 +88,26 @@ func TestRepeatedKeysMeanWhatTheyDoToEncodingJSON(t *testing.T) {
 var mistakes = map[string]string{
 	"":                               "1:1: the file is empty",
 	"configList:\n- resourceName: a": "1:1: this is YAML",
-	"# mine\napiVersion: v1\nkind: ConfigMap\n": "1:1: this is a whole ConfigMap",
-	`{"kind": "ConfigMap", "data": {}}`:         "1:1: this is a whole ConfigMap",
-	`{"resourceName": "ib"}`:                    "1:1: a pool stands at the top level",
-	`[{"resourceName": "ib"}]`:                  "1:1: a list stands at the top level",
-	`{"pfNetdevices": ["ib0"]}`:                 "1:1: this format with pfNetdevices has no configList",
-	`{}`:                                        "1:1: there is no configList",
-	clean + "}":                                 fmt.Sprintf(`1:%d: found "}" after the closing brace`, len(clean)+1),
-	`{"configList": [`:                          "1:17: the file ends too early",
-	one(`# "numaHints": true` + "\n"):           "2:1: JSON has no # comments",
-	one(`/* é */ “numaHints”: true`):            "2:9: found the quote “",
-	one(`'numaHints': true`):                    "2:1: found the quote '",
-	one("\u00a0\"numaHints\": true"):            "2:1: found the invisible character U+00A0",
-	one(`"numaHints": true "health": {}`):       `2:19: found "\"health\": {}}]}" after a value: put a comma`,
-	one(`"numaHints" true`):                     `2:13: found "true}]}" after a key: put a colon`,
-	one(`numaHints: true`):                      `2:1: found "numaHints: true}]}" where a key or a value belongs`,
+	"# mine\napiVersion: v1\nkind: ConfigMap\n":        "1:1: this is a whole ConfigMap",
+	`{"kind": "ConfigMap", "data": {}}`:                "1:1: this is a whole ConfigMap",
+	`{"resourceName": "ib"}`:                           "1:1: a pool stands at the top level",
+	`[{"resourceName": "ib"}]`:                         "1:1: a list stands at the top level",
+	`{"configList": null}`:                             "1:1: there is no configList",
+	`{"resourceList": []}`:                             "1:1: resourceList is the SR-IOV plugin's key",
+	one(`"nodeSelector": {"matchLabels": {"a": "b"}}`): `2:33: pool "ib": nodeSelector's "matchLabels" is an object: put the labels straight`,
+	one(`"health": {"gracePeriodSeconds": "30s"}`):     `2:34: pool "ib": gracePeriodSeconds is "30s": write a whole number, from 0 up, with no unit`,
+	one(`"exclude": {"rdmaDevices": "mlx5_0:1"}`):      `2:28: pool "ib": rdmaDevices is "mlx5_0:1": leave the port out`,
+	`{"pfNetdevices": ["ib0"]}`:                        "1:1: this format with pfNetdevices has no configList",
+	`{}`:                                               "1:1: there is no configList",
+	clean + "}":                                        fmt.Sprintf(`1:%d: found "}" after the closing brace`, len(clean)+1),
+	`{"configList": [`:                                 "1:17: the file ends too early",
+	one(`# "numaHints": true` + "\n"):                  "2:1: JSON has no # comments",
+	one(`/* é */ “numaHints”: true`):                   "2:9: found the quote “",
+	one(`'numaHints': true`):                           "2:1: found the quote '",
+	one("\u00a0\"numaHints\": true"):                   "2:1: found the invisible character U+00A0",
+	one(`"numaHints": true "health": {}`):              `2:19: found "\"health\": {}}]}" after a value: put a comma`,
+	one(`"numaHints" true`):                            `2:13: found "true}]}" after a key: put a colon`,
+	one(`numaHints: true`):                             `2:1: found "numaHints: true}]}" where a key or a value belongs`,
 
 	one(`"numaHint": true`):                            `2:1: warning: pool "ib": the key "numaHint" is ignored: the nearest known key is "numaHints"`,
 	one(`"vendors": ["15b3"]`):                         `2:1: warning: pool "ib": the key "vendors" is ignored: it belongs inside "selectors"`,
@@ -129,8 +134,8 @@ var mistakes = map[string]string{
 	strings.Replace(clean, "63", "205020", 1):          `1:54: pool "ib": rdmaHcaMax is "205020": the list of slots would pass kubelet's limit of 4 MiB: the largest that fits is 205019`,
 	strings.Replace(clean, "63", "1e30", 1):            `1:54: pool "ib": rdmaHcaMax is "1e30": the list of slots would pass`,
 	pools(`{"resourceName": "ib", "rdmaHcaMax": 1}`):   `2:1: pool "ib": there is no known selector`,
-	pools(`{"rdmaHcaMax": 1, "devices": ["ib0"]}`):     `2:1: pool 1: there is no resourceName`,
-	pools(`"ib0"`):                                     `2:1: pool 1: the entry is "ib0": write an object`,
+	pools(`{"rdmaHcaMax": 1, "devices": ["ib0"]}`):     `2:1: a pool: there is no resourceName`,
+	pools(`"ib0"`):                                     `2:1: a pool: the entry is "ib0": write an object`,
 	pools(entry("a", ""), entry("a", "")):              `3:1: pool "a": an earlier entry offers this resource on every node`,
 	pools(entry("a-b", ""), entry("a.b", "")):          `3:1: warning: pool "a.b": rdma/a-b also sets RDMA_DEVICES_RDMA_A_B`,
 	pools(entry("a", withNCCL), entry("b", withNCCL)):  `3:1: warning: pool "b": rdma/a also has the preset nccl`,
@@ -163,6 +168,10 @@ func TestFaultyPoolsAreSkippedAndAllReported(t *testing.T) {
 	}
 	if got := strings.Join(resources, " "); got != "rdma/b example.com/b rdma/d rdma/d" || len(problems) != 3 {
 		t.Errorf("got %s, and %v", got, problems)
+	}
+	c, _ = parse(pools(entry("a", `"nodeSelector": {"x": "y"}, "numaHints": 3`), entry("a", ""), entry("b", "")))
+	if len(c.Pools) != 1 || fmt.Sprint(c.Skipped) != "[rdma/a]" {
+		t.Errorf("a catch-all entry stands in for a faulty one: %+v", c)
 	}
 	if c, _ := parse(pools(entry("c/", ""))); c != nil {
 		t.Error("a config whose every pool is faulty is usable")

@@ -13,9 +13,9 @@ import (
 // slowSlots is where kubelet's admission of a pod starts to take noticeably longer.
 const slowSlots = 10_000
 
-// pool reads the nth entry of configList.
-func (r *report) pool(entry field, nth int) Pool {
-	r.subject = fmt.Sprintf("pool %d: ", nth)
+// pool reads an entry of configList.
+func (r *report) pool(entry field) Pool {
+	r.subject = "a pool: "
 	if name := entry.member("resourceName").scalar(); name != "" {
 		r.subject = "pool " + quote(name) + ": "
 	}

@@ -60,7 +60,8 @@ func (s Source) Watch(ctx context.Context, log *slog.Logger, reread func()) {
 		dirs = append(dirs, filepath.Dir(target))
 	}
 	w := dirwatch.Watcher{
-		Dirs: dirs,
+		Dirs:   dirs,
+		Writes: true,
 		Changed: func(path string) {
 			if name := filepath.Base(path); name == filepath.Base(s.Path) || name == "..data" || path == target {
 				saved.Reset(saveTime)

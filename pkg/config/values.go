@@ -84,7 +84,7 @@ func (r *report) count(f field, least, otherwise int) int {
 	}
 	n, err := strconv.ParseFloat(f.scalar(), 64)
 	if err != nil || n != math.Trunc(n) || math.IsInf(n, 0) || n < float64(least) {
-		r.wrong(f, fmt.Sprintf("write a whole number, from %d up", least))
+		r.wrong(f, fmt.Sprintf("write a whole number, from %d up, with no unit", least))
 		return otherwise
 	}
 	return int(min(n, math.MaxInt32))

@@ -61,10 +61,7 @@ func (c *configFile) reload() bool {
 	c.data, c.failure = data, ""
 
 	parsed, problems := config.Parse(name, data)
-	// An edit moves the faults that were there, so positions do not count.
-	news := slices.DeleteFunc(slices.Clone(problems), func(p config.Problem) bool {
-		return slices.ContainsFunc(c.problems, func(old config.Problem) bool { return old.Message == p.Message })
-	})
+	news := newProblems(c.problems, problems)
 	if parsed == nil {
 		news = problems
 	}
@@ -96,6 +93,21 @@ func (c *configFile) report(problems []config.Problem, consequence string) {
 			c.log.Warn("check the config", "cause", p.String())
 		}
 	}
+}
+
+// newProblems goes by messages and their number, since an edit moves what was there.
+func newProblems(old, now []config.Problem) []config.Problem {
+	known := map[string]int{}
+	for _, p := range old {
+		known[p.Message]++
+	}
+	var news []config.Problem
+	for _, p := range now {
+		if known[p.Message]--; known[p.Message] < 0 {
+			news = append(news, p)
+		}
+	}
+	return news
 }
 
 func isFault(p config.Problem) bool { return p.Fault }

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
@@ -24,6 +25,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
 // Options mirror the command line.
@@ -43,9 +45,8 @@ type Options struct {
 
 type daemon struct {
 	Options
-	tasks sync.WaitGroup
-	// Each of these holds one wake-up at most, so that a sender never blocks.
-	stale, configTouched alarm
+	tasks                sync.WaitGroup
+	stale, configTouched alarm.Alarm
 	pings                chan struct{}
 
 	config  configFile
@@ -57,6 +58,10 @@ type daemon struct {
 	raised  map[link]bool
 	journal journal
 
+	// scanned and held are the last results that came without an error.
+	scanned *rdma.Host
+	held    map[string][]slot.Range
+
 	snapshot  *pool.Snapshot
 	published atomic.Pointer[metrics.State]
 }
@@ -64,7 +69,7 @@ type daemon struct {
 // Run serves until ctx ends. It fails only if there is no usable config at start.
 func Run(ctx context.Context, options Options) error {
 	d := &daemon{
-		Options: options, stale: newAlarm(), configTouched: newAlarm(), pings: make(chan struct{}),
+		Options: options, stale: alarm.New(), configTouched: alarm.New(), pings: make(chan struct{}),
 		config:  configFile{source: options.Config, log: options.Log},
 		labels:  labelFeed{client: node.Client{Name: options.NodeName, Kubeconfig: options.Kubeconfig}},
 		host:    rdma.NewWatcher(options.HostRoot, options.Log),
@@ -115,16 +120,18 @@ func (d *daemon) loop(ctx context.Context) {
 
 // refresh scans, builds a snapshot, and hands it on.
 func (d *daemon) refresh(ctx context.Context) {
-	in := pool.Input{Config: d.config.current, Labels: d.labels.follow(ctx, d.config.current.UsesLabels(), d.Log, d.stale.ring)}
+	in := pool.Input{Config: d.config.current, Labels: d.labels.follow(ctx, d.config.current.UsesLabels(), d.Log, d.stale.Ring)}
 	began := time.Now()
 	host, scanErr := rdma.Scan(d.HostRoot)
 	scanTime := time.Since(began)
 	d.Log.Debug("scanned", "devices", len(host.Devices), "took", scanTime)
-	if in.Host = host; scanErr != nil {
-		d.journal.fault("scan", "keeping the devices of the last scan", scanErr)
-		if d.snapshot != nil {
-			in.Host = d.snapshot.Host
-		}
+	if scanErr == nil {
+		d.scanned = &host
+	} else {
+		d.journal.fault("scan", "cannot scan the host, so any devices stay as they were last seen", scanErr)
+	}
+	if d.scanned != nil {
+		in.Host = *d.scanned
 	}
 	in.Held = d.heldSlots()
 
@@ -153,10 +160,10 @@ func (d *daemon) nextRefresh() <-chan time.Time {
 
 func (d *daemon) startTasks(ctx context.Context) {
 	d.tasks.Go(func() { d.kubelet.Run(ctx) })
-	d.tasks.Go(func() { d.host.Run(ctx, d.stale.ring) })
-	d.tasks.Go(func() { d.Config.Watch(ctx, d.Log, d.configTouched.ring) })
+	d.tasks.Go(func() { d.host.Run(ctx, d.stale.Ring) })
+	d.tasks.Go(func() { d.Config.Watch(ctx, d.Log, d.configTouched.Ring) })
 	if d.specs != nil {
-		d.tasks.Go(func() { d.specs.Watch(ctx, d.Log, d.stale.ring) })
+		d.tasks.Go(func() { d.specs.Watch(ctx, d.Log, d.stale.Ring) })
 	}
 	endpoints := &metrics.Endpoints{
 		Version: d.Version, State: d.published.Load, Ping: d.ping, Log: d.Log,
@@ -175,17 +182,5 @@ func (d *daemon) ping(ctx context.Context) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-}
-
-// An alarm wakes the loop. Rings that come before it has woken count as one.
-type alarm chan struct{}
-
-func newAlarm() alarm { return make(alarm, 1) }
-
-func (a alarm) ring() {
-	select {
-	case a <- struct{}{}:
-	default:
 	}
 }

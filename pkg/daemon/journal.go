@@ -1,12 +1,11 @@
 package daemon
 
 import (
-	"cmp"
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
@@ -107,22 +106,22 @@ func (j *journal) devices(p *pool.Pool) {
 }
 
 func (j *journal) pool(prev, p *pool.Pool, host rdma.Host) {
+	const shown = 16
 	healthy, _ := slot.Count(p.Slots)
-	cause := p.Problem
+	cause, fact := p.Problem, fmt.Sprint(healthy, p.Problem)
 	if host.Exclusive || len(p.Members) == 0 && slices.ContainsFunc(p.Verdicts, func(v pool.Verdict) bool { return len(v.Missing) > 0 }) {
 		cause = "its devices are withheld" // the fix has a line of its own
+	} else if p.NearMisses != "" {
+		// The details change with devices that are none of the pool's business, so they are no news.
+		cause, fact = cause+": "+p.NearMisses, fmt.Sprint(p.Config.Include, p.Config.Exclude)
 	}
-	fact := fmt.Sprint(healthy, cause)
-	if strings.HasPrefix(cause, pool.Empty) { // its details change with devices that are none of its business
-		fact = fmt.Sprint(p.Config.Include, p.Config.Exclude)
-	}
-	changes := memberChanges(prev, p)
+	changes := memberChanges(prev, p, host)
 	if !j.state("pool "+p.Config.Resource(), fact) && len(changes) == 0 {
 		return
 	}
 	log := j.log.With("resource", p.Config.Resource())
 	if len(changes) > 0 {
-		log = log.With("change", brief(changes, "; "))
+		log = log.With("change", brief.Join(changes, "; ", shown))
 	}
 	switch {
 	case cause == "":
@@ -130,7 +129,7 @@ func (j *journal) pool(prev, p *pool.Pool, host rdma.Host) {
 		for i, m := range p.Members {
 			names[i] = m.Device.Name
 		}
-		log.Info("pool offers slots", "healthy", healthy, "devices", brief(names, ","))
+		log.Info("pool offers slots", "healthy", healthy, "devices", brief.Join(names, ",", shown))
 	case p.Refused:
 		log.Error("pool is refused", "cause", cause)
 	case len(host.Devices) == 0 && len(p.Slots) == 0:
@@ -138,49 +137,4 @@ func (j *journal) pool(prev, p *pool.Pool, host rdma.Host) {
 	default:
 		log.Warn("pool has no healthy slot", "cause", cause)
 	}
-}
-
-// memberChanges describes how a pool's members differ from those it had.
-func memberChanges(prev, p *pool.Pool) []string {
-	if prev == nil {
-		return nil
-	}
-	left := make(map[string]pool.Member, len(prev.Members))
-	for _, m := range prev.Members {
-		left[m.Device.Key] = m
-	}
-	var changes []string
-	for _, m := range p.Members {
-		switch old, ok := left[m.Device.Key]; {
-		case !ok:
-			changes = append(changes, m.Device.Name+" joined")
-		case old.Device.Name != m.Device.Name:
-			changes = append(changes, old.Device.Name+" is now "+m.Device.Name)
-		case !slices.Equal(old.Files, m.Files):
-			changes = append(changes, m.Device.Name+" now has "+strings.Join(m.Files, " "))
-		case old.Usable && !m.Usable:
-			changes = append(changes, m.Device.Name+" counts as down")
-		}
-		delete(left, m.Device.Key)
-	}
-	reasons := make(map[string]string, len(p.Verdicts))
-	for _, v := range p.Verdicts {
-		if reasons[v.Device] = v.Reason; len(v.Missing) > 0 {
-			reasons[v.Device] = "it lacks " + string(v.Missing[0])
-		}
-	}
-	for _, m := range prev.Members {
-		if _, ok := left[m.Device.Key]; ok {
-			changes = append(changes, m.Device.Name+" left: "+cmp.Or(reasons[m.Device.Name], "it is gone from the host"))
-		}
-	}
-	return changes
-}
-
-func brief(items []string, separator string) string {
-	const shown = 16
-	if len(items) > shown {
-		items = append(items[:shown:shown], fmt.Sprintf(" and %d more", len(items)-shown))
-	}
-	return strings.Join(items, separator)
 }

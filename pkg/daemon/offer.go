@@ -25,16 +25,17 @@ func (d *daemon) heldSlots() map[string][]slot.Range {
 	if !slices.ContainsFunc(d.config.current.Pools, func(p config.Pool) bool { return p.NUMAHints }) {
 		return nil
 	}
-	held, err := d.kubelet.Held()
-	if err != nil {
-		d.journal.fault("checkpoint", "cannot tell which slots pods hold, so those of a lost device may leave the list", err)
+	if held, err := d.kubelet.Held(); err == nil {
+		d.held = held
+	} else {
+		d.journal.fault("checkpoint", "cannot tell which slots pods hold now, so going by the last answer", err)
 	}
-	return held
+	return d.held
 }
 
 // writeSpecs returns, by resource, the pools that have no CDI spec to back their slots.
 func (d *daemon) writeSpecs() map[string]error {
-	if d.specs == nil {
+	if d.specs == nil || d.scanned == nil { // a predecessor's specs are better than none
 		return nil
 	}
 	unwritten, err := d.specs.Sync(d.snapshot)

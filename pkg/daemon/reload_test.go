@@ -76,7 +76,8 @@ func TestBadFileKeepsTheLastGoodConfig(t *testing.T) {
 	for cause, spoil := range map[string]func(){
 		"numaHints is":      func() { r.configure(entry("ib", 9, ""), entry("new", 1, `"numaHints": 2`)) },
 		"the file is empty": func() { r.Write("/config/config.json", "") },
-		"no such file":      func() { r.Delete("/config/config.json") },
+		"good config\" cause=\"" + r.options.Config.Path + ":3:": func() { r.configure(tooLong, entry("ib", 9, ""), tooLong) }, // the same fault once more
+		"no such file": func() { r.Delete("/config/config.json") },
 	} {
 		spoil()
 		r.awaitLog(cause)

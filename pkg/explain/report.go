@@ -37,7 +37,7 @@ type Port struct {
 // A Pool is a resource in the config.
 type Pool struct {
 	Resource string `json:"resource"`
-	// Offered is false if the nodeSelector does not match, or the labels are unknown.
+	// Offered is false if the nodeSelector does not match, the labels are unknown, or the entry is faulty.
 	Offered        bool   `json:"offered"`
 	AllocationMode string `json:"allocationMode,omitempty"`
 	HealthySlots   int    `json:"healthySlots"`
@@ -69,6 +69,9 @@ func New(s *pool.Snapshot) Report {
 	}
 	for _, resource := range s.Elsewhere {
 		r.Pools = append(r.Pools, emptyPool(resource, "its nodeSelector does not match this node's labels"))
+	}
+	for _, resource := range s.Skipped {
+		r.Pools = append(r.Pools, emptyPool(resource, "its entry in the config has a fault: see validate"))
 	}
 	return r
 }

@@ -8,7 +8,6 @@ import (
 	"text/tabwriter"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/terminal"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
 
 // Text returns the report for a terminal of 100 columns.
@@ -77,9 +76,7 @@ func (p Pool) text() string {
 	}
 	text := terminal.Wrap("", fmt.Sprintf("%s: %d of %d slots healthy (%s)",
 		p.Resource, p.HealthySlots, p.HealthySlots+p.UnhealthySlots, p.AllocationMode))
-	if strings.HasPrefix(p.Problem, pool.Empty) {
-		text += terminal.Wrap("  problem  ", pool.Empty) // every reason follows
-	} else if p.Problem != "" {
+	if p.Problem != "" {
 		text += terminal.Wrap("  problem  ", p.Problem)
 	}
 	for _, warning := range p.Warnings {

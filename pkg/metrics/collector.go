@@ -60,6 +60,11 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	for _, server := range state.Servers {
 		out.server(server.Status())
 	}
+	for _, resource := range state.Snapshot.Waiting {
+		if state.Snapshot.Pool(resource) == nil {
+			out.flag(registered, false, resource)
+		}
+	}
 	for _, p := range state.Snapshot.Pools {
 		out.members(p)
 	}

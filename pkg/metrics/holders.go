@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
 
@@ -54,7 +54,7 @@ func listPods(socket string) ([]*podresources.PodResources, error) {
 		timeout  = 2 * time.Second
 		maxBytes = 16 << 20
 	)
-	conn, err := plugin.NewClient(socket)
+	conn, err := unixsocket.GRPC(socket)
 	if err != nil {
 		return nil, err
 	}

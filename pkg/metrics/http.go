@@ -4,20 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
 )
 
 const (
@@ -59,8 +59,10 @@ func (e *Endpoints) Serve(ctx context.Context, network, address string) {
 		if ctx.Err() != nil {
 			return
 		}
-		if !said {
+		if !said && errors.Is(err, syscall.EADDRINUSE) {
 			e.Log.Warn("cannot serve metrics and probes yet, as is usual during an upgrade; will keep trying", "cause", err)
+		} else if !said {
+			e.Log.Error("cannot serve metrics and probes: check --http-address and --probe-socket; will keep trying", "cause", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -72,9 +74,7 @@ func (e *Endpoints) Serve(ctx context.Context, network, address string) {
 
 // removeDeadSocket clears what a killed container of the same pod left.
 func removeDeadSocket(ctx context.Context, path string) {
-	if conn, err := plugin.Dial(ctx, path); err == nil {
-		_ = conn.Close()
-	} else if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket && unixsocket.Knock(ctx, path) != nil {
 		_ = os.Remove(path)
 	}
 }
@@ -126,26 +126,4 @@ func (e *Endpoints) ready(context.Context) error {
 		return errors.New(strings.Join(lacking, "\n"))
 	}
 	return nil
-}
-
-// Probe asks the instance behind a Unix socket for a route, and returns its complaint.
-func Probe(ctx context.Context, socket, route string) error {
-	client := http.Client{Timeout: 2 * loopTimeout, Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return plugin.Dial(ctx, socket) },
-	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost"+route, nil)
-	if err != nil {
-		return err
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return fmt.Errorf("the plugin does not answer: %w", errors.Unwrap(err))
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if response.StatusCode != http.StatusOK {
-		return errors.New(strings.TrimSpace(string(body)))
-	}
-	return err
 }

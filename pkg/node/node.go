@@ -88,8 +88,9 @@ func (c *Client) Watch(ctx context.Context, log *slog.Logger, update func(labels
 	}
 }
 
-// follow reads the node and then watches from that version, so that no change
-// falls between the two and no event comes before the first read.
+// follow reads the node and then watches it. A watch with no version starts with
+// the present state, so no change falls between the two. The node's own version
+// may be too old to watch from.
 func (c *Client) follow(ctx context.Context, seen func(*metav1.PartialObjectMetadata), watching func()) error {
 	node, err := c.read(ctx)
 	if err != nil {
@@ -98,7 +99,7 @@ func (c *Client) follow(ctx context.Context, seen func(*metav1.PartialObjectMeta
 	seen(node)
 	ctx, cancel := context.WithTimeout(ctx, watchTime)
 	defer cancel()
-	events, err := c.nodes.Watch(ctx, metav1.SingleObject(node.ObjectMeta))
+	events, err := c.nodes.Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: c.Name}))
 	if err != nil {
 		return err
 	}
@@ -106,8 +107,10 @@ func (c *Client) follow(ctx context.Context, seen func(*metav1.PartialObjectMeta
 	watching()
 	for event := range events.ResultChan() {
 		node, ok := event.Object.(*metav1.PartialObjectMetadata)
-		if !ok || event.Type == watch.Deleted {
+		if ctx.Err() != nil || event.Type == watch.Deleted {
 			break
+		} else if !ok {
+			return apierrors.FromObject(event.Object)
 		}
 		seen(node)
 	}

@@ -46,10 +46,11 @@ func TestEachChangeArrivesOnce(t *testing.T) {
 	api := apiserver.Start(t, nil)
 	expect := follow(t, api, &process.Log{})
 	expect("map[]")
-	for _, l := range []labels{{"a": "x"}, {"a": "x"}, {"a": ""}, nil} {
+	api.Label(labels{"a": "x"})
+	expect("map[a:x]")
+	for _, l := range []labels{{"a": "x"}, {"a": ""}, nil} {
 		api.Label(l)
 	}
-	expect("map[a:x]")
 	expect("map[a:]")
 	expect("map[]")
 }

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
 )
 
 const (
@@ -54,7 +56,7 @@ func (s *Server) attempt(ctx context.Context, route Route) outcome {
 
 	ctx, end := context.WithCancelCause(ctx)
 	closing := make(chan struct{})
-	svc := &service{server: s, closing: closing, end: end, streaming: make(chan struct{}, 1)}
+	svc := &service{server: s, closing: closing, end: end, streaming: alarm.New()}
 	rpc := svc.grpcServer()
 	var tasks sync.WaitGroup
 	tasks.Go(func() { end(rpc.Serve(l)) })

@@ -6,16 +6,16 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"net"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
 )
 
 // DefaultKubeletRoot is the default of kubelet's --root-dir.
@@ -83,11 +83,12 @@ var errKubeletAway = errors.New("kubelet is away")
 // find returns the folder in which kubelet.sock answers.
 func (k *Kubelet) find(ctx context.Context) (string, error) {
 	for _, dir := range k.pluginDirs {
-		if knock(ctx, kubeletSocket(dir)) == nil {
+		if unixsocket.Knock(ctx, kubeletSocket(dir)) == nil {
 			return dir, nil
 		}
 	}
-	return "", fmt.Errorf("%w: nothing answers on %s: is it running, and its folder mounted?", errKubeletAway, kubeletSocket(k.pluginDirs[0]))
+	return "", fmt.Errorf("%w: no kubelet.sock answers in %s: is it running, and its folder mounted?",
+		errKubeletAway, strings.Join(k.pluginDirs, " or "))
 }
 
 func (k *Kubelet) answers(ctx context.Context) bool {
@@ -98,7 +99,7 @@ func (k *Kubelet) answers(ctx context.Context) bool {
 // register asks the kubelet beside the socket to connect to it. Up to 1.24
 // kubelet agrees before it has tried, so only a stream proves success.
 func register(ctx context.Context, socket, resource string, options *v1beta1.DevicePluginOptions) error {
-	conn, err := NewClient(kubeletSocket(filepath.Dir(socket)))
+	conn, err := unixsocket.GRPC(kubeletSocket(filepath.Dir(socket)))
 	if err != nil {
 		return err
 	}
@@ -112,11 +113,4 @@ func register(ctx context.Context, socket, resource string, options *v1beta1.Dev
 		return fmt.Errorf("kubelet did not accept the registration: %w", err)
 	}
 	return nil
-}
-
-// NewClient returns a gRPC client for one of kubelet's sockets.
-func NewClient(socket string) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///localhost",
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return Dial(ctx, socket) }))
 }

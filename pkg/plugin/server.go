@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
@@ -28,7 +29,7 @@ type Server struct {
 	resource string
 	log      *slog.Logger
 	offer    latest[Offer]
-	restarts chan struct{}
+	restarts alarm.Alarm
 
 	streams                       atomic.Int64
 	byWatcher, byLegacy           atomic.Uint64
@@ -56,7 +57,7 @@ type Status struct {
 func NewServer(k *Kubelet, resource string, offer Offer) *Server {
 	s := &Server{
 		kubelet: k, resource: resource, log: k.log.With("resource", resource),
-		restarts: make(chan struct{}, 1), said: map[string]bool{},
+		restarts: alarm.New(), said: map[string]bool{},
 	}
 	s.offer.set(offer)
 	return s
@@ -72,7 +73,7 @@ func (s *Server) Update(offer Offer) {
 }
 
 // Restart ends the stream and registers again. It never blocks.
-func (s *Server) Restart() { signal(s.restarts) }
+func (s *Server) Restart() { s.restarts.Ring() }
 
 // Status is safe to call at any time.
 func (s *Server) Status() Status {

@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
@@ -199,15 +200,11 @@ func TestAutoCallsRegister(t *testing.T) {
 // impersonate listens as another instance of the running one would. Closing it leaves the socket, as a kill does.
 func (n node) impersonate() (path string, l *net.UnixListener) {
 	parts := strings.Split(filepath.Base(n.State(resource).Socket), "-")
-	dir, err := os.Open(n.PluginDir())
+	path = filepath.Join(n.PluginDir(), "rdma-"+parts[1]+"-000000-1.sock")
+	l, err := unixsocket.Listen(path)
 	must(n.t, err)
-	defer dir.Close()
-	name := "rdma-" + parts[1] + "-000000-1.sock"
-	l, err = net.ListenUnix("unix", &net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), name)})
-	must(n.t, err)
-	l.SetUnlinkOnClose(false)
 	n.t.Cleanup(func() { _ = l.Close() })
-	return filepath.Join(n.PluginDir(), name), l
+	return path, l
 }
 
 func exists(path string) bool {
@@ -289,7 +286,7 @@ func TestStopDoesNotWaitForASilentClient(t *testing.T) {
 	n := newNode(t)
 	n.Start()
 	i := n.serve(plugin.Legacy, offer(3))
-	conn, err := plugin.Dial(t.Context(), n.awaitSlots(3, 0).Socket)
+	conn, err := unixsocket.Dial(t.Context(), n.awaitSlots(3, 0).Socket)
 	must(t, err)
 	defer conn.Close()
 	_, err = conn.Read(make([]byte, 1)) // gRPC has accepted, and waits two minutes for our preface

@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
@@ -23,8 +24,8 @@ type service struct {
 	registration.UnimplementedRegistrationServer
 
 	server *Server
-	// streaming is signalled when a stream opens, and end is called when the socket is of no more use.
-	streaming chan struct{}
+	// streaming rings when a stream opens, and end is called when the socket is of no more use.
+	streaming alarm.Alarm
 	end       context.CancelCauseFunc
 	closing   <-chan struct{}
 }
@@ -72,7 +73,7 @@ func (s *service) ListAndWatch(_ *v1beta1.Empty, stream v1beta1.DevicePlugin_Lis
 			s.end(errStreamEnded)
 		}
 	}()
-	signal(s.streaming)
+	s.streaming.Ring()
 
 	var sent []slot.Range
 	for first, last := true, false; ; first = false {

@@ -5,10 +5,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 	"regexp"
-	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
 )
 
 // socketName matches rdma-RESOURCE-INSTANCE-ATTEMPT.sock. Hashes keep it short,
@@ -23,39 +22,6 @@ func resourceHash(resource string) string {
 	return fmt.Sprintf("%x", sum[:5])
 }
 
-// atSocket calls use with an address for a socket. An address holds 107 bytes,
-// so a longer path is reached through a descriptor of its folder.
-func atSocket(path string, use func(address string) error) error {
-	const maxAddress = 107
-	if len(path) <= maxAddress {
-		return use(path)
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(path)))
-}
-
-// Dial connects to a Unix socket, however long its path.
-func Dial(ctx context.Context, path string) (conn net.Conn, err error) {
-	err = atSocket(path, func(address string) error {
-		conn, err = (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "unix", address)
-		return err
-	})
-	return conn, err
-}
-
-// knock returns nil if something listens on the socket.
-func knock(ctx context.Context, path string) error {
-	conn, err := Dial(ctx, path)
-	if err != nil {
-		return err
-	}
-	return conn.Close()
-}
-
 // A listener closes its connections when cut ends. gRPC's Stop would wait two
 // minutes for a client that has connected and says nothing.
 type listener struct {
@@ -64,16 +30,11 @@ type listener struct {
 }
 
 func listen(cut context.Context, path string) (listener, error) {
-	l := listener{cut: cut}
-	err := atSocket(path, func(address string) (err error) {
-		l.UnixListener, err = net.ListenUnix("unix", &net.UnixAddr{Name: address, Net: "unix"})
-		return err
-	})
+	l, err := unixsocket.Listen(path)
 	if err != nil {
-		return l, fmt.Errorf("cannot make a socket, so is the folder mounted writable, with room? %w", err)
+		return listener{}, fmt.Errorf("cannot make a socket, so is the folder mounted writable, with room? %w", err)
 	}
-	l.SetUnlinkOnClose(false) // the address may no longer lead to the path
-	return l, nil
+	return listener{l, cut}, nil
 }
 
 func (l listener) Accept() (net.Conn, error) {

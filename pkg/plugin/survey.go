@@ -13,7 +13,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/dirwatch"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
 )
 
 const (
@@ -43,16 +45,16 @@ type peer struct {
 
 // Run follows kubelet's folders until ctx ends.
 func (k *Kubelet) Run(ctx context.Context) {
-	due := make(chan struct{}, 1)
+	due := alarm.New()
 	dirs := append([]string{k.registry}, k.pluginDirs...)
 	w := dirwatch.Watcher{
 		Dirs: append(slices.Clone(dirs), filepath.Dir(k.registry)),
 		Changed: func(path string) {
 			if strings.HasSuffix(path, ".sock") || slices.Contains(dirs, path) {
-				signal(due)
+				due.Ring()
 			}
 		},
-		Poll: func() { signal(due) },
+		Poll: due.Ring,
 		Log:  k.log,
 	}
 	var watcher sync.WaitGroup
@@ -70,13 +72,6 @@ func (k *Kubelet) Run(ctx context.Context) {
 		case <-probe:
 		}
 		k.survey(ctx)
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }
 
@@ -118,7 +113,10 @@ func (k *Kubelet) probePeers(ctx context.Context) map[peerID]bool {
 				continue
 			}
 			id, path := peerID{parts[1], parts[2]}, filepath.Join(dir, entry.Name())
-			err := knock(ctx, path)
+			err := unixsocket.Knock(ctx, path)
+			if err != nil && !errors.Is(err, syscall.ECONNREFUSED) && !errors.Is(err, syscall.EAGAIN) {
+				continue // it is gone, or can tell us nothing: each survey would find it gone anew
+			}
 			// A new socket refuses between bind and listen, so only an old one is dead.
 			if errors.Is(err, syscall.ECONNREFUSED) && olderThan(entry, peerSilence) && os.Remove(path) != nil {
 				continue

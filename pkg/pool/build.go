@@ -31,6 +31,8 @@ type Snapshot struct {
 	Waiting []string
 	// Elsewhere names the resources whose nodeSelector does not match.
 	Elsewhere []string
+	// Skipped names the resources that have a faulty entry, and no other that applies.
+	Skipped []string
 	// Expires is when the same input would give another result, or zero.
 	Expires time.Time
 }
@@ -44,13 +46,16 @@ type Pool struct {
 	Verdicts []Verdict
 	Slots    []slot.Range
 	// Problem tells why no slot is Healthy, and is empty if one is.
-	Problem  string
-	Warnings []string
+	Problem string
+	// NearMisses gives, for a pool with no member, the reasons of the devices that came closest.
+	NearMisses string
+	Warnings   []string
 	// Refused is set when the slots of the present members would not fit kubelet's limit.
 	Refused bool
 	// Retiring is set on a pool that has left the config, while its IDs linger.
 	Retiring bool
 
+	// bySlotPrefix is set only for a perDevice pool.
 	bySlotPrefix map[string]*Member
 	// known holds each device that has been a member under these selectors.
 	known     map[string]record
@@ -72,6 +77,12 @@ func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
 	}
 	for _, c := range configs {
 		s.Pools = append(s.Pools, build(prev.Pool(c.Resource()), c, in, now))
+	}
+	for _, resource := range in.Config.Skipped {
+		if s.Pool(resource) == nil && !slices.Contains(s.Waiting, resource) {
+			s.Skipped = append(s.Skipped, resource)
+			s.Elsewhere = slices.DeleteFunc(s.Elsewhere, func(r string) bool { return r == resource })
+		}
 	}
 	if prev != nil {
 		for _, old := range prev.Pools {
@@ -135,6 +146,9 @@ func build(prev *Pool, c config.Pool, in Input, now time.Time) *Pool {
 	p.wholeGrant = sync.OnceValue(func() Grant { return p.grant(p.Members) })
 	p.track(prev, now)
 	p.Problem = p.diagnose(in.Host)
+	if len(p.Members) == 0 && !in.Host.Exclusive {
+		p.NearMisses = nearMisses(p.Verdicts)
+	}
 	p.layOutSlots(prev, in.Held[c.Resource()], now)
 	return p
 }

@@ -62,6 +62,9 @@ func Files(members []Member) []string {
 }
 
 func (p *Pool) membersOf(ids []string) ([]Member, error) {
+	if p.Retiring {
+		return nil, errors.New(p.Problem)
+	}
 	if len(p.Members) == 0 {
 		return nil, fmt.Errorf("the pool's devices are gone: %s", p.Problem)
 	}
@@ -76,7 +79,9 @@ func (p *Pool) membersOf(ids []string) ([]Member, error) {
 		}
 		if m := p.bySlotPrefix[prefix]; m != nil {
 			members = append(members, *m)
-		} else if p.Config.PerDevice || prefix != "" {
+		} else if p.Config.PerDevice != (prefix != "") {
+			return nil, fmt.Errorf("slot %q was withdrawn when allocationMode changed", id)
+		} else if p.Config.PerDevice {
 			return nil, fmt.Errorf("the device of slot %q is gone from the pool", id)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/natural"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -33,6 +34,7 @@ func (p *Pool) track(prev *Pool, now time.Time) {
 			p.known[key] = record{name: r.name, numaNode: r.numaNode}
 		}
 	}
+	p.forgetRenamed()
 	welcoming := len(prev.known) == 0 || prev.Problem == ""
 	for i := range p.Members {
 		m := &p.Members[i]
@@ -52,6 +54,15 @@ func (p *Pool) track(prev *Pool, now time.Time) {
 	}
 }
 
+// forgetRenamed drops the old key of a software device whose netdev has a new name.
+func (p *Pool) forgetRenamed() {
+	for _, m := range p.Members {
+		if d := m.Device; d.Kind == rdma.Software {
+			maps.DeleteFunc(p.known, func(key string, r record) bool { return r.name == d.Name && key != d.Key })
+		}
+	}
+}
+
 func sameSelector(a, b selector.Selector) bool { return maps.EqualFunc(a, b, slices.Equal) }
 
 // diagnose returns why the pool can have no Healthy slot, or "".
@@ -59,8 +70,10 @@ func (p *Pool) diagnose(host rdma.Host) string {
 	switch {
 	case host.Exclusive:
 		return ExclusiveMode
+	case len(host.Devices) == 0:
+		return "no RDMA device was found in /sys/class/infiniband: is the adapter's RDMA driver loaded?"
 	case len(p.Members) == 0:
-		return p.whyEmpty(host)
+		return "no device is in the pool"
 	case p.Config.Slots == 0:
 		return "rdmaHcaMax is 0: set it to the number of pods that may share the pool"
 	case p.Config.Health == nil:
@@ -84,7 +97,7 @@ func (p *Pool) diagnose(host rdma.Host) string {
 	if len(causes) == 0 {
 		causes = []string{"widen the selectors, or lower minActiveDevices"}
 	}
-	return fmt.Sprintf("devices with an ACTIVE port: %d, needed: %d: %s", usable, needed, firstFew(causes))
+	return fmt.Sprintf("devices with an ACTIVE port: %d, needed: %d: %s", usable, needed, brief.Join(causes, "; ", 2))
 }
 
 // absentees describes the devices that should be members and are not. One that
@@ -100,7 +113,7 @@ func (p *Pool) absentees(host rdma.Host) []string {
 	}
 	for key, r := range p.known {
 		if !present[key] {
-			causes = append(causes, r.name+" is gone")
+			causes = append(causes, r.name+" is gone: if for good, restart the plugin")
 		}
 	}
 	slices.SortFunc(causes, natural.Compare)

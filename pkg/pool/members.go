@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 )
@@ -12,9 +13,6 @@ import (
 // ExclusiveMode is the problem of every pool on a host that cannot share its devices.
 const ExclusiveMode = `the RDMA subsystem is in exclusive namespace mode, in which pods cannot share a device: ` +
 	`run "rdma system set netns shared", or load ib_core with netns_mode=1`
-
-// Empty starts the problem of a pool that has none of the host's devices.
-const Empty = "no device is in the pool"
 
 // A Member is a device in a pool.
 type Member struct {
@@ -39,23 +37,22 @@ type Verdict struct {
 	Reason string
 	// Missing is set when the selectors match, but these device files are still due.
 	Missing []rdma.FileKind
+
+	near bool
 }
 
 func (p *Pool) selectMembers(host rdma.Host) {
 	p.Verdicts = make([]Verdict, len(host.Devices))
 	for i, d := range host.Devices {
 		match := selector.Match(d, p.Config.Include, p.Config.Exclude)
-		v := Verdict{Device: d.Name, Reason: match.Reason}
-		if match.In {
-			v.Missing = d.Missing(p.Config.DeviceFiles)
-		}
-		switch {
+		v := Verdict{Device: d.Name, Reason: match.Reason, near: match.In || match.MixUp}
+		switch missing := d.Missing(p.Config.DeviceFiles); {
 		case !match.In:
 		case host.Exclusive:
 			v.Reason = "it cannot be shared in exclusive namespace mode"
-		case len(v.Missing) > 0:
+		case len(missing) > 0:
 			// kubelet keeps a grant for the pod's life, so a partial one never heals.
-			v.Reason = withheld(v.Missing)
+			v.Missing, v.Reason = missing, withheld(missing)
 		default:
 			v.In = true
 			p.Members = append(p.Members, Member{Device: d, Ports: match.Ports, Files: files(d, p.Config.DeviceFiles)})
@@ -64,6 +61,12 @@ func (p *Pool) selectMembers(host rdma.Host) {
 			p.Warnings = append(p.Warnings, match.Warning)
 		}
 		p.Verdicts[i] = v
+	}
+	if p.Config.PerDevice {
+		p.bySlotPrefix = make(map[string]*Member, len(p.Members))
+		for i := range p.Members {
+			p.bySlotPrefix[slotPrefix(p.Members[i].Device.Key)] = &p.Members[i]
+		}
 	}
 }
 
@@ -90,35 +93,17 @@ func files(d rdma.Device, kinds []rdma.FileKind) []string {
 	return paths
 }
 
-// whyEmpty gives the reasons of the devices that came closest to joining.
-func (p *Pool) whyEmpty(host rdma.Host) string {
-	if len(host.Devices) == 0 {
-		return "the host has no RDMA device: /sys/class/infiniband is empty, so is the adapter's RDMA driver loaded?"
+func nearMisses(verdicts []Verdict) string {
+	var near, far []string
+	for _, v := range verdicts {
+		if v.near {
+			near = append(near, v.Device+": "+v.Reason)
+		} else {
+			far = append(far, v.Device+": "+v.Reason)
+		}
 	}
-	closest := slices.Clone(p.Verdicts)
-	slices.SortStableFunc(closest, func(a, b Verdict) int { return a.distance() - b.distance() })
-	var reasons []string
-	for _, v := range closest {
-		reasons = append(reasons, v.Device+": "+v.Reason)
-	}
-	return Empty + ": " + firstFew(reasons)
+	return brief.Join(append(near, far...), "; ", 2)
 }
 
-// distance ranks a refusal: one that comes with a hint, in brackets, is nearly a match.
-func (v Verdict) distance() int {
-	switch {
-	case len(v.Missing) > 0:
-		return 0
-	case strings.Contains(v.Reason, " ("):
-		return 1
-	}
-	return 2
-}
-
-func firstFew(causes []string) string {
-	const shown = 2
-	if len(causes) > shown {
-		causes = append(causes[:shown:shown], fmt.Sprintf("and %d more", len(causes)-shown))
-	}
-	return strings.Join(causes, "; ")
-}
+// slotPrefix starts the IDs of a device's slots in a perDevice pool.
+func slotPrefix(deviceKey string) string { return deviceKey + "-" }

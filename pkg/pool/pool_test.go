@@ -148,7 +148,7 @@ func TestSettledPoolSaysWhyItHasNoHealthySlot(t *testing.T) {
 		host         rdma.Host
 		config, want string
 	}{
-		{host(""), "", "the host has no RDMA device"},
+		{host(""), "", "no RDMA device was found"},
 		{host("I"), `"health": {}`, "mlx5_0 port 1 is INIT: is a subnet manager running?"},
 		{host("A"), `"health": {"minActiveDevices": 2}`, "lower minActiveDevices"},
 		{host("A"), `"rdmaHcaMax": 0`, "rdmaHcaMax is 0"},
@@ -162,8 +162,8 @@ func TestSettledPoolSaysWhyItHasNoHealthySlot(t *testing.T) {
 		{host("AAA"), perDevice + `"rdmaHcaMax": 100000`, "the largest rdmaHcaMax that fits is 61270"},
 	} {
 		p := Settle(Input{Config: parse(t, ib(c.config)), Host: c.host}).Pools[0]
-		if healthy, _ := slot.Count(p.Slots); !strings.Contains(p.Problem, c.want) || (healthy > 0) != (c.want == "") {
-			t.Errorf("%s: %d healthy, and %q, want %q", c.config, healthy, p.Problem, c.want)
+		if healthy, _ := slot.Count(p.Slots); !strings.Contains(p.Problem+": "+p.NearMisses, c.want) || (healthy > 0) != (c.want == "") {
+			t.Errorf("%s: %d healthy, and %q, want %q", c.config, healthy, p.Problem+p.NearMisses, c.want)
 		}
 	}
 }
@@ -189,6 +189,18 @@ func TestHeldIDsStayListedOnlyWithHints(t *testing.T) {
 	for config, want := range map[string]string{perDevice + hints: "k0-0@0 k0-1@0 k2-1!@1 7!@0", perDevice: "k0-0 k0-1"} {
 		if got := listed(Settle(Input{Config: parse(t, ib(config)), Host: host("A"), Held: held})); got != want {
 			t.Errorf("%s: got %q, want %q", config, got, want)
+		}
+	}
+}
+
+func TestSoftwareDeviceWithARenamedNetdevIsNotMissed(t *testing.T) {
+	in := Input{Config: parse(t, ib(`"selectors": {"kinds": "software"}, "health": {"minActiveDevices": "all"}`))}
+	var s *Snapshot
+	for _, key := range []string{"rxe-eth0", "rxe-ens1"} {
+		in.Host = host("A")
+		in.Host.Devices[0].Kind, in.Host.Devices[0].Key = rdma.Software, key
+		if s = Build(s, in, time.Unix(0, 0)); listed(s) != "0 1" {
+			t.Errorf("as %s: %s", key, s.Pools[0].Problem)
 		}
 	}
 }

@@ -54,7 +54,7 @@ func (p *Pool) candidates(available, must []string) []*candidate {
 	candidates := make([]*candidate, len(p.Members))
 	byPrefix := make(map[string]*candidate, len(p.Members))
 	for i := range p.Members {
-		c := &candidate{member: &p.Members[i], prefix: p.Members[i].Device.Key + "-"}
+		c := &candidate{member: &p.Members[i], prefix: slotPrefix(p.Members[i].Device.Key)}
 		candidates[i], byPrefix[c.prefix] = c, c
 	}
 	for _, id := range must {

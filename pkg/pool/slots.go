@@ -50,14 +50,10 @@ func (p *Pool) ranges() []slot.Range {
 	case !p.Config.PerDevice:
 		return []slot.Range{{End: p.Config.Slots, Healthy: p.Problem == "", NUMANode: p.commonNode()}}
 	}
-	p.bySlotPrefix = make(map[string]*Member, len(p.Members))
-	for i := range p.Members {
-		p.bySlotPrefix[p.Members[i].Device.Key+"-"] = &p.Members[i]
-	}
 	hinted := p.Config.NUMAHints && p.nodesKnown()
 	var list []slot.Range
 	for _, key := range slices.Sorted(maps.Keys(p.known)) {
-		r := slot.Range{Prefix: key + "-", End: p.Config.Slots, NUMANode: slot.NoNode}
+		r := slot.Range{Prefix: slotPrefix(key), End: p.Config.Slots, NUMANode: slot.NoNode}
 		if m := p.bySlotPrefix[r.Prefix]; m != nil {
 			r.Healthy = m.Usable && p.Problem == ""
 		}

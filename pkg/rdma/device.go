@@ -20,6 +20,8 @@ type Host struct {
 
 	// What the scan found in the two folders that a Watcher polls.
 	classEntries, devEntries []string
+	// incomplete tells that the owner of a device file could not be read.
+	incomplete bool
 }
 
 // A Device is an entry of /sys/class/infiniband.
@@ -33,8 +35,9 @@ type Device struct {
 	PCI PCI
 	// NUMANode is -1 if unknown.
 	NUMANode int
-	Ports    []Port
-	Netdevs  []Netdev
+	// Ports has at least one.
+	Ports   []Port
+	Netdevs []Netdev
 	// PFNames are the netdevs of a VF's or SF's parent.
 	PFNames []string
 	// Files are the device files that exist now.

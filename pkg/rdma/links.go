@@ -36,11 +36,11 @@ func (w *Watcher) readLinks(ctx context.Context, renewed bool) error {
 		return err
 	}
 	if renewed {
-		w.signal() // events were lost
+		w.events.Ring() // events were lost
 	}
 	for update := range updates {
 		if w.last.Load().concerns(update.Link) {
-			w.signal()
+			w.events.Ring()
 		}
 	}
 	return nil

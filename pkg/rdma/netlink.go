@@ -76,12 +76,17 @@ func (n Netdev) live(handle *netlink.Handle) netlink.Link {
 	return link
 }
 
+// ErrNoLink tells that the kernel has no such link as was scanned, as just after a rename.
+var ErrNoLink = errors.New("no such link")
+
 // SetUp brings the link up if it is down, and reports whether it did. Without
 // NET_ADMIN the error is [fs.ErrPermission].
 func (n Netdev) SetUp() (bool, error) {
 	handle := &netlink.Handle{}
 	link := n.live(handle)
-	if link == nil || link.Attrs().Flags&net.FlagUp != 0 {
+	if link == nil {
+		return false, ErrNoLink
+	} else if link.Attrs().Flags&net.FlagUp != 0 {
 		return false, nil
 	}
 	if err := handle.LinkSetUp(link); err != nil {

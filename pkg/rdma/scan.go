@@ -50,6 +50,7 @@ func (t tree) scan() (host Host, err error) {
 			host.Devices = append(host.Devices, d)
 		}
 	}
+	host.incomplete = len(files.byDevice[""]) > 0
 	t.addIPoIBChildren(host.Devices)
 	makeKeysSafe(host.Devices)
 	return host, t.addNetlinkFacts(&host)
@@ -82,10 +83,13 @@ func (t tree) device(name, dir string) Device {
 		parent = path.Dir(path.Dir(dir))
 	}
 	if netdev := t.text(dir + "/parent"); netdev != "" || strings.HasPrefix(dir, "/sys/devices/virtual/") {
-		// siw names its netdev only in the GID table. For hardware that table is
-		// no guide, since it also lists netdevs of other namespaces.
-		netdev = cmp.Or(netdev, t.text(dir+"/ports/1/gid_attrs/ndevs/0"))
-		d.Kind, d.Key = Software, "sw-"+cmp.Or(netdev, name)
+		d.Kind, d.Key = Software, "rxe-"+netdev
+		if netdev == "" {
+			// siw names its netdev only in the GID table. For hardware that table is
+			// no guide, since it also lists netdevs of other namespaces.
+			netdev = t.text(dir + "/ports/1/gid_attrs/ndevs/0")
+			d.Key = "sw-" + cmp.Or(netdev, name)
+		}
 		d.Netdevs = t.softwareNetdevs(netdev)
 	} else if parent != "" {
 		t.addPCI(&d, parent)
@@ -97,19 +101,16 @@ func (t tree) device(name, dir string) Device {
 }
 
 func (t tree) ports(d Device) []Port {
-	names := t.rdmamap(func() []string { return rdmamap.GetPorts(d.Name) })
-	if len(names) == 0 {
-		names = []string{"1"} // every device has one, whatever can be read of it
-	}
 	// In switchdev mode each representor adds a port, but only the first carries traffic.
-	if slices.ContainsFunc(d.Netdevs, func(n Netdev) bool { return n.Role == Representor }) {
-		names = names[:1]
-	}
+	switchdev := slices.ContainsFunc(d.Netdevs, func(n Netdev) bool { return n.Role == Representor })
 	var ports []Port
-	for _, name := range names {
-		if number, err := strconv.Atoi(name); err == nil {
+	for _, name := range t.rdmamap(func() []string { return rdmamap.GetPorts(d.Name) }) {
+		if number, err := strconv.Atoi(name); err == nil && (!switchdev || len(ports) == 0) {
 			ports = append(ports, t.port(d, number))
 		}
+	}
+	if len(ports) == 0 {
+		return []Port{t.port(d, 1)} // every device has one, whatever can be read of it
 	}
 	return ports
 }

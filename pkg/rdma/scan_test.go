@@ -108,9 +108,17 @@ var shapes = map[string]struct {
 			h.Write(h.Dir("siw0")+"/ports/1/gid_attrs/ndevs/0", "eth0")
 		},
 		[]string{
-			"rxe0 software sw-eth0 :  node-1 | ether:ACTIVE | eth0 | uverbs0 rdma_cm",
-			"siw0 software dev-fccc9c40 :  node-1 | ether:ACTIVE | eth0 | uverbs1 rdma_cm",
+			"rxe0 software rxe-eth0 :  node-1 | ether:ACTIVE | eth0 | uverbs0 rdma_cm",
+			"siw0 software sw-eth0 :  node-1 | ether:ACTIVE | eth0 | uverbs1 rdma_cm",
 		},
+	},
+	"a netdev whose name no ID can hold, and no readable port": {
+		func(h *Host) {
+			h.Add(Adapter{Name: "rxe0", Ports: RoCE("a=b"), NoUmad: true})
+			h.Delete(h.Dir("rxe0") + "/ports/1")
+			h.Mkdir(h.Dir("rxe0") + "/ports/x")
+		},
+		[]string{"rxe0 software dev-c5ea4cf0 :  node-1 | ether:UNKNOWN | a=b | uverbs0 rdma_cm"},
 	},
 	"litter, gaps and unreadable files": {
 		func(h *Host) {

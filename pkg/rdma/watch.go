@@ -11,6 +11,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/dirwatch"
 )
 
@@ -26,7 +27,7 @@ const (
 type Watcher struct {
 	tree      tree
 	log       *slog.Logger
-	events    chan struct{}
+	events    alarm.Alarm
 	last      atomic.Pointer[baseline]
 	subscribe func(chan<- netlink.LinkUpdate, <-chan struct{}) error // replaced in tests
 }
@@ -41,7 +42,7 @@ type baseline struct {
 
 // NewWatcher returns a Watcher for the host whose files are under root.
 func NewWatcher(root string, log *slog.Logger) *Watcher {
-	w := &Watcher{tree: newTree(root), log: log, events: make(chan struct{}, 1), subscribe: netlink.LinkSubscribe}
+	w := &Watcher{tree: newTree(root), log: log, events: alarm.New(), subscribe: netlink.LinkSubscribe}
 	w.Follow(Host{}, nil)
 	return w
 }
@@ -64,12 +65,12 @@ func (w *Watcher) Run(ctx context.Context, rescan func()) {
 		Dirs: []string{w.tree.root + "/dev", dir},
 		Changed: func(path string) {
 			if strings.HasPrefix(path, dir) {
-				w.signal()
+				w.events.Ring()
 			}
 		},
 		Poll: func() {
 			if w.outdated() {
-				w.signal()
+				w.events.Ring()
 			}
 		},
 		Log: w.log,
@@ -81,19 +82,12 @@ func (w *Watcher) Run(ctx context.Context, rescan func()) {
 	sources.Wait()
 }
 
-func (w *Watcher) signal() {
-	select {
-	case w.events <- struct{}{}:
-	default:
-	}
-}
-
 // outdated looks for the changes that have no event: a rename, the state of a
 // port, and the namespace mode.
 func (w *Watcher) outdated() bool {
 	last := w.last.Load()
 	names, err := w.tree.deviceNames()
-	if err != nil || !slices.Equal(names, last.host.classEntries) ||
+	if err != nil || last.host.incomplete || !slices.Equal(names, last.host.classEntries) ||
 		!slices.Equal(w.tree.list(devDir, ""), last.host.devEntries) {
 		return true
 	}

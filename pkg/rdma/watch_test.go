@@ -108,6 +108,8 @@ func TestPollSeesWhatHasNoEvent(t *testing.T) {
 		{"a rename", func() { h.Rename("mlx5_1", "other") }, true},
 		{"a device file", func() { h.Delete("/dev/infiniband/rdma_cm") }, true},
 		{"the mode", func() { h.SetExclusive(true) }, true},
+		{"an owner that cannot be read", func() { h.Break("/sys/class/infiniband_verbs/uverbs0/ibdev") }, false},
+		{"nothing, after a scan that met it", func() {}, true},
 	} {
 		host, err := Scan(h.Root)
 		if err != nil {

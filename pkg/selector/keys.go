@@ -2,6 +2,7 @@ package selector
 
 import (
 	"errors"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -91,6 +92,9 @@ func (k Key) Normalize(value string) (string, error) {
 		return "", errors.New("it is empty: remove it")
 	case strings.Contains(value, ","):
 		return "", errors.New(`write each value in its own quotes, as ["a", "b"]`)
+	}
+	if name, _, hasPort := strings.Cut(value, ":"); k == RDMADevices && hasPort {
+		return "", fmt.Errorf("leave the port out, and write %q", name)
 	}
 	switch k {
 	case Vendors, DeviceIDs:

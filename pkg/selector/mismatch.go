@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
@@ -16,30 +17,23 @@ var pciDrivers = map[string][]string{
 }
 
 // mismatch says what the key wants and what the device has.
-func mismatch(key Key, wanted []string, d rdma.Device) string {
+func mismatch(key Key, wanted []string, d rdma.Device) (reason string, mixedUp bool) {
+	const shown = 5
 	has := "none"
 	if values := key.values(d); len(values) > 0 {
-		has = brief(values, ", ")
+		has = brief.Join(values, ", ", shown)
 	}
 	quoted := make([]string, len(wanted))
 	for i, value := range wanted {
 		quoted[i] = strconv.Quote(value)
 	}
-	reason := fmt.Sprintf("%s wants %s, but it has %s", key, brief(quoted, " or "), has)
+	reason = fmt.Sprintf("%s wants %s, but it has %s", key, brief.Join(quoted, " or ", shown), has)
 	for _, value := range wanted {
 		if hint := mixUp(key, value, d); hint != "" {
-			return reason + " (" + hint + ")"
+			return reason + " (" + hint + ")", true
 		}
 	}
-	return reason
-}
-
-func brief(values []string, separator string) string {
-	const shown = 4
-	if len(values) > shown+1 {
-		return fmt.Sprintf("%s%s%d more", strings.Join(values[:shown], separator), separator, len(values)-shown)
-	}
-	return strings.Join(values, separator)
+	return reason, false
 }
 
 // mixUp recognises a value that does describe the device, but under another key.

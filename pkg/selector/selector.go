@@ -18,6 +18,8 @@ type Selector map[Key][]string
 type Verdict struct {
 	In     bool
 	Reason string
+	// MixUp tells that a value does describe the device, but under another key.
+	MixUp bool
 	// Ports are those of the device's ports that the selectors ask for.
 	Ports []rdma.Port
 	// Warning is set for a match that is probably not what was meant.
@@ -29,13 +31,15 @@ type Verdict struct {
 func Match(d rdma.Device, include, exclude Selector) Verdict {
 	var matched, refused []string
 	var warning string
+	var mixedUp bool
 	for _, key := range Keys() {
 		if len(include[key]) == 0 {
 			continue
 		}
 		value, ok := include.find(key, d)
 		if !ok {
-			refused = append(refused, mismatch(key, include[key], d))
+			reason, hinted := mismatch(key, include[key], d)
+			refused, mixedUp = append(refused, reason), mixedUp || hinted
 			continue
 		}
 		matched = append(matched, string(key)+" "+value)
@@ -44,7 +48,7 @@ func Match(d rdma.Device, include, exclude Selector) Verdict {
 		}
 	}
 	if len(refused) > 0 {
-		return Verdict{Reason: strings.Join(refused, "; ")}
+		return Verdict{Reason: strings.Join(refused, "; "), MixUp: mixedUp}
 	}
 	for _, key := range Keys() {
 		if value, ok := exclude.find(key, d); ok {

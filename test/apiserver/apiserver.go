@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -99,7 +98,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 func (s *Server) watch(w http.ResponseWriter, r *http.Request) {
 	s.Watches.Add(1)
 	defer s.Watches.Add(-1)
-	seen, _ := strconv.Atoi(r.FormValue("resourceVersion"))
+	present, _ := s.state()
+	seen := len(present) - 1
 	for r.Context().Err() == nil {
 		versions, status := s.state()
 		if status != http.StatusOK {

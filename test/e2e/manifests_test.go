@@ -59,17 +59,23 @@ func TestAPIServerTakesEveryManifestOfTheManual(t *testing.T) {
 func TestChartValues(t *testing.T) {
 	for values, c := range map[string]struct{ has, lacks string }{
 		`{}`: {"automountServiceAccountToken: false", "ClusterRole"},
-		`config: {configList: [{resourceName: a, nodeSelector: {a: b}}]}`: {"kind: ClusterRoleBinding", "Token: false"},
-		`{existingConfigMap: mine, rbac: {create: true}}`:                 {`configMap: {name: "mine"}`, "kind: ConfigMap"},
-		`{kubeletRootDir: "/data/k 8/", linkUp: true}`:                    {`"/host/data/k 8/plugins_registry"`, "containerPort"},
-		`{updateStrategy: {type: OnDelete}, podLabels: {a: b}}`:           {"a: b", "maxSurge"},
+		`config: {configList: [{resourceName: a, devices: [ib0], nodeSelector: {a: b}}]}`: {"kind: ClusterRoleBinding", "Token: false"},
+		`{existingConfigMap: mine, rbac: {create: true}}`:                                 {`configMap: {name: "mine"}`, "kind: ConfigMap"},
+		`{kubeletRootDir: "/data/k 8/", linkUp: true}`:                                    {`"/host/data/k 8/plugins_registry"`, "containerPort"},
+		`image: {tag: 20261225}`:                                                          {`dp:20261225"`, "e+07"},
+		`{updateStrategy: {type: OnDelete}, podLabels: {a: b}}`:                           {"a: b", "maxSurge"},
 	} {
 		manifests := dryRun(t, run(t, values, "helm", "template", shippedChart, "--values", "-"))
 		if !strings.Contains(manifests, c.has) || strings.Contains(manifests, c.lacks) {
 			t.Errorf("%s should give %q and not %q:\n%s", values, c.has, c.lacks, manifests)
 		}
 	}
-	if _, err := cluster.Run("linkup: true", "helm", "template", shippedChart, "--values", "-"); err == nil {
-		t.Error("the schema takes a misspelt value")
+	for _, values := range []string{
+		`linkup: true`, `metrics: {alerts: {enabled: true}}`, `updateStrategy: {rollingUpdate: {maxSurge: 0}}`,
+		`config: {configList: [{resourceName: a}]}`, `config: {configList: [{resourceName: a, selectors: {vendors: [0x15b3]}}]}`,
+	} {
+		if _, err := cluster.Run(values, "helm", "template", shippedChart, "--values", "-"); err == nil {
+			t.Errorf("the chart takes %s", values)
+		}
 	}
 }

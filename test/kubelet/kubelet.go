@@ -8,7 +8,6 @@ package kubelet
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"os"
@@ -19,6 +18,8 @@ import (
 	"google.golang.org/grpc"
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
 )
 
 // A Kubelet is stopped until Start is called. Its fields are read at Start.
@@ -82,16 +83,11 @@ func (k *Kubelet) Start() {
 	})
 }
 
-// listen goes through the folder's descriptor, since a test's folder may be too deep for an address.
 func listen(dir string) net.Listener {
 	must(os.MkdirAll(dir, 0o755))
 	_ = os.Remove(filepath.Join(dir, "kubelet.sock"))
-	folder, err := os.Open(dir)
+	l, err := unixsocket.Listen(filepath.Join(dir, "kubelet.sock"))
 	must(err)
-	defer folder.Close()
-	l, err := net.ListenUnix("unix", &net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/kubelet.sock", folder.Fd())})
-	must(err)
-	l.SetUnlinkOnClose(false)
 	return l
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
 )
 
@@ -57,7 +58,7 @@ func (k *Kubelet) watchRegistry(ctx context.Context, tick time.Duration) {
 
 // greet registers the plugin behind a socket. It returns its resource, or "" if it did not answer.
 func (k *Kubelet) greet(running context.Context, socket string) string {
-	conn, err := plugin.NewClient(socket)
+	conn, err := unixsocket.GRPC(socket)
 	must(err)
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(running, callTimeout)

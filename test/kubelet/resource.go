@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc"
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
 )
 
@@ -74,7 +75,7 @@ func (k *Kubelet) connect(running context.Context, name, socket string, route pl
 	if err != nil {
 		return err
 	}
-	conn, err := plugin.NewClient(socket)
+	conn, err := unixsocket.GRPC(socket)
 	must(err)
 	client := v1beta1.NewDevicePluginClient(conn)
 	options, err := client.GetDevicePluginOptions(running, &v1beta1.Empty{})

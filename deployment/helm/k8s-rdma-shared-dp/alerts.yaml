@@ -13,6 +13,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.resource }} on {{ $labels.instance }} has Unhealthy slots. Run explain in the plugin's pod."
+      - alert: RDMAPoolEmptied
+        expr: rdma_device_plugin_slots{health="healthy"} == 0 and max_over_time(rdma_device_plugin_slots{health="healthy"}[1d]) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.resource }} on {{ $labels.instance }} had Healthy slots, and now has none."
       - alert: RDMAPortDown
         # An uncabled port has never been ACTIVE, and is no news.
         expr: rdma_device_plugin_port_active == 0 and max_over_time(rdma_device_plugin_port_active[1d]) == 1

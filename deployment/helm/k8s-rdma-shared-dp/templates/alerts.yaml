@@ -1,4 +1,5 @@
 {{- if .Values.metrics.alerts.enabled }}
+{{- if not .Values.metrics.enabled }}{{ fail "metrics.alerts.enabled needs metrics.enabled" }}{{ end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

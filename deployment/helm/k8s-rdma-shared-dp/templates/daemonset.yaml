@@ -1,4 +1,11 @@
 {{- $root := clean .Values.kubeletRootDir }}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+{{- with .Values.updateStrategy }}
+{{- $zero := list "0" "0%" }}
+{{- if and (eq .type "RollingUpdate") (eq (has (toString .rollingUpdate.maxSurge) $zero) (has (toString .rollingUpdate.maxUnavailable) $zero)) }}
+{{- fail "in updateStrategy.rollingUpdate, set exactly one of maxSurge and maxUnavailable to 0" }}
+{{- end }}
+{{- end }}
 {{- $rbac := not (empty (include "plugin.rbac" .)) }}
 {{- $podResources := and .Values.metrics.enabled .Values.metrics.podResources }}
 apiVersion: apps/v1
@@ -35,7 +42,7 @@ spec:
       containers:
         {{- /* It declares no port, which would keep a second pod off the node. */}}
         - name: plugin
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: "{{ .Values.image.repository }}:{{ kindIs "string" $tag | ternary $tag (int64 $tag) }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           env:
             - {name: HOST_ROOT, value: /host}
