@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -50,7 +51,14 @@ type Kubelet struct {
 	instance string
 	attempts atomic.Int64
 	view     latest[view]
-	peers    map[peerID]*peer
+
+	mu sync.Mutex
+	// sighted names the other instances' sockets that had an event since the last survey.
+	sighted []string
+
+	// Surveys alone use these. listed holds the other instances' sockets at the last one.
+	peers  map[peerID]*peer
+	listed map[string]bool
 }
 
 // NewKubelet looks at kubelet's folders on the host under hostRoot, and removes

@@ -234,6 +234,17 @@ func TestRegistersAgainWhenAnotherInstanceIsKilled(t *testing.T) {
 	}
 }
 
+func TestRegistersAgainAfterAnInstanceThatCameAndWentAtOnce(t *testing.T) {
+	n := newNode(t)
+	n.Start()
+	n.serve(plugin.Legacy, offer(3))
+	must(t, os.Remove(n.awaitSlots(3, 0).Socket))
+	n.awaitSlots(3, 1) // so the folder is being watched
+	path, _ := n.impersonate()
+	must(t, os.Remove(path))
+	n.awaitSlots(3, 2)
+}
+
 func TestKilledPredecessorsSocketIsRemovedAndOthersAreNot(t *testing.T) {
 	n := newNode(t)
 	n.Start()

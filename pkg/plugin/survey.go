@@ -50,6 +50,11 @@ func (k *Kubelet) Run(ctx context.Context) {
 	w := dirwatch.Watcher{
 		Dirs: append(slices.Clone(dirs), filepath.Dir(k.registry)),
 		Changed: func(path string) {
+			if name := filepath.Base(path); k.isPeers(name) {
+				k.mu.Lock()
+				k.sighted = append(k.sighted, name)
+				k.mu.Unlock()
+			}
 			if strings.HasSuffix(path, ".sock") || slices.Contains(dirs, path) {
 				due.Ring()
 			}
@@ -85,6 +90,7 @@ func (k *Kubelet) survey(ctx context.Context) {
 			v.kubeletBorn = max(v.kubeletBorn, info.ModTime().UnixNano())
 		}
 	}
+	k.noteSightings()
 	answering := k.probePeers(ctx)
 	for id, p := range k.peers {
 		switch {
@@ -102,17 +108,40 @@ func (k *Kubelet) survey(ctx context.Context) {
 	k.view.set(v)
 }
 
+// noteSightings counts a socket that no survey has listed. It may have come and
+// gone since the last, and that is long enough for kubelet to switch to it.
+func (k *Kubelet) noteSightings() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, name := range k.sighted {
+		if !k.listed[name] {
+			k.peers[peerOf(name)] = &peer{}
+		}
+	}
+	k.sighted = nil
+}
+
+func (k *Kubelet) isPeers(name string) bool {
+	return socketName.MatchString(name) && peerOf(name).instance != k.instance
+}
+
+func peerOf(name string) peerID {
+	parts := socketName.FindStringSubmatch(name)
+	return peerID{parts[1], parts[2]}
+}
+
 // probePeers notes every other instance that has a socket, and returns those that answer.
 func (k *Kubelet) probePeers(ctx context.Context) map[peerID]bool {
 	answering := map[peerID]bool{}
+	k.listed = map[string]bool{}
 	for _, dir := range append([]string{k.registry}, k.pluginDirs...) {
 		entries, _ := os.ReadDir(dir) // an absent folder has no sockets
 		for _, entry := range entries {
-			parts := socketName.FindStringSubmatch(entry.Name())
-			if parts == nil || parts[2] == k.instance || entry.Type() != fs.ModeSocket {
+			if !k.isPeers(entry.Name()) || entry.Type() != fs.ModeSocket {
 				continue
 			}
-			id, path := peerID{parts[1], parts[2]}, filepath.Join(dir, entry.Name())
+			k.listed[entry.Name()] = true
+			id, path := peerOf(entry.Name()), filepath.Join(dir, entry.Name())
 			err := unixsocket.Knock(ctx, path)
 			if err != nil && !errors.Is(err, syscall.ECONNREFUSED) && !errors.Is(err, syscall.EAGAIN) {
 				continue // it is gone, or can tell us nothing: each survey would find it gone anew

@@ -115,7 +115,7 @@ func gaps(t *testing.T, log string) []time.Duration {
 			continue
 		}
 		at, err := time.Parse("0102 15:04:05.000000", line[1:21])
-		back := strings.Contains(line, "Processed device updates") || strings.Contains(line, "Registered endpoint") // the second in 1.23
+		back := strings.Contains(line, "Processed device updates") || strings.Contains(line, "State pushed for device plugin") // the second in 1.23
 		if back {
 			recoveries++
 		}

@@ -138,17 +138,19 @@ func (w *world) settle() {
 	}
 	snapshot := pool.Settle(pool.Input{Config: c, Host: host})
 	var got, want []string
+	var wrong string
 	err = w.kubelet.Await(time.Minute, func() bool {
 		for _, resource := range resources {
 			p, state := snapshot.Pool(resource), w.kubelet.State(resource)
 			if got, want = state.Healthy(), healthyIDs(p); state.Live != (p != nil) || !slices.Equal(got, want) {
+				wrong = fmt.Sprintf("%s (live: %t, on %s)", resource, state.Live, state.Socket)
 				return false
 			}
 		}
 		return true
 	})
 	if err != nil {
-		w.t.Fatalf("kubelet has %d Healthy slots and explain %d, for %s\n%+v", len(got), len(want), w.goodConfig, w.sockets())
+		w.t.Fatalf("%s: kubelet has %d Healthy slots and explain %d, for %s\n%+v", wrong, len(got), len(want), w.goodConfig, w.sockets())
 	}
 }
 

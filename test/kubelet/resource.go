@@ -44,9 +44,10 @@ func (s State) Healthy() []string {
 
 type resource struct {
 	State
-	conn   *grpc.ClientConn
-	lostAt time.Time
-	held   []string
+	// conn takes calls. newest is the one that gets dropped: kubelet notes it before it connects.
+	conn, newest *grpc.ClientConn
+	lostAt       time.Time
+	held         []string
 }
 
 // State returns what kubelet knows of a resource now.
@@ -77,9 +78,14 @@ func (k *Kubelet) connect(running context.Context, name, socket string, route pl
 	}
 	conn, err := unixsocket.GRPC(socket)
 	must(err)
-	client := v1beta1.NewDevicePluginClient(conn)
-	options, err := client.GetDevicePluginOptions(running, &v1beta1.Empty{})
+	k.update(func() { k.resource(name).newest = conn })
+	options, err := v1beta1.NewDevicePluginClient(conn).GetDevicePluginOptions(running, &v1beta1.Empty{})
 	if err != nil {
+		k.update(func() {
+			if r := k.resource(name); r.newest == conn {
+				r.newest = r.conn
+			}
+		})
 		return errors.Join(err, conn.Close())
 	}
 	k.update(func() {
@@ -128,12 +134,12 @@ func (k *Kubelet) readLists(running context.Context, name string, conn *grpc.Cli
 func (k *Kubelet) Drop(name string) {
 	k.update(func() {
 		r := k.resource(name)
-		if r.conn != nil {
-			_ = r.conn.Close()
+		if r.newest != nil {
+			_ = r.newest.Close()
 		}
 		if r.Live {
 			r.lostAt = time.Now()
 		}
-		r.conn, r.Live = nil, false
+		r.conn, r.newest, r.Live = nil, nil, false
 	})
 }
