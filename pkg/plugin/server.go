@@ -107,7 +107,11 @@ func (s *Server) nextRoute(ctx context.Context, last outcome) Route {
 	}
 	// After a lost stream the watcher would take up to a second, and a pod that
 	// reaches kubelet in that gap fails for good.
-	if (last.streamed() || last.route == Watcher) && s.kubelet.answers(ctx) {
+	// Beside another instance, whose exit will end our stream, giving up a watcher
+	// socket would make kubelet drop us a second time.
+	v, _ := s.kubelet.view.get()
+	upgrading := last.route == "" && v.shared[resourceHash(s.resource)]
+	if (last.streamed() || last.route == Watcher || upgrading) && s.kubelet.answers(ctx) {
 		return Legacy
 	}
 	return Watcher

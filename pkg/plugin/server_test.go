@@ -172,7 +172,7 @@ func TestWaitsForAKubeletThatIsAbsentAtStart(t *testing.T) {
 
 func TestAutoCallsRegister(t *testing.T) {
 	for name, arrange := range map[string]func(node){
-		"without plugins_registry": func(n node) { n.Tick = 0; must(t, os.Remove(n.Registry())) },
+		"without plugins_registry": func(n node) { n.Tick = 0; must(n.t, os.Remove(n.Registry())) },
 		"when nobody watches it":   func(n node) { n.Tick = 0 },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -185,6 +185,16 @@ func TestAutoCallsRegister(t *testing.T) {
 			n.awaitSlots(3, 1)
 		})
 	}
+	t.Run("beside another instance", func(t *testing.T) {
+		n := newNode(t)
+		n.Start()
+		n.serve(plugin.Auto, offer(3))
+		n.awaitSlots(3, 0)
+		n.serve(plugin.Auto, offer(4))
+		if route := n.awaitSlots(4, 1).Route; route != plugin.Legacy {
+			t.Errorf("registered by %s", route)
+		}
+	})
 	t.Run("when a stream ends while kubelet lives", func(t *testing.T) {
 		n := newNode(t)
 		n.Start()
