@@ -56,6 +56,7 @@ func (w *world) restingUsage() usage {
 func measure(w *world) usage {
 	var memory runtime.MemStats
 	runtime.GC()
+	runtime.GC() // the second empties the buffer pools
 	runtime.ReadMemStats(&memory)
 	files, _ := filepath.Glob("/proc/self/fdinfo/*")
 	u := usage{goroutines: runtime.NumGoroutine(), files: len(files), sockets: len(w.sockets()), heapKiB: memory.HeapAlloc >> 10}
