@@ -105,16 +105,26 @@ func (s *Server) nextRoute(ctx context.Context, last outcome) Route {
 	if _, err := os.Stat(s.kubelet.registry); err != nil {
 		return Legacy
 	}
-	// After a lost stream the watcher would take up to a second, and a pod that
-	// reaches kubelet in that gap fails for good.
-	// Beside another instance, whose exit will end our stream, giving up a watcher
-	// socket would make kubelet drop us a second time.
-	v, _ := s.kubelet.view.get()
-	upgrading := last.route == "" && v.shared[resourceHash(s.resource)]
-	if (last.streamed() || last.route == Watcher || upgrading) && s.kubelet.answers(ctx) {
+	if s.inAHurry(last) && s.kubelet.answers(ctx) {
 		return Legacy
 	}
 	return Watcher
+}
+
+// inAHurry tells when Register is the better route. The watcher takes up to a
+// second, and a pod that reaches kubelet in a gap fails for good.
+func (s *Server) inAHurry(last outcome) bool {
+	switch {
+	case last.streamed() || last.route == Watcher:
+		return true
+	case last.route == Legacy:
+		// kubelet drops whoever is connecting when it sees our old watcher socket gone.
+		return s.delay < steadyStream
+	}
+	// At start beside another instance, whose exit will end our stream: giving up
+	// a watcher socket then would make a second gap.
+	v, _ := s.kubelet.view.get()
+	return v.shared[resourceHash(s.resource)]
 }
 
 // note logs how an attempt ended, and each kind of failure only once.

@@ -200,6 +200,7 @@ func TestAutoCallsRegister(t *testing.T) {
 		n.Start()
 		n.serve(plugin.Auto, offer(3))
 		n.awaitSlots(3, 0)
+		n.Refuse(1)
 		n.Drop(resource)
 		if route := n.awaitSlots(3, 1).Route; route != plugin.Legacy {
 			t.Errorf("came back by %s", route)
