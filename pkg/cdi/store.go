@@ -53,27 +53,44 @@ func (s *Store) Sync(snapshot *pool.Snapshot) (unwritten map[string]error, err e
 		}
 	}
 	entries, _ := os.ReadDir(s.dir) // there is no folder before the first spec
-	// A predecessor may have known pools that we do not know yet, and pods still hold their names.
-	unsure := !s.swept && len(snapshot.Waiting)+len(snapshot.Skipped) > 0
-	inherited := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == originalFile })
-	if !unsure || len(snapshot.Waiting) == 0 || !inherited || slices.Contains(s.last.Load().files, originalFile) {
+	if !s.mustKeepInherited(snapshot, entries) {
 		err = s.syncOriginal(snapshot, entries)
 	}
-
-	// While two instances overlap, a file that we do not want may be the other's.
-	// So remove only what we wrote and, once, what a predecessor left.
 	for _, entry := range entries {
-		name := entry.Name()
-		leftOver := !s.swept && isOurs(name) && (!unsure || slices.ContainsFunc(snapshot.Pools, func(p *pool.Pool) bool { return fileName(p) == name }))
-		if !slices.Contains(s.kept, name) && (leftOver || slices.Contains(s.last.Load().files, name)) {
+		if name := entry.Name(); s.isStale(name, snapshot) {
 			if failure := s.remove(name); failure != nil {
 				s.kept, err = append(s.kept, name), errors.Join(err, failure)
 			}
 		}
 	}
-	s.swept = !unsure
+	s.swept = s.swept || knowsEveryPool(snapshot)
 	s.last.Store(&result{files: s.kept, failed: err != nil || len(unwritten) > 0})
 	return unwritten, err
+}
+
+func knowsEveryPool(s *pool.Snapshot) bool { return len(s.Waiting)+len(s.Skipped) == 0 }
+
+func (s *Store) wrote(name string) bool { return slices.Contains(s.last.Load().files, name) }
+
+// mustKeepInherited protects a predecessor's file of the original's names while
+// pools wait for labels: pods may hold names that we would leave out.
+func (s *Store) mustKeepInherited(snapshot *pool.Snapshot, entries []os.DirEntry) bool {
+	return !s.swept && len(snapshot.Waiting) > 0 && !s.wrote(originalFile) &&
+		slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == originalFile })
+}
+
+// isStale is true for what we wrote and no longer want and, once, for what a
+// predecessor left. Any other file of our kind may be an overlapping instance's.
+func (s *Store) isStale(name string, snapshot *pool.Snapshot) bool {
+	switch {
+	case slices.Contains(s.kept, name):
+		return false
+	case s.wrote(name):
+		return true
+	case s.swept || !isOurs(name):
+		return false
+	}
+	return knowsEveryPool(snapshot) || slices.ContainsFunc(snapshot.Pools, func(p *pool.Pool) bool { return fileName(p) == name })
 }
 
 func isSpec(name string) bool { return filepath.Ext(name) == ".json" || filepath.Ext(name) == ".yaml" }
