@@ -230,6 +230,7 @@ func TestRegistersAgainWhenAnotherInstanceIsKilled(t *testing.T) {
 	n.awaitSlots(3, 0)
 	path, other := n.impersonate()
 	must(t, os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)))
+	must(t, other.SetDeadline(time.Now().Add(time.Minute)))
 	for range 6 { // probes, over more than the second that makes an instance gone
 		conn, err := other.Accept()
 		must(t, err)

@@ -142,12 +142,13 @@ func (k *Kubelet) probePeers(ctx context.Context) map[peerID]bool {
 			}
 			k.listed[entry.Name()] = true
 			id, path := peerOf(entry.Name()), filepath.Join(dir, entry.Name())
+			// A new socket refuses between bind and listen, so only one that was old before the knock is dead.
+			old := olderThan(entry, peerSilence)
 			err := unixsocket.Knock(ctx, path)
 			if err != nil && !errors.Is(err, syscall.ECONNREFUSED) && !errors.Is(err, syscall.EAGAIN) {
 				continue // it is gone, or can tell us nothing: each survey would find it gone anew
 			}
-			// A new socket refuses between bind and listen, so only an old one is dead.
-			if errors.Is(err, syscall.ECONNREFUSED) && olderThan(entry, peerSilence) && os.Remove(path) != nil {
+			if errors.Is(err, syscall.ECONNREFUSED) && old && os.Remove(path) != nil {
 				continue
 			}
 			if k.peers[id] == nil {
