@@ -62,8 +62,10 @@ func (p Pool) Resource() string { return p.Prefix + "/" + p.Name }
 
 // EnvName returns the variable that lists a container's devices from this pool.
 func (p Pool) EnvName() string {
-	return "RDMA_DEVICES_" + strings.ToUpper(strings.NewReplacer("/", "_", ".", "_", "-", "_").Replace(p.Resource()))
+	return "RDMA_DEVICES_" + strings.ToUpper(toUnderscores.Replace(p.Resource()))
 }
+
+var toUnderscores = strings.NewReplacer("/", "_", ".", "_", "-", "_")
 
 // UsesLabels reports whether any pool has a nodeSelector.
 func (c *Config) UsesLabels() bool {

@@ -93,7 +93,7 @@ func (r *report) compare(p Pool, c *Config, at int) {
 		r.fault(at, "this entry would also apply to the nodes of a faulty one above it: mend that first")
 		return
 	}
-	earlier := c.Pools
+	earlier, variable := c.Pools, p.EnvName()
 	for _, other := range earlier {
 		if other.Resource() == p.Resource() {
 			if len(other.NodeSelector) == 0 {
@@ -102,9 +102,9 @@ func (r *report) compare(p Pool, c *Config, at int) {
 			}
 			continue
 		}
-		if other.EnvName() == p.EnvName() {
+		if other.EnvName() == variable {
 			r.warn(at, fmt.Sprintf("%s also sets %s, so a container with both sees only one list: rename one",
-				other.Resource(), p.EnvName()))
+				other.Resource(), variable))
 		}
 	}
 	for _, preset := range p.EnvPresets {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -119,7 +120,7 @@ func syntaxAdvice(rest []byte, err error) string {
 	next, _ := utf8.DecodeRune(rest)
 	line, _, _ := bytes.Cut(rest, []byte("\n"))
 	found := quote(string(bytes.TrimSpace(line)))
-	says := func(text string) bool { return bytes.Contains([]byte(err.Error()), []byte(text)) }
+	says := func(text string) bool { return strings.Contains(err.Error(), text) }
 	switch {
 	case says("unexpected EOF"):
 		return "the file ends too early: close each open quote, comment, [ and {"

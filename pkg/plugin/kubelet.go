@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -84,9 +83,10 @@ func (k *Kubelet) freshSocket(resource string) string {
 	return fmt.Sprintf("rdma-%s-%s-%s.sock", resourceHash(resource), k.instance, strconv.FormatInt(k.attempts.Add(1), 36))
 }
 
-func kubeletSocket(pluginDir string) string { return filepath.Join(pluginDir, "kubelet.sock") }
+// socketDirs returns the folders in which plugins put their sockets.
+func (k *Kubelet) socketDirs() []string { return append([]string{k.registry}, k.pluginDirs...) }
 
-var errKubeletAway = errors.New("kubelet is away")
+func kubeletSocket(pluginDir string) string { return filepath.Join(pluginDir, "kubelet.sock") }
 
 // find returns the folder in which kubelet.sock answers.
 func (k *Kubelet) find(ctx context.Context) (string, error) {
@@ -95,8 +95,8 @@ func (k *Kubelet) find(ctx context.Context) (string, error) {
 			return dir, nil
 		}
 	}
-	return "", fmt.Errorf("%w: no kubelet.sock answers in %s: is it running, and its folder mounted?",
-		errKubeletAway, strings.Join(k.pluginDirs, " or "))
+	return "", fmt.Errorf("kubelet is away: no kubelet.sock answers in %s: is it running, and its folder mounted?",
+		strings.Join(k.pluginDirs, " or "))
 }
 
 func (k *Kubelet) answers(ctx context.Context) bool {

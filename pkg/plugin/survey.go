@@ -46,7 +46,7 @@ type peer struct {
 // Run follows kubelet's folders until ctx ends.
 func (k *Kubelet) Run(ctx context.Context) {
 	due := alarm.New()
-	dirs := append([]string{k.registry}, k.pluginDirs...)
+	dirs := k.socketDirs()
 	w := dirwatch.Watcher{
 		Dirs: append(slices.Clone(dirs), filepath.Dir(k.registry)),
 		Changed: func(path string) {
@@ -134,7 +134,7 @@ func peerOf(name string) peerID {
 func (k *Kubelet) probePeers(ctx context.Context) map[peerID]bool {
 	answering := map[peerID]bool{}
 	k.listed = map[string]bool{}
-	for _, dir := range append([]string{k.registry}, k.pluginDirs...) {
+	for _, dir := range k.socketDirs() {
 		entries, _ := os.ReadDir(dir) // an absent folder has no sockets
 		for _, entry := range entries {
 			if !k.isPeers(entry.Name()) || entry.Type() != fs.ModeSocket {

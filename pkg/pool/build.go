@@ -168,7 +168,7 @@ func (p *Pool) deadlines() []time.Time {
 		}
 	}
 	for _, m := range p.Members {
-		if p.Config.Health != nil && m.Usable && !m.Active() {
+		if p.Config.Health != nil && m.Usable && !m.active() {
 			times = append(times, p.known[m.Device.Key].inactiveSince.Add(p.Config.Health.Grace))
 		}
 	}

@@ -38,7 +38,7 @@ func (p *Pool) track(prev *Pool, now time.Time) {
 	welcoming := len(prev.known) == 0 || prev.Problem == ""
 	for i := range p.Members {
 		m := &p.Members[i]
-		r := record{name: m.Device.Name, numaNode: m.Device.NUMANode, member: true, active: m.Active()}
+		r := record{name: m.Device.Name, numaNode: m.Device.NUMANode, member: true, active: m.active()}
 		switch before, seen := prev.known[m.Device.Key]; {
 		case r.active:
 		case before.active || !seen && welcoming:

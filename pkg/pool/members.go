@@ -25,8 +25,8 @@ type Member struct {
 	Usable bool
 }
 
-// Active reports whether one of the member's ports is ACTIVE.
-func (m Member) Active() bool {
+// active reports whether one of the member's ports is ACTIVE.
+func (m Member) active() bool {
 	return slices.ContainsFunc(m.Ports, func(p rdma.Port) bool { return p.State == rdma.Active })
 }
 
@@ -58,7 +58,7 @@ func (p *Pool) selectMembers(host rdma.Host) {
 			p.Members = append(p.Members, Member{Device: d, Ports: match.Ports, Files: files(d, p.Config.DeviceFiles)})
 		}
 		if match.Warning != "" {
-			p.Warnings = append(p.Warnings, match.Warning)
+			p.warn(match.Warning)
 		}
 		p.Verdicts[i] = v
 	}
