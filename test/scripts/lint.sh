@@ -13,3 +13,4 @@ golangci-lint run
 shellcheck .ci/run test/*/*.sh
 actionlint .github/workflows/*.yaml
 helm lint --strict --quiet deployment/helm/*
+test/scripts/apidiff.sh

@@ -1,6 +1,6 @@
 #!/bin/bash
 # tool.sh NAME prints the folder that holds a pinned tool, and installs it first if need be.
-# NAME is kubernetes-VERSION, containerd, helm, linters or kernel.
+# NAME is kubernetes-VERSION, containerd, helm, linters, apidiff or kernel.
 set -euo pipefail
 repo=$(cd "$(dirname "$0")/../.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/k8s-rdma-shared-dp
@@ -19,15 +19,35 @@ conda() {
   echo "$dir/bin"
 }
 
+# module NAME FLAG... builds the programs of the Go module tools/NAME.
+module() {
+  local source=$repo/tools/$1 dir
+  dir=$cache/$1-$(cksum <"$source/go.mod" | cut -d' ' -f1)
+  if [ ! -e "$dir/complete" ]; then
+    echo "Compiling $1, which is needed only once" >&2
+    CGO_ENABLED=0 go -C "$source" build "${@:2}" -o "$dir/" tool >&2
+    touch "$dir/complete"
+  fi
+  echo "$dir"
+}
+
+# conda-forge has no Kubernetes after 1.34.3.
+current=$(awk '$1 == "k8s.io/kubernetes" {print substr($2, 2)}' "$repo/tools/kubernetes/go.mod")
+
 case $1 in
+"kubernetes-$current")
+  IFS=. read -r major minor _ <<<"$current"
+  flags='-s -w'
+  for package in k8s.io/component-base/version k8s.io/client-go/pkg/version; do
+    flags+=" -X $package.gitVersion=v$current -X $package.gitMajor=$major -X $package.gitMinor=$minor"
+  done
+  module kubernetes -gcflags all=-dwarf=false -ldflags "$flags"
+  ;;
 kubernetes-*) conda "$1" kubernetes-{node,server,client}="${1#kubernetes-}" ;;
 helm) conda helm-4.2.0 kubernetes-helm=4.2.0 ;;
 linters) conda linters-2.12.2 golangci-lint=2.12.2 actionlint=1.7.12 ;;
-containerd) # Distributions ship 1.x, which ignores CDI.
-  dir=$cache/containerd-$(cksum <"$repo/tools/containerd/go.mod" | cut -d' ' -f1)
-  [ -x "$dir/ctr" ] || CGO_ENABLED=0 go -C "$repo/tools/containerd" build -tags no_btrfs,no_devmapper,no_zfs -o "$dir/" tool >&2
-  echo "$dir"
-  ;;
+containerd) module containerd -tags no_btrfs,no_devmapper,no_zfs ;; # Distributions ship 1.x, which ignores CDI.
+apidiff) module apidiff ;;
 kernel) # Debian's kernel is unpacked, not installed.
   dir=$cache/kernel
   if [ ! -e "$dir/complete" ]; then
