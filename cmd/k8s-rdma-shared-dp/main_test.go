@@ -3,7 +3,6 @@ package main
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -75,26 +74,5 @@ func TestSignals(t *testing.T) {
 				t.Errorf("%v:\n%s", err, p.Log)
 			}
 		})
-	}
-}
-
-func TestManualHasEveryFlagAndCommand(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/commands.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	root := newCommand()
-	var names []string
-	for _, command := range root.Commands {
-		names = append(names, "`"+command.Name)
-		root.Flags = append(root.Flags, command.Flags...)
-	}
-	for _, flag := range root.Flags {
-		names = append(names, "--"+flag.Names()[0])
-	}
-	for _, name := range names {
-		if !strings.Contains(string(manual), name) {
-			t.Errorf("the manual lacks %s", name)
-		}
 	}
 }

@@ -3,6 +3,7 @@
 package dirwatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -12,13 +13,23 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/journal"
 )
 
 const (
-	pollInterval = 2 * time.Second
+	// Tick is the time between polls while a folder is absent, and between polls of the hardware.
+	Tick = 2 * time.Second
 	// blindInterval applies while inotify cannot be used.
 	blindInterval = 250 * time.Millisecond
 )
+
+// Until returns the time to the next multiple of interval on the clock. Pollers
+// that use it wake together, which costs less CPU than waking one by one.
+func Until(interval time.Duration) time.Duration {
+	now := time.Now()
+	return now.Truncate(interval).Add(interval).Sub(now)
+}
 
 // A Watcher follows the entries of some folders.
 type Watcher struct {
@@ -31,11 +42,13 @@ type Watcher struct {
 	// Poll is called once the watches are set, and then at intervals: it should
 	// look for changes that came without an event.
 	Poll func()
-	Log  *slog.Logger
+	// Interval is the time between polls while inotify watches every folder. It is 10 s by default.
+	Interval time.Duration
+	Log      *slog.Logger
 
 	add     func(*fsnotify.Watcher, string) error // replaced in tests
 	inotify *fsnotify.Watcher
-	blind   bool
+	journal *journal.Journal
 }
 
 // Run calls Changed and Poll, one at a time, until ctx ends.
@@ -43,6 +56,7 @@ func (w *Watcher) Run(ctx context.Context) {
 	if w.add == nil {
 		w.add = (*fsnotify.Watcher).Add
 	}
+	w.journal = journal.New(w.Log)
 	defer func() {
 		if w.inotify != nil {
 			_ = w.inotify.Close()
@@ -78,30 +92,35 @@ func (w *Watcher) Run(ctx context.Context) {
 
 // arm watches each folder that exists, and returns the time to the next poll.
 func (w *Watcher) arm() time.Duration {
-	err := w.addAll()
-	switch {
-	case err != nil && !w.blind:
-		w.Log.Warn("cannot use inotify, so polling instead: check the sysctls fs.inotify.max_user_watches and max_user_instances",
-			"folders", w.Dirs, "error", err)
-	case err == nil && w.blind:
-		w.Log.Info("inotify works again", "folders", w.Dirs)
+	absent, err := w.addAll()
+	if err != nil {
+		e := journal.Failure(slog.LevelWarn, "the watch on "+w.Dirs[0],
+			"cannot use inotify, so polling instead: check the sysctls fs.inotify.max_user_watches and max_user_instances", err)
+		e.Ended = "inotify works again"
+		w.journal.Set(e)
+		return Until(blindInterval)
 	}
-	if w.blind = err != nil; w.blind {
-		return blindInterval
+	w.journal.Set()
+	if absent {
+		return Until(Tick)
 	}
-	return pollInterval
+	return Until(cmp.Or(w.Interval, 5*Tick))
 }
 
-func (w *Watcher) addAll() (err error) {
+// addAll reports whether a folder is absent whose creation would cause no event.
+func (w *Watcher) addAll() (absent bool, err error) {
 	if w.inotify == nil {
 		if w.inotify, err = fsnotify.NewWatcher(); err != nil {
-			return err
+			return false, err
 		}
 	}
 	for _, dir := range w.Dirs {
-		if failure := w.add(w.inotify, dir); failure != nil && !errors.Is(failure, fs.ErrNotExist) {
+		switch failure := w.add(w.inotify, dir); {
+		case errors.Is(failure, fs.ErrNotExist):
+			absent = absent || !slices.Contains(w.Dirs, filepath.Dir(dir))
+		case failure != nil:
 			err = failure
 		}
 	}
-	return err
+	return absent, err
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/regular"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
@@ -22,18 +23,17 @@ const (
 	originalFile = filePrefix + "net-rdma.json"
 )
 
-// syncOriginal defines those names for the pooled devices. A name that two files
-// define resolves to nothing, so each is either ours or a leftover's.
-func (s *Store) syncOriginal(snapshot *pool.Snapshot, entries []os.DirEntry) error {
+// originalDevices defines those names for the pooled devices. A name that two
+// files define resolves to nothing, so each is either ours or a leftover's.
+// It also returns the leftovers whose names are all ours, and that must go.
+func originalDevices(pooled []pool.Member, leftovers map[string][]string) (devices []specs.Device, replaced []string) {
 	members := map[string][]pool.Member{}
-	for _, p := range snapshot.Pools {
-		for _, m := range p.Members {
-			if d := m.Device; d.PCI.Address != "" && d.Kind != rdma.SF && len(m.Files) > 0 {
-				members[d.PCI.Address] = append(members[d.PCI.Address], m)
-			}
+	for _, m := range pooled {
+		if d := m.Device; d.PCI.Address != "" && d.Kind != rdma.SF && len(m.Files) > 0 {
+			members[d.PCI.Address] = append(members[d.PCI.Address], m)
 		}
 	}
-	leftovers := s.leftovers(entries)
+	leftovers = maps.Clone(leftovers)
 	// A leftover that must stay keeps its names, which can make another stay too.
 	for again := true; again; {
 		again = false
@@ -48,20 +48,10 @@ func (s *Store) syncOriginal(snapshot *pool.Snapshot, entries []os.DirEntry) err
 			again = true
 		}
 	}
-
-	var devices []specs.Device
 	for _, address := range slices.Sorted(maps.Keys(members)) {
 		devices = appendDevice(devices, address, pool.Files(members[address]))
 	}
-	if err := s.put(originalFile, originalKind, devices); err != nil {
-		return err
-	}
-	for file := range leftovers {
-		if err := s.remove(file); err != nil {
-			return err
-		}
-	}
-	return nil
+	return devices, slices.Sorted(maps.Keys(leftovers))
 }
 
 // leftovers returns the names in each foreign spec of the original's kind.
@@ -72,7 +62,7 @@ func (s *Store) leftovers(entries []os.DirEntry) map[string][]string {
 			continue
 		}
 		var spec specs.Spec
-		data, err := os.ReadFile(filepath.Join(s.dir, entry.Name()))
+		data, err := regular.ReadFile(filepath.Join(s.dir, entry.Name()))
 		if err != nil || !bytes.Contains(data, []byte(originalKind)) || yaml.Unmarshal(data, &spec) != nil || spec.Kind != originalKind {
 			continue
 		}

@@ -1,96 +1,124 @@
 package cdi
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"sync/atomic"
-
-	specs "tags.cncf.io/container-device-interface/specs-go"
+	"strings"
+	"sync"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/dirwatch"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/ownedfile"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
 
 // A Store keeps our specs in /var/run/cdi. They stay on exit, so that
 // containers can restart while the plugin is down.
+//
+// A runtime remembers the major and minor of each device file until a spec
+// changes. So a spec is written again at start, and whenever those numbers change.
 type Store struct {
 	dir string
-	// kept names the files of the Sync in progress.
-	kept []string
-	// swept tells that a predecessor's files have been looked through.
-	swept bool
-	last  atomic.Pointer[result]
-}
+	// files holds the specs that this instance maintains, by name.
+	files map[string]*ownedfile.File
+	// inherited holds a predecessor's specs that may have to go, and whether a
+	// running instance owned each at the last Sync. It is nil before the first.
+	inherited map[string]bool
 
-type result struct {
-	files  []string
+	// mu lets Watch look at the files, and at failed.
+	mu     sync.Mutex
 	failed bool
 }
 
 // NewStore returns the store of the host under root.
 func NewStore(root string) *Store {
-	s := &Store{dir: filepath.Join(root, "/var/run/cdi")}
-	s.last.Store(&result{})
-	return s
+	return &Store{dir: Dir(root), files: map[string]*ownedfile.File{}}
 }
+
+// Dir returns the folder of CDI specs on the host under root.
+func Dir(root string) string { return filepath.Join(root, "/var/run/cdi") }
 
 // Sync makes the specs match the snapshot. It returns, by resource, the pools
 // whose spec could not be written, and apart from those any other failure.
 func (s *Store) Sync(snapshot *pool.Snapshot) (unwritten map[string]error, err error) {
-	s.kept, unwritten = nil, map[string]error{}
-	for _, p := range snapshot.Pools {
-		if err := s.put(fileName(p), kind, poolDevices(p)); err != nil {
-			unwritten[p.Config.Resource()] = err
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := makePlan(snapshot, s.look())
+	unwritten = map[string]error{}
+	for _, spec := range p.write {
+		if failure := s.write(spec); failure != nil && spec.resource != "" {
+			unwritten[spec.resource] = failure
+		} else if failure != nil {
+			err = failure
+			p.replaced = nil // their names would be left undefined
 		}
 	}
-	entries, _ := os.ReadDir(s.dir) // there is no folder before the first spec
-	if !s.mustKeepInherited(snapshot, entries) {
-		err = s.syncOriginal(snapshot, entries)
+	for _, name := range slices.Concat(p.remove, p.replaced) {
+		err = errors.Join(err, s.remove(name))
 	}
-	for _, entry := range entries {
-		if name := entry.Name(); s.isStale(name, snapshot) {
-			if failure := s.remove(name); failure != nil {
-				s.kept, err = append(s.kept, name), errors.Join(err, failure)
-			}
-		}
-	}
-	s.swept = s.swept || knowsEveryPool(snapshot)
-	s.last.Store(&result{files: s.kept, failed: err != nil || len(unwritten) > 0})
+	s.failed = err != nil || len(unwritten) > 0
 	return unwritten, err
 }
 
-func knowsEveryPool(s *pool.Snapshot) bool { return len(s.Waiting)+len(s.Skipped) == 0 }
-
-func (s *Store) wrote(name string) bool { return slices.Contains(s.last.Load().files, name) }
-
-// mustKeepInherited protects a predecessor's file of the original's names while
-// pools wait for labels: pods may hold names that we would leave out.
-func (s *Store) mustKeepInherited(snapshot *pool.Snapshot, entries []os.DirEntry) bool {
-	return !s.swept && len(snapshot.Waiting) > 0 && !s.wrote(originalFile) &&
-		slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == originalFile })
+// look describes the folder.
+func (s *Store) look() folder {
+	entries, _ := os.ReadDir(s.dir) // there is no folder before the first spec
+	if s.inherited == nil {
+		ownedfile.RemoveDrafts(s.dir, filePrefix)
+		s.inherited = map[string]bool{}
+		for _, entry := range entries {
+			if isOurs(entry.Name()) {
+				s.inherited[entry.Name()] = false
+			}
+		}
+	}
+	f := folder{files: map[string]fileState{}, leftovers: s.leftovers(entries)}
+	for name := range s.inherited {
+		s.inherited[name] = ownedfile.Locked(filepath.Join(s.dir, name))
+		f.files[name] = fileState{inherited: true, othersOwn: s.inherited[name]}
+	}
+	for name, file := range s.files {
+		f.files[name] = fileState{othersOwn: file.Yielded()}
+	}
+	return f
 }
 
-// isStale is true for what we wrote and no longer want and, once, for what a
-// predecessor left. Any other file of our kind may be an overlapping instance's.
-func (s *Store) isStale(name string, snapshot *pool.Snapshot) bool {
-	switch {
-	case slices.Contains(s.kept, name):
-		return false
-	case s.wrote(name):
-		return true
-	case s.swept || !isOurs(name):
-		return false
+func (s *Store) write(spec specFile) error {
+	data, err := encode(spec.kind, spec.devices)
+	if err != nil {
+		return err
 	}
-	return knowsEveryPool(snapshot) || slices.ContainsFunc(snapshot.Pools, func(p *pool.Pool) bool { return fileName(p) == name })
+	if s.files[spec.name] == nil {
+		s.files[spec.name] = &ownedfile.File{Path: filepath.Join(s.dir, spec.name)}
+		delete(s.inherited, spec.name)
+	}
+	return s.files[spec.name].Write(data, []byte(spec.numbers))
+}
+
+func (s *Store) remove(name string) error {
+	if err := os.Remove(filepath.Join(s.dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if file := s.files[name]; file != nil {
+		file.Close()
+	}
+	delete(s.files, name)
+	delete(s.inherited, name)
+	return nil
+}
+
+// Close leaves the specs to another instance. They stay in place.
+func (s *Store) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, file := range s.files {
+		file.Close()
+	}
 }
 
 func isSpec(name string) bool { return filepath.Ext(name) == ".json" || filepath.Ext(name) == ".yaml" }
@@ -99,62 +127,43 @@ var ourFile = regexp.MustCompile(`^` + filePrefix + `([0-9a-f]{16}|net-rdma)\.js
 
 func isOurs(name string) bool { return ourFile.MatchString(name) }
 
-// put writes a spec unless it is there already. Without devices there is none.
-func (s *Store) put(name, kind string, devices []specs.Device) error {
-	if len(devices) == 0 {
-		return nil
-	}
-	s.kept = append(s.kept, name)
-	data, err := encode(kind, devices)
-	if err != nil {
-		return err
-	}
-	path := filepath.Join(s.dir, name)
-	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
-		return nil
-	}
-	draft := filepath.Join(s.dir, filePrefix+rand.Text()+".tmp") // runtimes load only .json and .yaml
-	if err = os.MkdirAll(s.dir, 0o755); err == nil {
-		err = os.WriteFile(draft, data, 0o644)
-	}
-	if err == nil {
-		err = os.Rename(draft, path)
-	}
-	if err != nil {
-		_ = os.Remove(draft)
-		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err)) // without the draft's random name
-	}
-	return nil
-}
-
-func (s *Store) remove(name string) error {
-	if err := os.Remove(filepath.Join(s.dir, name)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
-// Watch calls resync when a Sync is due though the pools have not changed, until
-// ctx ends. A rewrite of our files is no cause, so two instances cannot fight.
+// Watch calls resync when a Sync is due though the pools have not changed, until ctx ends.
 func (s *Store) Watch(ctx context.Context, log *slog.Logger, resync func()) {
-	missing := func(name string) bool {
-		_, err := os.Stat(filepath.Join(s.dir, name))
-		return err != nil
+	look := func() {
+		if s.outdated() {
+			resync()
+		}
 	}
 	w := dirwatch.Watcher{
 		Dirs:   []string{s.dir},
 		Writes: true,
 		Changed: func(path string) {
-			if name := filepath.Base(path); isSpec(name) && (!isOurs(name) || missing(name)) {
+			if name := filepath.Base(path); isOurs(name) {
+				look()
+			} else if isSpec(name) && !strings.HasPrefix(name, filePrefix) {
 				resync()
 			}
 		},
-		Poll: func() {
-			if last := s.last.Load(); last.failed || slices.ContainsFunc(last.files, missing) {
-				resync()
-			}
-		},
-		Log: log,
+		Poll: look,
+		// The end of another instance, or of a failure, is no event.
+		Interval: dirwatch.Tick,
+		Log:      log,
 	}
 	w.Run(ctx)
+}
+
+func (s *Store) outdated() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, file := range s.files {
+		if !file.InPlace() && !file.Yielded() {
+			return true
+		}
+	}
+	for name, owned := range s.inherited {
+		if owned && !ownedfile.Locked(filepath.Join(s.dir, name)) {
+			return true
+		}
+	}
+	return s.failed
 }

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/linkrate"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
@@ -26,35 +26,138 @@ const (
 
 // A Finding is one fact about the pod and, unless it is OK, the fix.
 type Finding struct {
-	Level Level
-	Text  string
+	Level Level  `json:"level"`
+	Text  string `json:"text"`
 }
 
-// Run examines the pod.
+// Demands go beyond one working port.
+type Demands struct {
+	// Strict makes a warning fail the check.
+	Strict bool
+	// Devices is the least number of working devices.
+	Devices int
+	// Presets name the libraries whose variables are wanted.
+	Presets []string
+}
+
+// A Result is the outcome of a check, in its public JSON form.
+type Result struct {
+	Passed   bool      `json:"passed"`
+	Verdict  string    `json:"verdict"`
+	Findings []Finding `json:"findings"`
+	// Devices are those that open.
+	Devices   []Device          `json:"devices"`
+	Variables map[string]string `json:"variables,omitempty"`
+}
+
+// A Device works if one of its ports does.
+type Device struct {
+	Name string `json:"name"`
+	// Granted is true for every device of a pod that has no list of its grants.
+	Granted bool   `json:"granted"`
+	Working bool   `json:"working"`
+	Ports   []Port `json:"ports"`
+}
+
+// NoGID is the GID index of a port that is not RoCE, or that has none in this pod.
+const NoGID = -1
+
+// A Port works if it is ACTIVE and, for RoCE, has a GID in this pod.
+type Port struct {
+	Number   int     `json:"number"`
+	State    string  `json:"state"`
+	RateGbps float64 `json:"rateGbps"`
+	GIDIndex int     `json:"gidIndex"`
+	Working  bool    `json:"working"`
+
+	port rdma.Port
+}
+
+// Run is [Examine] with no demands.
 func Run(pod Pod) ([]Finding, error) {
+	result, err := Examine(pod, Demands{})
+	return result.Findings, err
+}
+
+// Examine checks the pod.
+func Examine(pod Pod, demands Demands) (Result, error) {
+	if pod.Open == nil {
+		pod.Open = openAndClose
+	}
 	host, err := rdma.Scan(pod.Root)
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	open, findings := pod.openDevices(host.Devices)
+	r := Result{Findings: findings, Devices: []Device{}}
 	if len(open) == 0 {
-		return append(findings, noDevice(host), pod.lockedMemory()), nil
-	}
-	var ports []Finding
-	for _, d := range open {
-		for _, port := range d.Ports {
-			ports = append(ports, pod.port(d, port))
+		r.add(noDevice(host))
+	} else {
+		r.addPorts(pod, open)
+		for _, message := range linkrate.Slower(open) {
+			r.add(Finding{Warning, message})
 		}
+		r.add(pod.providers(open)...)
+		r.add(pod.connectionManager())
+	}
+	r.add(pod.lockedMemory())
+	r.Variables, findings = pod.variables(demands.Presets, r.Devices)
+	r.add(findings...)
+	r.judge(demands)
+	return r, nil
+}
+
+func (r *Result) add(findings ...Finding) { r.Findings = append(r.Findings, findings...) }
+
+func (r *Result) has(level Level) bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Level == level })
+}
+
+func (r *Result) addPorts(pod Pod, open []rdma.Device) {
+	var findings []Finding
+	for _, d := range open {
+		device := Device{Name: d.Name, Granted: len(pod.Granted) == 0 || slices.Contains(pod.Granted, d.Name)}
+		for _, port := range d.Ports {
+			finding, gidIndex := pod.port(d, port)
+			working := finding.Level != Failure
+			device.Ports = append(device.Ports, Port{port.Number, string(port.State), port.RateGbps, gidIndex, working, port})
+			device.Working = device.Working || working
+			findings = append(findings, finding)
+		}
+		r.Devices = append(r.Devices, device)
 	}
 	// One port that works is enough: some are not meant to be cabled.
-	if slices.ContainsFunc(ports, func(f Finding) bool { return f.Level != Failure }) {
-		for i := range ports {
-			if ports[i].Level == Failure {
-				ports[i].Level = Warning
-			}
+	anyWorks := slices.ContainsFunc(r.Devices, func(d Device) bool { return d.Working })
+	for _, finding := range findings {
+		if anyWorks && finding.Level == Failure {
+			finding.Level = Warning
+		}
+		r.add(finding)
+	}
+}
+
+func (r *Result) judge(demands Demands) {
+	working := 0
+	for _, d := range r.Devices {
+		if d.Working && d.Granted {
+			working++
 		}
 	}
-	return append(append(findings, ports...), pod.connectionManager(), pod.lockedMemory()), nil
+	impossible := r.has(Failure)
+	if working < demands.Devices {
+		r.add(Finding{Failure, fmt.Sprintf("working devices: %d, expected: %d: see the warnings above, and what the container requests", working, demands.Devices)})
+	}
+	switch {
+	case impossible:
+		r.Verdict = "RDMA cannot work here."
+	case working < demands.Devices:
+		r.Verdict = "RDMA has too few devices here."
+	case demands.Strict && r.has(Warning):
+		r.Verdict = "RDMA has warnings here, which --strict does not allow."
+	default:
+		r.Verdict = "RDMA can work here."
+		r.Passed = true
+	}
 }
 
 // openDevices goes by device files, since sysfs shows every device of the host.
@@ -69,7 +172,8 @@ func (pod Pod) openDevices(devices []rdma.Device) (open []rdma.Device, findings 
 			findings = append(findings, Finding{Warning, fmt.Sprintf("%s does not open: %v: %s", d.Name, err, openAdvice(err))})
 			continue
 		}
-		open, names = append(open, d), append(names, d.Name)
+		open = append(open, d)
+		names = append(names, d.Name)
 		if len(pod.Granted) > 0 && !slices.Contains(pod.Granted, d.Name) {
 			extra = append(extra, d.Name)
 		}
@@ -105,44 +209,6 @@ func noDevice(host rdma.Host) Finding {
 	return Finding{Failure, `no RDMA device opens in this container: request one in its resources.limits, such as "rdma/ib: 1"`}
 }
 
-func (pod Pod) port(d rdma.Device, port rdma.Port) Finding {
-	state := d.Name + " " + port.String()
-	if port.State != rdma.Active {
-		return Finding{Failure, state}
-	}
-	if !d.NeedsGID(pod.Root, port) {
-		return Finding{OK, state}
-	}
-	// The table also lists the addresses of the host and of other pods.
-	gids := slices.DeleteFunc(d.GIDs(pod.Root, port.Number), func(g rdma.GID) bool {
-		return !slices.Contains(pod.Addresses[g.Netdev], g.Address)
-	})
-	if len(gids) == 0 {
-		return Finding{Failure, state + ", but has no usable GID: RoCE needs an interface of that adapter, with an address, in this pod: " +
-			"add a macvlan or ipvlan network on it, or use hostNetwork. If the pod has one, the port's GID table may be full"}
-	}
-	best := slices.MaxFunc(gids, func(a, b rdma.GID) int { return rank(a) - rank(b) })
-	text := fmt.Sprintf("%s, with GID index %d: %s on %s, %s", state, best.Index, best.Address, best.Netdev, best.Type)
-	if isLinkLocal(best.Address) {
-		return Finding{Warning, text + ": that is link-local, so give " + best.Netdev + " an IP address"}
-	}
-	return Finding{OK, text}
-}
-
-func isLinkLocal(address netip.Addr) bool { return address.Is6() && address.IsLinkLocalUnicast() }
-
-// rank prefers a routable address, then RoCE v2.
-func rank(g rdma.GID) int {
-	score := 0
-	if !isLinkLocal(g.Address) {
-		score += 2
-	}
-	if g.Type == "RoCE v2" {
-		score++
-	}
-	return score
-}
-
 func (pod Pod) connectionManager() Finding {
 	if err := pod.Open(filepath.Join(pod.Root, "/dev/infiniband/rdma_cm")); err != nil {
 		return Finding{Warning, fmt.Sprintf(`rdma_cm does not open: %v: plain verbs work, but rping, NVMe-oF and much of UCX do not: `+
@@ -154,7 +220,7 @@ func (pod Pod) connectionManager() Finding {
 func (pod Pod) lockedMemory() Finding {
 	// Runtimes default to 64 KiB, 8 MiB or 64 MiB, none of which holds a real job's buffers.
 	const tooLow = 64 << 20
-	const fix = "set LimitMEMLOCK=infinity in the container runtime's systemd unit, or run as root with the capability IPC_LOCK"
+	const fix = "set LimitMEMLOCK=infinity in the container runtime's systemd unit, or run as root with the capability IPC_LOCK, outside a user namespace"
 	switch {
 	case pod.MayLockMemory:
 		return Finding{OK, "locked memory is unlimited"}

@@ -6,20 +6,25 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
 )
 
 // A Pod is what a container has, apart from its view of sysfs.
 type Pod struct {
-	// Root is the prefix of /sys and /dev.
+	// Root is the prefix of /sys, /dev and the folders of libraries.
 	Root string
-	// Open tries a device file.
+	// Open tries a device file. If it is nil, the file is really opened.
 	Open func(path string) error
 	// Granted lists the devices in the RDMA_DEVICES variables.
 	Granted []string
+	// Set names the variables that have a value, and LibraryPath the folders in LD_LIBRARY_PATH.
+	Set, LibraryPath []string
 	// Addresses are keyed by interface name.
 	Addresses map[string][]netip.Addr
 	// LockedMemory is the limit in bytes, unless MayLockMemory lifts it.
@@ -37,10 +42,24 @@ func Here(root string) (Pod, error) {
 	if err != nil {
 		return Pod{}, fmt.Errorf("examine this process: %w", err)
 	}
+	var set []string
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); value != "" {
+			set = append(set, name)
+		}
+	}
 	return Pod{
+		Set: set, LibraryPath: filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")),
 		Root: root, Open: openAndClose, Granted: granted(os.Environ()), Addresses: addresses, LockedMemory: limit.Cur,
-		MayLockMemory: limit.Cur == unix.RLIM_INFINITY || capabilities[0].Effective&(1<<unix.CAP_IPC_LOCK) != 0,
+		MayLockMemory: limit.Cur == unix.RLIM_INFINITY || capabilities[0].Effective&(1<<unix.CAP_IPC_LOCK) != 0 && !inUserNamespace(),
 	}, nil
+}
+
+// inUserNamespace matters because the kernel honours IPC_LOCK only in the first one.
+func inUserNamespace() bool {
+	const firstNamespace = 0xEFFFFFFD // PROC_USER_INIT_INO
+	var stat unix.Stat_t
+	return unix.Stat("/proc/self/ns/user", &stat) == nil && stat.Ino != firstNamespace
 }
 
 // openAndClose does not hold the file, which would block a driver's unload.
@@ -55,7 +74,7 @@ func openAndClose(path string) error {
 func granted(environment []string) []string {
 	var names []string
 	for _, variable := range environment {
-		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "RDMA_DEVICES_") && value != "" {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, jobenv.GrantPrefix) && value != "" {
 			names = append(names, strings.Split(value, ",")...)
 		}
 	}

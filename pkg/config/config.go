@@ -5,9 +5,12 @@
 package config
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 )
@@ -36,6 +39,10 @@ type Pool struct {
 	NUMAHints   bool
 	DeviceFiles []rdma.FileKind
 	EnvPresets  []Preset
+	// Env holds further variables, with their placeholders. It wins over EnvPresets.
+	Env map[string]string
+	// APIs is empty for all that the binary has.
+	APIs []API
 }
 
 // Health makes slots depend on the state of ports.
@@ -43,6 +50,11 @@ type Health struct {
 	// MinActive is a number of devices, or [AllDevices].
 	MinActive int
 	Grace     time.Duration
+	// MinRateGbps is 0 if any rate will do.
+	MinRateGbps float64
+	// MaxFlaps counts only if LimitsFlaps is set.
+	MaxFlaps    int
+	LimitsFlaps bool
 }
 
 // AllDevices is minActiveDevices: "all".
@@ -53,16 +65,53 @@ type Preset string
 
 // The presets.
 const (
-	NCCL Preset = "nccl"
-	UCX  Preset = "ucx"
+	NCCL     Preset = "nccl"
+	UCX      Preset = "ucx"
+	NVSHMEM  Preset = "nvshmem"
+	Mooncake Preset = "mooncake"
 )
+
+// An API is a way in which pods ask Kubernetes for a pool.
+type API string
+
+// The APIs.
+const (
+	DevicePlugin API = "devicePlugin"
+	DRA          API = "dra"
+)
+
+// MaxSlots limits the slots of all pools on a node together, and so the plugin's memory.
+const MaxSlots = 3_000_000
+
+// Allows reports whether the pool may be served through an API.
+func (p Pool) Allows(api API) bool { return len(p.APIs) == 0 || slices.Contains(p.APIs, api) }
+
+// Variables returns every variable that a container gets, with its placeholders.
+func (p Pool) Variables() map[string]string {
+	variables := map[string]string{}
+	for _, preset := range p.EnvPresets {
+		library := jobenv.Libraries[string(preset)]
+		variables[library.List] = library.Template
+	}
+	maps.Copy(variables, p.Env)
+	variables[p.EnvName()] = jobenv.Devices
+	return variables
+}
 
 // Resource returns the name that pods request.
 func (p Pool) Resource() string { return p.Prefix + "/" + p.Name }
 
+// Mode returns the pool's allocationMode.
+func (p Pool) Mode() string {
+	if p.PerDevice {
+		return "perDevice"
+	}
+	return "allDevices"
+}
+
 // EnvName returns the variable that lists a container's devices from this pool.
 func (p Pool) EnvName() string {
-	return "RDMA_DEVICES_" + strings.ToUpper(toUnderscores.Replace(p.Resource()))
+	return jobenv.GrantPrefix + strings.ToUpper(toUnderscores.Replace(p.Resource()))
 }
 
 var toUnderscores = strings.NewReplacer("/", "_", ".", "_", "-", "_")

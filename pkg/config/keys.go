@@ -15,16 +15,18 @@ type section struct {
 	// place completes "belongs ...".
 	place string
 	keys  []string
+	// closed tells that any unknown key is a likely mistake: ignoring it would change what is served.
+	closed bool
 }
 
 var (
-	topSection  = section{"at the top level", []string{"periodicUpdateInterval", "setLinksUp", "configList"}}
+	topSection  = section{"at the top level", []string{"periodicUpdateInterval", "setLinksUp", "configList"}, false}
 	poolSection = section{`in an entry of "configList"`, []string{
 		"resourceName", "resourcePrefix", "rdmaHcaMax", "selectors", "devices", "exclude", "nodeSelector",
-		"health", "allocationMode", "numaHints", "deviceFiles", "envPresets",
-	}}
-	healthSection   = section{`inside "health"`, []string{"minActiveDevices", "gracePeriodSeconds"}}
-	selectorSection = section{`inside "selectors"`, selectorKeys()}
+		"health", "allocationMode", "numaHints", "deviceFiles", "envPresets", "env", "apis",
+	}, false}
+	healthSection   = section{`inside "health"`, []string{"minActiveDevices", "gracePeriodSeconds", "minRateGbps", "maxFlaps"}, true}
+	selectorSection = section{`inside "selectors"`, selectorKeys(), true}
 )
 
 func selectorKeys() []string {
@@ -82,7 +84,7 @@ func (r *report) object(f field, s section) map[string]field {
 		switch {
 		case m.key == "$schema":
 		case key == "":
-			r.warn(at, fmt.Sprintf("the key %s is ignored: %s", quote(m.key), s.advice(m.key)))
+			r.unknownKey(at, m.key, s)
 		case repeated:
 			r.warn(at, fmt.Sprintf("%s is given twice, and the later one counts: keep one", key))
 			fields[key] = earlier.overlaid(m)
@@ -103,33 +105,4 @@ func (f field) overlaid(later field) field {
 		f.Value = later.Value
 	}
 	return f
-}
-
-// advice says what an unknown key was probably meant to be.
-func (s section) advice(key string) string {
-	for _, other := range []section{topSection, poolSection, healthSection, selectorSection} {
-		if other.find(key) != "" {
-			return "it belongs " + other.place
-		}
-	}
-	key = fmt.Sprintf("%.40s", strings.ToLower(key))
-	nearest := slices.MinFunc(s.keys, func(a, b string) int {
-		return editDistance(key, strings.ToLower(a)) - editDistance(key, strings.ToLower(b))
-	})
-	return fmt.Sprintf("the nearest known key is %q", nearest)
-}
-
-// editDistance counts the letters to add and to remove to turn a into b.
-func editDistance(a, b string) int {
-	common := make([]int, len(b)+1) // the longest subsequence shared with each prefix of b
-	for i := range len(a) {
-		diagonal := 0
-		for j := range len(b) {
-			if a[i] == b[j] {
-				diagonal++
-			}
-			diagonal, common[j+1] = common[j+1], max(diagonal, common[j], common[j+1])
-		}
-	}
-	return len(a) + len(b) - 2*common[len(b)]
 }

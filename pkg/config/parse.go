@@ -42,11 +42,19 @@ func (r *report) config(data []byte) *Config {
 		SetLinksUp:     r.flag(top["setLinksUp"], true),
 	}
 	entries := top["configList"].items()
+	total := 0
 	for _, entry := range entries {
 		before := r.faults
 		p := r.pool(entry)
 		if r.faults == before {
 			r.compare(p, c, entry.StartOffset)
+		}
+		if r.faults == before && len(p.NodeSelector) == 0 { // the daemon checks again with the pools and devices of its node
+			if total+p.Slots > MaxSlots {
+				r.fault(entry.StartOffset, fmt.Sprintf("with this pool the node would have more than the limit of %d slots: lower rdmaHcaMax", MaxSlots))
+			} else {
+				total += p.Slots
+			}
 		}
 		if r.faults == before {
 			c.Pools = append(c.Pools, p)
@@ -90,7 +98,7 @@ func (r *report) hasPoolList(root field) bool {
 // compare holds a pool against those before it.
 func (r *report) compare(p Pool, c *Config, at int) {
 	if slices.Contains(c.Skipped, p.Resource()) {
-		r.fault(at, "this entry would also apply to the nodes of a faulty one above it: mend that first")
+		r.fault(at, "this entry would also apply to the nodes of a faulty one above it: fix that first")
 		return
 	}
 	earlier, variable := c.Pools, p.EnvName()
@@ -111,7 +119,7 @@ func (r *report) compare(p Pool, c *Config, at int) {
 		shares := func(o Pool) bool { return o.Resource() != p.Resource() && slices.Contains(o.EnvPresets, preset) }
 		if i := slices.IndexFunc(earlier, shares); i >= 0 {
 			r.warn(at, fmt.Sprintf("%s also has the preset %s, and kubelet keeps only one value for a container with both: "+
-				"keep the preset on one pool", earlier[i].Resource(), preset))
+				"keep the preset on one pool, or start such a job through the exec command", earlier[i].Resource(), preset))
 		}
 	}
 }

@@ -38,8 +38,9 @@ func TestDefaults(t *testing.T) {
 		t.Error(diff, problems)
 	}
 	for text, want := range map[string]*Health{
-		`{}`: {1, 10 * time.Second}, `true`: {1, 10 * time.Second}, `false`: nil, `null`: nil,
-		`{"minActiveDevices": "ALL", "gracePeriodSeconds": 0}`: {AllDevices, 0},
+		`{}`: {MinActive: 1, Grace: 10 * time.Second}, `true`: {MinActive: 1, Grace: 10 * time.Second}, `false`: nil, `null`: nil,
+		`{"minActiveDevices": "ALL", "gracePeriodSeconds": 0}`:           {MinActive: AllDevices},
+		`{"minRateGbps": "2.5", "maxFlaps": 0, "gracePeriodSeconds": 0}`: {MinActive: 1, MinRateGbps: 2.5, LimitsFlaps: true},
 	} {
 		if c, _ := parse(one(`"health": ` + text)); !cmp.Equal(c.Pools[0].Health, want) {
 			t.Errorf("health %s gives %v, want %v", text, c.Pools[0].Health, want)
@@ -114,7 +115,14 @@ var mistakes = map[string]string{
 	one(`"a\nb": 1`):                                   `2:1: warning: pool "ib": the key "a\nb" is ignored`,
 	one(`"numaHints": "yes"`):                          `2:14: pool "ib": numaHints is "yes": write true or false`,
 	one(`"allocationMode": "each"`):                    `2:19: pool "ib": allocationMode is "each": write allDevices or perDevice`,
-	one(`"envPresets": ["mpi"]`):                       `2:16: pool "ib": envPresets is "mpi": write nccl or ucx`,
+	one(`"envPresets": ["mpi"]`):                       `2:16: pool "ib": envPresets is "mpi": write mooncake or nccl or nvshmem or ucx`,
+	one(`"health": {"minRateGbps": "400G"}`):           `2:27: pool "ib": minRateGbps is "400G": write a number of Gb/s`,
+	one(`"health": {"maxFlaps": -1}`):                  `2:24: pool "ib": maxFlaps is "-1": write a whole number`,
+	one(`"env": {"A-B": "x"}`):                         `2:16: pool "ib": env's "A-B" cannot be a variable`,
+	one(`"env": {"RDMA_DEVICES_X": "x"}`):              `2:27: pool "ib": env's "RDMA_DEVICES_X" starts with RDMA_DEVICES_`,
+	one(`"env": {"A": "{device}"}`):                    `2:14: pool "ib": env's "A" is "{device}": "{device}" is not a placeholder`,
+	one(`"env": ["A=b"]`):                              `2:8: pool "ib": env is a list: write variables`,
+	one(`"apis": "nri"`):                               `2:9: pool "ib": apis is "nri": write devicePlugin or dra`,
 	one(`"deviceFiles": ["umad"]`):                     `2:16: warning: pool "ib": deviceFiles lacks "uverbs"`,
 	one(`"health": {"minActiveDevices": 0}`):           `2:32: pool "ib": minActiveDevices, unless "all", is "0": write a whole number, from 1 up`,
 	one(`"exclude": {"ifNames": ["ib[0"]}`):            `2:25: pool "ib": ifNames is "ib[0": it is no valid glob`,
@@ -205,6 +213,52 @@ func TestLimitsHoldExactlyAndAreCheckedBeforeParsing(t *testing.T) {
 		allocations := testing.AllocsPerRun(1, func() { _, problems = parse(text) })
 		if len(problems) != 1 || !strings.Contains(problems[0].Message, "limit") || allocations > 200 {
 			t.Errorf("past a limit: %v, after %v allocations", problems, allocations)
+		}
+	}
+}
+
+func TestLikelyMistakesAreToldFromOtherWarnings(t *testing.T) {
+	for more, want := range map[string]string{
+		`"exlude": {}`:                       `mistake "exclude"`,
+		`"rdmaHcaMaxx": 1`:                   `mistake "rdmaHcaMax"`,
+		`"rdma_hca_max": 1`:                  `mistake "rdmaHcaMax"`,
+		`"heatlh": {}`:                       `mistake "health"`,
+		`"pciAdresses": []`:                  `mistake which belongs inside "selectors"`,
+		`"setLinksUp": false`:                "mistake at the top level",
+		`"exclude": {"ifName": "ib8"}`:       `mistake "ifNames"`,
+		`"exclude": {"rate": 400}`:           "mistake the keys here are",
+		`"health": {"minRate": 400}`:         `mistake "minRateGbps"`,
+		`"exclude": {"ifNames": "ib8 ib9"}`:  "mistake a name has no spaces",
+		`"exclude": {"_comment": "storage"}`: "other write comments",
+		`"_comment": "x"`:                    "other write comments",
+		`"owner": "team"`:                    "other not a key",
+	} {
+		kind, text, _ := strings.Cut(want, " ")
+		_, problems := parse(one(more))
+		if len(problems) != 1 || problems[0].Fault || problems[0].Mistake != (kind == "mistake") || !strings.Contains(problems[0].Message, text) {
+			t.Errorf("%s: got %+v, want %s", more, problems, want)
+		}
+	}
+	_, problems := parse(one(strings.Repeat(`"owner": 1,`, 500) + `"exlude": {}`))
+	if !problems[len(problems)-1].Mistake {
+		t.Error("a flood of warnings hides a likely mistake")
+	}
+}
+
+func TestFaultyFlagTurnsNothingOn(t *testing.T) {
+	if c, problems := parse(`{"setLinksUp": "no", "configList": []}`); c.SetLinksUp || len(problems) != 1 {
+		t.Errorf("got %t, and %v", c.SetLinksUp, problems)
+	}
+}
+
+func TestPoolsPastTheLimitOnSlotsAreRefused(t *testing.T) {
+	for slots, want := range map[int]int{10_000: 256, 205_019: MaxSlots / 205_019} {
+		entries := make([]string, maxPools)
+		for i := range entries {
+			entries[i] = strings.Replace(entry(fmt.Sprint("p", i), ""), ": 1,", fmt.Sprint(": ", slots, ","), 1)
+		}
+		if c, _ := parse(pools(entries...)); len(c.Pools) != want {
+			t.Errorf("of %d slots each, %d pools are taken, want %d", slots, len(c.Pools), want)
 		}
 	}
 }

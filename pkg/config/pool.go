@@ -2,12 +2,17 @@ package config
 
 import (
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
 )
 
 // slowSlots is where kubelet's admission of a pod starts to take noticeably longer.
@@ -17,7 +22,7 @@ const slowSlots = 10_000
 func (r *report) pool(entry field) Pool {
 	r.subject = "a pool: "
 	if name := entry.member("resourceName").scalar(); name != "" {
-		r.subject = "pool " + quote(name) + ": "
+		r.subject = "pool " + brief.Quote(name) + ": "
 	}
 	if entry.kind() != '{' {
 		r.wrong(field{"the entry", entry.Value}, `write an object, as {"resourceName": ...}`)
@@ -37,10 +42,14 @@ func (r *report) pool(entry field) Pool {
 		p.PerDevice = r.choice(mode, "", "allDevices", "perDevice") == "perDevice"
 	}
 	for _, item := range f["envPresets"].items() {
-		if preset := Preset(r.choice(item, "", string(NCCL), string(UCX))); !slices.Contains(p.EnvPresets, preset) {
+		if preset := Preset(r.choice(item, "", jobenv.Presets()...)); !slices.Contains(p.EnvPresets, preset) {
 			p.EnvPresets = append(p.EnvPresets, preset)
 		}
 	}
+	for _, item := range f["apis"].items() {
+		p.APIs = append(p.APIs, API(r.choice(item, "", string(DevicePlugin), string(DRA))))
+	}
+	p.Env = r.env(f["env"])
 	p.Slots = r.slots(entry, f["rdmaHcaMax"], p)
 	return p
 }
@@ -108,8 +117,10 @@ func (r *report) values(f field, key selector.Key, strict bool) []string {
 		case err != nil && (strict || !slices.Contains(lenient, key)):
 			r.wrong(item, err.Error())
 		case err != nil:
-			r.warn(item.StartOffset, fmt.Sprintf("%s has %s, which matches nothing: %v", f.key, item.shown(), err))
+			r.mistake(item.StartOffset, fmt.Sprintf("%s has %s, which matches nothing: %v", f.key, item.shown(), err))
 			value = item.scalar()
+		case key.CannotMatch(value) != "":
+			r.mistake(item.StartOffset, fmt.Sprintf("%s has %s, which matches nothing: %s", f.key, item.shown(), key.CannotMatch(value)))
 		}
 		values = append(values, value)
 	}
@@ -129,6 +140,14 @@ func (r *report) health(f field) *Health {
 		least.key += `, unless "all",`
 		h.MinActive = r.count(least, 1, 1)
 	}
+	if rate := fields["minRateGbps"]; !rate.absent() {
+		var err error
+		if h.MinRateGbps, err = strconv.ParseFloat(rate.scalar(), 64); err != nil || !(h.MinRateGbps >= 0) || math.IsInf(h.MinRateGbps, 0) {
+			r.wrong(rate, "write a number of Gb/s with no unit, such as 400")
+		}
+	}
+	h.LimitsFlaps = !fields["maxFlaps"].absent()
+	h.MaxFlaps = r.count(fields["maxFlaps"], 0, 0)
 	return h
 }
 

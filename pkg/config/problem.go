@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"unicode/utf8"
 )
 
@@ -16,6 +15,9 @@ type Problem struct {
 	Line, Column int
 	// Fault is false for a warning, which changes nothing of what is served.
 	Fault bool
+	// Mistake marks a warning about something that is most likely not meant, such
+	// as a misspelt key. An edit that brings a new one is refused.
+	Mistake bool
 	// Message says what is wrong, and the fix.
 	Message string
 }
@@ -29,7 +31,7 @@ func (p Problem) String() string {
 	return fmt.Sprintf("%s:%d:%d: %s%s", p.File, p.Line, p.Column, severity, p.Message)
 }
 
-// maxListed bounds the faults, and the warnings, that one file can put into a log.
+// maxListed bounds the faults, the likely mistakes and the other warnings that one file can put into a log.
 const maxListed = 100
 
 // A report collects the problems of one file.
@@ -37,36 +39,40 @@ type report struct {
 	file string
 	text []byte
 	// subject is the pool that is being read, as a prefix for messages.
-	subject          string
-	faults, warnings int
-	problems         []Problem
+	subject                    string
+	faults, mistakes, warnings int
+	problems                   []Problem
 }
 
 func (r *report) fault(offset int, message string) {
 	r.faults++
-	r.add(offset, true, r.faults, message)
+	r.add(offset, r.faults, Problem{Fault: true, Message: message})
 }
 
 func (r *report) warn(offset int, message string) {
 	r.warnings++
-	r.add(offset, false, r.warnings, message)
+	r.add(offset, r.warnings, Problem{Message: message})
 }
 
-func (r *report) add(offset int, fault bool, nth int, message string) {
+func (r *report) mistake(offset int, message string) {
+	r.mistakes++
+	r.add(offset, r.mistakes, Problem{Mistake: true, Message: message})
+}
+
+func (r *report) add(offset, nth int, p Problem) {
 	switch {
 	case nth > maxListed+1:
 		return
 	case nth > maxListed:
-		message = fmt.Sprintf("more follow: mend these %d to see them", maxListed)
+		p.Message = fmt.Sprintf("there are more: fix these %d to see them", maxListed)
 	default:
-		message = r.subject + message
+		p.Message = r.subject + p.Message
 	}
 	before := r.text[:offset]
-	line := before[bytes.LastIndexByte(before, '\n')+1:]
-	r.problems = append(r.problems, Problem{
-		File: r.file, Line: bytes.Count(before, []byte("\n")) + 1, Column: utf8.RuneCount(line) + 1,
-		Fault: fault, Message: message,
-	})
+	p.File = r.file
+	p.Line = bytes.Count(before, []byte("\n")) + 1
+	p.Column = utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
+	r.problems = append(r.problems, p)
 }
 
 func (r *report) sorted() []Problem {
@@ -74,13 +80,4 @@ func (r *report) sorted() []Problem {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
 	return r.problems
-}
-
-// quote shows a user's text on one line, and cuts it if it is long.
-func quote(text string) string {
-	const longest = 80
-	if utf8.RuneCountInString(text) > longest {
-		return fmt.Sprintf("%.*q...", longest, text)
-	}
-	return strconv.Quote(text)
 }

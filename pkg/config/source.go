@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/configs"
@@ -32,16 +33,29 @@ type Source struct {
 }
 
 // Read returns the config's name and content. It stops just past the size
-// limit, which [Parse] reports.
-func (s Source) Read() (name string, data []byte, err error) {
-	f, err := os.Open(s.Path)
+// limit, which [Parse] reports. It waits for a pipe for as long as that is open.
+func (s Source) Read() (name string, data []byte, err error) { return s.read(false) }
+
+// ReadNow is [Source.Read] for a daemon: it gives a pipe only a second.
+func (s Source) ReadNow() (name string, data []byte, err error) { return s.read(true) }
+
+func (s Source) read(hurry bool) (name string, data []byte, err error) {
+	flags := os.O_RDONLY
+	if hurry {
+		flags |= syscall.O_NONBLOCK
+	}
+	f, err := os.OpenFile(s.Path, flags, 0)
 	if s.Optional && errors.Is(err, fs.ErrNotExist) {
 		return Embedded, []byte(configs.Default), nil
-	} else if err == nil {
-		defer f.Close()
-		data, err = io.ReadAll(io.LimitReader(f, maxBytes+1))
+	} else if err != nil {
+		return "", nil, fmt.Errorf("read the config: %w", err)
 	}
-	if err != nil {
+	defer f.Close()
+	isPipe := hurry && f.SetReadDeadline(time.Now().Add(time.Second)) == nil // a regular file takes no deadline
+	data, err = io.ReadAll(io.LimitReader(f, maxBytes+1))
+	if isPipe && (err != nil || len(data) == 0) {
+		return "", nil, fmt.Errorf("read the config: %s is a pipe or a device, and gave no config: use a regular file", s.Path)
+	} else if err != nil {
 		return "", nil, fmt.Errorf("read the config: %w", err)
 	}
 	return s.Path, data, nil
@@ -67,8 +81,14 @@ func (s Source) Watch(ctx context.Context, log *slog.Logger, reread func()) {
 				saved.Reset(saveTime)
 			}
 		},
-		Poll: func() { saved.Reset(saveTime) },
-		Log:  log,
+		Poll: func() {
+			if !saved.Stop() { // no edit is under way
+				reread()
+			} else {
+				saved.Reset(saveTime)
+			}
+		},
+		Log: log,
 	}
 	w.Run(ctx)
 }

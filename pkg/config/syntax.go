@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
 )
 
 const (
@@ -119,7 +121,7 @@ func (r *report) syntaxFault(err error) {
 func syntaxAdvice(rest []byte, err error) string {
 	next, _ := utf8.DecodeRune(rest)
 	line, _, _ := bytes.Cut(rest, []byte("\n"))
-	found := quote(string(bytes.TrimSpace(line)))
+	found := brief.Quote(string(bytes.TrimSpace(line)))
 	says := func(text string) bool { return strings.Contains(err.Error(), text) }
 	switch {
 	case says("unexpected EOF"):

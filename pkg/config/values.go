@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
 )
 
 // A field is a value in the file, with the key that it stands under.
@@ -45,7 +47,7 @@ func (f field) shown() string {
 	case 'n':
 		return "null"
 	}
-	return quote(f.scalar())
+	return brief.Quote(f.scalar())
 }
 
 // items returns the elements of a list. Any other value stands for a list of one.
@@ -98,7 +100,7 @@ func (r *report) flag(f field, otherwise bool) bool {
 	if f.absent() {
 		return otherwise
 	}
-	return r.choice(f, strconv.FormatBool(otherwise), "true", "false") == "true"
+	return r.choice(f, "false", "true", "false") == "true" // a faulty value turns nothing on
 }
 
 // choice returns the option that the value spells, in any case.

@@ -1,186 +1,186 @@
 // Package daemon joins the other packages in one loop, which is the only writer
-// of state:
+// of the snapshot:
 //
-//	config file ─┐                                  ┌─> cdi      spec files, first
-//	node labels ─┼─> scan ─> pool.Build ─> snapshot ┼─> plugin   a server per pool
-//	host events ─┘                                  └─> metrics  read at scrape
+//	config file ─┐                                      ┌─> cdi         spec files, written first
+//	node labels ─┼─> one loop ─> pool.Build ─> snapshot ┼─> front ends  device plugin; DRA
+//	host scans ──┤                                      ├─> reporters   log, metrics, Node condition
+//	saved state ─┘                                      └─> saved state
 //
-// Events carry no data. Each causes a fresh scan and a fresh snapshot.
+// The loop never waits for hardware, the API server or a client. Each input has a
+// goroutine that leaves its newest value for the loop, and each output has one
+// that takes the loop's newest value.
 package daemon
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
+	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/deviceplugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/edit"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/journal"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/latest"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/linkup"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/report"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/saved"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
-// Options mirror the command line.
+// Options mirror the command line. The zero value of each is the flag's default.
 type Options struct {
 	Config                config.Source
 	HostRoot, KubeletRoot string
 	Route                 plugin.Route
 	UseCDI                bool
-	// HTTPAddress and ProbeSocket are off if empty.
+	// HTTPAddress, ProbeSocket and StateDir are off if empty.
 	HTTPAddress, ProbeSocket string
+	StateDir                 string
 	NodeName, Kubeconfig     string
+	ReportToNode             bool
 	Version                  string
-	Log                      *slog.Logger
-	// Hangups has a value for each request to reread the config and restart the servers.
+	// Log must not block, since the loop writes to it.
+	Log *slog.Logger
+	// Hangups has a value for each request to reread the config, forget lost
+	// devices and register again.
 	Hangups <-chan os.Signal
+	// Extra is a front end to run beside the device plugin's. It may be nil.
+	Extra FrontEnd
+}
+
+// A FrontEnd offers pools to Kubernetes through one API. It is safe for
+// concurrent use, and no method but Run blocks.
+type FrontEnd interface {
+	API() config.API
+	// Run serves until ctx ends.
+	Run(ctx context.Context)
+	// Offer replaces what is served.
+	Offer(*pool.Snapshot)
+	// Restart connects to Kubernetes again.
+	Restart()
+	// Lacks describes the parts of a snapshot that Kubernetes does not have from it.
+	Lacks(*pool.Snapshot) []string
 }
 
 type daemon struct {
 	Options
-	tasks                sync.WaitGroup
-	stale, configTouched alarm.Alarm
-	pings                chan struct{}
+	tasks sync.WaitGroup
 
-	config  configFile
-	labels  labelFeed
-	host    *rdma.Watcher
-	kubelet *plugin.Kubelet
-	specs   *cdi.Store
-	servers map[string]server
-	raised  map[link]bool
-	journal journal
+	// The inputs. Each rings stale after it has left a new value.
+	stale, hungUp alarm.Alarm
+	pings         chan struct{}
+	configs       latest.Value[edit.Status]
+	scans         latest.Value[*rdma.Result]
+	labels        labelFeed
+	watcher       *rdma.Watcher
+	kubelet       *plugin.Kubelet
 
-	// scanned and held are the last results that came without an error.
-	scanned *rdma.Host
-	held    map[string][]slot.Range
+	// The outputs. specs and store are nil if they are off.
+	specs        *cdi.Store
+	store        *saved.Store
+	devicePlugin *deviceplugin.FrontEnd
+	frontEnds    []FrontEnd
+	linksToRaise latest.Value[*pool.Snapshot]
+	published    latest.Value[*status]
+	journal      *journal.Journal
 
-	snapshot  *pool.Snapshot
-	published atomic.Pointer[metrics.State]
+	// The loop alone uses these. host and held are the last answers without an
+	// error, and memory replaces the snapshot's own in the next pass.
+	snapshot *pool.Snapshot
+	host     *rdma.Host
+	held     map[string][]slot.Range
+	memory   *pool.Memory
+	prepared bool
 }
 
-// Run serves until ctx ends. It fails only if there is no usable config at start.
+// Run serves until ctx ends. It fails only at start: for a bad option, or if there is no usable config.
 func Run(ctx context.Context, options Options) error {
-	d := &daemon{
-		Options: options, stale: alarm.New(), configTouched: alarm.New(), pings: make(chan struct{}),
-		config:  configFile{source: options.Config, log: options.Log},
-		labels:  labelFeed{client: node.Client{Name: options.NodeName, Kubeconfig: options.Kubeconfig}},
-		host:    rdma.NewWatcher(options.HostRoot, options.Log),
-		servers: map[string]server{},
-		journal: journal{log: options.Log},
-	}
-	if err := d.config.load(); err != nil {
+	if err := options.complete(); err != nil {
 		return err
 	}
+	d := &daemon{
+		Options: options, stale: alarm.New(), hungUp: alarm.New(), pings: make(chan struct{}),
+		watcher: rdma.NewWatcher(options.HostRoot, options.Log), journal: journal.New(options.Log),
+	}
+	state, err := saved.Read(d.HostRoot, d.StateDir)
+	if err != nil {
+		d.Log.Warn("cannot read the saved state, so starting without it", "cause", err)
+	}
+	d.memory = &state.Memory
+	first, _ := edit.Restore(state).Reread(d.Config, config.Source.ReadNow)
+	d.journal.Set(report.ConfigEntries(first)...)
+	if first.InForce.Config == nil {
+		return errors.New("the config cannot be used: " + first.Refusals[0])
+	}
+	d.configs.Set(first)
+
 	d.kubelet = plugin.NewKubelet(ctx, d.HostRoot, d.KubeletRoot, d.Route, d.Log)
 	if d.UseCDI {
 		d.specs = cdi.NewStore(d.HostRoot)
+		defer d.specs.Close()
 	}
-	d.refresh(ctx)
-	d.startTasks(ctx)
+	if d.StateDir != "" {
+		d.store = saved.NewStore(d.HostRoot, d.StateDir)
+		defer d.store.Close()
+	}
+	d.startInputs(ctx, first, state.Keys)
+	d.startOutputs(ctx)
 	d.loop(ctx)
-	d.labels.stop()
 	d.tasks.Wait()
 	return nil
 }
 
-func (d *daemon) loop(ctx context.Context) {
-	for due := d.nextRefresh(); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-d.pings:
-			continue
-		case <-d.configTouched:
-			if !d.config.reload() {
-				continue
-			}
-			d.refresh(ctx)
-		case <-d.Hangups:
-			d.config.reload()
-			d.refresh(ctx)
-			for _, s := range d.servers {
-				s.Restart()
-			}
-		case <-d.stale:
-			d.refresh(ctx)
-		case <-due:
-			d.refresh(ctx)
-		}
-		due = d.nextRefresh()
+func (o *Options) complete() error {
+	if o.Config.Path == "" {
+		o.Config = config.Source{Path: config.DefaultPath, Optional: true}
 	}
+	o.HostRoot = cmp.Or(o.HostRoot, "/")
+	o.KubeletRoot = cmp.Or(o.KubeletRoot, plugin.DefaultKubeletRoot)
+	o.Route = cmp.Or(o.Route, plugin.Auto)
+	o.Log = cmp.Or(o.Log, slog.Default())
+	if !slices.Contains([]plugin.Route{plugin.Auto, plugin.Watcher, plugin.Legacy}, o.Route) {
+		return fmt.Errorf("the route is %q: use auto, watcher or legacy", o.Route)
+	}
+	if o.ReportToNode && o.NodeName == "" {
+		return errors.New("--report-to-node needs the node's name: set --node-name or NODE_NAME")
+	}
+	return nil
 }
 
-// refresh scans, builds a snapshot, and hands it on.
-func (d *daemon) refresh(ctx context.Context) {
-	in := pool.Input{Config: d.config.current, Labels: d.labels.follow(ctx, d.config.current.UsesLabels(), d.Log, d.stale.Ring)}
-	began := time.Now()
-	host, scanErr := rdma.Scan(d.HostRoot)
-	scanTime := time.Since(began)
-	d.Log.Debug("scanned", "devices", len(host.Devices), "took", scanTime)
-	if scanErr == nil {
-		d.scanned = &host
-	} else {
-		d.journal.fault("scan", "cannot scan the host, so any devices stay as they were last seen", scanErr)
-	}
-	if d.scanned != nil {
-		in.Host = *d.scanned
-	}
-	in.Held = d.heldSlots()
-
-	prev := d.snapshot
-	d.snapshot = pool.Build(prev, in, time.Now())
-	d.journal.pools(prev, d.snapshot)
-	servers := d.offer(ctx, d.writeSpecs())
-	d.published.Store(&metrics.State{
-		Snapshot: d.snapshot, Servers: servers, ScanTime: scanTime, ScanOK: scanErr == nil, ConfigOK: d.config.clean,
+func (d *daemon) startInputs(ctx context.Context, first edit.Status, keys map[string]string) {
+	// Beside a running instance there is no hurry, and a list without a slow device would replace one with it.
+	patient := slices.ContainsFunc(first.InForce.Config.Pools, func(p config.Pool) bool { return d.kubelet.PeerServes(p.Resource()) })
+	d.tasks.Go(func() {
+		d.watcher.Watch(ctx, rdma.Start{Keys: keys, Patient: patient}, func(result rdma.Result) {
+			d.scans.Set(&result)
+			d.stale.Ring()
+		})
 	})
-	d.host.Follow(in.Host, d.snapshot.Pooled())
-	d.raiseLinks()
-	d.journal.turnPage()
-}
-
-// nextRefresh fires when the snapshot expires, or the periodic rescan is due.
-func (d *daemon) nextRefresh() <-chan time.Time {
-	wait := d.config.current.RescanInterval
-	if left := time.Until(d.snapshot.Expires); !d.snapshot.Expires.IsZero() && (wait == 0 || left < wait) {
-		return time.After(left)
-	} else if wait == 0 {
-		return nil
-	}
-	return time.After(wait)
-}
-
-func (d *daemon) startTasks(ctx context.Context) {
-	d.tasks.Go(func() { d.kubelet.Run(ctx) })
-	d.tasks.Go(func() { d.host.Run(ctx, d.stale.Ring) })
-	d.tasks.Go(func() { d.Config.Watch(ctx, d.Log, d.configTouched.Ring) })
+	d.tasks.Go(func() { d.followConfig(ctx, first) })
 	if d.specs != nil {
 		d.tasks.Go(func() { d.specs.Watch(ctx, d.Log, d.stale.Ring) })
 	}
-	endpoints := &metrics.Endpoints{
-		Version: d.Version, State: d.published.Load, Ping: d.ping, Log: d.Log,
-		PodResources: filepath.Join(d.HostRoot, d.KubeletRoot, "pod-resources", "kubelet.sock"),
-	}
-	for network, address := range map[string]string{"tcp": d.HTTPAddress, "unix": d.ProbeSocket} {
-		if address != "" {
-			d.tasks.Go(func() { endpoints.Serve(ctx, network, address) })
-		}
-	}
 }
 
-func (d *daemon) ping(ctx context.Context) error {
-	select {
-	case d.pings <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+func (d *daemon) startOutputs(ctx context.Context) {
+	d.devicePlugin = deviceplugin.New(d.kubelet, d.UseCDI)
+	d.frontEnds = []FrontEnd{d.devicePlugin}
+	if d.Extra != nil {
+		d.frontEnds = append(d.frontEnds, d.Extra)
 	}
+	for _, f := range d.frontEnds {
+		d.tasks.Go(func() { f.Run(ctx) })
+	}
+	d.tasks.Go(func() { linkup.Run(ctx, &d.linksToRaise, d.Log) })
+	d.startReporters(ctx)
 }

@@ -2,45 +2,38 @@ package daemon
 
 import (
 	"context"
-	"log/slog"
-	"sync"
-	"sync/atomic"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/latest"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
 )
 
-// A labelFeed watches the node's labels for as long as the config needs them.
+// A labelFeed is a watch of the node's labels. It is zero while the config needs none.
 type labelFeed struct {
-	client  node.Client
-	cancel  context.CancelFunc
-	watcher sync.WaitGroup
-	labels  atomic.Pointer[map[string]string]
+	stop   context.CancelFunc
+	labels *latest.Value[map[string]string]
 }
 
-// follow starts or stops the watch, and returns the labels, or nil while they are unknown.
-func (f *labelFeed) follow(ctx context.Context, needed bool, log *slog.Logger, changed func()) map[string]string {
+// followLabels starts or stops the watch, and returns the labels, or nil while they are unknown.
+func (d *daemon) followLabels(ctx context.Context, needed bool) map[string]string {
 	if !needed {
-		f.stop()
-	} else if f.cancel == nil {
-		ctx, f.cancel = context.WithCancel(ctx)
-		f.watcher.Go(func() {
-			f.client.Watch(ctx, log, func(labels map[string]string) {
-				f.labels.Store(&labels)
-				changed()
+		if d.labels.stop != nil {
+			d.labels.stop()
+		}
+		d.labels = labelFeed{}
+		return nil
+	}
+	if d.labels.stop == nil {
+		ctx, stop := context.WithCancel(ctx)
+		feed := labelFeed{stop, &latest.Value[map[string]string]{}}
+		d.labels = feed
+		d.tasks.Go(func() {
+			client := node.Client{Name: d.NodeName, Kubeconfig: d.Kubeconfig}
+			client.Watch(ctx, d.Log, func(labels map[string]string) {
+				feed.labels.Set(labels)
+				d.stale.Ring()
 			})
 		})
 	}
-	if labels := f.labels.Load(); labels != nil {
-		return *labels
-	}
-	return nil
-}
-
-func (f *labelFeed) stop() {
-	if f.cancel != nil {
-		f.cancel()
-		f.watcher.Wait()
-		f.cancel = nil
-		f.labels.Store(nil)
-	}
+	labels, _ := d.labels.labels.Get()
+	return labels
 }

@@ -2,6 +2,11 @@
 package explain
 
 import (
+	"slices"
+	"strings"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
@@ -11,6 +16,10 @@ import (
 type Report struct {
 	Devices []Device `json:"devices"`
 	Pools   []Pool   `json:"pools"`
+	// Warnings are those that belong to no pool.
+	Warnings []string `json:"warnings"`
+	// ConfigHash is the start of the SHA-256 of the config that is shown.
+	ConfigHash string `json:"configHash,omitempty"`
 }
 
 // A Device is an RDMA device of the host.
@@ -25,6 +34,9 @@ type Device struct {
 	Ports      []Port   `json:"ports"`
 	Netdevs    []string `json:"netdevs"`
 	Files      []string `json:"files"`
+	BoardID    string   `json:"boardID"`
+	// SubDevices are the SMI devices whose files are among Files.
+	SubDevices []string `json:"subDevices,omitempty"`
 }
 
 // A Port is a port of a device.
@@ -32,6 +44,10 @@ type Port struct {
 	Number   int    `json:"number"`
 	LinkType string `json:"linkType"`
 	State    string `json:"state"`
+	// RateGbps is 0 if it is unknown, or the port is not ACTIVE.
+	RateGbps float64 `json:"rateGbps"`
+	// Netdev is set where RDMA netlink was asked for it.
+	Netdev string `json:"netdev,omitempty"`
 }
 
 // A Pool is a resource in the config.
@@ -42,27 +58,52 @@ type Pool struct {
 	AllocationMode string `json:"allocationMode,omitempty"`
 	HealthySlots   int    `json:"healthySlots"`
 	UnhealthySlots int    `json:"unhealthySlots"`
-	// Problem tells why no slot is Healthy.
+	// APIs are those through which this binary serves it.
+	APIs []string `json:"apis,omitempty"`
+	// Cause and Problem tell why no slot is Healthy.
+	Cause    string    `json:"cause,omitempty"`
 	Problem  string    `json:"problem,omitempty"`
 	Warnings []string  `json:"warnings"`
 	Members  []Verdict `json:"members"`
 	LeftOut  []Verdict `json:"leftOut"`
+	// Troubles are the devices that it has, or should have, and that are not healthy.
+	Troubles []Trouble `json:"troubles"`
+	// ClaimableDevices counts the devices in its ResourceSlices. It is nil unless DRA serves the pool.
+	ClaimableDevices *int `json:"claimableDevices,omitempty"`
+}
+
+// A Trouble is a device that is not healthy.
+type Trouble struct {
+	Device  string `json:"device"`
+	Cause   string `json:"cause"`
+	Message string `json:"message"`
 }
 
 // A Verdict gives the reason for which a device is in a pool, or out of it.
 type Verdict struct {
 	Device string `json:"device"`
 	Reason string `json:"reason"`
+
+	group string
 }
 
 // New describes a snapshot.
 func New(s *pool.Snapshot) Report {
-	r := Report{Devices: []Device{}, Pools: []Pool{}}
+	r := Report{Devices: []Device{}, Pools: []Pool{}, Warnings: []string{}}
 	for _, d := range s.Host.Devices {
 		r.Devices = append(r.Devices, newDevice(d))
 	}
+	pooled := s.Pooled()
+	for _, d := range s.Host.Devices {
+		if d.Unanswered && !slices.ContainsFunc(pooled, func(other rdma.Device) bool { return other.Key == d.Key }) {
+			r.Warnings = append(r.Warnings, d.Name+" "+d.Ports[0].String())
+		}
+	}
 	for _, p := range s.Pools {
-		r.Pools = append(r.Pools, newPool(p))
+		r.Pools = append(r.Pools, newPool(p, s.APIs))
+	}
+	for _, resource := range s.OtherAPI {
+		r.Pools = append(r.Pools, emptyPool(resource, pool.NeedsDRA))
 	}
 	for _, resource := range s.Waiting {
 		r.Pools = append(r.Pools, emptyPool(resource, "it has a nodeSelector, and this node's labels are not known"))
@@ -78,12 +119,12 @@ func New(s *pool.Snapshot) Report {
 
 func newDevice(d rdma.Device) Device {
 	out := Device{
-		Name: d.Name, Kind: string(d.Kind), NUMANode: d.NUMANode,
+		Name: brief.Valid(d.Name), Kind: string(d.Kind), NUMANode: d.NUMANode, BoardID: d.BoardID, SubDevices: d.SubDevices,
 		PCIAddress: d.PCI.Address, Vendor: d.PCI.Vendor, DeviceID: d.PCI.DeviceID, Driver: d.PCI.Driver,
 		Ports: []Port{}, Netdevs: []string{}, Files: []string{},
 	}
 	for _, p := range d.Ports {
-		out.Ports = append(out.Ports, Port{p.Number, string(p.LinkLayer), string(p.State)})
+		out.Ports = append(out.Ports, Port{p.Number, string(p.LinkLayer), string(p.State), p.RateGbps, p.Netdev})
 	}
 	for _, n := range d.Netdevs {
 		if n.Role != rdma.Representor {
@@ -97,29 +138,44 @@ func newDevice(d rdma.Device) Device {
 }
 
 func emptyPool(resource, problem string) Pool {
-	return Pool{Resource: resource, Problem: problem, Warnings: []string{}, Members: []Verdict{}, LeftOut: []Verdict{}}
+	return Pool{Resource: resource, Problem: problem, Warnings: []string{}, Members: []Verdict{}, LeftOut: []Verdict{}, Troubles: []Trouble{}}
 }
 
-func newPool(p *pool.Pool) Pool {
+func newPool(p *pool.Pool, apis []config.API) Pool {
 	out := emptyPool(p.Config.Resource(), p.Problem)
-	out.Offered, out.AllocationMode = true, "allDevices"
-	if p.Config.PerDevice {
-		out.AllocationMode = "perDevice"
-	}
+	out.Offered = true
+	out.AllocationMode = p.Config.Mode()
+	out.Cause = string(p.Cause)
 	out.HealthySlots, out.UnhealthySlots = slot.Count(p.Slots)
+	for _, api := range apis {
+		if p.Config.Allows(api) {
+			out.APIs = append(out.APIs, string(api))
+		}
+	}
+	if slices.Contains(out.APIs, string(config.DRA)) {
+		out.ClaimableDevices = new(p.Claimable())
+	}
 	out.Warnings = append(out.Warnings, p.Warnings...)
 	for _, m := range p.Members {
 		for _, port := range m.Ports {
-			if port.State != rdma.Active {
+			if port.State != rdma.Active && m.Cause != pool.NotAnswering {
 				out.Warnings = append(out.Warnings, m.Device.Name+" "+port.String())
 			}
 		}
 	}
+	for _, t := range p.Troubles {
+		out.Troubles = append(out.Troubles, Trouble{t.Device, string(t.Cause), t.Message})
+		// The others have a port's warning, or a reason for being out.
+		if t.Cause != pool.Down && t.Cause != pool.Withheld && t.Cause != pool.Left && !strings.Contains(p.Problem, t.Message) {
+			out.Warnings = append(out.Warnings, t.Message)
+		}
+	}
 	for _, v := range p.Verdicts {
+		verdict := Verdict{brief.Valid(v.Device), v.Reason, v.Group}
 		if v.In {
-			out.Members = append(out.Members, Verdict{v.Device, v.Reason})
+			out.Members = append(out.Members, verdict)
 		} else {
-			out.LeftOut = append(out.LeftOut, Verdict{v.Device, v.Reason})
+			out.LeftOut = append(out.LeftOut, verdict)
 		}
 	}
 	return out

@@ -13,12 +13,20 @@ import (
 // Text returns the report for a terminal of 100 columns.
 func (r Report) Text() string {
 	var out strings.Builder
-	out.WriteString(r.deviceTable())
 	for _, p := range r.Pools {
-		out.WriteString("\n" + p.text())
+		out.WriteString(terminal.Wrap("", p.summary()))
 	}
 	if len(r.Pools) == 0 {
-		out.WriteString("\nThe config has no pool.\n")
+		out.WriteString("The config has no pool.\n")
+	}
+	for _, warning := range r.Warnings {
+		out.WriteString(terminal.Wrap("warning  ", warning))
+	}
+	out.WriteString("\n" + r.deviceTable())
+	for _, p := range r.Pools {
+		if details := p.details(); p.Offered && details != "" {
+			out.WriteString("\n" + terminal.Wrap("", p.Resource) + details)
+		}
 	}
 	return out.String()
 }
@@ -30,7 +38,7 @@ func (r Report) deviceTable() string {
 	// The last column is wrapped, so it joins the table once the others have their widths.
 	var table strings.Builder
 	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(columns, "DEVICE\tPCI ADDRESS\tID\tDRIVER\tNUMA\tPORTS\t")
+	fmt.Fprintln(columns, "DEVICE\tPCI ADDRESS\tID\tDRIVER\tBOARD\tNUMA\tPORTS\t")
 	netdevs := []string{"NETDEVS"}
 	for _, d := range r.Devices {
 		id, node := "-", "-"
@@ -40,8 +48,8 @@ func (r Report) deviceTable() string {
 		if d.NUMANode >= 0 {
 			node = strconv.Itoa(d.NUMANode)
 		}
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\t%s\t\n",
-			terminal.Safe(d.Name), cmp.Or(d.PCIAddress, "-"), id, cmp.Or(d.Driver, "-"), node, portsCell(d.Ports))
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t\n",
+			terminal.Safe(d.Name), cmp.Or(d.PCIAddress, "-"), id, cmp.Or(d.Driver, "-"), terminal.Safe(cmp.Or(d.BoardID, "-")), node, portsCell(d.Ports))
 		netdevs = append(netdevs, cmp.Or(strings.Join(d.Netdevs, " "), "-"))
 	}
 	_ = columns.Flush() // a Builder does not fail
@@ -52,30 +60,63 @@ func (r Report) deviceTable() string {
 	return out.String()
 }
 
-// portsCell joins neighbours that are alike, as "1 ib ACTIVE, 2-4 ib DOWN".
+// portsCell joins the ports that are alike, as "1 ib ACTIVE 400G, 2-4,6 ib DOWN".
 func portsCell(ports []Port) string {
-	var runs []string
-	for len(ports) > 0 {
-		first, n := ports[0], 1
-		for n < len(ports) && ports[n].LinkType == first.LinkType && ports[n].State == first.State {
-			n++
+	var kinds []string
+	numbers := map[string][]int{}
+	for _, p := range ports {
+		kind := map[string]string{"infiniband": " ib", "ether": " eth"}[p.LinkType] + " " + p.State
+		if p.RateGbps > 0 {
+			kind += fmt.Sprintf(" %gG", p.RateGbps)
 		}
-		numbers := strconv.Itoa(first.Number)
-		if n > 1 {
-			numbers += "-" + strconv.Itoa(ports[n-1].Number)
+		if numbers[kind] == nil {
+			kinds = append(kinds, kind)
 		}
-		layer := map[string]string{"infiniband": " ib", "ether": " eth"}[first.LinkType]
-		runs, ports = append(runs, numbers+layer+" "+first.State), ports[n:]
+		numbers[kind] = append(numbers[kind], p.Number)
 	}
-	return strings.Join(runs, ", ")
+	for i, kind := range kinds {
+		kinds[i] = runs(numbers[kind]) + kind
+	}
+	return strings.Join(kinds, ", ")
 }
 
-func (p Pool) text() string {
-	if !p.Offered {
-		return terminal.Wrap("", p.Resource+": not offered: "+p.Problem)
+func runs(numbers []int) string {
+	var parts []string
+	for len(numbers) > 0 {
+		n := 1
+		for n < len(numbers) && numbers[n] == numbers[0]+n {
+			n++
+		}
+		part := strconv.Itoa(numbers[0])
+		if n > 1 {
+			part += "-" + strconv.Itoa(numbers[n-1])
+		}
+		parts = append(parts, part)
+		numbers = numbers[n:]
 	}
-	text := terminal.Wrap("", fmt.Sprintf("%s: %d of %d slots healthy (%s)",
-		p.Resource, p.HealthySlots, p.HealthySlots+p.UnhealthySlots, p.AllocationMode))
+	return strings.Join(parts, ",")
+}
+
+func (p Pool) summary() string {
+	if !p.Offered {
+		return p.Resource + ": not offered: " + p.Problem
+	}
+	var offers []string
+	if p.ClaimableDevices == nil || len(p.APIs) > 1 {
+		offers = append(offers, fmt.Sprintf("%d of %d slots healthy", p.HealthySlots, p.HealthySlots+p.UnhealthySlots))
+	}
+	if p.ClaimableDevices != nil {
+		offers = append(offers, fmt.Sprintf("%d claimable through DRA", *p.ClaimableDevices))
+	}
+	text := fmt.Sprintf("%s: %s (%s), devices: %d", p.Resource, strings.Join(offers, ", "), p.AllocationMode, len(p.Members))
+	if len(p.Warnings) > 0 {
+		text += fmt.Sprintf(", warnings: %d", len(p.Warnings))
+	}
+	return text
+}
+
+func (p Pool) details() string {
+	var text string
 	if p.Problem != "" {
 		text += terminal.Wrap("  problem  ", p.Problem)
 	}
@@ -85,19 +126,29 @@ func (p Pool) text() string {
 	return text + verdicts("  in       ", p.Members) + verdicts("  out      ", p.LeftOut)
 }
 
-// verdicts puts devices that have the same reason on one line.
+// verdicts puts devices that have the same reason on one line. If only their own
+// values differ, it leaves those to the table of devices.
 func verdicts(label string, all []Verdict) string {
-	var reasons []string
-	devices := map[string][]string{}
+	var groups []string
+	members := map[string][]Verdict{}
 	for _, v := range all {
-		if devices[v.Reason] == nil {
-			reasons = append(reasons, v.Reason)
+		group := cmp.Or(v.group, v.Reason)
+		if members[group] == nil {
+			groups = append(groups, group)
 		}
-		devices[v.Reason] = append(devices[v.Reason], v.Device)
+		members[group] = append(members[group], v)
 	}
 	var out strings.Builder
-	for _, reason := range reasons {
-		out.WriteString(terminal.Wrap(label, strings.Join(devices[reason], ", ")+": "+reason))
+	for _, group := range groups {
+		var names []string
+		reason := members[group][0].Reason
+		for _, v := range members[group] {
+			names = append(names, v.Device)
+			if v.Reason != reason {
+				reason = group
+			}
+		}
+		out.WriteString(terminal.Wrap(label, strings.Join(names, ", ")+": "+reason))
 	}
 	return out.String()
 }

@@ -1,5 +1,5 @@
-// Package metrics serves metrics and probes. It keeps no state: each answer is
-// computed from the daemon's newest, so series of what is gone go too.
+// Package metrics serves metrics and probes. Each answer is computed from the
+// daemon's newest state, so the series of a removed pool go too.
 package metrics
 
 import (
@@ -10,6 +10,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/holders"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -23,6 +25,10 @@ type State struct {
 	ScanTime time.Duration
 	ScanOK   bool
 	ConfigOK bool
+	// ConfigHash identifies the config in force.
+	ConfigHash string
+	// Unready holds further reasons for which the instance is not ready.
+	Unready []string
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -44,16 +50,35 @@ var (
 	reloadSuccess    = describe("config_reload_success", "Whether the config file as it is now is in use, with no fault.")
 	podResourcesUp   = describe("pod_resources_up", "Whether kubelet's pod-resources API answered. Absent if it is not mounted.")
 	containerDevice  = describe("container_device_info", "A device that a container holds. Always 1.", "resource", "device", "namespace", "pod", "container")
+
+	configInfo    = describe("config_info", "The config in force, by the start of its SHA-256. Always 1.", "hash")
+	poolProblem   = describe("pool_problem", "Why a pool has no Healthy slot. Always 1.", "resource", "cause")
+	deviceHealthy = describe("device_healthy", "Whether a device that a pool has, or should have, is healthy.", "resource", "device")
+	deviceProblem = describe("device_problem", "Why a device is not healthy, and whether the pool misses it. Always 1.", "resource", "device", "cause", "missed")
+	portFlaps     = describe("port_flaps_total", "How often a port of a pool's device has left ACTIVE.", "device", "port")
+	portRate      = describe("port_rate_bytes_per_second", "The rate of an ACTIVE port of a pool's device.", "device", "port")
+	slotsInUse    = describe("slots_in_use", "Slots that containers hold.", "resource")
+	podHandles    = describe("pod_open_handles", "Contexts that a pod has open on a device that it holds.", "device", "namespace", "pod")
+	podObjects    = describe("pod_open_objects", "Queues, memory regions and other objects that a pod has on a device that it holds.", "device", "namespace", "pod")
 )
 
-type collector struct{ *Endpoints }
+type collector struct {
+	*Endpoints
+	holders *holders.Finder
+}
 
 // Describe sends nothing, which makes the collector unchecked: its series come and go.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(ch chan<- prometheus.Metric) {
-	out, state := sink(ch), c.State()
+	out := sink{ch, map[series]bool{}}
 	out.gauge(buildInfo, 1, c.Version, runtime.Version())
+	state := c.state()
+	if state == nil {
+		out.flag(scanSuccess, false)
+		return
+	}
+	out.gauge(configInfo, 1, state.ConfigHash)
 	out.gauge(scanDuration, state.ScanTime.Seconds())
 	out.flag(scanSuccess, state.ScanOK)
 	out.flag(reloadSuccess, state.ConfigOK)
@@ -66,12 +91,22 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 		}
 	}
 	for _, p := range state.Snapshot.Pools {
-		out.members(p)
+		out.pool(p)
+		out.ports(p, state.Snapshot)
 	}
-	out.holders(c.PodResources, state.Snapshot)
+	out.holders(c.holders.Find(state.Snapshot), state.Snapshot)
 }
 
-type sink chan<- prometheus.Metric
+// A sink drops a series that it has had, since a repeat would fail the whole scrape.
+type sink struct {
+	metrics chan<- prometheus.Metric
+	sent    map[series]bool
+}
+
+type series struct {
+	desc   *prometheus.Desc
+	labels string
+}
 
 func (s sink) server(status plugin.Status) {
 	healthy, unhealthy := slot.Count(status.Slots)
@@ -85,11 +120,50 @@ func (s sink) server(status plugin.Status) {
 	s.send(allocationErrors, prometheus.CounterValue, float64(status.AllocationErrors), status.Resource)
 }
 
-func (s sink) members(p *pool.Pool) {
+func (s sink) pool(p *pool.Pool) {
+	resource := p.Config.Resource()
+	if p.Cause != "" {
+		s.gauge(poolProblem, 1, resource, string(p.Cause))
+	}
+	for _, t := range p.Troubles {
+		s.flag(deviceHealthy, false, resource, t.Device)
+		s.gauge(deviceProblem, 1, resource, t.Device, string(t.Cause), strconv.FormatBool(t.Missed))
+	}
 	for _, m := range p.Members {
-		s.gauge(poolDevice, 1, p.Config.Resource(), m.Device.Name, m.Device.PCI.Address, strconv.Itoa(m.Device.NUMANode))
+		s.gauge(poolDevice, 1, resource, m.Device.Name, m.Device.PCI.Address, strconv.Itoa(m.Device.NUMANode))
+		s.flag(deviceHealthy, m.Cause == "", resource, m.Device.Name)
+	}
+}
+
+func (s sink) ports(p *pool.Pool, snapshot *pool.Snapshot) {
+	const bytesPerGigabit = 1e9 / 8
+	for _, m := range p.Members {
 		for _, port := range m.Ports {
-			s.flag(portActive, port.State == rdma.Active, p.Config.Resource(), m.Device.Name, strconv.Itoa(port.Number))
+			device, number := m.Device.Name, strconv.Itoa(port.Number)
+			s.flag(portActive, port.State == rdma.Active, p.Config.Resource(), device, number)
+			s.send(portFlaps, prometheus.CounterValue, float64(snapshot.Flaps(m.Device, port.Number)), device, number)
+			if port.RateGbps > 0 {
+				s.gauge(portRate, port.RateGbps*bytesPerGigabit, device, number)
+			}
+		}
+	}
+}
+
+func (s sink) holders(answer holders.Answer, snapshot *pool.Snapshot) {
+	if answer.Mounted {
+		s.flag(podResourcesUp, answer.Up)
+	}
+	if !answer.Up {
+		return
+	}
+	for _, p := range snapshot.Pools {
+		s.gauge(slotsInUse, float64(answer.InUse[p.Config.Resource()]), p.Config.Resource())
+	}
+	for _, h := range answer.Holders {
+		s.gauge(containerDevice, 1, h.Resource, h.Device, h.Namespace, h.Pod, h.Container)
+		if h.Usage != nil {
+			s.gauge(podHandles, float64(h.Usage.Handles), h.Device, h.Namespace, h.Pod)
+			s.gauge(podObjects, float64(h.Usage.Objects), h.Device, h.Namespace, h.Pod)
 		}
 	}
 }
@@ -108,7 +182,10 @@ func (s sink) gauge(desc *prometheus.Desc, value float64, labels ...string) {
 
 func (s sink) send(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) {
 	for i, label := range labels {
-		labels[i] = strings.ToValidUTF8(label, "\uFFFD") // the kernel takes any bytes as a name
+		labels[i] = brief.Valid(label)
 	}
-	s <- prometheus.MustNewConstMetric(desc, kind, value, labels...)
+	if key := (series{desc, strings.Join(labels, "\x00")}); !s.sent[key] {
+		s.sent[key] = true
+		s.metrics <- prometheus.MustNewConstMetric(desc, kind, value, labels...)
+	}
 }

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -17,11 +19,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/holders"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/journal"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
 )
 
 const (
-	// loopTimeout is how long the daemon's loop may take to come round.
+	// loopTimeout is how long the daemon's loop may take to answer.
 	loopTimeout = 5 * time.Second
 	bindRetry   = 500 * time.Millisecond
 	maxScrapes  = 4
@@ -32,8 +37,12 @@ type Endpoints struct {
 	Version string
 	// PodResources is the path of kubelet's pod-resources socket, which need not exist.
 	PodResources string
-	State        func() *State
-	// Ping returns nil once the daemon's loop has come round.
+	// Holdings and CgroupDir tell what each pod was granted and uses. Both are optional.
+	Holdings  func() ([]plugin.Holding, error)
+	CgroupDir string
+	// State may return nil until there is one.
+	State func() *State
+	// Ping returns nil once the daemon's loop has answered. It is optional, as is Log.
 	Ping func(context.Context) error
 	Log  *slog.Logger
 }
@@ -41,29 +50,33 @@ type Endpoints struct {
 // Serve answers on a "tcp" or "unix" address until ctx ends. It waits for an
 // address that is taken: during an upgrade the old instance still holds the port.
 func (e *Endpoints) Serve(ctx context.Context, network, address string) {
+	log := cmp.Or(e.Log, slog.Default())
 	server := &http.Server{
-		Handler: e.handler(), ErrorLog: slog.NewLogLogger(e.Log.Handler(), slog.LevelDebug),
+		ConnState: new(connectionLimit).track,
+		Handler:   e.handler(), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
 		WriteTimeout: 15 * time.Second, IdleTimeout: 2 * time.Minute,
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	for said := false; ; said = true {
+	failures := journal.New(log)
+	for {
 		if network == "unix" {
 			removeDeadSocket(ctx, address)
 		}
 		l, err := (&net.ListenConfig{}).Listen(ctx, network, address)
 		if err == nil {
-			e.Log.Info("serving metrics and probes", "address", l.Addr())
+			failures.Set()
+			log.Info("serving metrics and probes", "address", l.Addr())
 			err = server.Serve(l)
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		if !said && errors.Is(err, syscall.EADDRINUSE) {
-			e.Log.Warn("cannot serve metrics and probes yet, as is usual during an upgrade; will keep trying", "cause", err)
-		} else if !said {
-			e.Log.Error("cannot serve metrics and probes: check --http-address and --probe-socket; will keep trying", "cause", err)
+		failure := journal.Failure(slog.LevelError, address, "cannot serve metrics and probes: check --http-address and --probe-socket; will keep trying", err)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			failure = journal.Failure(slog.LevelWarn, address, "cannot serve metrics and probes yet, as is usual during an upgrade; will keep trying", err)
 		}
+		failures.Set(failure)
 		select {
 		case <-ctx.Done():
 			return
@@ -81,7 +94,7 @@ func removeDeadSocket(ctx context.Context, path string) {
 
 func (e *Endpoints) handler() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{e}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{e, &holders.Finder{Socket: e.PodResources, Holdings: e.Holdings, CgroupDir: e.CgroupDir}}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.Handle("GET /healthz", probeHandler(e.live))
@@ -99,21 +112,22 @@ func probeHandler(check func(context.Context) error) http.HandlerFunc {
 	}
 }
 
-// live does not depend on kubelet, since a restart of ours would not mend that.
+// live does not depend on kubelet, since a restart of ours would not fix that.
 func (e *Endpoints) live(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, loopTimeout)
 	defer cancel()
-	if e.Ping(ctx) != nil {
-		return errors.New("the loop is stuck")
+	if e.Ping != nil && e.Ping(ctx) != nil {
+		return errors.New("the main loop is not responsive")
 	}
 	return nil
 }
 
-// ready also waits for labels: an upgrade must not stop the old instance before
-// this one knows all of its pools.
 func (e *Endpoints) ready(context.Context) error {
-	state := e.State()
-	var lacking []string
+	state := e.state()
+	if state == nil {
+		return errors.New("the host has not been scanned yet")
+	}
+	lacking := slices.Clone(state.Unready)
 	for _, server := range state.Servers {
 		if status := server.Status(); !status.Registered {
 			lacking = append(lacking, status.Resource+" has no stream to kubelet")
@@ -122,8 +136,18 @@ func (e *Endpoints) ready(context.Context) error {
 	for _, resource := range state.Snapshot.Waiting {
 		lacking = append(lacking, resource+" waits for the node's labels")
 	}
-	if len(lacking) > 0 {
-		return errors.New(strings.Join(lacking, "\n"))
+	if slices.Sort(lacking); len(lacking) > 0 {
+		return errors.New(strings.Join(slices.Compact(lacking), "\n"))
+	}
+	return nil
+}
+
+// state returns nil unless there is a snapshot.
+func (e *Endpoints) state() *State {
+	if e.State != nil {
+		if state := e.State(); state != nil && state.Snapshot != nil {
+			return state
+		}
 	}
 	return nil
 }

@@ -2,12 +2,11 @@
 package node
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
-	"net"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,18 +14,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/util/connrotation"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/journal"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/kubeapi"
 )
 
-const (
-	readTimeout = 5 * time.Second
-	// watchTime renews a watch that may have died without a word.
-	watchTime = 10 * time.Minute
-	minDelay  = 200 * time.Millisecond
-	maxDelay  = 10 * time.Second
-)
+// watchTime renews a watch that may have died without notice.
+const watchTime = 10 * time.Minute
 
 // A Client talks to the API server about one node. It connects on first use,
 // and is not safe for concurrent use.
@@ -35,9 +29,11 @@ type Client struct {
 	// Kubeconfig is empty for the pod's service account.
 	Kubeconfig string
 
-	nodes  metadata.ResourceInterface
-	dialer *connrotation.Dialer
+	nodes      metadata.ResourceInterface
+	connection *connection
 }
+
+type connection struct{ close func() }
 
 // Labels reads the node's labels. They are not nil unless there is an error.
 func (c *Client) Labels(ctx context.Context) (map[string]string, error) {
@@ -60,35 +56,32 @@ func (c *Client) Watch(ctx context.Context, log *slog.Logger, update func(labels
 			update(labels)
 		}
 	}
-	var failing bool
-	watching := func() {
-		if failing {
-			log.Info("following the node's labels again")
-		}
-		failing = false
-	}
-	for delay := minDelay; ; delay = min(2*delay, maxDelay) {
+	failures := journal.New(cmp.Or(log, slog.Default()))
+	var backoff kubeapi.Backoff
+	for {
 		began := time.Now()
-		err := c.follow(ctx, seen, watching)
+		err := c.follow(ctx, seen, func() { failures.Set() })
 		if ctx.Err() != nil {
 			return
 		}
-		if err != nil && !failing {
-			failing = true
-			log.Error("cannot follow the node's labels, on which pools with a nodeSelector depend; will keep trying", "cause", advise(err))
+		if err != nil {
+			failure := journal.Failure(slog.LevelError, "the node's labels",
+				"cannot follow the node's labels, on which pools with a nodeSelector depend; will keep trying", advise(err))
+			failure.Fact = "failing" // the text of a network error differs each time
+			failures.Set(failure)
 		}
-		if time.Since(began) > maxDelay {
-			delay = minDelay
+		if time.Since(began) > kubeapi.MaxPause {
+			backoff = kubeapi.Backoff{}
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(delay):
+		case <-time.After(backoff.Next()):
 		}
 	}
 }
 
-// follow reads the node and then watches it. A watch with no version starts with
+// follow reads the node and then watches it. A watch from the cache starts with
 // the present state, so no change falls between the two. The node's own version
 // may be too old to watch from.
 func (c *Client) follow(ctx context.Context, seen func(*metav1.PartialObjectMetadata), watching func()) error {
@@ -97,9 +90,9 @@ func (c *Client) follow(ctx context.Context, seen func(*metav1.PartialObjectMeta
 		return err
 	}
 	seen(node)
-	ctx, cancel := context.WithTimeout(ctx, watchTime)
+	ctx, cancel := context.WithTimeout(ctx, kubeapi.Jitter(watchTime))
 	defer cancel()
-	events, err := c.nodes.Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: c.Name}))
+	events, err := c.nodes.Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: c.Name, ResourceVersion: kubeapi.FromCache}))
 	if err != nil {
 		return err
 	}
@@ -121,27 +114,20 @@ func (c *Client) read(ctx context.Context) (*metav1.PartialObjectMetadata, error
 	if err := c.connect(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kubeapi.Timeout)
 	defer cancel()
-	return c.nodes.Get(ctx, c.Name, metav1.GetOptions{})
+	return c.nodes.Get(ctx, c.Name, metav1.GetOptions{ResourceVersion: kubeapi.FromCache})
 }
 
 func (c *Client) connect() error {
 	if c.nodes != nil {
 		return nil
 	}
-	if c.Name == "" {
-		return errors.New("the node's name is unknown: set --node-name or NODE_NAME")
-	}
-	config, err := rest.InClusterConfig()
-	if c.Kubeconfig != "" {
-		config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
-	}
+	config, disconnect, err := kubeapi.Config(c.Name, c.Kubeconfig)
 	if err != nil {
-		return fmt.Errorf("%w: give the pod a service account token, or set --kubeconfig", err)
+		return err
 	}
-	c.dialer = connrotation.NewDialer((&net.Dialer{Timeout: readTimeout}).DialContext)
-	config.Dial = c.dialer.DialContext
+	c.connection = &connection{disconnect}
 	client, err := metadata.NewForConfig(config)
 	if err != nil {
 		return err
@@ -150,10 +136,9 @@ func (c *Client) connect() error {
 	return nil
 }
 
-// disconnect closes the connections that client-go would keep for ever.
 func (c *Client) disconnect() {
-	if c.dialer != nil {
-		c.dialer.CloseAll()
+	if c.connection != nil {
+		c.connection.close()
 	}
 }
 

@@ -12,122 +12,139 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
 )
 
-const (
-	// patience is how long a running kubelet gets to open a stream.
-	patience = 3 * time.Second
-	// drainTime lets an Allocate that is under way finish, but not a kubelet that has stopped reading.
-	drainTime = 200 * time.Millisecond
-)
+// drainTime lets an Allocate that is under way finish, but not a kubelet that has stopped reading.
+const drainTime = 200 * time.Millisecond
 
 var (
 	errRestart       = errors.New("a restart was asked for")
 	errStreamEnded   = errors.New("kubelet ended the stream")
 	errSocketDeleted = errors.New("the socket was deleted")
-	errDeserted      = errors.New("another instance is gone, and kubelet may have been using it")
+	errPeerGone      = errors.New("another instance is gone, and kubelet may have been using it")
 	errIgnored       = errors.New("kubelet is up but has opened no stream: does it watch this folder, and is --kubelet-root-dir its --root-dir?")
 )
 
-// An outcome tells how an attempt went.
-type outcome struct {
-	route Route
-	// streamTime is 0 if no stream came.
-	streamTime time.Duration
-	cause      error
+// An attempt is one socket. It serves until it fails or is closed.
+type attempt struct {
+	route         Route
+	socket        string
+	began         time.Time
+	socketModTime int64
+	// streaming rings when a stream opens, and failed holds the first failure.
+	streaming alarm.Alarm
+	failed    chan failure
+	close     context.CancelFunc
 }
 
-func (o outcome) streamed() bool { return o.streamTime > 0 }
+func (a *attempt) fail(cause cause, err error) {
+	select {
+	case a.failed <- failure{cause, err}:
+	default:
+	}
+	a.close()
+}
 
-// attempt serves on a fresh socket for as long as that is of use.
-func (s *Server) attempt(ctx context.Context, route Route) outcome {
-	began, dir := time.Now(), s.kubelet.registry
+// open serves on a fresh socket. Its goroutines join tasks.
+func (s *Server) open(ctx context.Context, route Route, tasks *sync.WaitGroup) *attempt {
+	v, _ := s.kubelet.view.Get()
+	a := &attempt{route: route, began: time.Now(), socketModTime: v.socketModTime, streaming: alarm.New(), failed: make(chan failure, 1)}
+	ctx, a.close = context.WithCancel(ctx)
+	dir := s.kubelet.registry
 	if route == Legacy {
 		var err error
 		if dir, err = s.kubelet.find(ctx); err != nil {
-			return outcome{route: route, cause: err}
+			a.fail(kubeletAway, err)
+			return a
 		}
 	}
-	socket := filepath.Join(dir, s.kubelet.freshSocket(s.resource))
+	a.socket = filepath.Join(dir, s.kubelet.freshSocket(s.resource))
 	cut, cutConnections := context.WithCancel(context.Background())
-	defer cutConnections()
-	l, err := listen(cut, socket)
+	l, err := listen(cut, a.socket)
 	if err != nil {
-		return outcome{route: route, cause: err}
+		cutConnections()
+		a.fail(cannotListen, err)
+		return a
 	}
 
-	ctx, end := context.WithCancelCause(ctx)
 	closing := make(chan struct{})
-	svc := &service{server: s, closing: closing, end: end, streaming: alarm.New()}
+	svc := &service{server: s, attempt: a, closing: closing}
 	rpc := svc.grpcServer()
-	var tasks sync.WaitGroup
-	tasks.Go(func() { end(rpc.Serve(l)) })
+	tasks.Go(func() {
+		if err := rpc.Serve(l); err != nil {
+			a.fail(cannotListen, err)
+		}
+	})
 	if route == Legacy {
 		tasks.Go(func() {
-			if err := register(ctx, socket, s.resource, svc.options()); err != nil {
-				end(err)
+			if err := register(ctx, a.socket, s.resource, svc.options()); err != nil {
+				a.fail(refused, err)
 			}
 		})
 	}
-
-	o := s.supervise(ctx, route, socket, began, svc.streaming)
-	end(nil)
-	_ = os.Remove(socket) // first, so that other instances see us go before kubelet reacts
-	close(closing)
-	defer time.AfterFunc(drainTime, cutConnections).Stop()
-	rpc.GracefulStop()
-	tasks.Wait()
-	return o
+	tasks.Go(func() {
+		<-ctx.Done()
+		_ = os.Remove(a.socket) // first, so that other instances see us go before kubelet reacts
+		close(closing)
+		defer cutConnections()
+		defer time.AfterFunc(drainTime, cutConnections).Stop()
+		rpc.GracefulStop()
+	})
+	return a
 }
 
-// supervise waits for a reason to give the socket up.
-func (s *Server) supervise(ctx context.Context, route Route, socket string, began time.Time, streaming <-chan struct{}) outcome {
+// supervise waits for a reason to register again. It calls streaming once a stream is open.
+func (s *Server) supervise(ctx context.Context, a *attempt, patience time.Duration, streaming func()) outcome {
 	var since time.Time
-	ended := func(cause error) outcome {
-		if since.IsZero() {
-			return outcome{route: route, cause: cause}
-		}
-		return outcome{route, time.Since(since), cause}
-	}
-	var kubeletBorn int64
+	opened := a.streaming
 	timeout := time.After(patience)
-	for {
-		v, changed := s.kubelet.view.get()
-		if _, err := os.Lstat(socket); err != nil {
-			return ended(errSocketDeleted)
+	noteStream := func() {
+		since = time.Now()
+		opened, timeout = nil, nil
+		streaming()
+		s.countRegistration(a.route)
+	}
+	end := func(f failure) outcome {
+		if len(opened) > 0 {
+			noteStream()
+		}
+		o := outcome{failure: f, route: a.route, streamed: !since.IsZero(), socketModTime: a.socketModTime}
+		if o.streamed {
+			o.streamTime = time.Since(since)
+		}
+		return o
+	}
+	for socketModTime := a.socketModTime; ; {
+		v, changed := s.kubelet.view.Get()
+		if _, err := os.Lstat(a.socket); err != nil {
+			a.fail(socketDeleted, errSocketDeleted) // unless it has failed before
 		}
 		// kubelet leaves our stream open when it switches to another instance.
-		if v.deserted[resourceHash(s.resource)].After(began) && !since.IsZero() {
-			return ended(errDeserted)
+		if v.peerGoneAt[resourceHash(s.resource)].After(a.began) && !since.IsZero() {
+			return end(failure{peerGone, errPeerGone})
 		}
-		if v.kubeletBorn != kubeletBorn && since.IsZero() {
-			kubeletBorn, timeout = v.kubeletBorn, time.After(s.patience(route))
+		if v.socketModTime != socketModTime && since.IsZero() {
+			socketModTime = v.socketModTime
+			timeout = time.After(patience)
 		}
 		select {
 		case <-changed:
-		case <-streaming:
-			since, timeout, streaming = time.Now(), nil, nil
-			s.countRegistration(route)
+		case <-opened:
+			noteStream()
 		case <-timeout:
 			_, err := s.kubelet.find(ctx)
-			if err == nil || route == Legacy {
-				return ended(fmt.Errorf("%s: %w", filepath.Dir(socket), errIgnored))
+			if err == nil || a.route == Legacy {
+				return end(failure{timedOut, fmt.Errorf("%s: %w", filepath.Dir(a.socket), errIgnored)})
 			}
 			// The socket stays: kubelet finds it as it starts.
-			s.sayOnce("waiting for kubelet", err)
-			timeout = time.After(patience)
+			s.reportFailure("waiting for kubelet", failure{kubeletAway, err})
+			timeout = time.After(watcherPatience)
 		case <-s.restarts:
-			return ended(errRestart)
+			return end(failure{restartAsked, errRestart})
+		case f := <-a.failed:
+			return end(f)
 		case <-ctx.Done():
-			return ended(context.Cause(ctx))
+			return end(failure{stopped, ctx.Err()})
 		}
 	}
-}
-
-// patience is short for a kubelet that has ignored plugins_registry before.
-func (s *Server) patience(route Route) time.Duration {
-	if route == Watcher && s.unwatched && s.kubelet.route == Auto {
-		return steadyStream
-	}
-	return patience
 }
 
 func (s *Server) countRegistration(route Route) {

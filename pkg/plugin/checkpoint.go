@@ -6,46 +6,70 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/regular"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
-// checkpoint is the part of kubelet's device checkpoint that tells what pods hold.
-type checkpoint struct {
-	Data struct {
-		PodDeviceEntries []struct {
-			ResourceName string
-			// DeviceIDs is keyed by NUMA node, or by -1.
-			DeviceIDs map[int][]string
-		}
-	}
+// A Holding is what kubelet has given to one container from one resource.
+type Holding struct {
+	PodUID, Container, Resource string
+	// IDs is keyed by NUMA node, or by -1.
+	IDs map[int][]string
+	// Env is what the plugin answered at admission.
+	Env map[string]string
 }
 
-// Held returns, by resource, the slots that pods hold. It reads kubelet's
-// checkpoint, since the answer is needed before kubelet is up.
-func (k *Kubelet) Held() (map[string][]slot.Range, error) {
-	held := map[string][]slot.Range{}
+// Holdings reads kubelet's device checkpoint, which is there even while kubelet
+// is not. It can still list a pod that has been deleted.
+func (k *Kubelet) Holdings() ([]Holding, error) {
+	var holdings []Holding
 	for _, dir := range k.pluginDirs {
-		var c checkpoint
-		data, err := os.ReadFile(filepath.Join(dir, "kubelet_internal_checkpoint"))
+		var checkpoint struct {
+			Data struct {
+				PodDeviceEntries []struct {
+					PodUID, ContainerName, ResourceName string
+					DeviceIDs                           map[int][]string
+					AllocResp                           []byte
+				}
+			}
+		}
+		data, err := regular.ReadFile(filepath.Join(dir, "kubelet_internal_checkpoint"))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err == nil {
-			err = json.Unmarshal(data, &c)
+			err = json.Unmarshal(data, &checkpoint)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("read kubelet's checkpoint in %s: %w", dir, err)
 		}
-		for _, entry := range c.Data.PodDeviceEntries {
-			for _, node := range slices.Sorted(maps.Keys(entry.DeviceIDs)) {
-				for _, id := range entry.DeviceIDs[node] {
-					if prefix, n, ok := slot.Split(id); ok {
-						held[entry.ResourceName] = append(held[entry.ResourceName], slot.Range{Prefix: prefix, First: n, End: n + 1, NUMANode: node})
-					}
+		for _, entry := range checkpoint.Data.PodDeviceEntries {
+			var answer v1beta1.ContainerAllocateResponse
+			_ = proto.Unmarshal(entry.AllocResp, &answer) // the IDs are of use without it
+			holdings = append(holdings, Holding{entry.PodUID, entry.ContainerName, entry.ResourceName, entry.DeviceIDs, answer.GetEnvs()})
+		}
+	}
+	return holdings, nil
+}
+
+// Held returns, by resource, the slots that pods hold.
+func (k *Kubelet) Held() (map[string][]slot.Range, error) {
+	holdings, err := k.Holdings()
+	if err != nil {
+		return nil, err
+	}
+	held := map[string][]slot.Range{}
+	for _, h := range holdings {
+		for _, node := range slices.Sorted(maps.Keys(h.IDs)) {
+			for _, id := range h.IDs[node] {
+				if prefix, n, ok := slot.Split(id); ok {
+					held[h.Resource] = append(held[h.Resource], slot.Range{Prefix: prefix, First: n, End: n + 1, NUMANode: node})
 				}
 			}
 		}

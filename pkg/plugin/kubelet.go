@@ -1,28 +1,27 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/latest"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
 )
 
 // DefaultKubeletRoot is the default of kubelet's --root-dir.
 const DefaultKubeletRoot = "/var/lib/kubelet"
-
-// registerTimeout bounds a Register call, during which kubelet dials back.
-const registerTimeout = 5 * time.Second
 
 // A Route is a way to register.
 type Route string
@@ -49,7 +48,7 @@ type Kubelet struct {
 
 	instance string
 	attempts atomic.Int64
-	view     latest[view]
+	view     latest.Value[view]
 
 	mu sync.Mutex
 	// sighted names the other instances' sockets that had an event since the last survey.
@@ -61,10 +60,12 @@ type Kubelet struct {
 }
 
 // NewKubelet looks at kubelet's folders on the host under hostRoot, and removes
-// the sockets that a killed predecessor left there.
+// the sockets that a killed predecessor left there. The zero values of the last
+// three arguments mean [DefaultKubeletRoot], [Auto] and the default logger.
 func NewKubelet(ctx context.Context, hostRoot, kubeletRoot string, route Route, log *slog.Logger) *Kubelet {
+	kubeletRoot = cmp.Or(kubeletRoot, DefaultKubeletRoot)
 	k := &Kubelet{
-		route: route, log: log,
+		route: cmp.Or(route, Auto), log: cmp.Or(log, slog.Default()),
 		registry: filepath.Join(hostRoot, kubeletRoot, "plugins_registry"),
 		pluginDirs: slices.Compact([]string{
 			filepath.Join(hostRoot, kubeletRoot, "device-plugins"),
@@ -99,9 +100,21 @@ func (k *Kubelet) find(ctx context.Context) (string, error) {
 		strings.Join(k.pluginDirs, " or "))
 }
 
-func (k *Kubelet) answers(ctx context.Context) bool {
-	_, err := k.find(ctx)
-	return err == nil
+func (k *Kubelet) situation(ctx context.Context, resource string) situation {
+	now := situation{route: k.route, peerServes: k.PeerServes(resource)}
+	if k.route == Auto {
+		_, err := os.Stat(k.registry)
+		now.registryExists = err == nil
+		_, err = k.find(ctx)
+		now.kubeletAnswers = err == nil
+	}
+	return now
+}
+
+// PeerServes reports whether another instance of this plugin serves a resource.
+func (k *Kubelet) PeerServes(resource string) bool {
+	v, _ := k.view.Get()
+	return v.shared[resourceHash(resource)]
 }
 
 // register asks the kubelet beside the socket to connect to it. Up to 1.24
@@ -112,8 +125,6 @@ func register(ctx context.Context, socket, resource string, options *v1beta1.Dev
 		return err
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, registerTimeout)
-	defer cancel()
 	_, err = v1beta1.NewRegistrationClient(conn).Register(ctx, &v1beta1.RegisterRequest{
 		Version: v1beta1.Version, Endpoint: filepath.Base(socket), ResourceName: resource, Options: options,
 	})

@@ -3,8 +3,6 @@
 package plugin
 
 import (
-	"sync"
-
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
@@ -24,31 +22,4 @@ type Grant struct {
 	CDIDevices  []string
 	Env         map[string]string
 	Annotations map[string]string
-}
-
-// latest holds the newest of a series of values. There is no queue, so a slow
-// reader skips values and never holds the writer up.
-type latest[T any] struct {
-	mu       sync.Mutex
-	value    T
-	replaced chan struct{}
-}
-
-// get returns the value, and a channel that is closed when there is a newer one.
-func (l *latest[T]) get() (T, <-chan struct{}) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.replaced == nil {
-		l.replaced = make(chan struct{})
-	}
-	return l.value, l.replaced
-}
-
-func (l *latest[T]) set(value T) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.replaced != nil {
-		close(l.replaced)
-	}
-	l.value, l.replaced = value, nil
 }

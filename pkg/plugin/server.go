@@ -2,25 +2,17 @@ package plugin
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"log/slog"
-	"os"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/journal"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/latest"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
-)
-
-const (
-	// minDelay lets kubelet finish with the last stream. It keeps one client per
-	// resource, and would drop a new one that came before it had dropped the old.
-	minDelay = 5 * time.Millisecond
-	maxDelay = 5 * time.Second
-	// A stream that lasts for steadyStream resets the backoff.
-	steadyStream = 100 * time.Millisecond
-	// watcherTick outlasts the second in which kubelet acts on a change in plugins_registry.
-	watcherTick = 1500 * time.Millisecond
 )
 
 // A Server offers one resource to kubelet.
@@ -28,19 +20,16 @@ type Server struct {
 	kubelet  *Kubelet
 	resource string
 	log      *slog.Logger
-	offer    latest[Offer]
+	offer    latest.Value[Offer]
 	restarts alarm.Alarm
 
 	streams                       atomic.Int64
 	byWatcher, byLegacy           atomic.Uint64
 	allocations, allocationErrors atomic.Uint64
 
-	// Run alone uses these.
-	delay time.Duration
-	// unwatched tells that kubelet has ignored plugins_registry.
-	unwatched bool
-	// said holds the failures that were logged since the last steady stream.
-	said map[string]bool
+	// Run alone uses these. failures holds one of each cause since the last steady stream.
+	journal  *journal.Journal
+	failures []journal.Entry
 }
 
 // Status is a server's state and its counters.
@@ -55,29 +44,35 @@ type Status struct {
 
 // NewServer returns a server for a resource, with its first offer.
 func NewServer(k *Kubelet, resource string, offer Offer) *Server {
-	s := &Server{
-		kubelet: k, resource: resource, log: k.log.With("resource", resource),
-		restarts: alarm.New(), said: map[string]bool{},
-	}
-	s.offer.set(offer)
+	log := k.log.With("resource", resource)
+	s := &Server{kubelet: k, resource: resource, log: log, journal: journal.New(log), restarts: alarm.New()}
+	s.offer.Set(offer)
 	return s
 }
 
 // Update replaces the offer. It never blocks.
 func (s *Server) Update(offer Offer) {
-	old, _ := s.offer.get()
-	s.offer.set(offer)
+	old, _ := s.offer.Get()
+	s.offer.Set(offer)
 	if (old.Prefer == nil) != (offer.Prefer == nil) {
 		s.Restart() // kubelet reads the options only when it connects
 	}
 }
 
-// Restart ends the stream and registers again. It never blocks.
+// Withdraw empties the list, so that kubelet does not keep the capacity for five
+// minutes after the stream ends. It never blocks.
+func (s *Server) Withdraw() {
+	offer, _ := s.offer.Get()
+	offer.Slots = nil
+	s.offer.Set(offer)
+}
+
+// Restart registers again, and then ends the old stream. It never blocks.
 func (s *Server) Restart() { s.restarts.Ring() }
 
 // Status is safe to call at any time.
 func (s *Server) Status() Status {
-	offer, _ := s.offer.get()
+	offer, _ := s.offer.Get()
 	return Status{
 		Resource: s.resource, Registered: s.streams.Load() > 0, Slots: offer.Slots,
 		Registrations: map[Route]uint64{Watcher: s.byWatcher.Load(), Legacy: s.byLegacy.Load()},
@@ -86,95 +81,74 @@ func (s *Server) Status() Status {
 }
 
 // Run has one rule, until ctx ends: with no stream, register again.
+//
+// A stream that is still open is closed only after the next one has opened.
+// From Kubernetes 1.37 that leaves no gap.
 func (s *Server) Run(ctx context.Context) {
-	var last outcome
-	for ctx.Err() == nil {
-		before, _ := s.kubelet.view.get()
-		last = s.attempt(ctx, s.nextRoute(ctx, last))
-		if ctx.Err() == nil {
-			s.note(last)
-			s.pause(ctx, last, before)
+	var sockets sync.WaitGroup
+	defer sockets.Wait()
+	var past history
+	closeOld := func() {}
+	for {
+		next := s.awaitTurn(ctx, &past)
+		if ctx.Err() != nil {
+			return
 		}
-	}
-}
-
-func (s *Server) nextRoute(ctx context.Context, last outcome) Route {
-	if s.kubelet.route != Auto {
-		return s.kubelet.route
-	}
-	if _, err := os.Stat(s.kubelet.registry); err != nil {
-		return Legacy
-	}
-	if s.inAHurry(last) && s.kubelet.answers(ctx) {
-		return Legacy
-	}
-	return Watcher
-}
-
-// inAHurry tells when Register is the better route. The watcher takes up to a
-// second, and a pod that reaches kubelet in a gap fails for good.
-func (s *Server) inAHurry(last outcome) bool {
-	switch {
-	case last.streamed() || last.route == Watcher:
-		return true
-	case last.route == Legacy:
-		// kubelet drops whoever is connecting when it sees our old watcher socket gone.
-		return s.delay < steadyStream
-	}
-	// At start beside another instance, whose exit will end our stream: giving up
-	// a watcher socket then would make a second gap.
-	v, _ := s.kubelet.view.get()
-	return v.shared[resourceHash(s.resource)]
-}
-
-// note logs how an attempt ended, and each kind of failure only once.
-func (s *Server) note(last outcome) {
-	if last.route == Watcher {
-		s.unwatched = errors.Is(last.cause, errIgnored) || s.unwatched && !last.streamed()
-	}
-	if last.streamTime >= steadyStream {
-		clear(s.said)
-	}
-	if last.streamed() || errors.Is(last.cause, errRestart) {
-		s.log.Info("registering again", "cause", last.cause)
-		return
-	}
-	s.sayOnce("not registered yet, and will keep trying", last.cause)
-}
-
-func (s *Server) sayOnce(message string, cause error) {
-	kind := anySocketName.ReplaceAllString(cause.Error(), "")
-	if !s.said[kind] {
-		s.said[kind] = true
-		s.log.Warn(message, "cause", cause)
-	}
-}
-
-// pause backs off, until a restart or a new kubelet makes another try worth it.
-func (s *Server) pause(ctx context.Context, last outcome, before view) {
-	s.delay = min(max(2*s.delay, minDelay), maxDelay)
-	if last.streamTime >= steadyStream || errors.Is(last.cause, errRestart) {
-		s.delay = minDelay
-	}
-	v, changed := s.kubelet.view.get()
-	wait := s.delay
-	if s.kubelet.route == Watcher && last.streamed() && v.shared[resourceHash(s.resource)] {
-		// kubelet answers the removal of our socket by dropping the other instance.
-		// At the same pace as that, we would drop each other for ever.
-		wait = max(wait, watcherTick)
-	}
-	for timeout := time.After(wait); ; v, changed = s.kubelet.view.get() {
-		if v.kubeletBorn != before.kubeletBorn {
-			before, s.delay, timeout = v, 0, time.After(time.Millisecond) // its socket exists just before it listens
+		a := s.open(ctx, next.route, &sockets)
+		last := s.supervise(ctx, a, next.patience, closeOld)
+		if last.streamed {
+			closeOld = a.close
+		} else {
+			a.close()
 		}
+		if ctx.Err() != nil {
+			return
+		}
+		s.report(last)
+		past = past.after(last)
+	}
+}
+
+// awaitTurn pauses as the rules say, and returns the next step. A restart or a
+// new kubelet cuts the pause short.
+func (s *Server) awaitTurn(ctx context.Context, past *history) step {
+	began := time.Now()
+	for {
+		v, changed := s.kubelet.view.Get()
+		if past.failures > 0 && v.socketModTime != past.last.socketModTime {
+			*past = past.afterKubeletStart(v.socketModTime)
+			began = time.Now()
+		}
+		next := decide(*past, s.kubelet.situation(ctx, s.resource))
 		select {
 		case <-ctx.Done():
-			return
-		case <-timeout:
-			return
+			return next
+		case <-time.After(next.pause - time.Since(began)):
+			return next
 		case <-s.restarts:
-			s.delay, timeout = minDelay, time.After(minDelay)
+			past.failures = min(past.failures, 1)
 		case <-changed:
 		}
+	}
+}
+
+// report logs how an attempt ended, and each cause of failure only once.
+func (s *Server) report(last outcome) {
+	if last.steady() {
+		s.failures = nil
+		s.journal.Set()
+	}
+	if last.streamed || last.cause == restartAsked {
+		s.log.Info("registering again", "cause", last.err)
+	} else {
+		s.reportFailure("not registered yet, and will keep trying", last.failure)
+	}
+}
+
+func (s *Server) reportFailure(message string, f failure) {
+	subject := fmt.Sprint("cause ", f.cause)
+	if !slices.ContainsFunc(s.failures, func(e journal.Entry) bool { return e.Subject == subject }) {
+		s.failures = append(s.failures, journal.Entry{Subject: subject, Level: slog.LevelWarn, Message: message, Attrs: []slog.Attr{slog.Any("cause", f.err)}})
+		s.journal.Set(s.failures...)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -11,7 +12,6 @@ import (
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
@@ -23,11 +23,10 @@ type service struct {
 	v1beta1.UnimplementedDevicePluginServer
 	registration.UnimplementedRegistrationServer
 
-	server *Server
-	// streaming rings when a stream opens, and end is called when the socket is of no more use.
-	streaming alarm.Alarm
-	end       context.CancelCauseFunc
-	closing   <-chan struct{}
+	server  *Server
+	attempt *attempt
+	closing <-chan struct{}
+	streams atomic.Int64
 }
 
 func (s *service) grpcServer() *grpc.Server {
@@ -51,7 +50,7 @@ func (s *service) GetInfo(context.Context, *registration.InfoRequest) (*registra
 
 func (s *service) NotifyRegistrationStatus(_ context.Context, result *registration.RegistrationStatus) (*registration.RegistrationStatusResponse, error) {
 	if !result.GetPluginRegistered() {
-		s.end(fmt.Errorf("kubelet did not accept the registration: %s", result.GetError()))
+		s.attempt.fail(refused, fmt.Errorf("kubelet did not accept the registration: %s", result.GetError()))
 	}
 	return &registration.RegistrationStatusResponse{}, nil
 }
@@ -61,36 +60,38 @@ func (s *service) GetDevicePluginOptions(context.Context, *v1beta1.Empty) (*v1be
 }
 
 func (s *service) options() *v1beta1.DevicePluginOptions {
-	offer, _ := s.server.offer.get()
+	offer, _ := s.server.offer.Get()
 	return &v1beta1.DevicePluginOptions{GetPreferredAllocationAvailable: offer.Prefer != nil}
 }
 
 // ListAndWatch sends only changes, since each list makes kubelet rewrite its checkpoint.
 func (s *service) ListAndWatch(_ *v1beta1.Empty, stream v1beta1.DevicePlugin_ListAndWatchServer) error {
 	s.server.streams.Add(1)
+	defer s.server.streams.Add(-1)
+	s.streams.Add(1)
 	defer func() {
-		if s.server.streams.Add(-1) == 0 {
-			s.end(errStreamEnded)
+		if s.streams.Add(-1) == 0 {
+			s.attempt.fail(streamEnded, errStreamEnded)
 		}
 	}()
-	s.streaming.Ring()
+	s.attempt.streaming.Ring()
 
 	var sent []slot.Range
-	for first, last := true, false; ; first = false {
-		offer, replaced := s.server.offer.get()
+	for first, closing := true, false; ; first = false {
+		offer, replaced := s.server.offer.Get()
 		if first || !slices.Equal(offer.Slots, sent) {
 			if err := stream.Send(list(offer.Slots)); err != nil {
 				return err
 			}
 			sent = offer.Slots
 		}
-		if last {
+		if closing {
 			return nil
 		}
 		select {
 		case <-replaced:
 		case <-s.closing:
-			last = true // a removed pool's empty list is still to go out
+			closing = true // a removed pool's empty list is still to go out
 		case <-stream.Context().Done():
 			return nil
 		}
@@ -118,7 +119,7 @@ func list(slots []slot.Range) *v1beta1.ListAndWatchResponse {
 
 // GetPreferredAllocation never fails: an error would fail the pod.
 func (s *service) GetPreferredAllocation(_ context.Context, request *v1beta1.PreferredAllocationRequest) (*v1beta1.PreferredAllocationResponse, error) {
-	offer, _ := s.server.offer.get()
+	offer, _ := s.server.offer.Get()
 	response := &v1beta1.PreferredAllocationResponse{}
 	for _, c := range request.GetContainerRequests() {
 		ids := c.GetMustIncludeDeviceIDs()
@@ -131,7 +132,7 @@ func (s *service) GetPreferredAllocation(_ context.Context, request *v1beta1.Pre
 }
 
 func (s *service) Allocate(_ context.Context, request *v1beta1.AllocateRequest) (*v1beta1.AllocateResponse, error) {
-	offer, _ := s.server.offer.get()
+	offer, _ := s.server.offer.Get()
 	response := &v1beta1.AllocateResponse{}
 	for _, c := range request.GetContainerRequests() {
 		s.server.allocations.Add(1)

@@ -14,9 +14,6 @@ import (
 // and keep users' text out of paths.
 var socketName = regexp.MustCompile(`^rdma-([0-9a-f]{10})-([0-9a-f]{6})-[0-9a-z]+\.sock$`)
 
-// anySocketName matches what differs between two reports of the same failure.
-var anySocketName = regexp.MustCompile(`(/proc/self/fd/\d+/)?rdma-[0-9a-z-]+\.sock`)
-
 func resourceHash(resource string) string {
 	sum := sha256.Sum256([]byte(resource))
 	return fmt.Sprintf("%x", sum[:5])

@@ -27,12 +27,12 @@ const (
 
 // A view is what servers need to know of kubelet's folders.
 type view struct {
-	// kubeletBorn is when the newest kubelet.sock was made, in nanoseconds.
-	kubeletBorn int64
+	// socketModTime is when the newest kubelet.sock was made, in nanoseconds.
+	socketModTime int64
 	// shared marks, by hash, the resources that another instance serves too.
 	shared map[string]bool
-	// deserted tells, by hash, when the last instance that is gone fell silent.
-	deserted map[string]time.Time
+	// peerGoneAt tells, by hash, when the last instance that is gone fell silent.
+	peerGoneAt map[string]time.Time
 }
 
 type peerID struct{ resource, instance string }
@@ -82,12 +82,12 @@ func (k *Kubelet) Run(ctx context.Context) {
 
 // survey publishes a fresh view.
 func (k *Kubelet) survey(ctx context.Context) {
-	last, _ := k.view.get()
-	v := view{kubeletBorn: last.kubeletBorn, shared: map[string]bool{}, deserted: map[string]time.Time{}}
-	maps.Copy(v.deserted, last.deserted)
+	before, _ := k.view.Get()
+	v := view{socketModTime: before.socketModTime, shared: map[string]bool{}, peerGoneAt: map[string]time.Time{}}
+	maps.Copy(v.peerGoneAt, before.peerGoneAt)
 	for _, dir := range k.pluginDirs {
 		if info, err := os.Stat(kubeletSocket(dir)); err == nil {
-			v.kubeletBorn = max(v.kubeletBorn, info.ModTime().UnixNano())
+			v.socketModTime = max(v.socketModTime, info.ModTime().UnixNano())
 		}
 	}
 	k.noteSightings()
@@ -95,17 +95,18 @@ func (k *Kubelet) survey(ctx context.Context) {
 	for id, p := range k.peers {
 		switch {
 		case answering[id]:
-			p.silentSince, v.shared[id.resource] = time.Time{}, true
+			p.silentSince = time.Time{}
+			v.shared[id.resource] = true
 		case p.silentSince.IsZero():
 			p.silentSince = time.Now()
 		case time.Since(p.silentSince) >= peerSilence:
-			if p.silentSince.After(v.deserted[id.resource]) {
-				v.deserted[id.resource] = p.silentSince
+			if p.silentSince.After(v.peerGoneAt[id.resource]) {
+				v.peerGoneAt[id.resource] = p.silentSince
 			}
 			delete(k.peers, id)
 		}
 	}
-	k.view.set(v)
+	k.view.Set(v)
 }
 
 // noteSightings counts a socket that no survey has listed. It may have come and

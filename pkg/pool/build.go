@@ -3,12 +3,14 @@
 package pool
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
@@ -21,6 +23,14 @@ type Input struct {
 	// Held lists, by resource, the slots that pods hold. Only pools with
 	// numaHints need it.
 	Held map[string][]slot.Range
+	// Memory, if set, replaces that of the previous snapshot.
+	Memory *Memory
+	// ScanError is set while no scan has worked, so that Host is empty.
+	ScanError error
+	// Unwritten holds, by resource, why a pool's CDI spec could not be written.
+	Unwritten map[string]error
+	// APIs are those that this binary has. If empty, that is the device plugin API.
+	APIs []config.API
 }
 
 // A Snapshot is the state of all pools at one time. Nothing in it changes afterwards.
@@ -33,6 +43,11 @@ type Snapshot struct {
 	Elsewhere []string
 	// Skipped names the resources that have a faulty entry, and no other that applies.
 	Skipped []string
+	// APIs are those that this binary has.
+	APIs []config.API
+	// OtherAPI names the resources that are only for an API that this binary lacks.
+	OtherAPI []string
+	Memory   Memory
 	// Expires is when the same input would give another result, or zero.
 	Expires time.Time
 }
@@ -45,20 +60,28 @@ type Pool struct {
 	// Verdicts has an entry for each device of the host.
 	Verdicts []Verdict
 	Slots    []slot.Range
-	// Problem tells why no slot is Healthy, and is empty if one is.
+	// Cause tells why no slot is Healthy, and Problem is its message. Both are empty if one is.
+	Cause   Cause
 	Problem string
+	// Troubles are in natural order of their devices' names.
+	Troubles []Trouble
 	// NearMisses gives, for a pool with no member, the reasons of the devices that came closest.
 	NearMisses string
 	Warnings   []string
-	// Refused is set when the slots of the present members would not fit kubelet's limit.
+	// Undriven are those of the warnings that name an interface without an RDMA device.
+	Undriven []string
+	// Refused is set when the slots of the present members would pass a limit.
 	Refused bool
 	// Retiring is set on a pool that has left the config, while its IDs linger.
 	Retiring bool
 
 	// bySlotPrefix is set only for a perDevice pool.
 	bySlotPrefix map[string]*Member
-	// known holds each device that has been a member under these selectors.
-	known     map[string]record
+	memory       poolMemory
+	// serving tells that nothing but a limit on slots stands between the pool and a pod.
+	serving bool
+	// variables are the templates of a container's variables.
+	variables map[string]string
 	lingering []lingering
 	// wholeGrant is what any slot gives, unless the pool is perDevice.
 	wholeGrant func() Grant
@@ -66,47 +89,38 @@ type Pool struct {
 
 // Build returns the snapshot that follows prev, which is nil at start.
 func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
-	s := &Snapshot{Host: in.Host}
-	var configs []config.Pool
-	configs, s.Waiting, s.Elsewhere = forNode(in.Config.Pools, in.Labels)
-	for _, resource := range s.Waiting {
-		// A pool that a reload gave a nodeSelector serves on until the labels are in.
-		if p := prev.Pool(resource); p != nil && !p.Retiring {
-			configs = append(configs, p.Config)
+	var before Memory
+	if in.Memory != nil {
+		before = *in.Memory
+	} else if prev != nil {
+		before = prev.Memory
+	}
+	s := &Snapshot{Host: in.Host, Memory: Memory{Pools: map[string]poolMemory{}, Ports: trackPorts(before.Ports, in.Host, now)}}
+	room := config.MaxSlots
+	for _, c := range s.choose(prev, in) {
+		resource := c.Resource()
+		p := newPool(c, in, before.Pools[resource], s.Memory.Ports, now)
+		room -= p.layOutSlots(prev.Pool(resource), in.Held[resource], room, now)
+		s.Pools = append(s.Pools, p)
+		s.Memory.Pools[resource] = p.memory
+	}
+	for _, resource := range slices.Concat(s.Waiting, s.Skipped) {
+		if memory, ok := before.Pools[resource]; ok && s.Pool(resource) == nil {
+			s.Memory.Pools[resource] = memory
 		}
 	}
-	for _, c := range configs {
-		s.Pools = append(s.Pools, build(prev.Pool(c.Resource()), c, in, now))
+	if in.ScanError != nil {
+		s.Memory = before // an empty host that was never seen teaches nothing
 	}
-	for _, resource := range in.Config.Skipped {
-		if s.Pool(resource) == nil && !slices.Contains(s.Waiting, resource) {
-			s.Skipped = append(s.Skipped, resource)
-			s.Elsewhere = slices.DeleteFunc(s.Elsewhere, func(r string) bool { return r == resource })
-		}
-	}
-	if prev != nil {
-		for _, old := range prev.Pools {
-			if s.Pool(old.Config.Resource()) != nil {
-				continue
-			}
-			if p := retire(old, now); len(p.Slots) > 0 {
-				s.Pools = append(s.Pools, p)
-			}
-		}
-	}
-	for _, p := range s.Pools {
-		for _, t := range p.deadlines() {
-			if s.Expires.IsZero() || t.Before(s.Expires) {
-				s.Expires = t
-			}
-		}
-	}
+	s.retirePools(prev, now)
+	s.Expires = s.nextDeadline(now)
 	return s
 }
 
 // Settle returns the snapshot on which Build comes to rest if nothing changes.
 func Settle(in Input) *Snapshot {
 	s := Build(nil, in, time.Unix(0, 0))
+	in.Memory = nil // each snapshot passes it on
 	for !s.Expires.IsZero() {
 		s = Build(s, in, s.Expires)
 	}
@@ -137,70 +151,65 @@ func (s *Snapshot) Pooled() []rdma.Device {
 	return devices
 }
 
-func build(prev *Pool, c config.Pool, in Input, now time.Time) *Pool {
-	if prev == nil {
-		prev = &Pool{}
+// newPool decides membership and health. Its slots are laid out afterwards.
+func newPool(c config.Pool, in Input, before poolMemory, ports map[string]portRecord, now time.Time) *Pool {
+	p := &Pool{Config: c, variables: c.Variables(), memory: poolMemory{Selectors: hashSelectors(c)}}
+	matcher := selector.Compile(c.Include, c.Exclude)
+	p.selectMembers(matcher, in.Host, before.Excluded)
+	p.wholeGrant = sync.OnceValue(func() Grant { return p.GrantOf(p.Members) })
+	p.judge(before, ports, now)
+	if in.ScanError == nil {
+		p.findTroubles(in.Host)
 	}
-	p := &Pool{Config: c}
-	p.selectMembers(in.Host)
-	p.wholeGrant = sync.OnceValue(func() Grant { return p.grant(p.Members) })
-	p.track(prev, now)
-	p.Problem = p.diagnose(in.Host)
-	if len(p.Members) == 0 && !in.Host.Exclusive {
+	p.diagnose(in)
+	p.memory.Healthy = p.Cause == ""
+	if err := in.Unwritten[c.Resource()]; err != nil {
+		p.fail(NoCDISpec, fmt.Sprintf("it offers nothing until its CDI spec is written: is /var/run/cdi mounted writable, with room? %v", err))
+	}
+	p.serving = p.Cause == ""
+	if p.Cause == NoMembers && len(p.Troubles) == 0 {
 		p.NearMisses = nearMisses(p.Verdicts)
 	}
-	p.layOutSlots(prev, in.Held[c.Resource()], now)
+	p.findWarnings(matcher, in.Host)
 	return p
 }
 
-func retire(prev *Pool, now time.Time) *Pool {
-	p := &Pool{Config: prev.Config, Retiring: true, Problem: "it is no longer configured for this node"}
-	p.keepWithdrawn(prev, nil, now)
-	return p
+// retirePools keeps each pool that has left the config for as long as its IDs linger.
+func (s *Snapshot) retirePools(prev *Snapshot, now time.Time) {
+	if prev == nil {
+		return
+	}
+	for _, old := range prev.Pools {
+		if s.Pool(old.Config.Resource()) != nil {
+			continue
+		}
+		p := &Pool{Config: old.Config, Retiring: true}
+		p.fail(Retired, "it is no longer configured for this node")
+		if p.keepWithdrawn(old, nil, now); len(p.Slots) > 0 {
+			s.Pools = append(s.Pools, p)
+		}
+	}
 }
 
-// deadlines returns the times at which a grace period or a lingering ID runs out.
-func (p *Pool) deadlines() []time.Time {
-	var times []time.Time
-	for _, l := range p.lingering {
-		if !l.until.IsZero() {
-			times = append(times, l.until)
+// nextDeadline returns when a grace period, a flap or a lingering ID runs out, or zero.
+func (s *Snapshot) nextDeadline(now time.Time) (next time.Time) {
+	consider := func(t time.Time) {
+		if t.After(now) && (next.IsZero() || t.Before(next)) {
+			next = t
 		}
 	}
-	for _, m := range p.Members {
-		if p.Config.Health != nil && m.Usable && !m.active() {
-			times = append(times, p.known[m.Device.Key].inactiveSince.Add(p.Config.Health.Grace))
+	for _, r := range s.Memory.Ports {
+		consider(r.ChangedAt.Add(flapWindow))
+	}
+	for _, p := range s.Pools {
+		for _, l := range p.lingering {
+			consider(l.until)
+		}
+		for _, m := range p.Members {
+			if p.Config.Health != nil {
+				consider(p.memory.Devices[m.Device.Key].GraceSince.Add(p.Config.Health.Grace))
+			}
 		}
 	}
-	return times
-}
-
-// forNode picks, for each resource, the first entry that fits the node.
-func forNode(entries []config.Pool, labels map[string]string) (chosen []config.Pool, waiting, elsewhere []string) {
-	decided := map[string]bool{}
-	for _, c := range entries {
-		resource := c.Resource()
-		switch {
-		case decided[resource]:
-		case len(c.NodeSelector) > 0 && labels == nil:
-			decided[resource], waiting = true, append(waiting, resource)
-		case hasLabels(labels, c.NodeSelector):
-			decided[resource], chosen = true, append(chosen, c)
-		}
-	}
-	for _, c := range entries {
-		if resource := c.Resource(); !decided[resource] {
-			decided[resource], elsewhere = true, append(elsewhere, resource)
-		}
-	}
-	return chosen, waiting, elsewhere
-}
-
-func hasLabels(labels, wanted map[string]string) bool {
-	for key, value := range wanted {
-		if got, ok := labels[key]; !ok || got != value {
-			return false
-		}
-	}
-	return true
+	return next
 }

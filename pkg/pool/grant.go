@@ -4,11 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/natural"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
@@ -30,25 +29,20 @@ func (p *Pool) Grant(ids []string) (Grant, error) {
 	if !p.Config.PerDevice {
 		return p.wholeGrant(), nil
 	}
-	return p.grant(members), nil
+	return p.GrantOf(members), nil
 }
 
-func (p *Pool) grant(members []Member) Grant {
-	var names, ports []string
-	for _, m := range members {
-		names = append(names, m.Device.Name)
-		for _, port := range m.Ports {
-			ports = append(ports, m.Device.Name+":"+strconv.Itoa(port.Number))
-		}
+// GrantOf returns what a container gets with these members.
+func (p *Pool) GrantOf(members []Member) Grant {
+	return Grant{Members: members, Files: Files(members), Env: jobenv.Expand(p.variables, adapters(members))}
+}
+
+func adapters(members []Member) []jobenv.Adapter {
+	list := make([]jobenv.Adapter, len(members))
+	for i, m := range members {
+		list[i] = jobenv.Adapter{Name: m.Device.Name, Ports: m.Ports}
 	}
-	env := map[string]string{p.Config.EnvName(): strings.Join(names, ",")}
-	if slices.Contains(p.Config.EnvPresets, config.NCCL) {
-		env["NCCL_IB_HCA"] = "=" + strings.Join(ports, ",") // without "=", mlx5_1 also means mlx5_10
-	}
-	if slices.Contains(p.Config.EnvPresets, config.UCX) {
-		env["UCX_NET_DEVICES"] = strings.Join(ports, ",")
-	}
-	return Grant{Members: members, Files: Files(members), Env: env}
+	return list
 }
 
 // Files returns each device file of the members once, in natural order.
@@ -62,7 +56,7 @@ func Files(members []Member) []string {
 }
 
 func (p *Pool) membersOf(ids []string) ([]Member, error) {
-	if p.Retiring {
+	if p.Cause == Retired || p.Cause == NoCDISpec {
 		return nil, errors.New(p.Problem)
 	}
 	if len(p.Members) == 0 {
@@ -72,19 +66,23 @@ func (p *Pool) membersOf(ids []string) ([]Member, error) {
 		return nil, errors.New("the request names no slot")
 	}
 	var members []Member
+	chosen := map[string]bool{}
 	for _, id := range ids {
 		prefix, n, ok := slot.Split(id)
 		if !ok || !slices.ContainsFunc(p.Slots, func(r slot.Range) bool { return r.Prefix == prefix && r.First <= n && n < r.End }) {
-			return nil, fmt.Errorf("unknown slot %q", id)
+			return nil, fmt.Errorf("unknown slot %s", brief.Quote(id))
 		}
-		if m := p.bySlotPrefix[prefix]; m != nil {
+		switch m := p.bySlotPrefix[prefix]; {
+		case chosen[prefix]:
+		case m != nil:
 			members = append(members, *m)
-		} else if p.Config.PerDevice != (prefix != "") {
+			chosen[prefix] = true
+		case p.Config.PerDevice != (prefix != ""):
 			return nil, fmt.Errorf("slot %q was withdrawn when allocationMode changed", id)
-		} else if p.Config.PerDevice {
+		case p.Config.PerDevice:
 			return nil, fmt.Errorf("the device of slot %q is gone from the pool", id)
 		}
 	}
 	slices.SortFunc(members, func(a, b Member) int { return natural.Compare(a.Device.Name, b.Device.Name) })
-	return slices.CompactFunc(members, func(a, b Member) bool { return a.Device.Name == b.Device.Name }), nil
+	return members, nil
 }

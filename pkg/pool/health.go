@@ -10,112 +10,186 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/natural"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 )
 
-// A record is what a pool remembers of a device.
-type record struct {
-	name     string
-	numaNode int
-	member   bool
-	active   bool
-	// inactiveSince starts the grace period. It is zero for a device that gets none.
-	inactiveSince time.Time
-}
-
-// track carries the records over from prev, and decides which members are usable.
+// judge decides the health of each member, and records it.
 //
 // A grace period keeps health but never restores it: a device that comes back
 // with a dead port gets none, nor does one that joins an unhealthy pool.
-func (p *Pool) track(prev *Pool, now time.Time) {
-	p.known = make(map[string]record, len(p.Members))
-	if sameSelector(p.Config.Include, prev.Config.Include) && sameSelector(p.Config.Exclude, prev.Config.Exclude) {
-		for key, r := range prev.known {
-			p.known[key] = record{name: r.name, numaNode: r.numaNode}
+func (p *Pool) judge(before poolMemory, ports map[string]portRecord, now time.Time) {
+	p.memory.Devices = make(map[string]record, len(p.Members))
+	if before.Selectors == p.memory.Selectors {
+		for key, r := range before.Devices {
+			p.memory.Devices[key] = record{Name: r.Name, NUMANode: r.NUMANode, Worked: r.Worked}
 		}
 	}
 	p.forgetRenamed()
-	welcoming := len(prev.known) == 0 || prev.Problem == ""
+	graceForNewDevices := len(before.Devices) == 0 || before.Healthy
 	for i := range p.Members {
 		m := &p.Members[i]
-		r := record{name: m.Device.Name, numaNode: m.Device.NUMANode, member: true, active: m.active()}
-		switch before, seen := prev.known[m.Device.Key]; {
-		case r.active:
-		case before.active || !seen && welcoming:
-			r.inactiveSince = now
+		m.Cause, m.problem = examine(*m, p.Config.Health, ports)
+		last, seen := before.Devices[m.Device.Key]
+		r := record{Name: m.Device.Name, NUMANode: m.Device.NUMANode, Member: true, Working: m.Cause == ""}
+		r.Worked = r.Working || last.Worked
+		switch {
+		case p.Config.Health == nil || m.Cause != Down && m.Cause != NotAnswering:
+		case last.Working || !seen && graceForNewDevices:
+			r.GraceSince = now
 		default:
-			r.inactiveSince = before.inactiveSince
+			r.GraceSince = last.GraceSince
 		}
-		m.Usable = r.active || p.Config.Health == nil || now.Before(r.inactiveSince.Add(p.Config.Health.Grace))
+		m.Usable = r.Working || p.Config.Health == nil || now.Before(r.GraceSince.Add(p.Config.Health.Grace))
 		if !m.Usable {
-			r.inactiveSince = time.Time{}
+			r.GraceSince = time.Time{}
 		}
-		p.known[m.Device.Key] = r
+		p.memory.Devices[m.Device.Key] = r
 	}
+}
+
+// examine returns why none of a member's ports is good, with a message. rule may be nil.
+func examine(m Member, rule *config.Health, ports map[string]portRecord) (cause Cause, message string) {
+	if rule == nil {
+		rule = &config.Health{}
+	}
+	cause, message = Down, m.Ports[0].String()
+	if m.Device.Unanswered {
+		return NotAnswering, m.Device.Name + " " + message
+	}
+	for _, port := range m.Ports {
+		switch {
+		case rule.LimitsFlaps && ports[portKey(m.Device, port.Number)].Peak > rule.MaxFlaps:
+			cause = Flapping
+			message = fmt.Sprintf("port %d is flapping: it left ACTIVE more than %d times in 10 minutes, and counts as down "+
+				"until it has been steady for 10 minutes: check the cable", port.Number, rule.MaxFlaps)
+		case port.State != rdma.Active:
+		case port.RateGbps > 0 && port.RateGbps < rule.MinRateGbps:
+			cause = Slow
+			message = fmt.Sprintf("port %d is slow: it runs at %g Gb/s, and minRateGbps is %g: check the cable and the switch port",
+				port.Number, port.RateGbps, rule.MinRateGbps)
+		default:
+			return "", ""
+		}
+	}
+	return cause, m.Device.Name + " " + message
 }
 
 // forgetRenamed drops the old key of a software device whose netdev has a new name.
 func (p *Pool) forgetRenamed() {
 	for _, m := range p.Members {
 		if d := m.Device; d.Kind == rdma.Software {
-			maps.DeleteFunc(p.known, func(key string, r record) bool { return r.name == d.Name && key != d.Key })
+			maps.DeleteFunc(p.memory.Devices, func(key string, r record) bool { return r.Name == d.Name && key != d.Key })
 		}
 	}
 }
 
-func sameSelector(a, b selector.Selector) bool { return maps.EqualFunc(a, b, slices.Equal) }
-
-// diagnose returns why the pool can have no Healthy slot, or "".
-func (p *Pool) diagnose(host rdma.Host) string {
-	switch {
-	case host.Exclusive:
-		return ExclusiveMode
-	case len(host.Devices) == 0:
-		return "no RDMA device was found in /sys/class/infiniband: is the adapter's RDMA driver loaded?"
-	case len(p.Members) == 0:
-		return "no device is in the pool"
-	case p.Config.Slots == 0:
-		return "rdmaHcaMax is 0: set it to the number of pods that may share the pool"
-	case p.Config.Health == nil:
-		return ""
-	}
-	var causes []string
+// findTroubles lists the members that are not healthy, and the devices that should be members.
+func (p *Pool) findTroubles(host rdma.Host) {
 	for _, m := range p.Members {
-		if !m.Usable {
-			causes = append(causes, m.Device.Name+" "+m.Ports[0].String())
+		if m.Cause != "" {
+			inGrace := p.Config.Health != nil && m.Usable
+			missed := m.Cause != Down || p.memory.Devices[m.Device.Key].Worked && !inGrace
+			p.Troubles = append(p.Troubles, Trouble{m.Device.Key, m.Device.Name, m.Cause, m.problem, missed})
 		}
 	}
-	usable := len(p.Members) - len(causes)
-	causes = append(causes, p.absentees(host)...)
-	needed := p.Config.Health.MinActive
-	if needed == config.AllDevices {
-		needed = usable + len(causes)
-	}
-	if usable >= needed {
-		return ""
-	}
-	if len(causes) == 0 {
-		causes = []string{"widen the selectors, or lower minActiveDevices"}
-	}
-	return fmt.Sprintf("devices with an ACTIVE port: %d, needed: %d: %s", usable, needed, brief.Join(causes, "; ", 2))
-}
-
-// absentees describes the devices that should be members and are not. One that
-// is still on the host but no longer selected, such as a VF in a pod, is not missed.
-func (p *Pool) absentees(host rdma.Host) []string {
-	var causes []string
 	present := make(map[string]bool, len(host.Devices))
 	for i, d := range host.Devices {
 		present[d.Key] = true
-		if v := p.Verdicts[i]; len(v.Missing) > 0 {
-			causes = append(causes, d.Name+" is "+v.Reason)
+		_, wasMember := p.memory.Devices[d.Key]
+		switch v, name := p.Verdicts[i], brief.Valid(d.Name); {
+		case v.In:
+		case v.Cause != "":
+			p.Troubles = append(p.Troubles, Trouble{d.Key, name, v.Cause, name + " is " + v.Reason, true})
+		case wasMember && d.Unidentified:
+			p.Troubles = append(p.Troubles, Trouble{d.Key, name, NotAnswering, name + ": " + v.Reason, true})
+		case wasMember && !host.Exclusive:
+			p.Troubles = append(p.Troubles, Trouble{d.Key, name, Left, name + " has left the pool: " + v.Reason, false})
 		}
 	}
-	for key, r := range p.known {
+	for key, r := range p.memory.Devices {
 		if !present[key] {
-			causes = append(causes, r.name+" is gone: if for good, restart the plugin")
+			p.Troubles = append(p.Troubles, Trouble{key, r.Name, Lost, fmt.Sprintf(
+				"%s (%s) is lost: it is gone from the host: see dmesg, or send the plugin SIGHUP if it was removed on purpose", r.Name, key), true})
 		}
 	}
-	slices.SortFunc(causes, natural.Compare)
-	return causes
+	slices.SortFunc(p.Troubles, func(a, b Trouble) int { return natural.Compare(a.Device+" "+a.Key, b.Device+" "+b.Key) })
+}
+
+// diagnose finds out whether the pool can have a Healthy slot.
+func (p *Pool) diagnose(in Input) {
+	switch {
+	case in.ScanError != nil:
+		p.fail(NotScanned, "the host has not been scanned: "+in.ScanError.Error())
+	case in.Host.Exclusive:
+		p.fail(Exclusive, ExclusiveMode)
+	case len(p.Members) == 0 && len(p.Troubles) > 0:
+		p.fail(NoMembers, "no device is in the pool: "+p.missTroubles(nil))
+	case len(in.Host.Devices) == 0:
+		p.fail(NoDevices, "no RDMA device was found in /sys/class/infiniband: is the adapter's RDMA driver loaded?")
+	case len(p.Members) == 0:
+		p.fail(NoMembers, "no device is in the pool")
+	case p.Config.Slots == 0:
+		p.fail(NoSlots, "rdmaHcaMax is 0: set it to the number of pods that may share the pool")
+	case p.Config.Health != nil:
+		p.countDevices()
+	}
+}
+
+// countDevices applies minActiveDevices. "all" does not ask for a device that
+// is still on the host and no longer selected, such as a VF in a pod.
+func (p *Pool) countDevices() {
+	usable := map[string]bool{}
+	for _, m := range p.Members {
+		if m.Usable {
+			usable[m.Device.Key] = true
+		}
+	}
+	needed := p.Config.Health.MinActive
+	if needed == config.AllDevices {
+		needed = len(usable)
+		for _, t := range p.Troubles {
+			if !usable[t.Key] && t.Cause != Left {
+				needed++
+			}
+		}
+	}
+	if len(usable) >= needed {
+		return
+	}
+	advice := p.missTroubles(usable)
+	if advice == "" {
+		advice = "the selectors match too few devices: see in explain why the others are out, or lower minActiveDevices"
+	}
+	p.fail(TooFewDevices, fmt.Sprintf("devices with an ACTIVE port: %d, needed: %d: %s", len(usable), needed, advice))
+}
+
+// missTroubles marks the devices that are not usable as missed, and describes them.
+func (p *Pool) missTroubles(usable map[string]bool) string {
+	var messages []string
+	for i, t := range p.Troubles {
+		if !usable[t.Key] {
+			p.Troubles[i].Missed = true
+			messages = append(messages, t.Message)
+		}
+	}
+	return brief.Join(messages, "; ", 2)
+}
+
+// Serves reports whether new pods may get a member, whatever the API.
+func (p *Pool) Serves(m Member) bool { return p.serving && m.Usable }
+
+// Serving reports whether new pods may get the pool, whatever the API.
+func (p *Pool) Serving() bool { return p.serving }
+
+// Claimable counts the devices that DRA offers: each member that is served, or one for the whole pool.
+func (p *Pool) Claimable() int {
+	n := 0
+	for _, m := range p.Members {
+		if p.Serves(m) {
+			n++
+		}
+	}
+	if !p.Config.PerDevice {
+		return min(n, 1)
+	}
+	return n
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -23,11 +24,10 @@ type Member struct {
 	Files []string
 	// Usable is false once the pool's health rule counts the device as down.
 	Usable bool
-}
+	// Cause tells why none of its ports is good, also during a grace period or without a health rule.
+	Cause Cause
 
-// active reports whether one of the member's ports is ACTIVE.
-func (m Member) active() bool {
-	return slices.ContainsFunc(m.Ports, func(p rdma.Port) bool { return p.State == rdma.Active })
+	problem string
 }
 
 // A Verdict tells whether a device is in a pool, and why.
@@ -37,30 +37,25 @@ type Verdict struct {
 	Reason string
 	// Missing is set when the selectors match, but these device files are still due.
 	Missing []rdma.FileKind
+	// Cause is set when the selectors match, and the device is still out.
+	Cause Cause
+	// Group, if set, is a shorter reason that other devices may share.
+	Group string
 
 	near bool
 }
 
-func (p *Pool) selectMembers(host rdma.Host) {
+func (p *Pool) selectMembers(matcher selector.Matcher, host rdma.Host, excluded map[string]selector.Exclusion) {
+	p.trackExclusions(matcher, host, excluded)
 	p.Verdicts = make([]Verdict, len(host.Devices))
 	for i, d := range host.Devices {
-		match := selector.Match(d, p.Config.Include, p.Config.Exclude)
-		v := Verdict{Device: d.Name, Reason: match.Reason, near: match.In || match.MixUp}
-		switch missing := d.Missing(p.Config.DeviceFiles); {
-		case !match.In:
-		case host.Exclusive:
-			v.Reason = "it cannot be shared in exclusive namespace mode"
-		case len(missing) > 0:
-			// kubelet keeps a grant for the pod's life, so a partial one never heals.
-			v.Missing, v.Reason = missing, withheld(missing)
-		default:
-			v.In = true
+		match := matcher.Match(d)
+		if p.Verdicts[i] = p.verdict(d, match, host.Exclusive); p.Verdicts[i].In {
 			p.Members = append(p.Members, Member{Device: d, Ports: match.Ports, Files: files(d, p.Config.DeviceFiles)})
 		}
 		if match.Warning != "" {
 			p.warn(match.Warning)
 		}
-		p.Verdicts[i] = v
 	}
 	if p.Config.PerDevice {
 		p.bySlotPrefix = make(map[string]*Member, len(p.Members))
@@ -70,10 +65,70 @@ func (p *Pool) selectMembers(host rdma.Host) {
 	}
 }
 
+// trackExclusions makes an exclusion by name fail closed: it lasts while the name is missing.
+func (p *Pool) trackExclusions(matcher selector.Matcher, host rdma.Host, before map[string]selector.Exclusion) {
+	p.memory.Excluded = map[string]selector.Exclusion{}
+	for _, d := range host.Devices {
+		if e, ok := matcher.Exclusion(d); ok {
+			p.memory.Excluded[d.Key] = e
+		}
+	}
+	for key, e := range before {
+		if _, renewed := p.memory.Excluded[key]; !renewed && matcher.StillExcludes(e, host) {
+			p.memory.Excluded[key] = e
+		}
+	}
+}
+
+func (p *Pool) verdict(d rdma.Device, match selector.Verdict, exclusive bool) Verdict {
+	const silent = "it does not answer, so its kind is not known: its firmware may be stuck: see dmesg"
+	v := Verdict{Device: d.Name, Reason: match.Reason, near: match.In || match.MixUp}
+	exclusion, excluded := p.memory.Excluded[d.Key]
+	switch missing := d.Missing(p.Config.DeviceFiles); {
+	case !match.In && d.Unidentified && d.PCI.Address == "":
+		v.Reason = silent
+	case !match.In && !match.MixUp:
+		v.Group = match.Wanted
+	case !match.In:
+	case excluded:
+		v.Reason = fmt.Sprintf("exclude.%s matched %s, and it stays out while that name is missing", exclusion.Key, exclusion.Name)
+	case exclusive:
+		v.Reason = "it cannot be shared in exclusive namespace mode"
+	case d.Unidentified:
+		v.Cause = NotAnswering
+		v.Reason = "withheld: " + silent
+	case p.nameFault(d.Name) != "":
+		v.Cause = Withheld
+		v.Reason = fmt.Sprintf(`withheld, since its name %s: rename it with "rdma dev set"`, p.nameFault(d.Name))
+	case len(missing) > 0:
+		// kubelet keeps a grant for the pod's life, so a partial one never heals.
+		v.Cause = Withheld
+		v.Missing = missing
+		v.Reason = withheld(missing)
+	default:
+		v.In = true
+	}
+	return v
+}
+
+// nameFault tells why a device's name cannot go into a container's variables, or returns "".
+func (p *Pool) nameFault(name string) string {
+	switch {
+	case !utf8.ValidString(name):
+		return "is not valid UTF-8, which kubelet refuses"
+	case strings.Contains(name, ","):
+		return "has a comma, which would split it in a list"
+	case strings.Contains(name, ":") && len(p.variables) > 1:
+		return "has a colon, which libraries take for a port"
+	}
+	return ""
+}
+
 func withheld(missing []rdma.FileKind) string {
 	var names, modules []string
 	for _, kind := range missing {
-		names, modules = append(names, string(kind)), append(modules, kind.Module())
+		names = append(names, string(kind))
+		modules = append(modules, kind.Module())
 	}
 	reason := fmt.Sprintf(`withheld until /dev/infiniband has its %s: if that lasts, run "modprobe -a %s"`,
 		strings.Join(names, " and "), strings.Join(modules, " "))

@@ -17,14 +17,20 @@ type candidate struct {
 }
 
 // Prefer chooses size of the available slots of a perDevice pool, starting with
-// those in must. It goes for distinct devices, then the fewest NUMA nodes, then
-// the least used devices, then the closest on the PCI tree.
+// those in must. It goes for devices with a good port, then distinct devices, then
+// the fewest NUMA nodes, then the least used devices, then the closest on the PCI tree.
 //
 // It passes over IDs that it does not know. kubelet tops up a short answer.
 func (p *Pool) Prefer(available, must []string, size int) []string {
 	chosen := slices.Compact(slices.Sorted(slices.Values(must)))
 	candidates := p.candidates(available, chosen)
-	// Each round gives one more slot to the devices that have the fewest.
+	working := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.member.Cause != "" })
+	return spread(spread(chosen, working, size), candidates, size)
+}
+
+// spread adds slots of the candidates until there are size. Each round gives one
+// more slot to the devices that have the fewest.
+func spread(chosen []string, candidates []*candidate, size int) []string {
 	for round := 0; len(chosen) < size; round++ {
 		var open, fixed []*candidate
 		exhausted := true
@@ -55,7 +61,8 @@ func (p *Pool) candidates(available, must []string) []*candidate {
 	byPrefix := make(map[string]*candidate, len(p.Members))
 	for i := range p.Members {
 		c := &candidate{member: &p.Members[i], prefix: slotPrefix(p.Members[i].Device.Key)}
-		candidates[i], byPrefix[c.prefix] = c, c
+		candidates[i] = c
+		byPrefix[c.prefix] = c
 	}
 	for _, id := range must {
 		if prefix, _, _ := slot.Split(id); byPrefix[prefix] != nil {
@@ -69,13 +76,17 @@ func (p *Pool) candidates(available, must []string) []*candidate {
 			c.free = append(c.free, n)
 		}
 	}
+	for _, c := range candidates {
+		slices.Sort(c.free) // kubelet lists them in random order
+		c.free = slices.Compact(c.free)
+	}
 	return candidates
 }
 
-// take returns the lowest free slot, since kubelet lists them in random order.
+// take returns the lowest free slot.
 func (c *candidate) take() string {
-	n := slices.Min(c.free)
-	c.free = slices.DeleteFunc(c.free, func(other int) bool { return other == n })
+	n := c.free[0]
+	c.free = c.free[1:]
 	c.taken++
 	return slot.Range{Prefix: c.prefix}.ID(n)
 }

@@ -1,11 +1,13 @@
 package pool
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
@@ -20,118 +22,133 @@ type lingering struct {
 	until time.Time
 }
 
-func (p *Pool) layOutSlots(prev *Pool, held []slot.Range, now time.Time) {
-	p.Slots = p.ranges()
-	if !slot.Fits(p.Slots) {
-		p.forgetLostDevices()
-		p.Slots = p.ranges()
+// layOutSlots gives the device plugin's view of the pool, with at most room live
+// slots. It returns how many there are.
+func (p *Pool) layOutSlots(prev *Pool, held []slot.Range, room int, now time.Time) int {
+	count := func() int {
+		healthy, unhealthy := slot.Count(p.Slots)
+		return healthy + unhealthy
 	}
-	if !slot.Fits(p.Slots) {
-		p.Refused = true
-		p.Problem = fmt.Sprintf("with %d devices the list of slots would pass kubelet's limit of 4 MiB: the largest rdmaHcaMax that fits is %d",
-			len(p.Members), slot.MostThatFit(p.Slots))
-		p.Slots = nil
+	if p.Slots = p.ranges(true); !slot.Fits(p.Slots) || count() > room {
+		p.Slots = p.ranges(false)
 	}
+	switch {
+	case !slot.Fits(p.Slots):
+		p.refuse(fmt.Sprintf("with %d devices the list of slots would pass kubelet's limit of 4 MiB: the largest rdmaHcaMax that fits is %d",
+			len(p.Members), slot.MostThatFit(p.Slots)))
+	case count() > room:
+		p.refuse(fmt.Sprintf("with its %d slots the node would have more than the limit of %d: lower rdmaHcaMax", count(), config.MaxSlots))
+	}
+	live := count()
 	if !p.Config.NUMAHints {
 		held = nil
 	}
-	p.keepWithdrawn(prev, held, now)
+	p.keepWithdrawn(cmp.Or(prev, &Pool{}), held, now)
+	return live
 }
 
-func (p *Pool) forgetLostDevices() {
-	maps.DeleteFunc(p.known, func(_ string, r record) bool { return !r.member })
+func (p *Pool) refuse(message string) {
+	p.fail(TooManySlots, message)
+	p.Refused = true
+	p.Slots = nil
 }
 
-// ranges returns the slots of every device that the pool has had.
-func (p *Pool) ranges() []slot.Range {
-	switch {
-	case p.Config.Slots == 0 || len(p.known) == 0:
+// ranges returns the slots of the members and, if asked, of each device that the pool has had.
+func (p *Pool) ranges(withFormer bool) []slot.Range {
+	if p.Config.Slots == 0 || len(p.memory.Devices) == 0 || !p.Config.Allows(config.DevicePlugin) {
 		return nil
-	case !p.Config.PerDevice:
-		return []slot.Range{{End: p.Config.Slots, Healthy: p.Problem == "", NUMANode: p.commonNode()}}
 	}
-	hinted := p.Config.NUMAHints && p.nodesKnown()
+	nodes := p.numaNodes()
+	if !p.Config.PerDevice {
+		if len(nodes) > 1 {
+			p.warn(`numaHints has no effect, since the pool spans NUMA nodes: use "allocationMode": "perDevice", or a pool for each of numaNodes`)
+		}
+		r := slot.Range{End: p.Config.Slots, Healthy: p.serving, NUMANode: slot.NoNode}
+		if len(nodes) == 1 {
+			r.NUMANode = nodes[0]
+		}
+		return []slot.Range{r}
+	}
 	var list []slot.Range
-	for _, key := range slices.Sorted(maps.Keys(p.known)) {
+	for _, key := range slices.Sorted(maps.Keys(p.memory.Devices)) {
 		r := slot.Range{Prefix: slotPrefix(key), End: p.Config.Slots, NUMANode: slot.NoNode}
 		if m := p.bySlotPrefix[r.Prefix]; m != nil {
-			r.Healthy = m.Usable && p.Problem == ""
+			r.Healthy = p.Serves(*m)
+		} else if !withFormer {
+			continue
 		}
-		if hinted {
-			r.NUMANode = p.known[key].numaNode
+		if len(nodes) > 0 {
+			if r.NUMANode = p.memory.Devices[key].NUMANode; r.NUMANode < 0 {
+				r.NUMANode = nodes[0] // a former member's Unhealthy slots need some hint too
+			}
 		}
 		list = append(list, r)
 	}
 	return list
 }
 
-// nodesKnown is all or nothing: beside slots with a hint, one without matches no pod.
-func (p *Pool) nodesKnown() bool {
-	for _, r := range p.known {
-		if r.numaNode < 0 {
-			p.warn("numaHints has no effect, since the NUMA node of a device is unknown")
-			return false
+// numaNodes returns the nodes of the members, or of the former members if there
+// is none. It returns nil for a pool without hints. Hints are all or nothing:
+// beside slots with a hint, one without matches no pod.
+func (p *Pool) numaNodes() []int {
+	if !p.Config.NUMAHints {
+		return nil
+	}
+	var nodes []int
+	for _, r := range p.memory.Devices {
+		if r.Member || len(p.Members) == 0 {
+			nodes = append(nodes, r.NUMANode)
 		}
 	}
-	return true
-}
-
-// commonNode returns the hint for slots that each grant the whole pool.
-func (p *Pool) commonNode() int {
-	if !p.Config.NUMAHints || !p.nodesKnown() {
-		return slot.NoNode
+	slices.Sort(nodes)
+	if nodes[0] < 0 {
+		p.warn("numaHints has no effect, since the NUMA node of a device is unknown")
+		return nil
 	}
-	node := slot.NoNode
-	for _, r := range p.known {
-		if node != slot.NoNode && node != r.numaNode {
-			p.warn(`numaHints has no effect, since the pool spans NUMA nodes: use "allocationMode": "perDevice", or a pool for each of numaNodes`)
-			return slot.NoNode
-		}
-		node = r.numaNode
-	}
-	return node
-}
-
-func (p *Pool) warn(warning string) {
-	if !slices.Contains(p.Warnings, warning) {
-		p.Warnings = append(p.Warnings, warning)
-	}
+	return slices.Compact(nodes)
 }
 
 // keepWithdrawn adds the IDs that have just left the list, and those that pods
 // hold: with hints, kubelet looks up each held ID without a check.
 func (p *Pool) keepWithdrawn(prev *Pool, held []slot.Range, now time.Time) {
-	var candidates []lingering
-	for _, r := range prev.Slots[:len(prev.Slots)-len(prev.lingering)] {
-		candidates = append(candidates, lingering{r, now.Add(lingerTime)})
-	}
-	for _, l := range prev.lingering {
-		if now.Before(l.until) {
-			candidates = append(candidates, l)
-		}
-	}
-	for _, r := range held {
-		candidates = append(candidates, lingering{Range: r})
-	}
-
 	listed := map[string][]slot.Range{}
+	room := slot.MaxListBytes
 	for _, r := range p.Slots {
 		listed[r.Prefix] = append(listed[r.Prefix], r)
+		room -= r.Bytes()
 	}
-	for _, l := range candidates {
+	keep := func(l lingering) bool {
 		// Live ranges start at 0, earlier ones do not overlap, and a held one is one ID.
 		for _, r := range listed[l.Prefix] {
 			if r.First <= l.First {
 				l.First = max(l.First, r.End)
 			}
 		}
-		if l.First >= l.End {
-			continue
+		l.Healthy = false
+		l.NUMANode = p.matchingHint(l.NUMANode)
+		if l.First >= l.End || l.Bytes() > room {
+			return false
 		}
-		l.Healthy, l.NUMANode = false, p.matchingHint(l.NUMANode)
-		if slot.Fits(append(p.Slots, l.Range)) {
-			p.Slots, p.lingering = append(p.Slots, l.Range), append(p.lingering, l)
-			listed[l.Prefix] = append(listed[l.Prefix], l.Range)
+		room -= l.Bytes()
+		p.Slots = append(p.Slots, l.Range)
+		p.lingering = append(p.lingering, l)
+		return true
+	}
+
+	var withdrawn []lingering
+	for _, r := range prev.Slots[:len(prev.Slots)-len(prev.lingering)] {
+		withdrawn = append(withdrawn, lingering{r, now.Add(lingerTime)})
+	}
+	for _, l := range append(withdrawn, prev.lingering...) {
+		if now.Before(l.until) && keep(l) {
+			listed[l.Prefix] = append(listed[l.Prefix], p.Slots[len(p.Slots)-1])
+		}
+	}
+	seen := make(map[string]bool, len(held))
+	for _, r := range held {
+		if id := r.ID(r.First); !seen[id] {
+			seen[id] = true
+			keep(lingering{Range: r})
 		}
 	}
 }

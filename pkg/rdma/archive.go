@@ -4,12 +4,14 @@ import (
 	"archive/tar"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -18,35 +20,51 @@ const factsFile = "/rdma-snapshot.json"
 
 const snapshotVersion = 1
 
+// netlinkFacts are the facts that sysfs does not have.
 type netlinkFacts struct {
-	Version   int                 `json:"version"`
-	Exclusive bool                `json:"exclusive"`
-	AltNames  map[string][]string `json:"altNames,omitempty"`
+	Version   int  `json:"version"`
+	Exclusive bool `json:"exclusive"`
+	// AltNames is keyed by netdev.
+	AltNames map[string][]string `json:"altNames,omitempty"`
+	// PortNetdevs is keyed by device and port.
+	PortNetdevs map[string]map[int]string `json:"portNetdevs,omitempty"`
+	// Parents is keyed by SMI sub-device.
+	Parents map[string]string `json:"parents,omitempty"`
+	// Unanswered names the devices that did not answer.
+	Unanswered []string `json:"unanswered,omitempty"`
 }
 
-func (t tree) recordedFacts() (netlinkFacts, error) {
-	var facts netlinkFacts
+// recordedFacts returns nil on a live host.
+func (t tree) recordedFacts() (*netlinkFacts, error) {
 	data, err := os.ReadFile(t.root + factsFile)
-	if err != nil {
-		return facts, err
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
+	var facts netlinkFacts
 	if err := json.Unmarshal(data, &facts); err != nil {
-		return facts, fmt.Errorf("%s: %w", t.root+factsFile, err)
+		return nil, fmt.Errorf("%s: %w", t.root+factsFile, err)
 	}
 	if facts.Version != snapshotVersion {
-		return facts, fmt.Errorf("%s: this release reads snapshots of version %d, not %d",
+		return nil, fmt.Errorf("%s: this release reads snapshots of version %d, not %d",
 			t.root+factsFile, snapshotVersion, facts.Version)
 	}
-	return facts, nil
+	return &facts, nil
 }
 
 // Archive scans the host under root, and writes what that scan read to w as a
 // tar archive. Scanning the unpacked archive gives the same result.
 func Archive(w io.Writer, root string) (Host, error) {
-	contents := map[string]string{}
+	var mu sync.Mutex
+	read := map[string]string{}
 	t := newTree(root)
-	t.visit = func(path, content string) { contents[path] = cmp.Or(content, contents[path]) }
-	host, err := t.scan()
+	t.visit = func(path, content string) {
+		mu.Lock()
+		defer mu.Unlock()
+		read[path] = cmp.Or(content, read[path])
+	}
+	host, err := newScanner(t, nil).once()
 	if err != nil {
 		return Host{}, err
 	}
@@ -54,6 +72,9 @@ func Archive(w io.Writer, root string) (Host, error) {
 	if err != nil {
 		return Host{}, err
 	}
+	mu.Lock()
+	contents := maps.Clone(read) // a late read may still add to it
+	mu.Unlock()
 	contents[factsFile] = string(facts) + "\n"
 
 	archive := tar.NewWriter(w)
@@ -66,12 +87,30 @@ func Archive(w io.Writer, root string) (Host, error) {
 }
 
 func factsOf(host Host) netlinkFacts {
-	facts := netlinkFacts{Version: snapshotVersion, Exclusive: host.Exclusive, AltNames: map[string][]string{}}
+	facts := netlinkFacts{
+		Version: snapshotVersion, Exclusive: host.Exclusive,
+		AltNames: map[string][]string{}, PortNetdevs: map[string]map[int]string{}, Parents: map[string]string{},
+	}
 	for _, d := range host.Devices {
 		for _, n := range d.Netdevs {
 			if len(n.AltNames) > 0 {
 				facts.AltNames[n.Name] = n.AltNames
 			}
+		}
+		netdevs := map[int]string{}
+		for _, p := range d.Ports {
+			if p.Netdev != "" {
+				netdevs[p.Number] = p.Netdev
+			}
+		}
+		if len(netdevs) > 0 {
+			facts.PortNetdevs[d.Name] = netdevs
+		}
+		for _, name := range d.SubDevices {
+			facts.Parents[name] = d.Name
+		}
+		if d.Unanswered {
+			facts.Unanswered = append(facts.Unanswered, d.Name)
 		}
 	}
 	return facts

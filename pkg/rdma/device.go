@@ -17,14 +17,22 @@ type Host struct {
 	// Exclusive tells that each RDMA device belongs to one network namespace,
 	// so that pods cannot share it.
 	Exclusive bool
-
-	// What the scan found in the two folders that a Watcher polls.
-	classEntries, devEntries []string
-	// incomplete tells that the owner of a device file could not be read.
-	incomplete bool
+	// PlainNICs are the PCI network functions that have no RDMA device.
+	PlainNICs []NIC
+	// Keys holds the key of each device that has shared its PCI function with
+	// another. Pass it to a later scan, so that those keys do not move.
+	Keys map[string]string
 }
 
-// A Device is an entry of /sys/class/infiniband.
+// A NIC is a network function without an RDMA device.
+type NIC struct {
+	// Names are those of one netdev, and of the bonds and VLANs above it.
+	Names []string
+	// Driver is the PCI driver.
+	Driver string
+}
+
+// A Device is an entry of /sys/class/infiniband, together with its SMI sub-devices.
 type Device struct {
 	Name string
 	// Key identifies the device across reboots, renames and driver reloads. It is
@@ -33,17 +41,32 @@ type Device struct {
 	Kind Kind
 	// PCI is the function that the device belongs to, or zero if there is none.
 	PCI PCI
-	// NUMANode is -1 if unknown.
+	// NUMANode is from numa_node, and -1 if unknown.
 	NUMANode int
-	// Ports has at least one.
+	// BoardID is from board_id, such as MT_0000000838, and may be empty.
+	BoardID string
+	// Ports are the uplinks, without the ports of representors. There is at least one.
 	Ports   []Port
 	Netdevs []Netdev
 	// PFNames are the netdevs of a VF's or SF's parent.
 	PFNames []string
 	// Files are the device files that exist now.
 	Files []File
+	// SubDevices names the SMI devices whose files are among Files.
+	SubDevices []string
+	// Unanswered tells that a read of the device has passed its deadline. The
+	// state of each port is then [NoAnswer].
+	Unanswered bool
+	// Unidentified tells that the device has never answered enough to tell its
+	// kind. Only its name, its key and its files are sure to be set.
+	Unidentified bool
+	// VPDUnread tells that the function's vpd could not be read, so that a
+	// management bridge would look like a PF.
+	VPDUnread bool
 
 	dir string // in sysfs, with links resolved
+	// subPorts counts the InfiniBand ports of SubDevices.
+	subPorts int
 }
 
 // A Kind tells what is behind a device.
@@ -55,6 +78,8 @@ const (
 	VF       Kind = "vf"
 	SF       Kind = "sf"
 	Software Kind = "software"
+	// Management is a bridge to the NVSwitches of an HGX board. It leads to no fabric.
+	Management Kind = "management"
 )
 
 // PCI identifies a PCI function.
@@ -72,8 +97,18 @@ type Port struct {
 	Number    int
 	LinkLayer LinkLayer
 	State     State
-	// PhysState is the state of the cable, such as LinkUp or Polling.
+	// PhysState is from phys_state, such as Polling. For an ACTIVE port it is LinkUp, unread.
 	PhysState string
+	// RateGbps is from rate. It is 0 if unknown, and for a port that is not ACTIVE.
+	RateGbps float64
+	// Netdev is the port's interface according to RDMA netlink, which is asked only
+	// about software devices and devices with several ports.
+	Netdev string
+	// RawEthernet tells that an Ethernet port has an empty GID table, and so no RoCE.
+	RawEthernet bool
+
+	// layerUnread tells that link_layer could not be read, so that the netdev has to tell.
+	layerUnread bool
 }
 
 // A LinkLayer is what a port speaks. It is empty if unknown, as for EFA.
@@ -95,12 +130,16 @@ const (
 	Init    State = "INIT"
 	Armed   State = "ARMED"
 	Unknown State = "UNKNOWN"
+	// NoAnswer is not the kernel's word: reading the state has passed its deadline.
+	NoAnswer State = "NOT_ANSWERING"
 )
 
 // String gives the port's state and, unless it is ACTIVE, the likely cause.
 func (p Port) String() string {
 	var cause string
 	switch {
+	case p.State == NoAnswer:
+		return fmt.Sprintf("port %d does not answer: the adapter's firmware may be stuck: see dmesg", p.Number)
 	case p.State == Init || p.State == Armed:
 		cause = ": is a subnet manager running?"
 	case p.State == Unknown:
@@ -119,7 +158,7 @@ type Netdev struct {
 	Index    int
 	AltNames []string
 	Role     Role
-	// Port is the number of the port that carries it.
+	// Port is the number of the port that carries it, or 0 if that is not known.
 	Port int
 
 	dir     string
@@ -144,6 +183,8 @@ const (
 type File struct {
 	Kind FileKind
 	Path string
+	// Number holds the major and the minor. It can change when a module is reloaded.
+	Number uint64
 }
 
 // A FileKind is the name of a device file without its number.
@@ -162,7 +203,7 @@ const (
 // does not have yet. Only InfiniBand ports are sure to get a umad file, and
 // issm and ucm depend on the kernel.
 func (d Device) Missing(wanted []FileKind) []FileKind {
-	umads := 0
+	umads := d.subPorts
 	for _, p := range d.Ports {
 		if p.LinkLayer == InfiniBand {
 			umads++

@@ -3,6 +3,8 @@ package rdma
 import (
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // A fileIndex holds the device files of all devices. It is built in one pass:
@@ -21,7 +23,7 @@ func (t tree) deviceFiles(entries []string) (fileIndex, error) {
 		exists[name] = true
 	}
 	if exists[string(RDMACM)] {
-		index.shared = []File{{RDMACM, devDir + "/" + string(RDMACM)}}
+		index.shared = []File{t.deviceFile(string(RDMACM))}
 	}
 	for _, class := range []string{"/sys/class/infiniband_verbs", "/sys/class/infiniband_mad", "/sys/class/infiniband_cm"} {
 		names, err := t.readDir(class, "")
@@ -34,14 +36,30 @@ func (t tree) deviceFiles(entries []string) (fileIndex, error) {
 			}
 			if dir := t.folder(class + "/" + name); dir != "" {
 				owner := t.text(dir + "/ibdev")
-				kind := FileKind(strings.TrimRight(name, "0123456789"))
-				index.byDevice[owner] = append(index.byDevice[owner], File{kind, devDir + "/" + name})
+				index.byDevice[owner] = append(index.byDevice[owner], t.deviceFile(name))
 			}
 		}
 	}
 	return index, nil
 }
 
-func (x fileIndex) of(device string) []File {
-	return slices.Concat(x.byDevice[device], x.shared)
+func (t tree) deviceFile(name string) File {
+	f := File{Kind: FileKind(strings.TrimRight(name, "0123456789")), Path: devDir + "/" + name}
+	var stat unix.Stat_t
+	if unix.Stat(t.root+f.Path, &stat) == nil {
+		f.Number = stat.Rdev
+	}
+	return f
 }
+
+// of returns the files of a device and of its sub-devices.
+func (x fileIndex) of(d Device) []File {
+	files := slices.Clone(x.byDevice[d.Name])
+	for _, name := range d.SubDevices {
+		files = append(files, x.byDevice[name]...)
+	}
+	return append(files, x.shared...)
+}
+
+// hasUnknownOwner reports whether the ibdev of a device file could not be read.
+func (x fileIndex) hasUnknownOwner() bool { return len(x.byDevice[""]) > 0 }

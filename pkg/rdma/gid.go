@@ -38,3 +38,15 @@ func (d Device) GIDs(root string, port int) []GID {
 func (d Device) NeedsGID(root string, port Port) bool {
 	return port.LinkLayer == Ethernet && newTree(root).label(d.dir+"/node_type") != "RNIC"
 }
+
+// LimitedPKey returns an InfiniBand port's first P_Key, which libraries use by
+// default, and whether it gives only limited membership.
+func (d Device) LimitedPKey(root string, port Port) (key string, limited bool) {
+	const fullMembership = 0x8000
+	if port.LinkLayer != InfiniBand {
+		return "", false
+	}
+	key = newTree(root).text(d.portDir(port.Number) + "/pkeys/0")
+	n, err := strconv.ParseUint(key, 0, 16)
+	return key, err == nil && n&fullMembership == 0
+}

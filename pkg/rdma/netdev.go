@@ -4,7 +4,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -33,25 +32,20 @@ func (t tree) softwareNetdevs(name string) []Netdev {
 	return nil
 }
 
-func (t tree) hardwareNetdevs(d Device, parent string) []Netdev {
-	netdevs := t.netdevsOf(parent)
-	if d.Kind == PF && d.PCI.Address != "" && len(netdevs) > 0 {
-		netdevs = append(netdevs, t.lagPartners(d.Name, parent, netdevs[0])...)
-	}
-	return netdevs
-}
-
 // netdevsOf returns the netdevs of a PCI function or an SF, its own first.
 func (t tree) netdevsOf(parent string) []Netdev {
 	var own, others []Netdev
-	for _, name := range t.list(parent+"/net", "") {
+	names := t.list(parent+"/net", "")
+	for _, name := range names {
 		dir := parent + "/net/" + name
 		n := t.netdev(dir, Own, t.number(dir+"/dev_port", 0)+1)
 		switch {
 		case n.layer == InfiniBand && t.number(dir+"/iflink", n.Index) != n.Index:
 			n.Role = Upper
-		case n.layer == Ethernet && representorPort.MatchString(t.text(dir+"/phys_port_name")):
+		// A representor has its uplink beside it. Reading phys_port_name takes the kernel's network lock.
+		case n.layer == Ethernet && len(names) > 1 && representorPort.MatchString(t.text(dir+"/phys_port_name")):
 			n.Role = Representor
+			n.Port = 0
 		}
 		if n.Role == Own {
 			own = append(own, n)
@@ -64,39 +58,39 @@ func (t tree) netdevsOf(parent string) []Netdev {
 
 // uplinkNames returns the names of a PF's own netdevs.
 func (t tree) uplinkNames(pf string) []string {
-	if names, ok := t.uplinks[pf]; ok {
-		return names
-	}
-	var names []string
-	for _, n := range t.netdevsOf(pf) {
-		if n.Role == Own {
-			names = append(names, n.Name)
+	return t.pfNames.get(pf, func() (names []string, keep bool) {
+		for _, n := range t.netdevsOf(pf) {
+			if n.Role == Own {
+				names = append(names, n.Name)
+			}
 		}
-	}
-	t.uplinks[pf] = names
-	return names
+		return names, true
+	})
 }
 
-// lagPartners returns the netdevs of the card's other functions that gave up
-// their RDMA device to a hardware LAG with this one.
+// spareNetdevs returns the netdevs of the card's other functions that have no
+// RDMA device. They may have given it up to a hardware LAG, or be further planes.
+func (t tree) spareNetdevs(function string) []Netdev {
+	var netdevs []Netdev
+	for _, sibling := range siblings(function) {
+		if len(t.list(sibling+"/infiniband", "")) == 0 && t.target(sibling+"/physfn") == "" {
+			netdevs = append(netdevs, t.netdevsOf(sibling)...)
+		}
+	}
+	return slices.DeleteFunc(netdevs, func(n Netdev) bool { return n.Role != Own })
+}
+
+// lagPartners returns the netdevs that are in a hardware LAG with own.
 func (t tree) lagPartners(device, function string, own Netdev) []Netdev {
 	bond := t.target(own.dir + "/master")
-	namedBond := strings.Contains(device, "_bond_")
-	if bond == "" && !namedBond {
+	if bond == "" && !strings.Contains(device, "_bond_") {
 		return nil
 	}
-	const functionsPerCard = 8
 	var partners []Netdev
-	for number := range functionsPerCard {
-		sibling := function[:len(function)-1] + strconv.Itoa(number)
-		if len(t.list(sibling+"/infiniband", "")) > 0 {
-			continue
-		}
-		for _, n := range t.netdevsOf(sibling) {
-			if n.Role == Own && t.target(n.dir+"/master") == bond {
-				n.Port = own.Port
-				partners = append(partners, n)
-			}
+	for _, n := range t.spareNetdevs(function) {
+		if t.target(n.dir+"/master") == bond {
+			n.Port = own.Port
+			partners = append(partners, n)
 		}
 	}
 	return partners
@@ -120,33 +114,50 @@ func (t tree) withUppers(netdevs []Netdev) []Netdev {
 	return netdevs
 }
 
-// addIPoIBChildren finds the children that sysfs files as virtual. Only their
-// iflink ties them to a parent.
-func (t tree) addIPoIBChildren(devices []Device) {
-	type parent struct {
-		device *Device
-		port   int
+// looseNetdevs are the netdevs that no RDMA device's folder leads to.
+type looseNetdevs struct {
+	// children are the IPoIB children that sysfs files as virtual, with what is
+	// above them. Only their iflink, which is the key, ties them to a parent.
+	children map[int][]Netdev
+	nics     []NIC
+}
+
+func (t tree) looseNetdevs(known map[string]bool) looseNetdevs {
+	loose := looseNetdevs{children: map[int][]Netdev{}}
+	quiet := t.unrecorded() // a snapshot has no use for every pod's veth
+	for _, name := range quiet.list(netDir, "") {
+		if known[name] {
+			continue
+		}
+		entry := netDir + "/" + name
+		if function := functionOf(quiet.target(entry)); function != "" && len(t.list(function+"/infiniband", "")) == 0 {
+			nic := NIC{Driver: t.driver(function)}
+			for _, n := range t.withUppers([]Netdev{{Name: name, dir: t.folder(entry)}}) {
+				nic.Names = append(nic.Names, n.Name)
+			}
+			loose.nics = append(loose.nics, nic)
+		} else if function == "" && linkLayers[quiet.text(entry+"/type")] == InfiniBand {
+			dir := t.folder(entry)
+			parent := t.number(dir+"/iflink", -1)
+			loose.children[parent] = append(loose.children[parent], t.withUppers([]Netdev{t.netdev(dir, Upper, 0)})...)
+		}
 	}
-	parents, known := map[int]parent{}, map[string]bool{}
-	for i := range devices {
-		for _, n := range devices[i].Netdevs {
-			known[n.Name] = true
-			if n.Role == Own && n.layer == InfiniBand {
-				parents[n.Index] = parent{&devices[i], n.Port}
+	return loose
+}
+
+// withChildren returns a copy of a device's netdevs, with their IPoIB children.
+func (l looseNetdevs) withChildren(netdevs []Netdev) []Netdev {
+	all := slices.Clone(netdevs)
+	for _, parent := range netdevs {
+		if parent.Role != Own || parent.layer != InfiniBand {
+			continue
+		}
+		for _, child := range l.children[parent.Index] {
+			child.Port = parent.Port
+			if !slices.ContainsFunc(all, func(n Netdev) bool { return n.Name == child.Name && n.Port == child.Port }) {
+				all = append(all, child)
 			}
 		}
 	}
-	if len(parents) == 0 {
-		return
-	}
-	quiet := tree{root: t.root} // a snapshot has no use for every pod's veth
-	for _, name := range quiet.list(netDir, "") {
-		if known[name] || linkLayers[quiet.text(netDir+"/"+name+"/type")] != InfiniBand {
-			continue
-		}
-		dir := t.folder(netDir + "/" + name)
-		if p, ok := parents[t.number(dir+"/iflink", -1)]; ok {
-			p.device.Netdevs = t.withUppers(append(p.device.Netdevs, t.netdev(dir, Upper, p.port)))
-		}
-	}
+	return all
 }

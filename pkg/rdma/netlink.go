@@ -3,69 +3,62 @@ package rdma
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"strings"
 
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 )
 
-// addNetlinkFacts adds the two facts that sysfs lacks: the RDMA namespace mode
-// and alternative names. A snapshot brings its own.
-func (t tree) addNetlinkFacts(host *Host) error {
-	if len(host.Devices) == 0 {
-		return nil // asking would make the kernel load ib_core
-	}
-	facts, err := t.recordedFacts()
-	if errors.Is(err, fs.ErrNotExist) {
-		facts, err = netlinkFacts{Exclusive: exclusiveMode(), AltNames: altNames(host.Devices)}, nil
-	}
-	host.Exclusive = facts.Exclusive
-	for _, d := range host.Devices {
-		for i, n := range d.Netdevs {
-			d.Netdevs[i].AltNames = facts.AltNames[n.Name]
+// altNames returns alternative names by interface index. It asks for each link
+// by itself: a dump would grow with the number of pods, and is interrupted whenever one starts.
+func (t tree) altNames(netdevs []Netdev) map[int][]string {
+	names := map[int][]string{}
+	if t.recorded != nil {
+		for _, n := range netdevs {
+			names[n.Index] = t.recorded.AltNames[n.Name]
 		}
+		return names
 	}
-	return err
-}
-
-func (t tree) exclusive() bool {
-	if facts, err := t.recordedFacts(); err == nil {
-		return facts.Exclusive
-	}
-	return exclusiveMode()
-}
-
-// exclusiveMode is false on a kernel that cannot tell: those only share.
-func exclusiveMode() bool {
-	mode, err := netlink.RdmaSystemGetNetnsMode()
-	return err == nil && mode == "exclusive"
-}
-
-// altNames asks for each link by itself. A dump would grow with the number of
-// pods, and is interrupted whenever one starts.
-func altNames(devices []Device) map[string][]string {
-	handle, err := netlink.NewHandle(unix.NETLINK_ROUTE)
+	socket, err := nl.Subscribe(unix.NETLINK_ROUTE) // to no group
 	if err != nil {
 		return nil
 	}
-	defer handle.Close()
-	names := map[string][]string{}
-	for _, d := range devices {
-		for _, n := range d.Netdevs {
-			if link := n.live(handle); link != nil {
-				names[n.Name] = link.Attrs().AltNames
-			}
+	defer socket.Close()
+	for _, n := range netdevs {
+		if link := n.live(&nl.SocketHandle{Socket: socket}); link != nil {
+			names[n.Index] = link.Attrs().AltNames
 		}
 	}
 	return names
 }
 
+// linkRequest is netlink.LinkByIndex without the details of each VF, for which
+// the kernel would hold its network lock while it asks the firmware.
+func linkRequest(index int) *nl.NetlinkRequest {
+	const skipStatistics = 1 << 3 // RTEXT_FILTER_SKIP_STATS
+	request := nl.NewNetlinkRequest(unix.RTM_GETLINK, 0)
+	header := nl.NewIfInfomsg(unix.AF_UNSPEC)
+	header.Index = int32(index)
+	request.AddData(header)
+	request.AddData(nl.NewRtAttr(unix.IFLA_EXT_MASK, nl.Uint32Attr(skipStatistics)))
+	return request
+}
+
 // live returns the kernel's link, if it is the one that was scanned. Under a
 // host root or outside the host's network, the same name may be another link.
-func (n Netdev) live(handle *netlink.Handle) netlink.Link {
-	link, err := handle.LinkByIndex(n.Index)
+// With a nil socket it opens one of its own.
+func (n Netdev) live(socket *nl.SocketHandle) netlink.Link {
+	request := linkRequest(n.Index)
+	if socket != nil {
+		request.Sockets = map[int]*nl.SocketHandle{unix.NETLINK_ROUTE: socket}
+	}
+	answers, err := request.Execute(unix.NETLINK_ROUTE, unix.RTM_NEWLINK)
+	if err != nil || len(answers) != 1 {
+		return nil
+	}
+	link, err := netlink.LinkDeserialize(nil, answers[0])
 	if err != nil || link.Attrs().Name != n.Name {
 		return nil
 	}
@@ -80,16 +73,15 @@ func (n Netdev) live(handle *netlink.Handle) netlink.Link {
 var ErrNoLink = errors.New("no such link")
 
 // SetUp brings the link up if it is down, and reports whether it did. Without
-// NET_ADMIN the error is [fs.ErrPermission].
+// NET_ADMIN the error is [io/fs.ErrPermission]. It can block while the firmware does.
 func (n Netdev) SetUp() (bool, error) {
-	handle := &netlink.Handle{}
-	link := n.live(handle)
+	link := n.live(nil)
 	if link == nil {
 		return false, ErrNoLink
 	} else if link.Attrs().Flags&net.FlagUp != 0 {
 		return false, nil
 	}
-	if err := handle.LinkSetUp(link); err != nil {
+	if err := netlink.LinkSetUp(link); err != nil {
 		return false, fmt.Errorf("set %s up: %w", n.Name, err)
 	}
 	return true, nil

@@ -7,6 +7,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -24,13 +25,33 @@ var pciParser = sync.OnceValues(func() (*pci.Info, error) {
 		ghw.WithDisableTopology(), ghw.WithLogger(slog.New(slog.DiscardHandler)))
 })
 
+// functionOf returns the folder of the PCI function at or above dir, or "".
+func functionOf(dir string) string {
+	for ; len(dir) > 1; dir = path.Dir(dir) {
+		if pciAddress.MatchString(path.Base(dir)) {
+			return dir
+		}
+	}
+	return ""
+}
+
+// siblings returns the folders that the other functions of a card would have.
+func siblings(function string) []string {
+	const functionsPerCard = 8
+	var dirs []string
+	for number := range functionsPerCard {
+		if dir := function[:len(function)-1] + strconv.Itoa(number); dir != function {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
 // addPCI fills in what follows from the PCI function at or above parent.
 func (t tree) addPCI(d *Device, parent string) {
-	dir := parent
-	for !pciAddress.MatchString(path.Base(dir)) {
-		if dir = path.Dir(dir); dir == "/" {
-			return
-		}
+	dir := functionOf(parent)
+	if dir == "" {
+		return
 	}
 	d.PCI = t.pciFunction(dir)
 	d.Key = d.PCI.Address
@@ -38,18 +59,17 @@ func (t tree) addPCI(d *Device, parent string) {
 
 	if _, instance, isSF := strings.Cut(path.Base(parent), ".sf."); isSF {
 		// The instance counts up as SFs are made; sfnum is the one the operator chose.
-		d.Kind, d.Key = SF, d.Key+"-sf"+cmp.Or(t.text(parent+"/sfnum"), instance)
+		d.Kind = SF
+		d.Key += "-sf" + cmp.Or(t.text(parent+"/sfnum"), instance)
 		d.PFNames = t.uplinkNames(dir)
 	} else if pf := t.target(dir + "/physfn"); pf != "" {
-		d.Kind, d.PFNames = VF, t.uplinkNames(pf)
+		d.Kind = VF
+		d.PFNames = t.uplinkNames(pf)
 	}
 }
 
 func (t tree) pciFunction(dir string) PCI {
-	f := PCI{Address: path.Base(dir)}
-	if driver := t.target(dir + "/driver"); driver != "" {
-		f.Driver = path.Base(driver)
-	}
+	f := PCI{Address: path.Base(dir), Driver: t.driver(dir)}
 	if _, below, ok := strings.Cut(path.Dir(dir), "/devices/"); ok {
 		f.Bridges = slices.Clip(strings.Split(below, "/"))
 	}
@@ -62,4 +82,11 @@ func (t tree) pciFunction(dir string) PCI {
 	f.Vendor = strings.TrimPrefix(t.text(dir+"/vendor"), "0x")
 	f.DeviceID = strings.TrimPrefix(t.text(dir+"/device"), "0x")
 	return f
+}
+
+func (t tree) driver(function string) string {
+	if driver := t.target(function + "/driver"); driver != "" {
+		return path.Base(driver)
+	}
+	return ""
 }

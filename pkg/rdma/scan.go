@@ -1,155 +1,253 @@
 package rdma
 
 import (
-	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"hash/crc32"
-	"path"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-	"sync"
+	"time"
 
-	"github.com/Mellanox/rdmamap"
-
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/natural"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
 )
 
 // Scan finds the RDMA devices of the host whose files are under root. A host
-// without RDMA modules has none, which is no error.
-func Scan(root string) (Host, error) {
-	host, err := newTree(root).scan()
-	if err != nil {
-		return Host{}, fmt.Errorf("scan for RDMA devices: %w", err)
-	}
-	return host, nil
+// without RDMA modules has none, which is no error. A device that does not
+// answer within two seconds is marked as Unanswered.
+func Scan(root string) (Host, error) { return ScanWithKeys(root, nil) }
+
+// ScanWithKeys is [Scan], given the Keys of an earlier result.
+func ScanWithKeys(root string, keys map[string]string) (Host, error) {
+	return newScanner(newTree(root), keys).once()
 }
 
-func newTree(root string) tree {
-	return tree{root: strings.TrimSuffix(filepath.Clean(root), "/")}
+// A slow device holds up news of the others for no longer than this.
+const (
+	usualPatience     = 30 * time.Millisecond
+	newDevicePatience = 500 * time.Millisecond
+)
+
+var errNoListing = errors.New("the folders of /sys/class and /dev/infiniband do not answer")
+
+// A scanner reads one host again and again. Each part that can block is a
+// source, and a Host is put together from what the sources have given so far.
+type scanner struct {
+	tree tree
+	// lateAnswer rings when a read ends that nobody waits for any more.
+	lateAnswer alarm.Alarm
+
+	listing source[listing]
+	// summary is nil after a failure.
+	summary source[*summary]
+	// devices is keyed by a device's folder.
+	devices map[string]*source[Device]
+	// owed are the devices that the last scan found busy, or could not identify in time.
+	owed     []entry
+	loose    source[looseNetdevs]
+	altNames source[map[int][]string]
+	vpds     memo[vpd]
+	keys     keyring
 }
 
-func (t tree) scan() (host Host, err error) {
-	t.uplinks = map[string][]string{}
-	if host.classEntries, err = t.deviceNames(); err != nil {
-		return Host{}, err
+func newScanner(t tree, keys map[string]string) *scanner {
+	return &scanner{tree: t, lateAnswer: alarm.New(), keys: keyring{shared: keys}}
+}
+
+// scan reads everything. It waits for a slow device only for the time given,
+// or for longer if the device is new, since there is no earlier answer to use.
+func (s *scanner) scan(ctx context.Context, patience time.Duration) {
+	// No firmware can hold the listing up, and nothing can be said without it.
+	runJobs(ctx, []func(){s.listing.read(func(_ listing, set func(listing)) { set(s.tree.listing()) })}, readDeadline, s.lateAnswer)
+	l := s.listing.get().value
+	if l.err != nil {
+		return
 	}
-	if host.devEntries, err = t.readDir(devDir, ""); err != nil {
-		return Host{}, err
+	if s.track(l.entries) {
+		patience = max(patience, newDevicePatience)
 	}
-	files, err := t.deviceFiles(host.devEntries)
-	if err != nil {
-		return Host{}, err
+	s.owed = nil
+	s.readDevices(ctx, l.entries, patience)
+}
+
+// catchUp reads the devices that the last scan had to leave out, if they are free now.
+func (s *scanner) catchUp(ctx context.Context) {
+	if slices.ContainsFunc(s.owed, func(e entry) bool { return !s.devices[e.dir].get().busy }) {
+		owed := s.owed
+		s.owed = nil
+		s.readDevices(ctx, owed, usualPatience)
 	}
-	for _, name := range host.classEntries {
-		if dir := t.folder(classDir + "/" + name); dir != "" {
-			d := t.device(name, dir)
-			d.Files = files.of(name)
-			host.Devices = append(host.Devices, d)
+}
+
+// once scans, and gives each device its whole deadline.
+func (s *scanner) once() (Host, error) {
+	s.scan(context.Background(), readDeadline)
+	host, _, err := s.host()
+	return host, err
+}
+
+// track gives each entry a source, and forgets what is gone. It reports whether a device is new.
+func (s *scanner) track(entries []entry) (added bool) {
+	devices := make(map[string]*source[Device], len(entries))
+	functions := map[string]bool{}
+	for _, e := range entries {
+		if devices[e.dir] = s.devices[e.dir]; devices[e.dir] == nil {
+			devices[e.dir] = &source[Device]{}
+			added = true
+		}
+		functions[e.parent] = true
+	}
+	s.devices = devices
+	s.vpds.forget(func(function string) bool {
+		return !functions[function] && !slices.ContainsFunc(siblings(function), func(other string) bool { return functions[other] })
+	})
+	return added
+}
+
+func (s *scanner) readDevices(ctx context.Context, entries []entry, patience time.Duration) {
+	t := s.tree
+	t.recorded = s.listing.get().value.recorded
+	t.pfNames = &memo[[]string]{}
+	jobs := make([]func(), len(entries))
+	for i, e := range entries {
+		jobs[i] = s.devices[e.dir].read(func(last Device, set func(Device)) {
+			// A new device gives each step's result, in case the next step never ends.
+			progress := func(d Device) {
+				if last.Name == "" {
+					set(d)
+				}
+			}
+			d := t.identify(e)
+			if mayBeBridge(d) {
+				d.Unidentified = true
+				progress(d)
+				t.addVPD(&d, e.parent, &s.vpds)
+				d.Unidentified = false
+			}
+			progress(d)
+			set(t.withLinks(d, true))
+		})
+	}
+	runJobs(ctx, jobs, patience, s.lateAnswer)
+	for i, e := range entries {
+		if jobs[i] == nil || !s.devices[e.dir].get().known {
+			s.owed = append(s.owed, e)
 		}
 	}
-	host.incomplete = len(files.byDevice[""]) > 0
-	t.addIPoIBChildren(host.Devices)
-	makeKeysSafe(host.Devices)
-	return host, t.addNetlinkFacts(&host)
+	runJobs(ctx, s.netdevJobs(t), patience/2, s.lateAnswer)
 }
 
-// rdmamapMu guards rdmamap's paths, which are package variables.
-var rdmamapMu sync.Mutex
-
-func (t tree) rdmamap(list func() []string) []string {
-	rdmamapMu.Lock()
-	defer rdmamapMu.Unlock()
-	rdmamap.RdmaClassDir = t.root + classDir
-	names := list()
-	slices.SortFunc(names, natural.Compare)
-	return names
-}
-
-func (t tree) deviceNames() ([]string, error) {
-	if names := t.rdmamap(rdmamap.GetRdmaDeviceList); len(names) > 0 {
-		return names, nil
-	}
-	// rdmamap answers an error with an empty list, which would withdraw every slot.
-	return t.readDir(classDir, "")
-}
-
-func (t tree) device(name, dir string) Device {
-	d := Device{Name: name, Key: name, Kind: PF, NUMANode: -1, dir: dir}
-	parent := t.target(dir + "/device")
-	if parent == "" && strings.HasPrefix(dir, "/sys/devices/") {
-		parent = path.Dir(path.Dir(dir))
-	}
-	if netdev := t.text(dir + "/parent"); netdev != "" || strings.HasPrefix(dir, "/sys/devices/virtual/") {
-		d.Kind, d.Key = Software, "rxe-"+netdev
-		if netdev == "" {
-			// siw names its netdev only in the GID table. For hardware that table is
-			// no guide, since it also lists netdevs of other namespaces.
-			netdev = t.text(dir + "/ports/1/gid_attrs/ndevs/0")
-			d.Key = "sw-" + cmp.Or(netdev, name)
+// netdevJobs are apart from the devices, because netlink waits for the kernel's
+// network lock, which a stuck adapter may hold.
+func (s *scanner) netdevJobs(t tree) []func() {
+	var netdevs []Netdev
+	known := map[string]bool{}
+	for _, device := range s.devices {
+		for _, n := range device.get().value.Netdevs {
+			netdevs = append(netdevs, n)
+			known[n.Name] = true
 		}
-		d.Netdevs = t.softwareNetdevs(netdev)
-	} else if parent != "" {
-		t.addPCI(&d, parent)
-		d.Netdevs = t.hardwareNetdevs(d, parent)
 	}
-	d.Netdevs = t.withUppers(d.Netdevs)
-	d.Ports = t.ports(d)
+	return []func(){
+		s.loose.read(func(_ looseNetdevs, set func(looseNetdevs)) { set(t.looseNetdevs(known)) }),
+		s.altNames.read(func(_ map[int][]string, set func(map[int][]string)) {
+			for _, children := range s.loose.get().value.children {
+				netdevs = append(netdevs, children...)
+			}
+			set(t.altNames(netdevs))
+		}),
+	}
+}
+
+// poll reads the facts that change without an event: the summary, and the ports
+// of the devices in the plan. It reports whether a scan is due.
+func (s *scanner) poll(ctx context.Context, host Host, plan Plan, patience time.Duration) bool {
+	jobs := []func(){s.summary.read(func(_ *summary, set func(*summary)) {
+		if now, _, err := s.tree.summary(); err == nil {
+			set(&now)
+		} else {
+			set(nil)
+		}
+	})}
+	for _, d := range host.Devices {
+		device := s.devices[d.dir]
+		if rate, pooled := plan.Poll[d.Key]; device != nil && !d.Unidentified && (pooled || d.Unanswered) {
+			jobs = append(jobs, device.read(func(last Device, set func(Device)) { set(s.tree.withLinks(last, rate)) }))
+		}
+	}
+	runJobs(ctx, jobs, patience, s.lateAnswer)
+
+	l, now := s.listing.get(), s.summary.get()
+	if now.late || l.late || l.value.err != nil || l.value.files.hasUnknownOwner() || len(s.devices) != len(l.value.entries) {
+		return true
+	}
+	return now.known && (now.value == nil || !now.value.equal(l.value.summary))
+}
+
+// host puts the newest answers together. It also returns when the next read in
+// flight will pass its deadline, or zero.
+func (s *scanner) host() (host Host, deadline time.Time, err error) {
+	listed := s.listing.get()
+	l := listed.value
+	if listed.late || !listed.known {
+		l.err = errNoListing
+	}
+	if l.err != nil {
+		return Host{}, time.Time{}, fmt.Errorf("scan for RDMA devices: %w", l.err)
+	}
+	loose, altNames := s.loose.get().value, s.altNames.get().value
+	host = Host{Exclusive: l.exclusive}
+	known := map[string]bool{}
+	for _, e := range l.entries {
+		var r reading[Device]
+		if device := s.devices[e.dir]; device != nil {
+			r = device.get()
+		}
+		if !r.deadline.IsZero() && (deadline.IsZero() || r.deadline.Before(deadline)) {
+			deadline = r.deadline
+		}
+		d := r.value
+		if !r.known {
+			d = e.unidentified()
+		}
+		if r.late || d.Ports[0].State == "" || l.recorded != nil && slices.Contains(l.recorded.Unanswered, d.Name) {
+			d = d.unanswered()
+		}
+		d.Files = l.files.of(d)
+		d.Netdevs = loose.withChildren(d.Netdevs)
+		for i, n := range d.Netdevs {
+			d.Netdevs[i].AltNames = altNames[n.Index]
+			known[n.Name] = true
+		}
+		host.Devices = append(host.Devices, d)
+	}
+	for _, nic := range loose.nics {
+		if !known[nic.Names[0]] { // its device may have answered since
+			host.PlainNICs = append(host.PlainNICs, nic)
+		}
+	}
+	s.keys.assign(host.Devices)
+	host.Keys = s.keys.shared
+	return host, deadline, nil
+}
+
+func (d Device) unanswered() Device {
+	d.Unanswered = true
+	d.Ports = slices.Clone(d.Ports)
+	for i := range d.Ports {
+		d.Ports[i].State = NoAnswer
+		d.Ports[i].PhysState = ""
+		d.Ports[i].RateGbps = 0
+	}
 	return d
 }
 
-func (t tree) ports(d Device) []Port {
-	// In switchdev mode each representor adds a port, but only the first carries traffic.
-	switchdev := slices.ContainsFunc(d.Netdevs, func(n Netdev) bool { return n.Role == Representor })
-	var ports []Port
-	for _, name := range t.rdmamap(func() []string { return rdmamap.GetPorts(d.Name) }) {
-		if number, err := strconv.Atoi(name); err == nil && (!switchdev || len(ports) == 0) {
-			ports = append(ports, t.port(d, number))
+// differs is a cheap test for whether a poll has found anything that host lacks.
+func (s *scanner) differs(host Host) bool {
+	return slices.ContainsFunc(host.Devices, func(d Device) bool {
+		device := s.devices[d.dir]
+		if device == nil {
+			return true
 		}
-	}
-	if len(ports) == 0 {
-		return []Port{t.port(d, 1)} // every device has one, whatever can be read of it
-	}
-	return ports
-}
-
-func (t tree) port(d Device, number int) Port {
-	dir := d.portDir(number)
-	t.visited(dir, "")
-	p := Port{Number: number, State: t.portState(dir), PhysState: t.label(dir + "/phys_state")}
-	switch t.text(dir + "/link_layer") {
-	case "InfiniBand":
-		p.LinkLayer = InfiniBand
-	case "Ethernet":
-		p.LinkLayer = Ethernet
-	case "":
-		if i := slices.IndexFunc(d.Netdevs, func(n Netdev) bool { return n.Port == number }); i >= 0 {
-			p.LinkLayer = d.Netdevs[i].layer
-		}
-	}
-	return p
-}
-
-func (d Device) portDir(number int) string { return d.dir + "/ports/" + strconv.Itoa(number) }
-
-func (t tree) portState(dir string) State {
-	return cmp.Or(State(t.label(dir+"/state")), Unknown)
-}
-
-var safeKey = regexp.MustCompile(`^[a-zA-Z0-9]([\w.:-]*[a-zA-Z0-9])?$`)
-
-// makeKeysSafe replaces a key that is taken, or that a slot ID or a CDI name
-// cannot hold, by a hash.
-func makeKeysSafe(devices []Device) {
-	const maxKey = 48
-	taken := make(map[string]bool, len(devices))
-	for i := range devices {
-		d := &devices[i]
-		for taken[d.Key] || len(d.Key) > maxKey || !safeKey.MatchString(d.Key) {
-			d.Key = fmt.Sprintf("dev-%08x", crc32.ChecksumIEEE([]byte(d.Key+"/"+d.Name)))
-		}
-		taken[d.Key] = true
-	}
+		r := device.get()
+		return !r.deadline.IsZero() || r.late != d.Unanswered || !r.late && !slices.Equal(r.value.Ports, d.Ports)
+	})
 }

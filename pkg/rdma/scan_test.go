@@ -3,6 +3,7 @@ package rdma_test
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"os/exec"
 	"path"
 	"strings"
@@ -68,20 +69,50 @@ var shapes = map[string]struct {
 		},
 		[]string{"mlx4_0 pf 0000:3b:00.0 15b3:1003 mlx4_core node0 | infiniband:INIT ether:ACTIVE | enp3s0d1@2 ibp3s0 | uverbs0 issm0 issm1 umad0 umad1 rdma_cm"},
 	},
-	"ConnectX-8 with several umad files": {
-		func(h *Host) { h.Add(Adapter{Name: "mlx5_0", PCI: pf, ID: "15b3:1023"}); h.AddFile("mlx5_0", "umad") },
-		[]string{"mlx5_0 pf 0000:3b:00.0 15b3:1023 mlx5_core node0 | infiniband:ACTIVE |  | uverbs0 issm0 umad0 umad1 rdma_cm"},
+	"ConnectX-8 with its SMI sub-device": {
+		func(h *Host) { h.Add(XDR(0, pf)...) },
+		[]string{"mlx5_0 pf 0000:3b:00.0 15b3:1023 mlx5_core node0 | infiniband:ACTIVE | ib0 | " +
+			"uverbs0 issm0 umad0 issm1 issm2 issm3 issm4 umad1 umad2 umad3 umad4 rdma_cm"},
+	},
+	"a sub-device that only netlink can tell, and an adapter whose uverbs file is late": {
+		func(h *Host) {
+			for _, name := range []string{"a", "late", "planes"} {
+				h.Add(Adapter{Name: name, PCI: pf, NoUverbs: name != "a", NoUmad: name != "planes"})
+			}
+			h.Write("/rdma-snapshot.json", `{"version": 1, "parents": {"planes": "a"}}`)
+		},
+		[]string{
+			"a pf 0000:3b:00.0 15b3:1021 mlx5_core node0 | infiniband:ACTIVE |  | uverbs0 issm0 umad0 rdma_cm",
+			"late pf dev-727706d6 15b3:1021 mlx5_core node0 | infiniband:ACTIVE |  | rdma_cm",
+		},
+	},
+	"NVSwitch bridges, of which one has the mark": {
+		func(h *Host) { h.AddBridges(); h.Remove("bridge1"); h.Remove("bridge3"); h.Add(GPUNode(1)...) },
+		[]string{
+			"bridge0 management 0000:05:00.0 15b3:1021 mlx5_core node0 | infiniband:ACTIVE |  | uverbs0 issm0 umad0 rdma_cm",
+			"bridge2 management 0000:05:00.2 15b3:1021 mlx5_core node0 | infiniband:ACTIVE |  | uverbs2 issm2 umad2 rdma_cm",
+			"mlx5_0 pf 0000:13:00.0 15b3:1021 mlx5_core node0 | infiniband:ACTIVE | ib0 | uverbs4 issm4 umad4 rdma_cm",
+		},
+	},
+	"four planes, with netlink's map": {
+		func(h *Host) { h.SetPortNetdevs("r", h.AddPlanes("r", "0000:3b:00")) },
+		[]string{"r pf 0000:3b:00.0 15b3:1023 mlx5_core node0 | ether:ACTIVE ether:ACTIVE ether:ACTIVE ether:ACTIVE | " +
+			"rp0@3 representor:rp0r0@0 representor:rp0r1@0 rp1@6 rp2@9 rp3@12 | uverbs0 rdma_cm"},
+	},
+	"four planes, without a map": {
+		func(h *Host) { h.AddPlanes("r", "0000:3b:00") },
+		[]string{"r pf 0000:3b:00.0 15b3:1023 mlx5_core node0 | " + strings.Repeat("ether:DOWN ether:DOWN ether:ACTIVE ", 4) +
+			"| rp0@0 representor:rp0r0@0 representor:rp0r1@0 rp1@0 rp2@0 rp3@0 | uverbs0 rdma_cm"},
 	},
 	"switchdev with a VF in a pod and an SF": {
 		func(h *Host) {
-			h.Add(Adapter{Name: "mlx5_0", PCI: pf, NoUmad: true, Ports: []Port{{Layer: Ethernet, Netdev: "up0"}, {Layer: Ethernet, State: Down}}},
-				Adapter{Name: "mlx5_2", PCI: "0000:3b:00.2", ID: "15b3:101e", PF: pf, Ports: RoCE("vf0"), NoUmad: true},
+			h.AddSwitchdev("mlx5_0", pf, "up0")
+			h.Add(Adapter{Name: "mlx5_2", PCI: "0000:3b:00.2", ID: "15b3:101e", PF: pf, Ports: RoCE("vf0"), NoUmad: true},
 				Adapter{Name: "mlx5_10", PCI: pf, SF: 88, Ports: RoCE("sf88"), NoUmad: true})
-			h.Representor("eth0", "up0", "pf0vf0")
 			h.MoveIntoPod("vf0")
 		},
 		[]string{
-			"mlx5_0 pf 0000:3b:00.0 15b3:1021 mlx5_core node0 | ether:ACTIVE | up0 representor:eth0 | uverbs0 rdma_cm",
+			"mlx5_0 pf 0000:3b:00.0 15b3:1021 mlx5_core node0 | ether:ACTIVE | up0@3 representor:rep0@0 representor:rep1@0 | uverbs0 rdma_cm",
 			"mlx5_2 vf 0000:3b:00.2 15b3:101e mlx5_core node0 up0 | ether:ACTIVE |  | uverbs1 rdma_cm",
 			"mlx5_10 sf 0000:3b:00.0-sf88 15b3:1021 mlx5_core node0 up0 | ether:ACTIVE | sf88 | uverbs2 rdma_cm",
 		},
@@ -189,14 +220,15 @@ func TestSnapshotOfEachKindOfHostScansTheSame(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := New(t.TempDir())
 			shape.build(h)
-			h.Write("/rdma-snapshot.json", `{"version": 1, "exclusive": true, "altNames": {"ib0": ["ibp19s0"]}}`)
+			facts, _ := os.ReadFile(h.Path("/rdma-snapshot.json"))
+			h.Write("/rdma-snapshot.json", strings.TrimSuffix(string(facts), "}\n")+`, "exclusive": true, "altNames": {"ib0": ["ibp19s0"]}}`)
 			h.Write(path.Join("/sys", h.Dir("mlx5_0"), "unread"), "")
 			var archive bytes.Buffer
 			want, err := rdma.Archive(&archive, h.Root)
 			if err != nil {
 				t.Fatal(err)
 			}
-			if bytes.Contains(archive.Bytes(), []byte("unread")) || bytes.Contains(archive.Bytes(), []byte(h.Root)) {
+			if bytes.Contains(archive.Bytes(), []byte("unread")) || bytes.Contains(archive.Bytes(), []byte(h.Root)) || bytes.Contains(archive.Bytes(), []byte(Serial)) {
 				t.Error("the archive has more than discovery reads")
 			}
 			untar := exec.CommandContext(t.Context(), "tar", "-x")
@@ -204,7 +236,7 @@ func TestSnapshotOfEachKindOfHostScansTheSame(t *testing.T) {
 			if output, err := untar.CombinedOutput(); err != nil {
 				t.Fatalf("tar: %v: %s", err, output)
 			}
-			if diff := cmp.Diff(want, scan(t, untar.Dir), cmpopts.IgnoreUnexported(rdma.Host{}, rdma.Device{}, rdma.Netdev{})); diff != "" {
+			if diff := cmp.Diff(want, scan(t, untar.Dir), cmpopts.IgnoreUnexported(rdma.Host{}, rdma.Device{}, rdma.Netdev{}, rdma.Port{})); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -252,5 +284,45 @@ func TestLinkOfTheSameNameElsewhereIsLeftAlone(t *testing.T) {
 	h.Write(h.NetdevDir("lo")+"/address", "00:00:00:00:00:00")
 	if !scan(t, h.Root).Devices[0].Netdevs[0].IsLive() {
 		t.Error("the real lo was not recognised")
+	}
+}
+
+func TestKeysOfTwoDevicesOnOneFunctionDoNotMove(t *testing.T) {
+	h := New(t.TempDir())
+	h.Add(Adapter{Name: "a", PCI: pf}, Adapter{Name: "b", PCI: pf})
+	both := scan(t, h.Root)
+	h.Remove("a")
+	after, err := rdma.ScanWithKeys(h.Root, both.Keys)
+	if err != nil || both.Devices[0].Key != pf || after.Devices[0].Key != both.Devices[1].Key {
+		t.Errorf("the keys were %v, and b now has %s: %v", both.Keys, after.Devices[0].Key, err)
+	}
+}
+
+func TestNICWithoutRDMAAndRawEthernetPortAreSeen(t *testing.T) {
+	h := New(t.TempDir())
+	h.Add(Adapter{PCI: "0000:41:00.0", Driver: "bnxt_en", Ports: RoCE("ens1")},
+		Adapter{Name: "raw", PCI: pf, Ports: RoCE("e0")}, Adapter{Name: "roce", PCI: pf2, Ports: RoCE("e1")})
+	h.Bond("bond0", "ens1")
+	h.Mkdir(h.Dir("raw") + "/ports/1/gids")
+	h.Write(h.Dir("roce")+"/ports/1/gids/0", "fe80::1")
+	host := scan(t, h.Root)
+	got := fmt.Sprint(host.PlainNICs, host.Devices[0].Ports[0].RawEthernet, host.Devices[1].Ports[0].RawEthernet)
+	if want := "[{[ens1 bond0] bnxt_en}] true false"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestScanOutlastsAnyStuckFileOfADevice(t *testing.T) {
+	for _, file := range []string{"/ports/1/state", "/ports/1/rate", "/ports/1/link_layer", "/../../vpd", "/../../net/ib0/address"} {
+		t.Run(path.Base(file), func(t *testing.T) {
+			t.Parallel()
+			h := New(t.TempDir())
+			h.Add(GPUNode(2)...)
+			defer h.Hang(path.Clean(h.Dir("mlx5_0") + file))()
+			devices := scan(t, h.Root).Devices
+			if stuck := devices[0]; !stuck.Unanswered || stuck.Key != "0000:13:00.0" || devices[1].Ports[0].State != rdma.Active {
+				t.Errorf("got %+v", devices)
+			}
+		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,11 +26,23 @@ const (
 type tree struct {
 	root string // without a trailing slash
 	// visit, if set, is told of each path that was looked at, and of the content
-	// if it was read.
+	// if it was read. It must be safe for concurrent use.
 	visit func(path, content string)
-	// uplinks remembers each PF's netdevs during a scan. Each of its VFs asks,
-	// and it may hold a representor for each.
-	uplinks map[string][]string
+	// recorded stands in for netlink in a snapshot. It is nil on a live host.
+	recorded *netlinkFacts
+	// pfNames remembers the netdevs of each PF during one scan. Each of its VFs
+	// asks, and it may hold a representor for each.
+	pfNames *memo[[]string]
+}
+
+func newTree(root string) tree {
+	return tree{root: strings.TrimSuffix(filepath.Clean(root), "/")}
+}
+
+// unrecorded returns a tree whose reads stay out of a snapshot.
+func (t tree) unrecorded() tree {
+	t.visit = nil
+	return t
 }
 
 func (t tree) visited(path, content string) {
@@ -39,9 +52,9 @@ func (t tree) visited(path, content string) {
 }
 
 // text reads a one-line attribute. It makes three system calls where
-// os.ReadFile makes ten, and a scan does little else.
+// os.ReadFile makes ten, and a scan does little else. It can block: see [source].
 func (t tree) text(file string) string {
-	fd, err := unix.Open(t.root+file, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	fd, err := unix.Open(t.root+file, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return ""
 	}
@@ -122,4 +135,14 @@ func (t tree) readDir(dir, prefix string) ([]string, error) {
 func (t tree) list(dir, prefix string) []string {
 	names, _ := t.readDir(dir, prefix)
 	return names
+}
+
+// exists does not read the file, so a snapshot gets an empty one.
+func (t tree) exists(file string) bool {
+	var stat unix.Stat_t
+	if unix.Lstat(t.root+file, &stat) != nil {
+		return false
+	}
+	t.visited(file, "")
+	return true
 }

@@ -2,8 +2,10 @@ package rdma
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
-	"slices"
+	"maps"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,43 +25,98 @@ const (
 	settleDelay = 160 * time.Millisecond
 )
 
-// A Watcher tells when a host may differ from its last scan.
+// A Watcher scans a host whenever it may have changed.
 type Watcher struct {
-	tree      tree
-	log       *slog.Logger
-	events    alarm.Alarm
-	last      atomic.Pointer[baseline]
-	subscribe func(chan<- netlink.LinkUpdate, <-chan struct{}) error // replaced in tests
+	tree tree
+	log  *slog.Logger
+	// events is rung for each sign of a change, and scanDue once a burst of them has ended.
+	events, scanDue, replanned alarm.Alarm
+	plan                       atomic.Pointer[Plan]
+	links                      atomic.Pointer[linkSet]
+	subscribe                  func(chan<- netlink.LinkUpdate, <-chan struct{}) error // replaced in tests
 }
 
-// A baseline is the last scan, in the form in which events are held against it.
-type baseline struct {
-	host    Host
-	pooled  []Device
-	names   map[string]bool
-	indexes map[int]bool
+// A Plan tells a Watcher what to read when no event comes.
+type Plan struct {
+	// Poll holds the keys of the devices whose ports to poll. The value tells
+	// whether to poll the rate too.
+	Poll map[string]bool
+	// RescanInterval is 0 to scan on events only.
+	RescanInterval time.Duration
+}
+
+// Start tells a Watcher how to begin.
+type Start struct {
+	// Keys are those of an earlier Host, if there is one.
+	Keys map[string]string
+	// Patient gives each device its whole deadline before the first result.
+	Patient bool
+}
+
+// A Result is a Host, or the reason why there is none.
+type Result struct {
+	Host Host
+	Err  error
+	// Took is how long the last full scan took.
+	Took time.Duration
 }
 
 // NewWatcher returns a Watcher for the host whose files are under root.
 func NewWatcher(root string, log *slog.Logger) *Watcher {
-	w := &Watcher{tree: newTree(root), log: log, events: alarm.New(), subscribe: netlink.LinkSubscribe}
-	w.Follow(Host{}, nil)
+	w := &Watcher{
+		tree: newTree(root), log: log, subscribe: netlink.LinkSubscribe,
+		events: alarm.New(), scanDue: alarm.New(), replanned: alarm.New(),
+	}
+	w.plan.Store(&Plan{})
 	return w
 }
 
-// Follow sets the scan to compare with, and the devices whose ports to poll.
-func (w *Watcher) Follow(host Host, pooled []Device) {
-	last := &baseline{host: host, pooled: pooled, names: map[string]bool{}, indexes: map[int]bool{}}
-	for _, d := range host.Devices {
-		for _, n := range d.Netdevs {
-			last.names[n.Name], last.indexes[n.Index] = true, true
-		}
+// SetPlan never blocks.
+func (w *Watcher) SetPlan(plan Plan) {
+	if old := w.plan.Swap(&plan); old.RescanInterval != plan.RescanInterval || !maps.Equal(old.Poll, plan.Poll) {
+		w.replanned.Ring()
 	}
-	w.last.Store(last)
 }
 
-// Run calls rescan when a scan is due, until ctx ends.
+// Rescan asks for a scan. It never blocks.
+func (w *Watcher) Rescan() { w.scanDue.Ring() }
+
+// Follow sets a plan that polls the ports of the pooled devices.
+func (w *Watcher) Follow(_ Host, pooled []Device) {
+	plan := Plan{Poll: map[string]bool{}}
+	for _, d := range pooled {
+		plan.Poll[d.Key] = false
+	}
+	w.SetPlan(plan)
+}
+
+// Run is [Watcher.Watch] for a caller that scans by itself: it calls rescan in place of each result.
 func (w *Watcher) Run(ctx context.Context, rescan func()) {
+	w.Watch(ctx, Start{}, func(Result) { rescan() })
+}
+
+// Watch calls deliver after each scan, and after each other read that finds a
+// change, until ctx ends.
+func (w *Watcher) Watch(ctx context.Context, start Start, deliver func(Result)) {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	// Both kinds of event are subscribed to before the first scan, so that none is lost.
+	var subscribed sync.WaitGroup
+	subscribed.Add(2)
+	tasks.Go(func() { w.followLinks(ctx, sync.OnceFunc(subscribed.Done)) })
+	tasks.Go(func() { w.followFiles(ctx, sync.OnceFunc(subscribed.Done)) })
+	tasks.Go(func() { debounce(ctx, w.events, w.scanDue.Ring) })
+	subscribed.Wait()
+
+	firstPatience := usualPatience
+	if start.Patient {
+		firstPatience = readDeadline
+	}
+	w.keepScanning(ctx, newScanner(w.tree, start.Keys), firstPatience, deliver)
+}
+
+func (w *Watcher) followFiles(ctx context.Context, watching func()) {
+	defer watching()
 	dir := w.tree.root + devDir
 	files := dirwatch.Watcher{
 		Dirs: []string{w.tree.root + "/dev", dir},
@@ -68,37 +125,72 @@ func (w *Watcher) Run(ctx context.Context, rescan func()) {
 				w.events.Ring()
 			}
 		},
-		Poll: func() {
-			if w.outdated() {
-				w.events.Ring()
-			}
-		},
-		Log: w.log,
+		Poll: watching, // keepScanning polls the folder
+		Log:  w.log,
 	}
-	var sources sync.WaitGroup
-	sources.Go(func() { files.Run(ctx) })
-	sources.Go(func() { w.followLinks(ctx) })
-	debounce(ctx, w.events, rescan)
-	sources.Wait()
+	files.Run(ctx)
 }
 
-// outdated looks for the changes that have no event: a rename, the state of a
-// port, and the namespace mode.
-func (w *Watcher) outdated() bool {
-	last := w.last.Load()
-	names, err := w.tree.deviceNames()
-	if err != nil || last.host.incomplete || !slices.Equal(names, last.host.classEntries) ||
-		!slices.Equal(w.tree.list(devDir, ""), last.host.devEntries) {
-		return true
+func (w *Watcher) keepScanning(ctx context.Context, s *scanner, wait time.Duration, deliver func(Result)) {
+	var last Result
+	var scannedAt time.Time
+	for scan := true; ; wait = usualPatience {
+		next := last
+		if scan {
+			scannedAt = time.Now()
+			s.scan(ctx, wait)
+			next.Took = time.Since(scannedAt)
+			w.log.Debug("scanned", "took", next.Took)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		var deadline time.Time
+		next.Host, deadline, next.Err = s.host()
+		if scan || fmt.Sprint(next.Err) != fmt.Sprint(last.Err) || !reflect.DeepEqual(next.Host, last.Host) {
+			w.links.Store(linksOf(next.Host))
+			deliver(next)
+		}
+		last = next
+		scan = w.await(ctx, s, last.Host, scannedAt, deadline)
 	}
-	for _, d := range last.pooled {
-		for _, p := range d.Ports {
-			if w.tree.portState(d.portDir(p.Number)) != p.State {
-				return true
-			}
+}
+
+// await returns when the scanner may have news, and reports whether a scan is due.
+func (w *Watcher) await(ctx context.Context, s *scanner, host Host, scannedAt, deadline time.Time) bool {
+	for {
+		var passed <-chan time.Time
+		if !deadline.IsZero() {
+			passed = time.After(time.Until(deadline))
+		}
+		wait := dirwatch.Until(dirwatch.Tick)
+		if interval := w.plan.Load().RescanInterval; interval > 0 {
+			wait = min(wait, interval-time.Since(scannedAt))
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-w.scanDue:
+			return true
+		case <-passed:
+			return false
+		case <-s.lateAnswer:
+			s.catchUp(ctx)
+			return false
+		case <-w.replanned:
+		case <-time.After(wait):
+		}
+		plan := *w.plan.Load()
+		if plan.RescanInterval > 0 && time.Since(scannedAt) >= plan.RescanInterval {
+			return true
+		}
+		if s.poll(ctx, host, plan, usualPatience) {
+			return true
+		}
+		if s.differs(host) {
+			return false
 		}
 	}
-	return len(last.host.Devices) > 0 && w.tree.exclusive() != last.host.Exclusive
 }
 
 // debounce calls rescan once for a burst of events, and once more when sysfs has settled.
@@ -109,7 +201,8 @@ func debounce(ctx context.Context, events <-chan struct{}, rescan func()) {
 		case <-ctx.Done():
 			return
 		case <-events:
-			gap, settled = time.After(burstGap), time.After(settleDelay)
+			gap = time.After(burstGap)
+			settled = time.After(settleDelay)
 			if limit == nil {
 				limit = time.After(burstLimit)
 			}

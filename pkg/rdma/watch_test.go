@@ -1,15 +1,22 @@
 package rdma
 
 import (
+	"context"
+	"encoding/binary"
 	"errors"
+	"fmt"
 	"log/slog"
+	"path"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
 )
@@ -50,7 +57,7 @@ func TestLinkEventsAreFilteredAndTheSubscriptionRenewed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log process.Log
 		w := NewWatcher("/", slog.New(slog.NewTextHandler(&log, nil)))
-		w.Follow(Host{Devices: []Device{{Netdevs: []Netdev{{Name: "under-rxe", Index: 7}}}}}, nil)
+		w.links.Store(linksOf(Host{Devices: []Device{{Netdevs: []Netdev{{Name: "under-rxe", Index: 7}}}}}))
 		subscriptions, attempts := make(chan chan<- netlink.LinkUpdate, 1), 0
 		w.subscribe = func(updates chan<- netlink.LinkUpdate, _ <-chan struct{}) error {
 			if attempts++; attempts > 1 && attempts < 5 {
@@ -59,7 +66,7 @@ func TestLinkEventsAreFilteredAndTheSubscriptionRenewed(t *testing.T) {
 			subscriptions <- updates
 			return nil
 		}
-		go w.followLinks(t.Context())
+		go w.followLinks(t.Context(), func() {})
 		expect := func(what string, want bool) {
 			t.Helper()
 			synctest.Wait()
@@ -83,6 +90,21 @@ func TestLinkEventsAreFilteredAndTheSubscriptionRenewed(t *testing.T) {
 			expect(what, true)
 		}
 
+		scans := 0
+		for range 2400 { // 20 flaps a second, for a minute
+			updates <- netlink.LinkUpdate{Link: &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 7}}}
+			time.Sleep(25 * time.Millisecond)
+			if synctest.Wait(); len(w.events) > 0 {
+				<-w.events
+				scans++
+			}
+		}
+		if scans < 30 || scans > 80 {
+			t.Errorf("a minute of flapping asked for %d scans, want 30 to 80", scans)
+		}
+		updates <- netlink.LinkUpdate{Link: &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 8}}}
+		expect("another link, beside the flapping one", true)
+
 		close(updates)
 		expect("a broken subscription", false)
 		defer close(<-subscriptions)
@@ -93,16 +115,47 @@ func TestLinkEventsAreFilteredAndTheSubscriptionRenewed(t *testing.T) {
 	})
 }
 
+func TestEventDuringTheFirstScanIsNotLost(t *testing.T) {
+	h := simhost.New(t.TempDir())
+	h.Add(simhost.GPUNode(1)...)
+	w := NewWatcher(h.Root, slog.New(slog.DiscardHandler))
+	subscription := make(chan chan<- netlink.LinkUpdate, 1)
+	w.subscribe = func(updates chan<- netlink.LinkUpdate, done <-chan struct{}) error {
+		subscription <- updates
+		go func() { <-done; close(updates) }()
+		return nil
+	}
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	var states []State
+	w.Watch(ctx, Start{Patient: true}, func(r Result) {
+		if states = append(states, r.Host.Devices[0].Ports[0].State); len(states) > 1 {
+			stop()
+		} else if len(subscription) == 0 {
+			t.Error("the first scan came before the subscription")
+		} else {
+			h.SetState("mlx5_0", 1, simhost.Down) // it is in no plan, so no poll sees this
+			<-subscription <- netlink.LinkUpdate{Link: &netlink.Device{}}
+		}
+	})
+	if !slices.Equal(states, []State{Active, Down}) {
+		t.Errorf("got %v", states)
+	}
+}
+
 func TestPollSeesWhatHasNoEvent(t *testing.T) {
 	h := simhost.New(t.TempDir())
-	h.Add(simhost.GPUNode(2)...)
-	w := NewWatcher(h.Root, slog.New(slog.DiscardHandler))
+	h.Add(simhost.GPUNode(3)...)
+	s := newScanner(newTree(h.Root), nil)
+	plan := Plan{Poll: map[string]bool{"0000:13:00.0": false, "0000:1b:00.0": true}}
 	for _, step := range []struct {
 		name   string
 		change func()
 		want   bool
 	}{
 		{"nothing", func() {}, false},
+		{"a rate that no rule needs", func() { h.SetRate("mlx5_0", 1, 100) }, false},
+		{"a rate that a rule needs", func() { h.SetRate("mlx5_2", 1, 100) }, true},
 		{"a pooled port", func() { h.SetState("mlx5_0", 1, simhost.Down) }, true},
 		{"a port in no pool", func() { h.SetState("mlx5_1", 1, simhost.Down) }, false},
 		{"a rename", func() { h.Rename("mlx5_1", "other") }, true},
@@ -111,13 +164,65 @@ func TestPollSeesWhatHasNoEvent(t *testing.T) {
 		{"an owner that cannot be read", func() { h.Break("/sys/class/infiniband_verbs/uverbs0/ibdev") }, false},
 		{"nothing, after a scan that met it", func() {}, true},
 	} {
-		host, err := Scan(h.Root)
+		host, err := s.once()
 		if err != nil {
 			t.Fatal(err)
 		}
-		w.Follow(host, host.Devices[:1])
-		if step.change(); w.outdated() != step.want {
-			t.Errorf("after a change of %s, outdated is %t", step.name, !step.want)
+		step.change()
+		if scanDue := s.poll(t.Context(), host, plan, time.Minute); (scanDue || s.differs(host)) != step.want {
+			t.Errorf("after a change of %s, the poll's news is %t", step.name, !step.want)
 		}
 	}
+}
+
+func TestScanAsksTheFirmwareForLittle(t *testing.T) {
+	h := simhost.New(t.TempDir())
+	h.Add(simhost.GPUNode(2)...)
+	h.AddBridges()
+	h.SetState("mlx5_1", 1, simhost.Down)
+	var mu sync.Mutex
+	reads := map[string]int{}
+	tree := newTree(h.Root)
+	tree.visit = func(file, _ string) {
+		mu.Lock()
+		defer mu.Unlock()
+		reads[path.Base(file)]++
+	}
+	s := newScanner(tree, nil)
+	for range 3 {
+		if _, err := s.once(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := fmt.Sprint(reads["state"], reads["rate"], reads["phys_state"], reads["vpd"]); got != "18 15 3 1" {
+		t.Errorf("three scans read state, rate, phys_state and the marked vpd %s times", got)
+	}
+	request := linkRequest(1).Serialize()
+	if mask := binary.NativeEndian.Uint32(request[len(request)-4:]); mask&nl.RTEXT_FILTER_VF != 0 {
+		t.Error("netlink is asked for the details of VFs")
+	}
+}
+
+func TestStuckSourceHasOneReadInFlightAndRecovers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var stuck, other source[int]
+		release, ended := make(chan struct{}), alarm.New()
+		slow := func(_ int, set func(int)) { <-release; set(1) }
+		quick := func(n int, set func(int)) { set(n + 1) }
+		began := time.Now()
+		runJobs(t.Context(), []func(){stuck.read(slow), other.read(quick)}, usualPatience, ended)
+		if took := time.Since(began); other.get().value != 1 || took > usualPatience+3*stallTime || stuck.get().late {
+			t.Errorf("after %v the neighbour has %+v, and the stuck one %+v", took, other.get(), stuck.get())
+		}
+		if time.Sleep(readDeadline); !stuck.get().late || stuck.read(slow) != nil {
+			t.Error("past its deadline it is not late, or takes a second read")
+		}
+		close(release)
+		if <-ended; !stuck.get().late {
+			t.Error("a late answer counts as recovery")
+		}
+		if stuck.read(quick)(); stuck.get().late {
+			t.Error("an answer in time does not count as recovery")
+		}
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
@@ -27,12 +28,16 @@ const (
 	PFNames      Key = "pfNames"
 	NUMANodes    Key = "numaNodes"
 	Kinds        Key = "kinds"
+	BoardIDs     Key = "boardIDs"
 )
 
 // Keys returns every selector, in the order in which reasons name them.
 func Keys() []Key {
-	return []Key{Vendors, DeviceIDs, Drivers, IfNames, LinkTypes, RDMADevices, PCIAddresses, PFNames, NUMANodes, Kinds}
+	return []Key{Vendors, DeviceIDs, Drivers, IfNames, LinkTypes, RDMADevices, PCIAddresses, PFNames, NUMANodes, Kinds, BoardIDs}
 }
+
+// isName reports whether the key's values can leave a device that stays.
+func (k Key) isName() bool { return k == IfNames || k == PFNames || k == RDMADevices }
 
 // values returns what the device has under this key.
 func (k Key) values(d rdma.Device) []string {
@@ -74,13 +79,18 @@ func (k Key) values(d rdma.Device) []string {
 		}
 	case Kinds:
 		add(string(d.Kind))
+	case BoardIDs:
+		add(d.BoardID)
 	}
 	return values
 }
 
 var (
-	hexID      = regexp.MustCompile(`^[0-9a-f]{4}$`)
-	pciAddress = regexp.MustCompile(`^([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+	hexID = regexp.MustCompile(`^[0-9a-f]{4}$`)
+	// startsWithBus has one colon, after a bus number: two characters, or a glob with a function number.
+	startsWithBus = regexp.MustCompile(`^(([0-9a-f?]|\[[^]]+\]){2}:[^:]*|[^*:][^:]?\*:[^:]*\.[^:]*)$`)
+	paddedDomain  = regexp.MustCompile(`^0[0-9a-f]{4,7}:`)
+	pciAddress    = regexp.MustCompile(`^([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 )
 
 // Normalize returns a value as devices spell it, or says what to write instead.
@@ -94,7 +104,7 @@ func (k Key) Normalize(value string) (string, error) {
 		return "", errors.New(`write each value in its own quotes, as ["a", "b"]`)
 	}
 	if name, _, hasPort := strings.Cut(value, ":"); k == RDMADevices && hasPort {
-		return "", fmt.Errorf("leave the port out, and write %q", name)
+		return "", fmt.Errorf("leave the port out, and write %s", brief.Quote(name))
 	}
 	switch k {
 	case Vendors, DeviceIDs:
@@ -110,10 +120,10 @@ func (k Key) Normalize(value string) (string, error) {
 		}
 		return "", errors.New("write a NUMA node's number, from 0 up")
 	case Kinds:
-		if slices.Contains([]rdma.Kind{rdma.PF, rdma.VF, rdma.SF, rdma.Software}, rdma.Kind(lower)) {
+		if slices.Contains([]rdma.Kind{rdma.PF, rdma.VF, rdma.SF, rdma.Software, rdma.Management}, rdma.Kind(lower)) {
 			return lower, nil
 		}
-		return "", errors.New(`write "pf", "vf", "sf" or "software"`)
+		return "", errors.New(`write "pf", "vf", "sf", "software" or "management"`)
 	case PCIAddresses:
 		return address(lower)
 	default:
@@ -131,19 +141,42 @@ func linkType(value string) (string, error) {
 	return "", errors.New(`write "infiniband" or "ether"`)
 }
 
+// address takes the forms that lspci and nvidia-smi print, with or without globs.
 func address(value string) (string, error) {
-	switch {
-	case strings.ContainsAny(value, "*?["):
-		return glob(value)
-	case !pciAddress.MatchString(value):
-		return "", errors.New(`write an address such as "0000:3b:00.0", or a glob such as "0000:3b:*"`)
-	case strings.Count(value, ":") == 1: // lspci leaves the domain out
-		return "0000:" + value, nil
+	if path := strings.Split(value, "/"); len(path) > 1 { // lspci -PP puts the bridges first, and with -D the domain only on the first
+		value = path[len(path)-1]
+		if strings.Count(path[0], ":") == 2 && strings.Count(value, ":") == 1 {
+			value = path[0][:strings.IndexByte(path[0], ':')+1] + value
+		}
 	}
-	for strings.IndexByte(value, ':') > 4 && value[0] == '0' { // nvidia-smi pads it
+	if !isGlob(value) && !pciAddress.MatchString(value) {
+		return "", errors.New(`write an address such as "0000:3b:00.0", or a glob such as "0000:3b:*"`)
+	}
+	if startsWithBus.MatchString(value) { // lspci leaves the domain out
+		value = "0000:" + value
+	}
+	for strings.IndexByte(value, ':') > 4 && paddedDomain.MatchString(value) { // nvidia-smi pads it
 		value = value[1:]
 	}
-	return value, nil
+	return glob(value)
+}
+
+func isGlob(value string) bool { return strings.ContainsAny(value, `*?[\`) }
+
+// CannotMatch gives the reason for which no device can have a normalized value, or "".
+func (k Key) CannotMatch(value string) string {
+	const longestName = 127 // of an interface's alternative name
+	switch {
+	case !k.isName() && k != Drivers:
+		return ""
+	case k != Drivers && k != RDMADevices && strings.ContainsAny(value, " \t"):
+		return `a name has no spaces: write each value in its own quotes, as ["a", "b"]`
+	case strings.Contains(value, "/"):
+		return "write the name alone, without a path"
+	case len(value) > longestName && !isGlob(value):
+		return "no name is that long"
+	}
+	return ""
 }
 
 func glob(pattern string) (string, error) {

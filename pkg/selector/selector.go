@@ -4,7 +4,6 @@ package selector
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -18,6 +17,8 @@ type Selector map[Key][]string
 type Verdict struct {
 	In     bool
 	Reason string
+	// Wanted is the part of a mismatch's Reason that is the same for every device.
+	Wanted string
 	// MixUp tells that a value does describe the device, but under another key.
 	MixUp bool
 	// Ports are those of the device's ports that the selectors ask for.
@@ -26,20 +27,33 @@ type Verdict struct {
 	Warning string
 }
 
+// Match is [Matcher.Match] for a single device.
+func Match(d rdma.Device, include, exclude Selector) Verdict {
+	return Compile(include, exclude).Match(d)
+}
+
+// A Matcher holds a pool's selectors in a form that is quick to match.
+type Matcher struct{ include, exclude compiled }
+
+// Compile prepares selectors for many devices.
+func Compile(include, exclude Selector) Matcher { return Matcher{compile(include), compile(exclude)} }
+
 // Match takes a device that has one of the values of every key in include, and
 // none of the values in exclude.
-func Match(d rdma.Device, include, exclude Selector) Verdict {
-	var matched, refused []string
+func (m Matcher) Match(d rdma.Device) Verdict {
+	var matched, refused, wanted []string
 	var warning string
 	var mixedUp bool
 	for _, key := range Keys() {
-		if len(include[key]) == 0 {
+		if !m.include.has(key) {
 			continue
 		}
-		value, ok := include.find(key, d)
+		value, ok := m.include.find(key, d)
 		if !ok {
-			reason, hinted := mismatch(key, include[key], d)
-			refused, mixedUp = append(refused, reason), mixedUp || hinted
+			reason, hinted := mismatch(key, m.include[key], d)
+			refused = append(refused, reason)
+			wanted = append(wanted, wants(key, m.include[key]))
+			mixedUp = mixedUp || hinted
 			continue
 		}
 		matched = append(matched, string(key)+" "+value)
@@ -47,72 +61,57 @@ func Match(d rdma.Device, include, exclude Selector) Verdict {
 			warning = fmt.Sprintf("%s is a representor, so it selects the whole of %s: for its VF, use pfNames", value, d.Name)
 		}
 	}
+	if d.Kind == rdma.Management && !m.include.wantsBridge(d) {
+		return Verdict{Reason: "it is an NVSwitch management bridge, which joins a pool only through the kind management, or by its exact name or address"}
+	}
 	if len(refused) > 0 {
-		return Verdict{Reason: strings.Join(refused, "; "), MixUp: mixedUp}
+		return Verdict{Reason: strings.Join(refused, "; "), Wanted: strings.Join(wanted, "; "), MixUp: mixedUp}
 	}
 	for _, key := range Keys() {
-		if value, ok := exclude.find(key, d); ok {
+		if value, ok := m.exclude.find(key, d); ok {
 			return Verdict{Reason: fmt.Sprintf("exclude.%s matches %s", key, value)}
 		}
 	}
-	if reason := include.needsOptIn(d); reason != "" {
+	if reason := m.include.needsOptIn(d); reason != "" {
 		return Verdict{Reason: reason}
 	}
-	return Verdict{In: true, Reason: "matches " + strings.Join(matched, ", "), Ports: include.ports(d), Warning: warning}
+	return Verdict{In: true, Reason: "matches " + strings.Join(matched, ", "), Ports: m.include.ports(d), Warning: warning}
 }
 
-// find returns a value of the device that the key's values match.
-func (s Selector) find(key Key, d rdma.Device) (string, bool) {
-	if len(s[key]) == 0 {
-		return "", false
-	}
-	for _, value := range key.values(d) {
-		if s.matches(key, value) {
-			return value, true
+func (c compiled) wantsBridge(d rdma.Device) bool {
+	for _, key := range []Key{Kinds, RDMADevices, IfNames, PCIAddresses} {
+		if slices.ContainsFunc(key.values(d), func(value string) bool { return c[key].exact[value] }) {
+			return true
 		}
 	}
-	if key == IfNames { // a representor counts by its exact name alone
-		for _, n := range d.Netdevs {
-			if slices.Contains(s[key], n.Name) {
-				return n.Name, true
-			}
-		}
-	}
-	return "", false
-}
-
-func (s Selector) matches(key Key, value string) bool {
-	if key == Vendors || key == DeviceIDs || key == LinkTypes {
-		return slices.Contains(s[key], value)
-	}
-	return slices.ContainsFunc(s[key], func(pattern string) bool {
-		ok, _ := path.Match(pattern, value) // a bad glob was reported with the config
-		return ok || pattern == value
-	})
+	return false
 }
 
 // needsOptIn gives the reason to keep out a device that broad selectors would
 // catch by accident, or "".
-func (s Selector) needsOptIn(d rdma.Device) string {
-	if len(s[Kinds]) > 0 {
+func (c compiled) needsOptIn(d rdma.Device) string {
+	if c.has(Kinds) {
 		return ""
 	}
-	if (d.Kind == rdma.SF || d.Kind == rdma.Software) && len(s[IfNames])+len(s[RDMADevices]) == 0 {
+	if (d.Kind == rdma.SF || d.Kind == rdma.Software) && !c.has(IfNames) && !c.has(RDMADevices) {
 		return fmt.Sprintf("its kind is %s, which joins a pool only through kinds, ifNames or rdmaDevices", d.Kind)
 	}
-	if d.Kind == rdma.VF && len(d.Netdevs) == 0 && len(s[LinkTypes]) > 0 {
+	if d.Kind == rdma.VF && len(d.Netdevs) == 0 && c.has(LinkTypes) {
 		return `it is a VF with no netdev on the host, so it probably belongs to a pod: to pool it, add "vf" to kinds`
 	}
 	return ""
 }
 
 // ports narrows a device's ports to those that linkTypes and ifNames point at.
-func (s Selector) ports(d rdma.Device) []rdma.Port {
-	byLayer := narrow(d.Ports, func(p rdma.Port) bool { return s.matches(LinkTypes, string(p.LinkLayer)) })
+func (c compiled) ports(d rdma.Device) []rdma.Port {
+	byLayer := narrow(d.Ports, func(p rdma.Port) bool { return c[LinkTypes].match(string(p.LinkLayer)) })
 	return narrow(byLayer, func(p rdma.Port) bool {
 		return slices.ContainsFunc(d.Netdevs, func(n rdma.Netdev) bool {
-			_, named := s.find(IfNames, rdma.Device{Netdevs: []rdma.Netdev{n}})
-			return named && n.Port == p.Number
+			if n.Port != p.Number {
+				return false
+			}
+			_, named := c.find(IfNames, rdma.Device{Netdevs: []rdma.Netdev{n}})
+			return named
 		})
 	})
 }

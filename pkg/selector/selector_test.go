@@ -25,6 +25,7 @@ var (
 	}}
 	vfInPod = rdma.Device{Name: "mlx5_2", Kind: rdma.VF, Ports: ethernet, PFNames: []string{"up0"}}
 	sf      = rdma.Device{Name: "mlx5_3", Kind: rdma.SF, Ports: ethernet, PFNames: []string{"up0"}}
+	bridge  = rdma.Device{Name: "mlx5_4", Kind: rdma.Management, BoardID: "MT_0000001121", PCI: rdma.PCI{Address: "0000:05:00.0"}, Ports: ethernet}
 	rxe     = rdma.Device{Name: "rxe0", Kind: rdma.Software, Ports: ethernet, Netdevs: []rdma.Netdev{{Name: "eth0"}}}
 )
 
@@ -58,6 +59,11 @@ func TestMatchGivesPortsOrTheReason(t *testing.T) {
 		{sf, Selector{PFNames: {"up0"}}, nil, "out: its kind is sf"},
 		{sf, Selector{RDMADevices: {"mlx5_[2-3]"}}, nil, "in [1]"},
 		{rxe, Selector{LinkTypes: {"ether"}}, nil, "out: its kind is software"},
+		{bridge, Selector{RDMADevices: {"mlx5_*"}}, nil, "out: it is an NVSwitch management bridge"},
+		{bridge, Selector{PCIAddresses: {"0000:05:*"}, BoardIDs: {"MT_0000001121"}}, nil, "out: it is an NVSwitch"},
+		{bridge, Selector{RDMADevices: {"mlx5_4"}}, nil, "in [1]"},
+		{bridge, Selector{PCIAddresses: {"0000:05:00.0"}}, nil, "in [1]"},
+		{bridge, Selector{Kinds: {"management"}, BoardIDs: {"MT_*1121"}}, nil, "in [1]: matches kinds management, boardIDs MT_0000001121"},
 		{rxe, Selector{IfNames: {"eth0"}}, nil, "in [1]"},
 	} {
 		v := Match(c.device, c.include, c.exclude)
@@ -78,17 +84,32 @@ func TestMatchGivesPortsOrTheReason(t *testing.T) {
 func TestNormalizeTakesValuesAsToolsPrintThem(t *testing.T) {
 	const refused = ""
 	for key, values := range map[Key]map[string]string{
-		Vendors:      {"0x15B3": "15b3", "mellanox": refused, "15b3:1021": refused, "": refused},
-		LinkTypes:    {"IB": "infiniband", "InfiniBand": "infiniband", "RoCE": "ether", "Ethernet": "ether", "eth": "ether", "iwarp": refused},
-		PCIAddresses: {"3B:00.0": "0000:3b:00.0", "00000000:3B:00.0": "0000:3b:00.0", "10000:01:00.0": "10000:01:00.0", "0000:3B:*": "0000:3b:*", "3b00": refused},
-		NUMANodes:    {"01": "1", "-1": refused, "0.5": refused},
-		Kinds:        {"VF": "vf", "physical": refused},
-		IfNames:      {"ib[!8]": "ib[^8]", "ib[0-": refused, "ib0,ib1": refused, "IB0": "IB0"},
+		Vendors:   {"0x15B3": "15b3", "mellanox": refused, "15b3:1021": refused, "": refused},
+		LinkTypes: {"IB": "infiniband", "InfiniBand": "infiniband", "RoCE": "ether", "Ethernet": "ether", "eth": "ether", "iwarp": refused},
+		PCIAddresses: {"3B:00.0": "0000:3b:00.0", "00000000:3B:00.0": "0000:3b:00.0", "10000:01:00.0": "10000:01:00.0", "0000:3B:*": "0000:3b:*", "3b00": refused,
+			"29:00.*": "0000:29:00.*", "29:*": "0000:29:*", "[12]9:00.0": "0000:[12]9:00.0", "2*:00.0": "0000:2*:00.0", "00000000:29:*": "0000:29:*",
+			"0001:*": "0001:*", "*:00.0": "*:00.0", "00:01.0/29:00.0": "0000:29:00.0", "0002:00:01.0/29:00.0": "0002:29:00.0",
+		},
+		NUMANodes: {"01": "1", "-1": refused, "0.5": refused},
+		Kinds:     {"VF": "vf", "physical": refused},
+		IfNames:   {"ib[!8]": "ib[^8]", "ib[0-": refused, "ib0,ib1": refused, "IB0": "IB0"},
 	} {
 		for value, want := range values {
 			if got, err := key.Normalize(value); got != want || (err != nil) != (want == refused) {
 				t.Errorf("%s %q: got %q, %v, want %q", key, value, got, err, want)
 			}
 		}
+	}
+}
+
+func TestMissCostsAndSaysLittleWhateverTheConfig(t *testing.T) {
+	names := []string{strings.Repeat("x", 1<<20)}
+	for i := range 110_000 {
+		names = append(names, fmt.Sprint("n", i))
+	}
+	matcher := Compile(Selector{IfNames: names}, nil)
+	var v Verdict
+	if allocations := testing.AllocsPerRun(1, func() { v = matcher.Match(twoPorts) }); allocations > 200 || len(v.Reason) > 300 {
+		t.Errorf("a miss takes %v allocations, and its reason has %d bytes", allocations, len(v.Reason))
 	}
 }

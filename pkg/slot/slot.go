@@ -11,9 +11,9 @@ import (
 // NoNode stands for no NUMA hint.
 const NoNode = -1
 
-// maxListBytes is gRPC's default receive limit, which kubelet keeps. A longer
+// MaxListBytes is gRPC's default receive limit, which kubelet keeps. A longer
 // list ends the stream on kubelet's side while our Send reports success.
-const maxListBytes = 4 << 20
+const MaxListBytes = 4 << 20
 
 // A Range is the slots Prefix+First up to, but without, Prefix+End.
 type Range struct {
@@ -51,18 +51,18 @@ func Count(list []Range) (healthy, unhealthy int) {
 func Fits(list []Range) bool {
 	size := 0
 	for _, r := range list {
-		if r.End-r.First > maxListBytes {
+		if r.End-r.First > MaxListBytes {
 			return false
 		}
-		size += r.wireSize()
+		size += r.Bytes()
 	}
-	return size <= maxListBytes
+	return size <= MaxListBytes
 }
 
 // MostThatFit returns the largest End that all of the ranges can have at once.
 func MostThatFit(list []Range) int {
 	trial := make([]Range, len(list))
-	return sort.Search(maxListBytes, func(n int) bool {
+	return sort.Search(MaxListBytes, func(n int) bool {
 		for i, r := range list {
 			trial[i] = Range{Prefix: r.Prefix, End: n + 1, NUMANode: r.NUMANode}
 		}
@@ -70,9 +70,9 @@ func MostThatFit(list []Range) int {
 	})
 }
 
-// wireSize is the length of the range in a ListAndWatchResponse. No slot
+// Bytes is the length of the range in a ListAndWatchResponse. No slot
 // reaches 128 bytes, so each field costs a tag and a one-byte length.
-func (r Range) wireSize() int {
+func (r Range) Bytes() int {
 	const field = 2
 	each := field + field + len(r.Prefix) + field + len("Unhealthy")
 	if r.NUMANode != NoNode {

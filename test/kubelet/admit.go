@@ -2,9 +2,14 @@ package kubelet
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 )
@@ -74,6 +79,7 @@ func (k *Kubelet) Admit(pod, name string, n int) (response *v1beta1.ContainerAll
 	}
 	k.update(func() {
 		k.resource(name).held = slices.Concat(r.held, ids[:n])
+		k.checkpoint(pod, name, ids[:n], response)
 		k.pods = append(k.pods, &podresources.PodResources{Name: pod, Namespace: "default", Containers: []*podresources.ContainerResources{
 			{Name: "main", Devices: []*podresources.ContainerDevices{{ResourceName: name, DeviceIds: ids[:n]}}},
 		}})
@@ -81,10 +87,33 @@ func (k *Kubelet) Admit(pod, name string, n int) (response *v1beta1.ContainerAll
 	return response, nil
 }
 
+// PodUID returns the UID of an admitted pod.
+func PodUID(pod string) string {
+	return fmt.Sprintf("%08x-0000-4000-8000-000000000000", crc32.ChecksumIEEE([]byte(pod)))
+}
+
+type checkpointEntry struct {
+	PodUID, ContainerName, ResourceName string
+	DeviceIDs                           map[int][]string
+	AllocResp                           []byte
+}
+
+func (k *Kubelet) checkpoint(pod, name string, ids []string, response *v1beta1.ContainerAllocateResponse) {
+	answer, err := proto.Marshal(response)
+	must(err)
+	k.grants = append(k.grants, checkpointEntry{PodUID(pod), "main", name, map[int][]string{-1: ids}, answer})
+	entries, err := json.Marshal(k.grants)
+	must(err)
+	path := filepath.Join(k.PluginDir(), "kubelet_internal_checkpoint")
+	must(os.WriteFile(path+".new", fmt.Appendf(nil, `{"Data": {"PodDeviceEntries": %s}}`, entries), 0o600))
+	must(os.Rename(path+".new", path))
+}
+
 // DeletePods frees every slot.
 func (k *Kubelet) DeletePods() {
 	k.update(func() {
 		k.pods = nil
+		k.grants = nil
 		for _, r := range k.resources {
 			r.held = nil
 		}

@@ -2,7 +2,8 @@
 //
 // It keeps the habits of Kubernetes 1.25 to 1.36 that hurt plugins: it never
 // redials, deletes sockets as it starts, leaves a replaced stream open, and
-// drops a resource's newest client when any of its streams or watched sockets ends.
+// drops a resource's newest client when any of its streams or watched sockets ends. With
+// KeyedByPath it is like 1.37 instead, where the clients of one resource coexist.
 package kubelet
 
 import (
@@ -30,6 +31,10 @@ type Kubelet struct {
 	RootDir string
 	// Tick is how often it looks into plugins_registry. With 0 it never does.
 	Tick time.Duration
+	// KeyedByPath makes the end of one stream harmless to the others.
+	KeyedByPath bool
+	// ConnectDelay comes before each connection to a plugin.
+	ConnectDelay time.Duration
 
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
@@ -40,6 +45,7 @@ type Kubelet struct {
 	refusals  int
 	stalled   bool
 	pods      []*podresources.PodResources
+	grants    []checkpointEntry
 }
 
 // PluginDir returns the folder of kubelet.sock.

@@ -38,7 +38,7 @@ func (k *Kubelet) watchRegistry(ctx context.Context, tick time.Duration) {
 		for name, resource := range seen {
 			if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name }) {
 				delete(seen, name)
-				k.Drop(resource)
+				k.ended(resource, filepath.Join(k.Registry(), name))
 			}
 		}
 		for _, entry := range entries {

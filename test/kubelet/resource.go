@@ -46,8 +46,10 @@ type resource struct {
 	State
 	// conn takes calls. newest is the one that gets dropped: kubelet notes it before it connects.
 	conn, newest *grpc.ClientConn
-	lostAt       time.Time
-	held         []string
+	// streams holds the open ones by socket, if they are keyed by path.
+	streams map[string]*grpc.ClientConn
+	lostAt  time.Time
+	held    []string
 }
 
 // State returns what kubelet knows of a resource now.
@@ -62,7 +64,7 @@ func (k *Kubelet) resource(name string) *resource {
 		k.resources = map[string]*resource{}
 	}
 	if k.resources[name] == nil {
-		k.resources[name] = &resource{}
+		k.resources[name] = &resource{streams: map[string]*grpc.ClientConn{}}
 	}
 	return k.resources[name]
 }
@@ -75,6 +77,11 @@ func (k *Kubelet) connect(running context.Context, name, socket string, route pl
 	})
 	if err != nil {
 		return err
+	}
+	select {
+	case <-time.After(k.ConnectDelay):
+	case <-running.Done():
+		return running.Err()
 	}
 	conn, err := unixsocket.GRPC(socket)
 	must(err)
@@ -91,13 +98,38 @@ func (k *Kubelet) connect(running context.Context, name, socket string, route pl
 	k.update(func() {
 		r := k.resource(name)
 		r.conn, r.Route, r.Socket, r.Prefers = conn, route, socket, options.GetGetPreferredAllocationAvailable()
+		r.streams[socket] = conn
 	})
 	k.tasks.Go(func() {
 		k.readLists(running, name, conn)
 		_ = conn.Close()
-		k.Drop(name)
+		k.ended(name, socket)
 	})
 	return nil
+}
+
+// ended is kubelet's answer to the end of a stream, or the removal of a watched socket.
+func (k *Kubelet) ended(name, socket string) {
+	harmless := false
+	k.update(func() {
+		r := k.resource(name)
+		conn, open := r.streams[socket]
+		delete(r.streams, socket)
+		if !k.KeyedByPath {
+			return
+		}
+		if harmless = !open || len(r.streams) > 0; open {
+			_ = conn.Close()
+		}
+		for survivor, other := range r.streams {
+			if r.conn == conn {
+				r.conn, r.newest, r.Socket = other, other, survivor
+			}
+		}
+	})
+	if !harmless {
+		k.Drop(name)
+	}
 }
 
 func (k *Kubelet) readLists(running context.Context, name string, conn *grpc.ClientConn) {

@@ -36,6 +36,10 @@ type Adapter struct {
 	// SF, if not 0, makes this that sub-function of the function at PCI.
 	SF     int
 	NoUmad bool
+	// Board is the board_id, if not that of a ConnectX-7.
+	Board string
+	// NoUverbs is true of an SMI sub-device.
+	NoUverbs bool
 }
 
 // A Port is a port of an adapter. Netdev may be empty.
@@ -106,15 +110,19 @@ func (h *Host) addDevice(a Adapter, parent string) {
 		h.Write(dir+"/parent", a.Ports[0].Netdev)
 	} else {
 		h.Link(dir+"/device", parent)
+		h.Write(dir+"/board_id", cmp.Or(a.Board, "MT_0000000838"))
 	}
 	for i, p := range a.Ports {
 		h.Write(fmt.Sprintf("%s/ports/%d/link_layer", dir, i+1), p.Layer)
+		h.SetRate(a.Name, i+1, 400)
 		h.SetState(a.Name, i+1, cmp.Or(p.State, Active))
 	}
 	h.Link("/sys/class/infiniband/"+a.Name, dir)
 	h.Write("/sys/class/infiniband_verbs/abi_version", "6")
 	h.MakeFile("rdma_cm")
-	h.AddFile(a.Name, "uverbs")
+	if !a.NoUverbs {
+		h.AddFile(a.Name, "uverbs")
+	}
 	for range a.Ports {
 		if !a.NoUmad {
 			h.AddFile(a.Name, "umad")
@@ -145,6 +153,11 @@ func (h *Host) SetState(device string, port int, state string) {
 	}
 	h.Write(dir+"/phys_state", cable)
 	h.Write(dir+"/state", state)
+}
+
+// SetRate sets the rate of a port, in Gb/s.
+func (h *Host) SetRate(device string, port int, gbps float64) {
+	h.Write(fmt.Sprintf("%s/ports/%d/rate", h.devices[device], port), fmt.Sprintf("%g Gb/sec (4X NDR)", gbps))
 }
 
 // Remove unbinds a device's driver. Its device files go first.

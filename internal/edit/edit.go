@@ -1,0 +1,101 @@
+// Package edit decides which config is in force. It does no I/O but reading the source.
+package edit
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/configs"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/saved"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+)
+
+// A Version is one content of the config file.
+type Version struct {
+	Name string
+	Data []byte
+	// Config is nil if the content cannot be used.
+	Config   *config.Config
+	Problems []config.Problem
+}
+
+// Parse reads one content.
+func Parse(name string, data []byte) Version {
+	v := Version{Name: name, Data: data}
+	v.Config, v.Problems = config.Parse(name, data)
+	return v
+}
+
+// Hash is the start of the content's SHA-256, as sha256sum prints it.
+func (v Version) Hash() string { return fmt.Sprintf("%x", sha256.Sum256(v.Data))[:12] }
+
+// Faults returns the problems for which a part is skipped.
+func (v Version) Faults() []config.Problem {
+	return slices.DeleteFunc(slices.Clone(v.Problems), func(p config.Problem) bool { return !p.Fault })
+}
+
+// A Status is the config in force, and how the file relates to it. Nothing in it changes afterwards.
+type Status struct {
+	// InForce has a nil Config until one has been usable.
+	InForce Version
+	// Refusals tell why the file is not in force. They are empty if it is.
+	Refusals []string
+
+	// read is the last content, and failure the last error, so that each is dealt with once.
+	read    []byte
+	failure string
+}
+
+// Restore returns the status that an instance had when it saved its state.
+func Restore(state saved.State) Status {
+	if state.Embedded {
+		return Status{InForce: Parse(config.Embedded, []byte(configs.Default))}
+	} else if state.Config == nil {
+		return Status{}
+	}
+	return Status{InForce: Parse("the saved config", state.Config)}
+}
+
+// Clean reports whether the file is in force, with no fault.
+func (s Status) Clean() bool { return len(s.Refusals)+len(s.InForce.Faults()) == 0 }
+
+// Reread returns the status after a read of the source, and whether that differs.
+// read is [config.Source.Read] or [config.Source.ReadNow].
+func (s Status) Reread(source config.Source, read func(config.Source) (string, []byte, error)) (next Status, changed bool) {
+	if s.InForce.Config != nil && s.InForce.Name != config.Embedded {
+		source.Optional = false // a file that goes missing must not bring the default back
+	}
+	name, data, err := read(source)
+	switch {
+	case err != nil:
+		return Status{InForce: s.InForce, Refusals: []string{err.Error()}, failure: err.Error()}, err.Error() != s.failure
+	case s.read != nil && bytes.Equal(data, s.read) && (name == s.InForce.Name || len(s.Refusals) > 0):
+		return s, false
+	}
+	return s.After(Parse(name, data)), true
+}
+
+// After returns the status once the file has this content. With nothing better
+// to keep, whatever can be used is. Otherwise a new fault or a new likely
+// mistake refuses the whole edit.
+func (s Status) After(v Version) Status {
+	next := Status{InForce: s.InForce, read: append([]byte{}, v.Data...)}
+	// An edit moves what was there, so problems are told apart by their messages and their number.
+	tolerated := map[string]int{}
+	for _, p := range s.InForce.Problems {
+		tolerated[p.Message]++
+	}
+	for _, p := range v.Problems {
+		tolerated[p.Message]--
+		isNew := s.InForce.Config != nil && tolerated[p.Message] < 0
+		if v.Config == nil || isNew && (p.Fault || p.Mistake) {
+			next.Refusals = append(next.Refusals, p.String())
+		}
+	}
+	if len(next.Refusals) == 0 {
+		next.InForce = v
+	}
+	return next
+}

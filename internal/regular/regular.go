@@ -1,0 +1,16 @@
+// Package regular reads files in folders that others write to.
+package regular
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// ReadFile is [os.ReadFile], but refuses a pipe or a device, which could block for ever.
+func ReadFile(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: errors.New("not a regular file")}
+	}
+	return os.ReadFile(path)
+}

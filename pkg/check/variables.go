@@ -1,0 +1,52 @@
+package check
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
+)
+
+// variables returns what the presets set for these devices, and warns where that would break a job.
+func (pod Pod) variables(presets []string, devices []Device) (map[string]string, []Finding) {
+	var adapters []jobenv.Adapter
+	var indexes []int
+	for _, d := range devices {
+		if !d.Granted {
+			continue
+		}
+		adapter := jobenv.Adapter{Name: d.Name}
+		for _, p := range d.Ports {
+			if p.Working || !d.Working {
+				adapter.Ports = append(adapter.Ports, p.port)
+			}
+			if p.Working {
+				indexes = append(indexes, p.GIDIndex)
+			}
+		}
+		adapters = append(adapters, adapter)
+	}
+	if len(presets) == 0 || len(adapters) == 0 {
+		return nil, nil
+	}
+	slices.Sort(indexes)
+	indexes = slices.Compact(indexes)
+
+	var findings []Finding
+	templates := map[string]string{}
+	for _, preset := range presets {
+		library := jobenv.Libraries[preset]
+		templates[library.List] = library.Template
+		switch {
+		case slices.Contains(pod.Set, library.GIDIndex):
+		case len(indexes) > 1:
+			findings = append(findings, Finding{OK, library.GIDIndex + " is left to the library, since the ports have different GID indexes"})
+		case len(indexes) == 1 && indexes[0] != NoGID:
+			templates[library.GIDIndex] = strconv.Itoa(indexes[0])
+		}
+	}
+	for _, warning := range jobenv.Warnings(templates, adapters) {
+		findings = append(findings, Finding{Warning, warning})
+	}
+	return jobenv.Expand(templates, adapters), findings
+}

@@ -1,0 +1,40 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
+)
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,254}$`)
+
+func (r *report) env(f field) map[string]string {
+	// Linux refuses to start a program with a variable of 128 KiB, and placeholders need room.
+	const longestValue = 4096
+	if f.absent() {
+		return nil
+	} else if f.kind() != '{' {
+		r.wrong(f, `write variables and their values, as {"UCX_NET_DEVICES": "{ports},lo"}`)
+	}
+	variables := map[string]string{}
+	for _, m := range f.members() {
+		value := field{"env's " + brief.Quote(m.key), m.Value}
+		switch err := jobenv.CheckTemplate(value.scalar()); {
+		case !variableName.MatchString(m.key):
+			r.fault(m.StartOffset, fmt.Sprintf("%s cannot be a variable: write letters, digits and '_', and do not start with a digit", value.key))
+		case strings.HasPrefix(m.key, jobenv.GrantPrefix):
+			r.fault(m.StartOffset, fmt.Sprintf("%s starts with %s, which the plugin keeps for the granted devices: rename it", value.key, jobenv.GrantPrefix))
+		case value.absent() || value.kind() == '{' || value.kind() == '[':
+			r.wrong(value, "write one string")
+		case len(value.scalar()) > longestValue || strings.ContainsRune(value.scalar(), 0):
+			r.wrong(value, fmt.Sprintf("write at most %d bytes, and no NUL", longestValue))
+		case err != nil:
+			r.wrong(value, err.Error())
+		}
+		variables[m.key] = value.scalar()
+	}
+	return variables
+}

@@ -1,0 +1,77 @@
+package rdma
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+)
+
+// unidentified returns what the listing alone tells about a device.
+func (e entry) unidentified() Device {
+	d := Device{Name: e.name, Key: e.name, Kind: PF, NUMANode: -1, Ports: []Port{{Number: 1}}, Unidentified: true, dir: e.dir}
+	if function := functionOf(e.parent); function != "" && function == e.parent {
+		d.Key = path.Base(function)
+	}
+	for _, sub := range e.subDevices {
+		d.SubDevices = append(d.SubDevices, sub.name)
+	}
+	return d
+}
+
+// identify reads all of a device that needs no firmware.
+func (t tree) identify(e entry) Device {
+	d := e.unidentified()
+	d.Unidentified = false
+	d.BoardID = t.text(e.dir + "/board_id")
+	d.Ports = t.ports(d)
+	if netdev := t.text(e.dir + "/parent"); netdev != "" || strings.HasPrefix(e.dir, "/sys/devices/virtual/") {
+		t.addSoftware(&d, netdev)
+	} else if e.parent != "" {
+		t.addPCI(&d, e.parent)
+		t.addNetdevs(&d, e.parent)
+	}
+	d.Netdevs = t.withUppers(d.Netdevs)
+	for i := range d.Ports {
+		t.completePort(d, &d.Ports[i])
+	}
+	for _, sub := range e.subDevices {
+		d.subPorts += len(t.list(sub.dir+"/ports", ""))
+	}
+	return d
+}
+
+// addSoftware takes the netdev that rxe names in its parent file. siw has no such file.
+func (t tree) addSoftware(d *Device, netdev string) {
+	d.Kind = Software
+	d.Ports[0].Netdev = t.portNetdevs(d.Name)[d.Ports[0].Number]
+	if netdev != "" {
+		d.Key = "rxe-" + netdev
+	} else {
+		// For hardware the GID table is no guide, since it also lists netdevs of other namespaces.
+		netdev = cmp.Or(t.text(d.dir+"/ports/1/gid_attrs/ndevs/0"), d.Ports[0].Netdev)
+		d.Key = "sw-" + cmp.Or(netdev, d.Name)
+	}
+	d.Netdevs = t.softwareNetdevs(netdev)
+}
+
+// addNetdevs adds the netdevs of a hardware device, and drops the ports that are not uplinks.
+func (t tree) addNetdevs(d *Device, parent string) {
+	d.Netdevs = t.netdevsOf(parent)
+	isFunction := d.Kind == PF && d.PCI.Address == path.Base(parent)
+	if len(d.Ports) > 1 && slices.ContainsFunc(d.Ports, func(p Port) bool { return p.LinkLayer != InfiniBand }) {
+		var spare []Netdev
+		if isFunction {
+			spare = t.spareNetdevs(parent)
+		}
+		t.findUplinks(d, spare)
+	}
+	if !isFunction || len(d.Netdevs) == 0 {
+		return
+	}
+	for _, partner := range t.lagPartners(d.Name, parent, d.Netdevs[0]) {
+		if !slices.ContainsFunc(d.Netdevs, func(n Netdev) bool { return n.Name == partner.Name }) {
+			d.Netdevs = append(d.Netdevs, partner)
+		}
+	}
+}

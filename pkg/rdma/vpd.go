@@ -1,0 +1,55 @@
+package rdma
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+)
+
+// bridgeMark is the field by which NVIDIA marks an NVSwitch management bridge.
+const bridgeMark = "SMDL=SW_MNG"
+
+// A vpd is what matters of a function's vital product data.
+type vpd struct{ marked, unread bool }
+
+// mayBeBridge spares the other devices a read of their VPD, which is slow.
+func mayBeBridge(d Device) bool {
+	const mellanox = "15b3"
+	return d.Kind == PF && d.PCI.Vendor == mellanox && slices.ContainsFunc(d.Ports, func(p Port) bool { return p.LinkLayer == InfiniBand })
+}
+
+// addVPD looks at every function of the card, since only some may have the mark.
+func (t tree) addVPD(d *Device, parent string, known *memo[vpd]) {
+	function := functionOf(parent)
+	for _, dir := range append([]string{function}, siblings(function)...) {
+		if t.target(dir+"/physfn") != "" {
+			continue
+		}
+		v := known.get(dir, func() (vpd, bool) { return t.readVPD(dir) })
+		if v.marked {
+			d.Kind = Management
+			d.VPDUnread = false
+			return
+		}
+		d.VPDUnread = d.VPDUnread || v.unread
+	}
+}
+
+// readVPD gives a snapshot the mark alone, since the file also holds a serial number.
+func (t tree) readVPD(function string) (v vpd, keep bool) {
+	const maxSize = 32 << 10 // by the PCI specification
+	var data []byte
+	f, err := os.Open(t.root + function + "/vpd")
+	if err == nil {
+		defer f.Close()
+		data, err = io.ReadAll(io.LimitReader(f, maxSize))
+	}
+	if bytes.Contains(data, []byte(bridgeMark)) {
+		t.visited(function+"/vpd", bridgeMark+"\n")
+		return vpd{marked: true}, true
+	}
+	return vpd{unread: err != nil && !errors.Is(err, fs.ErrNotExist)}, err == nil
+}
