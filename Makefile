@@ -3,7 +3,7 @@ VERSION    ?= $(shell git describe --tags --always --dirty --abbrev=12 2>/dev/nu
 ARCH       ?= $(shell go env GOARCH)
 IMAGE      ?= localhost/$(NAME):dev
 ENGINE     ?= $(firstword $(foreach e,docker podman buildah,$(shell command -v $(e))))
-KUBERNETES ?= 1.34.3
+KUBERNETES ?= 1.37.2
 BINARY     := bin/linux-$(ARCH)/$(NAME)
 # The race detector needs a C compiler. Without one the tests still run.
 RACE       := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
@@ -15,7 +15,7 @@ help: ## List the targets
 
 build: ## Compile into bin/ (ARCH=amd64|arm64)
 	@CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -tags grpcnotrace \
-		-ldflags '-s -w -X main.buildVersion=$(VERSION)' -o $(BINARY) ./cmd/$(NAME)
+		-ldflags '-s -w -X main.buildVersion=$(VERSION)' -o $(dir $(BINARY)) ./cmd/...
 
 image: build ## Build the image with docker, podman or buildah (IMAGE, ARCH, BASE_IMAGE, ENGINE)
 	$(or $(ENGINE),$(error missing: docker, podman or buildah)) build --platform linux/$(ARCH) --build-arg TARGETARCH=$(ARCH) \

@@ -8,5 +8,5 @@ FROM ${BASE_IMAGE}
 ARG TARGETARCH
 LABEL org.opencontainers.image.title="k8s-rdma-shared-dp" \
       org.opencontainers.image.source="https://github.com/k8srdmashareddp/k8s-rdma-shared-dp"
-COPY linux-${TARGETARCH}/k8s-rdma-shared-dp /bin/k8s-rdma-shared-dp
+COPY linux-${TARGETARCH}/k8s-rdma-shared-dp linux-${TARGETARCH}/k8s-rdma-shared-dra /bin/
 ENTRYPOINT ["/bin/k8s-rdma-shared-dp"]

@@ -7,7 +7,7 @@ spec:
     matchLabels:
       name: rdma-shared-dp-ds
   # The new pod registers before the old one stops: a pod that reaches kubelet
-  # while no plugin is registered fails for good.
+  # while no plugin is registered fails permanently.
   updateStrategy:
     type: RollingUpdate
     rollingUpdate:
@@ -21,6 +21,7 @@ spec:
       # Link events and link-up need the host's network namespace.
       hostNetwork: true
       priorityClassName: system-node-critical
+      serviceAccountName: rdma-shared-dp
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 5
       nodeSelector:
@@ -38,15 +39,35 @@ spec:
               value: /host
             - name: PROBE_SOCKET
               value: /run/probe/probe.sock
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+            # Each installation has its own state, named after its namespace and its label.
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
+            - name: INSTALLATION
+              valueFrom:
+                fieldRef: {fieldPath: "metadata.labels['name']"}
+            - name: STATE_DIR
+              value: /run/k8s-rdma-shared-dp/$(POD_NAMESPACE)_$(INSTALLATION)
+          # Each probe starts a process, which costs more than the idle plugin. So only
+          # the one that an upgrade waits for is frequent. It never restarts the pod.
+          startupProbe:
+            exec:
+              command: [/bin/k8s-rdma-shared-dp, probe, ready]
+            periodSeconds: 3
+            timeoutSeconds: 10
+            failureThreshold: 1000000
           readinessProbe:
             exec:
               command: [/bin/k8s-rdma-shared-dp, probe, ready]
-            periodSeconds: 10
+            periodSeconds: 60
             timeoutSeconds: 10
           livenessProbe:
             exec:
               command: [/bin/k8s-rdma-shared-dp, probe, live]
-            periodSeconds: 30
+            periodSeconds: 120
             timeoutSeconds: 15
           resources:
             requests:
@@ -63,8 +84,10 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /k8s-rdma-shared-dev-plugin, readOnly: true}
             - {name: probe, mountPath: /run/probe}
-            - {name: sys, mountPath: /host/sys, readOnly: true}
-            - {name: dev, mountPath: /host/dev, readOnly: true}
+            # readOnly alone leaves the mounts below writable, such as the cgroup tree.
+            - {name: sys, mountPath: /host/sys, readOnly: true, recursiveReadOnly: IfPossible}
+            - {name: dev, mountPath: /host/dev, readOnly: true, recursiveReadOnly: IfPossible}
+            - {name: state, mountPath: /host/run/k8s-rdma-shared-dp}
             - {name: device-plugins, mountPath: /host/var/lib/kubelet/device-plugins}
             - {name: plugins-registry, mountPath: /host/var/lib/kubelet/plugins_registry}
       volumes:
@@ -77,6 +100,8 @@ spec:
         # All of /dev: /dev/infiniband goes with its last file, and a mount of it then stays empty.
         - name: dev
           hostPath: {path: /dev, type: Directory}
+        - name: state
+          hostPath: {path: /run/k8s-rdma-shared-dp, type: DirectoryOrCreate}
         - name: device-plugins
           hostPath: {path: /var/lib/kubelet/device-plugins, type: Directory}
         - name: plugins-registry

@@ -1,36 +1,48 @@
-# InfiniBand with an IPoIB interface in the pod. It needs Multus, ipoib-cni and whereabouts.
-apiVersion: k8s.cni.cncf.io/v1
-kind: NetworkAttachmentDefinition
-metadata:
-  name: ipoib
-spec:
-  config: |
-    {"cniVersion": "0.3.1", "type": "ipoib", "master": "ib0",
-     "ipam": {"type": "whereabouts", "range": "192.168.10.0/24"}}
----
+# An NCCL job on two nodes with InfiniBand. Each pod gets all of rdma/ib, and stops with
+# the reason unless 8 adapters work. The image volume needs Kubernetes 1.35 and containerd 2.1.
+# On an older cluster, copy the binary as roce.yaml does.
 apiVersion: v1
-kind: Pod
+kind: Service
 metadata:
   name: infiniband-job
-  annotations:
-    k8s.v1.cni.cncf.io/networks: ipoib
 spec:
-  initContainers:
-    - name: check
-      image: localhost/k8s-rdma-shared-dp:dev
-      args: [check]
-      securityContext:
-        capabilities:
-          add: [IPC_LOCK]
-      resources:
-        limits:
-          rdma/ib: 1
-  containers:
-    - name: main
-      image: example.com/your-job:1
-      securityContext:
-        capabilities:
-          add: [IPC_LOCK]
-      resources:
-        limits:
-          rdma/ib: 1
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {job-name: infiniband-job}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: infiniband-job
+spec:
+  completionMode: Indexed
+  completions: 2
+  parallelism: 2
+  template:
+    spec:
+      subdomain: infiniband-job
+      restartPolicy: Never
+      containers:
+        - name: main
+          image: example.com/your-job:1
+          command: [/rdma-tools/bin/k8s-rdma-shared-dp, exec, --preset, nccl, --expect-devices, "8", --]
+          args: [torchrun, --nnodes=2, --nproc-per-node=8, --node-rank=$(RANK_OF_NODE), --master-addr=infiniband-job-0.infiniband-job, train.py]
+          env:
+            - name: RANK_OF_NODE
+              valueFrom:
+                fieldRef: {fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']"}
+            # The ranks find each other over the cluster's network.
+            - {name: NCCL_SOCKET_IFNAME, value: eth0}
+          securityContext:
+            capabilities:
+              add: [IPC_LOCK]
+          resources:
+            limits: {nvidia.com/gpu: 8, rdma/ib: 1}
+          volumeMounts:
+            - {name: rdma-tools, mountPath: /rdma-tools, readOnly: true}
+            - {name: shm, mountPath: /dev/shm}
+      volumes:
+        - name: rdma-tools
+          image: {reference: localhost/k8s-rdma-shared-dp:dev}
+        - name: shm
+          emptyDir: {medium: Memory}

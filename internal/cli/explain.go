@@ -103,7 +103,7 @@ func (e *explainer) configInForce(command *cli.Command) (status edit.Status, err
 
 func (e *explainer) input(ctx context.Context, command *cli.Command, needsLabels bool) (in pool.Input, err error) {
 	in.APIs = []config.API{config.DevicePlugin}
-	if e.DRA != nil {
+	if _, running := e.state.Refusals[config.DRA]; e.DRA != nil || running { // both binaries are in the image
 		in.APIs = append(in.APIs, config.DRA)
 	}
 	if in.Host, err = rdma.ScanWithKeys(e.hostRoot, e.state.Keys); err != nil {
@@ -130,6 +130,8 @@ func (e *explainer) build(in pool.Input, c *config.Config) *pool.Snapshot {
 		return pool.Settle(in)
 	}
 	in.Memory = &e.state.Memory
+	in.SlotsNeedNoCDI = !e.state.UseCDI
+	in.Refusals = e.state.Refusals
 	in.Unwritten = map[string]error{}
 	for resource, cause := range e.state.Unwritten {
 		in.Unwritten[resource] = errors.New(cause)

@@ -56,7 +56,7 @@ func (a *app) serve(ctx context.Context, root *cli.Command) error {
 		Version: root.Version, Log: log, Hangups: hangups,
 	}
 	if a.DRA != nil {
-		options.Extra = a.DRA(options)
+		options.DRA = a.DRA(options)
 	}
 	done := make(chan error, 1)
 	go func() { done <- daemon.Run(ctx, options) }()

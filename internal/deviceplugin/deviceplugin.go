@@ -42,6 +42,9 @@ func New(kubelet *plugin.Kubelet, useCDI bool) *FrontEnd {
 // API names the API.
 func (*FrontEnd) API() config.API { return config.DevicePlugin }
 
+// Refusal is always empty: every kubelet has this API.
+func (*FrontEnd) Refusal() string { return "" }
+
 // Offer never blocks.
 func (f *FrontEnd) Offer(snapshot *pool.Snapshot) { f.snapshot.Set(snapshot) }
 
@@ -80,7 +83,7 @@ func (f *FrontEnd) Lacks(snapshot *pool.Snapshot) []string {
 func isListed(p *pool.Pool) bool { return p.Config.Allows(config.DevicePlugin) || len(p.Slots) > 0 }
 
 // Run serves until ctx ends.
-func (f *FrontEnd) Run(ctx context.Context) {
+func (f *FrontEnd) Run(ctx context.Context, _ func()) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	tasks.Go(func() { f.kubelet.Run(ctx) })

@@ -28,9 +28,9 @@ const cacheTime = 2 * time.Second
 type Finder struct {
 	// Socket is kubelet's pod-resources socket, which need not exist.
 	Socket string
-	// Holdings and CgroupDir may be zero.
-	Holdings  func() ([]plugin.Holding, error)
-	CgroupDir string
+	// The rest may be zero.
+	Holdings          func() ([]plugin.Holding, error)
+	CgroupDir, CDIDir string
 
 	mu     sync.Mutex
 	readAt time.Time
@@ -41,6 +41,9 @@ type facts struct {
 	pods     []*podresources.PodResources
 	err      error
 	holdings map[slotKey]plugin.Holding
+	// claimHolders and claimed come from DRA.
+	claimHolders []claimHolder
+	claimed      map[string]int
 	// usage is keyed by pod UID and device.
 	usage map[string]map[string]Usage
 }
@@ -62,6 +65,8 @@ type Answer struct {
 	Holders []Holder
 	// InUse counts slots by resource.
 	InUse map[string]int
+	// Claimed counts, by resource, the devices that claims hold.
+	Claimed map[string]int
 }
 
 // Find answers for the pools of a snapshot, and for pods that hold what a removed pool gave.
@@ -70,7 +75,7 @@ func (f *Finder) Find(snapshot *pool.Snapshot) Answer {
 		return Answer{}
 	}
 	facts := f.read()
-	answer := Answer{Mounted: true, Up: facts.err == nil, InUse: map[string]int{}}
+	answer := Answer{Mounted: true, Up: facts.err == nil, InUse: map[string]int{}, Claimed: facts.claimed}
 	counted := map[slotKey]bool{}
 	for _, pod := range facts.pods {
 		for _, container := range pod.GetContainers() {
@@ -87,7 +92,17 @@ func (f *Finder) Find(snapshot *pool.Snapshot) Answer {
 			}
 		}
 	}
+	for _, h := range facts.claimHolders {
+		answer.Holders = append(answer.Holders, facts.withUsage(h.Holder, h.podUID))
+	}
 	return answer
+}
+
+func (f facts) withUsage(holder Holder, podUID string) Holder {
+	if usage, ok := f.usage[podUID][holder.Device]; ok {
+		holder.Usage = &usage
+	}
+	return holder
 }
 
 func (f facts) holdersOf(holder Holder, id string, snapshot *pool.Snapshot) []Holder {
@@ -107,11 +122,8 @@ func (f facts) holdersOf(holder Holder, id string, snapshot *pool.Snapshot) []Ho
 	}
 	holders := make([]Holder, len(devices))
 	for i, device := range devices {
-		holders[i] = holder
-		holders[i].Device = device
-		if usage, ok := f.usage[holding.PodUID][device]; ok {
-			holders[i].Usage = &usage
-		}
+		holder.Device = device
+		holders[i] = f.withUsage(holder, holding.PodUID)
 	}
 	return holders
 }
@@ -124,9 +136,13 @@ func (f *Finder) read() facts {
 	}
 	f.facts = facts{holdings: map[slotKey]plugin.Holding{}}
 	f.facts.pods, f.facts.err = listPods(f.Socket)
+	f.facts.claimHolders, f.facts.claimed = readClaims(f.facts.pods, f.CDIDir)
+	uids := map[string]bool{}
+	for _, h := range f.facts.claimHolders {
+		uids[h.podUID] = true
+	}
 	if f.Holdings != nil {
 		holdings, _ := f.Holdings() // without them, today's pools stand in
-		uids := map[string]bool{}
 		for _, h := range holdings {
 			uids[h.PodUID] = true
 			for _, ids := range h.IDs {
@@ -135,8 +151,8 @@ func (f *Finder) read() facts {
 				}
 			}
 		}
-		f.facts.usage = readUsage(f.CgroupDir, uids)
 	}
+	f.facts.usage = readUsage(f.CgroupDir, uids)
 	f.readAt = time.Now()
 	return f.facts
 }

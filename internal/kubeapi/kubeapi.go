@@ -4,13 +4,17 @@ package kubeapi
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"net"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/connrotation"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/journal"
 )
 
 // Timeout bounds a request that is not a watch.
@@ -54,4 +58,12 @@ const (
 func (b *Backoff) Next() time.Duration {
 	b.limit = min(max(2*b.limit, minPause), MaxPause)
 	return Jitter(b.limit)
+}
+
+// Failure is the entry for requests that fail. It is logged once for each kind
+// of answer, since the text of a network error differs each time.
+func Failure(subject, consequence string, cause error) journal.Entry {
+	e := journal.Failure(slog.LevelError, subject, consequence, cause)
+	e.Fact = "failing: " + string(apierrors.ReasonForError(cause))
+	return e
 }

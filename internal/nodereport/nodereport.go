@@ -70,9 +70,7 @@ func (r Reporter) Run(ctx context.Context) {
 		} else if err := s.update(ctx, *health); ctx.Err() != nil {
 			return
 		} else if err != nil {
-			failure := journal.Failure(slog.LevelWarn, "reports to the Node", "cannot report to the Node; will keep trying", err)
-			failure.Fact = "failing" // the text of a network error differs each time
-			failures.Set(failure)
+			failures.Set(kubeapi.Failure("reports to the Node", "cannot report to the Node; will keep trying", err))
 			wait, changed = backoff.Next(), nil
 		} else {
 			failures.Set()

@@ -28,7 +28,7 @@ var reasons = map[pool.Cause]string{
 	pool.Lost: "AdapterLost", pool.Left: "AdapterLeftPool", pool.Withheld: "AdapterWithheld", pool.NotAnswering: "AdapterNotAnswering",
 	pool.Down: "LinkDown", pool.Slow: "LinkSlow", pool.Flapping: "LinkFlapping",
 	pool.Exclusive: "ExclusiveMode", pool.NoSlots: "PoolHasNoSlots", pool.TooFewDevices: "TooFewAdapters",
-	pool.TooManySlots: "PoolRefused", pool.NoCDISpec: "CDISpecNotWritten",
+	pool.TooManySlots: "PoolRefused", pool.NoCDISpec: "CDISpecNotWritten", pool.NoDRA: "DRANotAvailable",
 }
 
 // Health takes what the front ends lack now.

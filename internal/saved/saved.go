@@ -12,6 +12,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/ownedfile"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/regular"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
 
@@ -30,6 +31,9 @@ type State struct {
 	Memory pool.Memory       `json:"memory"`
 	// Unwritten tells, by resource, why a CDI spec could not be written.
 	Unwritten map[string]string `json:"unwritten,omitempty"`
+	UseCDI    bool              `json:"useCDI,omitempty"`
+	// Refusals tells why the cluster cannot use an API.
+	Refusals map[config.API]string `json:"refusals,omitempty"`
 }
 
 // An envelope's checksum finds damage that leaves the JSON valid.

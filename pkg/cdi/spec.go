@@ -12,6 +12,7 @@ import (
 
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
 
@@ -32,6 +33,14 @@ func Devices(p *pool.Pool, members []pool.Member) []string {
 		names[i] = kind + "=" + memberName(p, m)
 	}
 	return names
+}
+
+// PoolOf returns the prefix and the name of the pool behind a name from [Devices].
+func PoolOf(qualifiedName string) (p config.Pool, ok bool) {
+	device, ok := strings.CutPrefix(qualifiedName, kind+"=")
+	device, _, _ = strings.Cut(device, ":")
+	p.Prefix, p.Name, _ = strings.Cut(device, "_")
+	return p, ok
 }
 
 // Annotations names the devices for a kubelet or runtime that is too old for

@@ -54,16 +54,18 @@ type Options struct {
 	// Hangups has a value for each request to reread the config, forget lost
 	// devices and register again.
 	Hangups <-chan os.Signal
-	// Extra is a front end to run beside the device plugin's. It may be nil.
-	Extra FrontEnd
+	// DRA is the front end for that API. It may be nil.
+	DRA FrontEnd
 }
 
 // A FrontEnd offers pools to Kubernetes through one API. It is safe for
 // concurrent use, and no method but Run blocks.
 type FrontEnd interface {
 	API() config.API
-	// Run serves until ctx ends.
-	Run(ctx context.Context)
+	// Run serves until ctx ends. It calls changed when Refusal has a new answer.
+	Run(ctx context.Context, changed func())
+	// Refusal tells why this cluster cannot use the API at all, or returns "".
+	Refusal() string
 	// Offer replaces what is served.
 	Offer(*pool.Snapshot)
 	// Restart connects to Kubernetes again.
@@ -125,7 +127,7 @@ func Run(ctx context.Context, options Options) error {
 	d.configs.Set(first)
 
 	d.kubelet = plugin.NewKubelet(ctx, d.HostRoot, d.KubeletRoot, d.Route, d.Log)
-	if d.UseCDI {
+	if d.UseCDI || d.DRA != nil { // DRA can give devices only through CDI
 		d.specs = cdi.NewStore(d.HostRoot)
 		defer d.specs.Close()
 	}
@@ -175,11 +177,11 @@ func (d *daemon) startInputs(ctx context.Context, first edit.Status, keys map[st
 func (d *daemon) startOutputs(ctx context.Context) {
 	d.devicePlugin = deviceplugin.New(d.kubelet, d.UseCDI)
 	d.frontEnds = []FrontEnd{d.devicePlugin}
-	if d.Extra != nil {
-		d.frontEnds = append(d.frontEnds, d.Extra)
+	if d.DRA != nil {
+		d.frontEnds = append(d.frontEnds, d.DRA)
 	}
 	for _, f := range d.frontEnds {
-		d.tasks.Go(func() { f.Run(ctx) })
+		d.tasks.Go(func() { f.Run(ctx, d.stale.Ring) })
 	}
 	d.tasks.Go(func() { linkup.Run(ctx, &d.linksToRaise, d.Log) })
 	d.startReporters(ctx)

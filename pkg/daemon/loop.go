@@ -54,12 +54,12 @@ func (d *daemon) refresh(ctx context.Context) {
 	}
 	d.snapshot = state.Snapshot
 	d.memory = nil
-	d.prepared = d.prepared || in.ScanError == nil && len(in.Unwritten) == 0
+	d.prepared = d.prepared || in.ScanError == nil && !slices.ContainsFunc(d.snapshot.Pools, (*pool.Pool).Unprepared)
 
 	// The state is saved before anyone can see the snapshot, so that explain never lags behind.
 	standby := d.isStandby()
 	if d.store != nil && in.ScanError == nil && !standby {
-		state.SaveError = d.save(state.Config.InForce, in.Unwritten)
+		state.SaveError = d.save(state.Config.InForce, in)
 	}
 	d.journal.Set(state.Entries(prev)...)
 	d.publish(state, scan.Took, standby)
@@ -76,9 +76,10 @@ func (d *daemon) refresh(ctx context.Context) {
 
 // input keeps the last good answer of each source that fails, and notes the failure in state.
 func (d *daemon) input(ctx context.Context, scan *rdma.Result, state *report.State) pool.Input {
-	in := pool.Input{Config: state.Config.InForce.Config, Memory: d.memory}
+	in := pool.Input{Config: state.Config.InForce.Config, Memory: d.memory, SlotsNeedNoCDI: !d.UseCDI, Refusals: map[config.API]string{}}
 	for _, f := range d.frontEnds {
 		in.APIs = append(in.APIs, f.API())
+		in.Refusals[f.API()] = f.Refusal()
 	}
 	in.Labels = d.followLabels(ctx, in.Config.UsesLabels())
 
@@ -106,12 +107,12 @@ func (d *daemon) isStandby() bool {
 	return !d.prepared && slices.ContainsFunc(d.snapshot.Pools, func(p *pool.Pool) bool { return d.kubelet.PeerServes(p.Config.Resource()) })
 }
 
-func (d *daemon) save(inForce edit.Version, unwritten map[string]error) error {
+func (d *daemon) save(inForce edit.Version, in pool.Input) error {
 	state := saved.State{
 		Config: inForce.Data, Embedded: inForce.Name == config.Embedded,
-		Keys: d.snapshot.Host.Keys, Memory: d.snapshot.Memory, Unwritten: map[string]string{},
+		Keys: d.snapshot.Host.Keys, Memory: d.snapshot.Memory, Unwritten: map[string]string{}, UseCDI: d.UseCDI, Refusals: in.Refusals,
 	}
-	for resource, err := range unwritten {
+	for resource, err := range in.Unwritten {
 		state.Unwritten[resource] = err.Error()
 	}
 	return d.store.Write(state)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/nodereport"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/report"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
@@ -62,7 +63,7 @@ func (d *daemon) startReporters(ctx context.Context) {
 	endpoints := &metrics.Endpoints{
 		Version: d.Version, State: d.metricsState, Ping: d.ping, Log: d.Log, Holdings: d.kubelet.Holdings,
 		PodResources: filepath.Join(d.HostRoot, d.KubeletRoot, "pod-resources", "kubelet.sock"),
-		CgroupDir:    filepath.Join(d.HostRoot, "/sys/fs/cgroup"),
+		CgroupDir:    filepath.Join(d.HostRoot, "/sys/fs/cgroup"), CDIDir: cdi.Dir(d.HostRoot),
 	}
 	for network, address := range map[string]string{"tcp": d.HTTPAddress, "unix": d.ProbeSocket} {
 		if address != "" {

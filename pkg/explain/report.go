@@ -154,6 +154,9 @@ func newPool(p *pool.Pool, apis []config.API) Pool {
 	}
 	if slices.Contains(out.APIs, string(config.DRA)) {
 		out.ClaimableDevices = new(p.Claimable())
+		if p.ClaimProblem != "" && p.ClaimProblem != p.Problem {
+			out.Warnings = append(out.Warnings, "it cannot be claimed through DRA: "+p.ClaimProblem)
+		}
 	}
 	out.Warnings = append(out.Warnings, p.Warnings...)
 	for _, m := range p.Members {

@@ -58,6 +58,8 @@ var (
 	portFlaps     = describe("port_flaps_total", "How often a port of a pool's device has left ACTIVE.", "device", "port")
 	portRate      = describe("port_rate_bytes_per_second", "The rate of an ACTIVE port of a pool's device.", "device", "port")
 	slotsInUse    = describe("slots_in_use", "Slots that containers hold.", "resource")
+	claimable     = describe("claimable_devices", "Devices that the pool offers through DRA.", "resource")
+	claimed       = describe("claimed_devices", "Devices of the pool that claims hold, counted once for each claim.", "resource")
 	podHandles    = describe("pod_open_handles", "Contexts that a pod has open on a device that it holds.", "device", "namespace", "pod")
 	podObjects    = describe("pod_open_objects", "Queues, memory regions and other objects that a pod has on a device that it holds.", "device", "namespace", "pod")
 )
@@ -93,6 +95,9 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	for _, p := range state.Snapshot.Pools {
 		out.pool(p)
 		out.ports(p, state.Snapshot)
+		if state.Snapshot.ThroughDRA(p) {
+			out.gauge(claimable, float64(p.Claimable()), p.Config.Resource())
+		}
 	}
 	out.holders(c.holders.Find(state.Snapshot), state.Snapshot)
 }
@@ -158,6 +163,9 @@ func (s sink) holders(answer holders.Answer, snapshot *pool.Snapshot) {
 	}
 	for _, p := range snapshot.Pools {
 		s.gauge(slotsInUse, float64(answer.InUse[p.Config.Resource()]), p.Config.Resource())
+		if snapshot.ThroughDRA(p) {
+			s.gauge(claimed, float64(answer.Claimed[p.Config.Resource()]), p.Config.Resource())
+		}
 	}
 	for _, h := range answer.Holders {
 		s.gauge(containerDevice, 1, h.Resource, h.Device, h.Namespace, h.Pod, h.Container)

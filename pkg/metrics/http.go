@@ -37,9 +37,9 @@ type Endpoints struct {
 	Version string
 	// PodResources is the path of kubelet's pod-resources socket, which need not exist.
 	PodResources string
-	// Holdings and CgroupDir tell what each pod was granted and uses. Both are optional.
-	Holdings  func() ([]plugin.Holding, error)
-	CgroupDir string
+	// Holdings and these folders tell what each pod was granted and uses. They are optional.
+	Holdings          func() ([]plugin.Holding, error)
+	CgroupDir, CDIDir string
 	// State may return nil until there is one.
 	State func() *State
 	// Ping returns nil once the daemon's loop has answered. It is optional, as is Log.
@@ -94,7 +94,7 @@ func removeDeadSocket(ctx context.Context, path string) {
 
 func (e *Endpoints) handler() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{e, &holders.Finder{Socket: e.PodResources, Holdings: e.Holdings, CgroupDir: e.CgroupDir}}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{e, &holders.Finder{Socket: e.PodResources, Holdings: e.Holdings, CgroupDir: e.CgroupDir, CDIDir: e.CDIDir}}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.Handle("GET /healthz", probeHandler(e.live))

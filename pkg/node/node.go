@@ -65,10 +65,8 @@ func (c *Client) Watch(ctx context.Context, log *slog.Logger, update func(labels
 			return
 		}
 		if err != nil {
-			failure := journal.Failure(slog.LevelError, "the node's labels",
-				"cannot follow the node's labels, on which pools with a nodeSelector depend; will keep trying", advise(err))
-			failure.Fact = "failing" // the text of a network error differs each time
-			failures.Set(failure)
+			failures.Set(kubeapi.Failure("the node's labels",
+				"cannot follow the node's labels, on which pools with a nodeSelector depend; will keep trying", advise(err)))
 		}
 		if time.Since(began) > kubeapi.MaxPause {
 			backoff = kubeapi.Backoff{}

@@ -29,6 +29,10 @@ type Input struct {
 	ScanError error
 	// Unwritten holds, by resource, why a pool's CDI spec could not be written.
 	Unwritten map[string]error
+	// SlotsNeedNoCDI tells that the specs are only for DRA.
+	SlotsNeedNoCDI bool
+	// Refusals tells why the cluster cannot use an API.
+	Refusals map[config.API]string
 	// APIs are those that this binary has. If empty, that is the device plugin API.
 	APIs []config.API
 }
@@ -63,6 +67,8 @@ type Pool struct {
 	// Cause tells why no slot is Healthy, and Problem is its message. Both are empty if one is.
 	Cause   Cause
 	Problem string
+	// ClaimProblem tells why DRA offers nothing of it, whatever its health.
+	ClaimProblem string
 	// Troubles are in natural order of their devices' names.
 	Troubles []Trouble
 	// NearMisses gives, for a pool with no member, the reasons of the devices that came closest.
@@ -163,15 +169,28 @@ func newPool(c config.Pool, in Input, before poolMemory, ports map[string]portRe
 	}
 	p.diagnose(in)
 	p.memory.Healthy = p.Cause == ""
-	if err := in.Unwritten[c.Resource()]; err != nil {
-		p.fail(NoCDISpec, fmt.Sprintf("it offers nothing until its CDI spec is written: is /var/run/cdi mounted writable, with room? %v", err))
-	}
+	p.checkMeans(in)
 	p.serving = p.Cause == ""
 	if p.Cause == NoMembers && len(p.Troubles) == 0 {
 		p.NearMisses = nearMisses(p.Verdicts)
 	}
 	p.findWarnings(matcher, in.Host)
 	return p
+}
+
+// checkMeans fails a pool that no API can give to a pod.
+func (p *Pool) checkMeans(in Input) {
+	hasSlots := p.Config.Allows(config.DevicePlugin)
+	p.ClaimProblem = in.Refusals[config.DRA]
+	if p.ClaimProblem != "" && !hasSlots {
+		p.fail(NoDRA, p.ClaimProblem)
+	}
+	if err := in.Unwritten[p.Config.Resource()]; err != nil {
+		p.ClaimProblem = fmt.Sprintf("it offers nothing until its CDI spec is written: is /var/run/cdi mounted writable, with room? %v", err)
+		if !hasSlots || !in.SlotsNeedNoCDI {
+			p.fail(NoCDISpec, p.ClaimProblem)
+		}
+	}
 }
 
 // retirePools keeps each pool that has left the config for as long as its IDs linger.

@@ -28,6 +28,7 @@ const (
 	TooFewDevices Cause = "too_few_devices"
 	TooManySlots  Cause = "too_many_slots"
 	NoCDISpec     Cause = "no_cdi_spec"
+	NoDRA         Cause = "no_dra"
 	Retired       Cause = "retired"
 )
 

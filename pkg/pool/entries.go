@@ -67,3 +67,8 @@ func hasLabels(labels, wanted map[string]string) bool {
 	}
 	return true
 }
+
+// ThroughDRA reports whether a pool is for DRA, and this binary has that API.
+func (s *Snapshot) ThroughDRA(p *Pool) bool {
+	return slices.Contains(s.APIs, config.DRA) && p.Config.Allows(config.DRA)
+}

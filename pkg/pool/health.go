@@ -177,14 +177,11 @@ func (p *Pool) missTroubles(usable map[string]bool) string {
 // Serves reports whether new pods may get a member, whatever the API.
 func (p *Pool) Serves(m Member) bool { return p.serving && m.Usable }
 
-// Serving reports whether new pods may get the pool, whatever the API.
-func (p *Pool) Serving() bool { return p.serving }
-
 // Claimable counts the devices that DRA offers: each member that is served, or one for the whole pool.
 func (p *Pool) Claimable() int {
 	n := 0
 	for _, m := range p.Members {
-		if p.Serves(m) {
+		if p.Serves(m) && p.ClaimProblem == "" {
 			n++
 		}
 	}

@@ -37,6 +37,22 @@ func TestRestartedContainersGetTodaysFilesThroughCDI(t *testing.T) {
 	orphan.expectFiles(t, host, "mlx5_0", "mlx5_1")
 }
 
+func TestRuntimeLearnsNumbersThatChangedWhileThePluginWasDown(t *testing.T) {
+	host := newHost(t, 1)
+	install(t, host, "overlays/cdi", "")
+	awaitAllocatable(t, "rdma/ib", "1k")
+	p := startPod(t, "job", "rdma/ib: 1") // now the runtime has cached the numbers
+
+	kubectl(t, "patch", "--namespace", "kube-system", daemonSet, "--patch", `{"spec": {"template": {"spec": {"nodeSelector": {"no": "node"}}}}}`)
+	awaitPluginGone(t)
+	host.Delete("/dev/infiniband/rdma_cm")
+	host.MakeFile("rdma_cm") // with another minor, as after a reload of its module
+	kubectl(t, "patch", "--namespace", "kube-system", daemonSet, "--patch", `{"spec": {"template": {"spec": {"nodeSelector": {"no": null}}}}}`)
+	awaitAllocatable(t, "rdma/ib", "1k")
+	p.restartContainer(t)
+	p.expectFiles(t, host, "mlx5_0")
+}
+
 func TestPodsAdmittedUnderTheOriginalStillRestart(t *testing.T) {
 	host := newHost(t, 1)
 	stopOriginal := serveAsTheOriginal(t)

@@ -5,8 +5,10 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,21 +17,39 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
 )
 
-const release = "k8s-rdma-shared-dp"
+const (
+	release        = "k8s-rdma-shared-dp"
+	releasedValues = "../released/testdata/ebd6a2d/values.yaml"
+)
 
-// copyChart returns the shipped chart with one change: /sys is the simulated one.
-func copyChart(t *testing.T, host *simhost.Host) string {
+// copyChart returns a chart with one change: /sys is the simulated one.
+func copyChart(t *testing.T, host *simhost.Host, source string) string {
 	t.Helper()
 	chart := t.TempDir()
-	must(t, os.CopyFS(chart, os.DirFS(shippedChart)))
+	must(t, os.CopyFS(chart, os.DirFS(source)))
 	path := filepath.Join(chart, "templates/daemonset.yaml")
 	must(t, os.WriteFile(path, []byte(pointAt(t, host, readFile(t, path))), 0o644))
 	return chart
 }
 
+func helmArgs(chart string, args ...string) []string {
+	return append([]string{"upgrade", "--install", "--reuse-values", "--namespace", "kube-system", release, chart}, args...)
+}
+
 func helmUpgrade(t *testing.T, chart string, args ...string) {
 	t.Helper()
-	run(t, "", "helm", append([]string{"upgrade", "--install", "--reuse-values", "--namespace", "kube-system", release, chart}, args...)...)
+	run(t, "", "helm", helmArgs(chart, args...)...)
+}
+
+// installChart removes the release and all pods when the test ends.
+func installChart(t *testing.T, chart string, args ...string) {
+	t.Helper()
+	helmUpgrade(t, chart, args...)
+	t.Cleanup(func() {
+		deletePods(t)
+		run(t, "", "helm", "uninstall", "--namespace", "kube-system", release)
+		awaitPluginGone(t)
+	})
 }
 
 // awaitRound waits until the one plugin pod is that of the given upgrade, and ready.
@@ -40,25 +60,37 @@ func awaitRound(t *testing.T, round string) {
 }
 
 func TestChartUpgradesWithoutLosingPods(t *testing.T) {
-	chart := copyChart(t, newHost(t, 2))
-	helmUpgrade(t, chart, "--set", "metrics.enabled=true,cdi=true,podAnnotations.round=r0")
-	t.Cleanup(func() {
-		deletePods(t)
-		run(t, "", "helm", "uninstall", "--namespace", "kube-system", release)
-		awaitPluginGone(t)
-	})
+	chart := copyChart(t, newHost(t, 2), shippedChart)
+	var pools []string
+	for _, name := range []string{"ib", "b", "c", "d", "e", "f"} {
+		pools = append(pools, fmt.Sprintf(`{"resourceName": %q, "rdmaHcaMax": 1000, "devices": ["ib0", "ib1"]}`, name))
+	}
+	installChart(t, chart, "--set", "metrics.enabled=true,cdi=true,podAnnotations.round=r0", "--set-json", "config.configList=["+strings.Join(pools, ",")+"]")
 	awaitRound(t, "r0")
 	awaitAllocatable(t, "rdma/ib", "1k")
 	holder := startPod(t, "holder", "rdma/ib: 1")
 
+	var all []time.Duration
 	for i := 1; i <= 5; i++ {
-		round, from := fmt.Sprint("r", i), len(readFile(t, kubeletLog))
+		round, watch := fmt.Sprint("r", i), watchGaps(t)
 		helmUpgrade(t, chart, "--set", "podAnnotations.round="+round)
 		awaitRound(t, round)
+		// The new instance registers once more when the old one is gone.
+		name := kubectl(t, "get", "pods", "--namespace", "kube-system", "--output", "jsonpath={.items[0].metadata.name}")
+		must(t, cluster.Eventually(func() error {
+			if n := strings.Count(cluster.PodLog("kube-system", name), "registered with kubelet"); n < 2*len(pools) {
+				return fmt.Errorf("the new instance has registered %d times", n)
+			}
+			return nil
+		}))
 		startPod(t, "after-"+round, "rdma/ib: 1")
-		t.Logf("upgrade %d: kubelet was without rdma/ib for %v", i, gaps(t, readFile(t, kubeletLog)[from:]))
+		gaps := watch()
+		expectNoGap(t, gaps)
+		all = slices.AppendSeq(all, maps.Values(gaps))
 		expectUntouched(t, holder)
 	}
+	slices.Sort(all)
+	t.Logf("in five upgrades with six pools, a pool's gap was %v at the median, and from %v to %v", all[len(all)/2], all[0], all[len(all)-1])
 
 	t.Run("a scrape names the pod that holds an adapter", func(t *testing.T) {
 		must(t, cluster.Succeeds("sh", "-c", `busybox wget -qO- http://127.0.0.1:9845/metrics | grep -F `+
@@ -100,35 +132,4 @@ func TestChartUpgradesWithoutLosingPods(t *testing.T) {
 		startPod(t, "after-kill", "rdma/ib: 1")
 		expectUntouched(t, holder)
 	})
-}
-
-const kubeletLog = "/var/log/kubelet.log"
-
-// gaps reads, from kubelet's own log, each time from losing rdma/ib to having it again.
-func gaps(t *testing.T, log string) []time.Duration {
-	t.Helper()
-	var gaps []time.Duration
-	var lost time.Time
-	recoveries := 0
-	for line := range strings.Lines(log) {
-		if !strings.Contains(line, `"rdma/ib"`) {
-			continue
-		}
-		at, err := time.Parse("0102 15:04:05.000000", line[1:21])
-		back := strings.Contains(line, "Processed device updates") || strings.Contains(line, "State pushed for device plugin") // the second in 1.23
-		if back {
-			recoveries++
-		}
-		switch {
-		case err != nil:
-		case strings.Contains(line, "Mark all resources Unhealthy") && lost.IsZero():
-			lost = at
-		case !lost.IsZero() && back:
-			gaps, lost = append(gaps, at.Sub(lost).Round(100*time.Microsecond)), time.Time{}
-		}
-	}
-	if !lost.IsZero() || recoveries == 0 {
-		t.Errorf("kubelet's log shows no recovery:\n%s", log)
-	}
-	return gaps
 }

@@ -20,7 +20,7 @@ const daemonSet = "daemonset/rdma-shared-dp-ds"
 // one. A config, if given, replaces the shipped one, and variables are added.
 func install(t *testing.T, host *simhost.Host, folder, config string, variables ...string) {
 	t.Helper()
-	manifests := pointAt(t, host, kubectl(t, "kustomize", "../../deployment/"+folder))
+	manifests := pointAt(t, host, kustomize(t, "../../deployment/"+folder))
 	for _, variable := range variables {
 		name, value, _ := strings.Cut(variable, "=")
 		manifests = replaceOnce(t, manifests, "- name: HOST_ROOT", fmt.Sprintf("- {name: %s, value: %s}\n        - name: HOST_ROOT", name, value))
@@ -31,6 +31,19 @@ func install(t *testing.T, host *simhost.Host, folder, config string, variables 
 	}
 	apply(t, manifests)
 	awaitLog(t, "registered with kubelet", 1)
+}
+
+// kustomize adds the component that old versions need.
+func kustomize(t *testing.T, folder string) string {
+	t.Helper()
+	if node.AtLeast(30) {
+		return kubectl(t, "kustomize", folder)
+	}
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir+"/old", os.DirFS("../../deployment/components/before-1.30")))
+	must(t, os.WriteFile(dir+"/all.yaml", []byte(kubectl(t, "kustomize", folder)), 0o644))
+	must(t, os.WriteFile(dir+"/kustomization.yaml", []byte("{resources: [all.yaml], components: [old]}"), 0o644))
+	return kubectl(t, "kustomize", dir)
 }
 
 func pointAt(t *testing.T, host *simhost.Host, manifests string) string {

@@ -43,8 +43,17 @@ func newHost(t *testing.T, n int) *simhost.Host {
 	t.Cleanup(func() {
 		host.Delete("/dev/infiniband")
 		must(t, os.RemoveAll("/var/run/cdi"))
+		must(t, os.RemoveAll("/run/k8s-rdma-shared-dp"))
 	})
 	return host
+}
+
+// needs skips a test on the old versions that "make e2e-all" adds.
+func needs(t *testing.T, minor int, what string) {
+	t.Helper()
+	if !node.AtLeast(minor) {
+		t.Skipf("this needs Kubernetes 1.%d: %s", minor, what)
+	}
 }
 
 func must(t *testing.T, err error) {

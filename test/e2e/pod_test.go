@@ -19,22 +19,33 @@ type pod struct {
 	container string
 }
 
-// startPod runs a pod with limits such as "rdma/ib: 1". Its container ends on a signal.
-func startPod(t *testing.T, name, limits string) pod {
-	t.Helper()
-	run(t, fmt.Sprintf(`
+// podManifest takes the container's resources, and one more line of the spec. The container ends on a signal.
+func podManifest(name, resources, more string) string {
+	return fmt.Sprintf(`
 apiVersion: v1
 kind: Pod
 metadata: {name: %s}
 spec:
   terminationGracePeriodSeconds: 1
   automountServiceAccountToken: false
+  %s
   containers:
     - name: main
       image: %s
       command: [sh, -c, 'trap exit TERM; sleep 2147483647 & wait']
-      resources: {limits: {%s}}
-`, name, cluster.BusyboxImage, limits), "kubectl", "create", "--filename", "-")
+      resources: {%s}
+`, name, more, cluster.BusyboxImage, resources)
+}
+
+// startPod runs a pod with limits such as "rdma/ib: 1".
+func startPod(t *testing.T, name, limits string) pod {
+	t.Helper()
+	return createPod(t, name, podManifest(name, "limits: {"+limits+"}", ""))
+}
+
+func createPod(t *testing.T, name, manifest string) pod {
+	t.Helper()
+	run(t, manifest, "kubectl", "create", "--filename", "-")
 	p := pod{name: name}
 	p.container = p.awaitOtherContainer(t)
 	return p

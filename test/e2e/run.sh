@@ -6,15 +6,15 @@ scripts=../scripts version=$1
 shift
 [ "$(id -u)" = 0 ] || { echo "missing: root, to run a cluster in private namespaces" >&2; exit 1; }
 $scripts/need.sh runc containernetworking-plugins etcd-server busybox-static iproute2 buildah openssl
-for tool in "kubernetes-$version" containerd helm; do
+for tool in "kubernetes-$version" containerd helm prometheus; do
   PATH=$($scripts/tool.sh "$tool"):$PATH
 done
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-$scripts/images.sh "$work"
-cp "../../bin/linux-$(go env GOARCH)/k8s-rdma-shared-dp" "$work/"
-CGO_ENABLED=0 go test -c -tags e2e -o "$work/e2e.test"
+$scripts/images.sh "$work" ebd6a2d
+cp "../../bin/linux-$(go env GOARCH)"/* "$work/"
+CGO_ENABLED=0 go test -c -trimpath -tags "e2e,grpcnotrace,${TAGS:-}" -o "$work/e2e.test"
 $scripts/sandbox.sh "$work" "$work/e2e.test" -test.v -test.timeout 40m "$@" || {
   mkdir -p ../../bin && rm -rf ../../bin/e2e-logs && cp -r "$work/var/log" ../../bin/e2e-logs
   echo "The cluster's logs are in bin/e2e-logs." >&2

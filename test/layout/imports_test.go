@@ -20,9 +20,9 @@ var allowed = map[string]struct{ packages, owns string }{
 	"pool":     {packages: "config rdma selector slot"},
 	"plugin":   {"slot", "deviceplugin pluginregistration"},
 	"node":     {owns: "client-go"},
-	"cdi":      {"pool rdma", "container-device-interface"},
+	"cdi":      {"config pool rdma", "container-device-interface"},
 	"metrics":  {"plugin pool rdma slot", "prometheus"},
-	"explain":  {packages: "pool rdma slot"},
+	"explain":  {packages: "config pool rdma slot"},
 	"check":    {packages: "rdma"},
 	"daemon":   {packages: "cdi config metrics node plugin pool rdma slot"},
 }

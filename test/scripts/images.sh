@@ -1,11 +1,21 @@
 #!/bin/bash
-# images.sh FOLDER builds the project's image on a base made of this machine's
-# busybox, and saves both there as plugin.tar and busybox.tar. Nothing is pulled.
+# images.sh FOLDER [COMMIT] builds the project's image on a base made of this machine's
+# busybox, and saves both in FOLDER as *.image. Nothing is pulled. With a released
+# COMMIT it also saves that commit's image and files, and a stand-in for Mellanox's plugin.
 set -euo pipefail
 repo=$(cd "$(dirname "$0")/../.." && pwd)
-out=$1 scratch=$1/images
+out=$1 released=${2:-} scratch=$1/images
 buildah=(buildah --root "$scratch/storage" --runroot "$scratch/run" --storage-driver vfs)
 export BUILDAH_ISOLATION=chroot
+
+save() { "${buildah[@]}" push --quiet "localhost/$1" "docker-archive:$out/${1/:/-}.image:localhost/$1"; }
+
+# plugin SOURCE TAG
+plugin() {
+  make --silent -C "$1" image ENGINE="${buildah[*]}" BASE_IMAGE=localhost/busybox:test IMAGE="localhost/k8s-rdma-shared-dp:$2" \
+    >/dev/null 2>"$scratch/log" || { cat "$scratch/log" >&2; exit 1; }
+  save "k8s-rdma-shared-dp:$2"
+}
 
 mkdir -p "$scratch"/base/root/{bin,tmp}
 cp /bin/busybox "$scratch/base/root/bin/"
@@ -14,8 +24,16 @@ cp /bin/busybox "$scratch/base/root/bin/"
 ln -s usr/lib usr/lib64 "$scratch/base/root/"
 printf '%s\n' 'FROM scratch' 'COPY root /' 'ENV PATH=/bin:/usr/bin' 'CMD ["sleep", "2147483647"]' >"$scratch/base/Dockerfile"
 "${buildah[@]}" build --quiet --tag localhost/busybox:test "$scratch/base" >/dev/null
-make --silent -C "$repo" image ENGINE="${buildah[*]}" BASE_IMAGE=localhost/busybox:test >/dev/null 2>"$scratch/log" || { cat "$scratch/log" >&2; exit 1; }
+save busybox:test
+plugin "$repo" dev
 
-"${buildah[@]}" push --quiet localhost/busybox:test "docker-archive:$out/busybox.tar:localhost/busybox:test"
-"${buildah[@]}" push --quiet localhost/k8s-rdma-shared-dp:dev "docker-archive:$out/plugin.tar:localhost/k8s-rdma-shared-dp:dev"
+if [ -n "$released" ]; then
+  "$repo/test/scripts/checkout.sh" "$released" "$out/released"
+  plugin "$out/released" released
+  mkdir "$scratch/original"
+  CGO_ENABLED=0 go -C "$repo" build -trimpath -tags grpcnotrace -o "$scratch/original/k8s-rdma-shared-dp" ./test/original
+  printf '%s\n' 'FROM localhost/busybox:test' 'COPY k8s-rdma-shared-dp /bin/' 'ENTRYPOINT ["/bin/k8s-rdma-shared-dp"]' >"$scratch/original/Dockerfile"
+  "${buildah[@]}" build --quiet --tag localhost/original:test "$scratch/original" >/dev/null
+  save original:test
+fi
 rm -rf "$scratch"

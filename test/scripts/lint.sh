@@ -3,14 +3,15 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 test/scripts/need.sh shellcheck
-PATH=$(test/scripts/tool.sh linters):$(test/scripts/tool.sh helm):$PATH
+PATH=$(test/scripts/tool.sh linters):$(test/scripts/tool.sh helm):$(test/scripts/tool.sh promtool):$PATH
 
 set -x
-go vet -tags e2e ./...
+go vet -tags e2e,measure ./...
 GOARCH=arm64 go vet ./cmd/...
 go mod tidy -diff
 golangci-lint run
 shellcheck .ci/run test/*/*.sh
 actionlint .github/workflows/*.yaml
 helm lint --strict --quiet deployment/helm/*
+promtool test rules test/alerts/*.yaml
 test/scripts/apidiff.sh

@@ -1,6 +1,6 @@
 #!/bin/bash
 # tool.sh NAME prints the folder that holds a pinned tool, and installs it first if need be.
-# NAME is kubernetes-VERSION, containerd, helm, linters, apidiff or kernel.
+# NAME is kubernetes-VERSION, containerd, helm, linters, apidiff, prometheus, promtool or kernel.
 set -euo pipefail
 repo=$(cd "$(dirname "$0")/../.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/k8s-rdma-shared-dp
@@ -31,6 +31,13 @@ module() {
   echo "$dir"
 }
 
+# unpack PACKAGE FOLDER puts a Debian package's files into a new folder, and moves there.
+unpack() {
+  rm -rf "$2" && mkdir "$2" && cd "$2"
+  apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$1" >&2
+  dpkg --extract ./*.deb . && rm ./*.deb
+}
+
 # conda-forge has no Kubernetes after 1.34.3.
 current=$(awk '$1 == "k8s.io/kubernetes" {print substr($2, 2)}' "$repo/tools/kubernetes/go.mod")
 
@@ -48,14 +55,23 @@ helm) conda helm-4.2.0 kubernetes-helm=4.2.0 ;;
 linters) conda linters-2.12.2 golangci-lint=2.12.2 actionlint=1.7.12 ;;
 containerd) module containerd -tags no_btrfs,no_devmapper,no_zfs ;; # Distributions ship 1.x, which ignores CDI.
 apidiff) module apidiff ;;
+prometheus) conda prometheus-2.34.0 prometheus=2.34.0 ;;
+promtool) # conda-forge's build lacks it. Debian's package is unpacked, so that it starts no service.
+  dir=$cache/promtool
+  if [ ! -x "$dir/usr/bin/promtool" ]; then
+    apt-cache show prometheus >/dev/null 2>&1 || apt-get update -qq >&2
+    package=prometheus
+    ! apt-cache show promtool 2>/dev/null | grep -q . || package=promtool # a package of its own after Debian 12
+    unpack "$package" "$dir"
+  fi
+  echo "$dir/usr/bin"
+  ;;
 kernel) # Debian's kernel is unpacked, not installed.
   dir=$cache/kernel
   if [ ! -e "$dir/complete" ]; then
     package=$(apt-cache depends "${KERNEL_PACKAGE:-linux-image-amd64}" | awk '/Depends: linux-image/ && !n++ {print $2}')
     [ -n "$package" ] || { echo "missing: Debian's linux-image-amd64 in apt's lists; KERNEL_PACKAGE names another" >&2; exit 1; }
-    rm -rf "$dir" && mkdir "$dir" && cd "$dir"
-    apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$package" >&2
-    dpkg --extract ./*.deb . && rm ./*.deb
+    unpack "$package" "$dir"
     [ -d lib ] || ln -s usr/lib lib
     depmod --basedir . "$(ls lib/modules)"
     touch complete

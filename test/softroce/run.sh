@@ -17,7 +17,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work"/{in/bin,out,initrd/bin}
 $scripts/images.sh "$work/in"
-CGO_ENABLED=0 go test -c -tags e2e -o "$work/in/bin/softroce.test"
+CGO_ENABLED=0 go test -c -trimpath -tags e2e,grpcnotrace -o "$work/in/bin/softroce.test"
 cp ../../bin/linux-amd64/k8s-rdma-shared-dp "$kubernetes/kubelet" "$containerd"/* "$work/in/bin/"
 cp -r /etc/libibverbs.d "$work/in/"
 printf '%s\n' -test.v -test.timeout=20m -test.skip=TestReplay "$@" >"$work/in/flags"

@@ -10,11 +10,4 @@ patches:
       spec:
         template:
           spec:
-            serviceAccountName: rdma-shared-dp
             automountServiceAccountToken: true
-            containers:
-              - name: k8s-rdma-shared-dp-ds
-                env:
-                  - name: NODE_NAME
-                    valueFrom:
-                      fieldRef: {fieldPath: spec.nodeName}

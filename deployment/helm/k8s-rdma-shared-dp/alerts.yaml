@@ -1,39 +1,87 @@
+# Every rule needs the label "node", which the chart's PodMonitor adds. A rule keeps only
+# that label of the target's, and looks back two minutes, so a restart of the plugin does not
+# resolve it. A device raises one alert, however many pools have it.
 groups:
   - name: rdma-device-plugin
     rules:
+      - alert: RDMAPluginMissing
+        # With kube-state-metrics, a node that has left the cluster is not missed.
+        expr: |
+          group by (node) (max_over_time(rdma_device_plugin_build_info[1d]))
+          unless on (node) rdma_device_plugin_build_info
+          unless on (node) (group by (node) (max_over_time(kube_node_info[1d])) unless on (node) kube_node_info)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The RDMA plugin on {{ $labels.node }} has stopped, or cannot be scraped."
       - alert: RDMAPoolNotRegistered
-        expr: rdma_device_plugin_registered == 0
+        expr: group by (node) (max by (node, resource) (max_over_time(rdma_device_plugin_registered[2m])) == 0)
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.resource }} on {{ $labels.instance }} has no stream to kubelet, so its capacity is 0."
-      - alert: RDMASlotsUnhealthy
-        expr: rdma_device_plugin_slots{health="unhealthy"} > 0
+          summary: "A pool on {{ $labels.node }} has no stream to kubelet, so its capacity is 0."
+      - alert: RDMAAdapterLost
+        expr: group by (node, device) (max_over_time(rdma_device_plugin_device_problem{cause="lost"}[2m]))
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.device }} is gone from {{ $labels.node }}."
+      - alert: RDMAPortDown
+        # The second part is for one port of several. An uncabled port has never been ACTIVE.
+        expr: |
+          group by (node, device) (
+            max_over_time(rdma_device_plugin_device_problem{cause="down", missed="true"}[2m])
+            or (
+              max by (node, device, port) (max_over_time(rdma_device_plugin_port_active[2m])) == 0
+              and max by (node, device, port) (max_over_time(rdma_device_plugin_port_active[1d])) == 1
+            )
+          )
+          unless on (node, device) max_over_time(rdma_device_plugin_device_problem{cause!="down", missed="true"}[2m])
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.resource }} on {{ $labels.instance }} has Unhealthy slots. Run explain in the plugin's pod."
+          summary: "A port of {{ $labels.device }} on {{ $labels.node }} is not ACTIVE."
+      - alert: RDMAAdapterDegraded
+        expr: group by (node, device, cause) (max_over_time(rdma_device_plugin_device_problem{cause!~"down|lost", missed="true"}[2m]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.device }} on {{ $labels.node }} is not healthy: {{ $labels.cause }}."
       - alert: RDMAPoolEmptied
-        expr: rdma_device_plugin_slots{health="healthy"} == 0 and max_over_time(rdma_device_plugin_slots{health="healthy"}[1d]) > 0
+        # Only where no device's alert explains it.
+        expr: |
+          max by (node, resource) (max_over_time(rdma_device_plugin_slots{health="healthy"}[2m])) == 0
+          and max by (node, resource) (max_over_time(rdma_device_plugin_slots{health="healthy"}[1d])) > 0
+          unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
+          unless on (node, resource) max_over_time(rdma_device_plugin_claimable_devices[2m]) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.resource }} on {{ $labels.instance }} had Healthy slots, and now has none."
-      - alert: RDMAPortDown
-        # An uncabled port has never been ACTIVE, and is no news.
-        expr: rdma_device_plugin_port_active == 0 and max_over_time(rdma_device_plugin_port_active[1d]) == 1
+          summary: "{{ $labels.resource }} on {{ $labels.node }} had Healthy slots, and now has none."
+      - alert: RDMASlotsUnhealthy
+        # Only for a pool that has had no Healthy slot, and where no device's alert explains it.
+        expr: |
+          max by (node, resource) (max_over_time(rdma_device_plugin_slots{health="unhealthy"}[2m])) > 0
+          unless on (node, resource) max_over_time(rdma_device_plugin_slots{health="healthy"}[1d]) > 0
+          unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.device }} port {{ $labels.port }} on {{ $labels.instance }} is no longer ACTIVE."
+          summary: "{{ $labels.resource }} on {{ $labels.node }} has only Unhealthy slots."
+      - alert: RDMAScanFailing
+        expr: max by (node) (max_over_time(rdma_device_plugin_scan_success[2m])) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The plugin cannot scan {{ $labels.node }}, so it cannot see changes."
       - alert: RDMAConfigRejected
-        expr: rdma_device_plugin_config_reload_success == 0
+        expr: min by (node) (min_over_time(rdma_device_plugin_config_reload_success[2m])) == 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "The config on {{ $labels.instance }} has a fault. The plugin's log gives its line."
+          summary: "The config file on {{ $labels.node }} is refused, or has a fault."
       - alert: RDMAAllocationsRefused
-        expr: increase(rdma_device_plugin_allocation_errors_total[15m]) > 0
+        expr: sum by (node, resource) (increase(rdma_device_plugin_allocation_errors_total[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "Pods on {{ $labels.instance }} were refused {{ $labels.resource }}, and have failed."
+          summary: "Pods on {{ $labels.node }} were refused {{ $labels.resource }}, and have failed."

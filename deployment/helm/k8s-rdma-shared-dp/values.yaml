@@ -28,6 +28,19 @@ rbac:
   # give them a token; true avoids that, and is the choice for existingConfigMap.
   create: auto
 
+# Keep the Node condition RDMAHealthy, and record Events on the Node.
+reportToNode: false
+dra:
+  # Also serve the pools through Dynamic Resource Allocation.
+  enabled: false
+  # Create a DeviceClass for each pool in config.
+  classes: true
+# With reportToNode or dra, hold each pod to its own Node. This needs Kubernetes 1.30.
+admissionPolicy: true
+serviceAccount:
+  # An account of your own. If empty, the chart creates one, to which you can bind an SCC.
+  name: ""
+
 # kubelet's --root-dir.
 kubeletRootDir: /var/lib/kubelet
 # auto, watcher or legacy.
@@ -40,8 +53,10 @@ logLevel: info
 logFormat: text
 
 metrics:
-  # Metrics are served without authentication, on every address of the node.
+  # Metrics are served without authentication, and they name tenants' pods.
   enabled: false
+  # Empty for every address of the node, "nodeIP" for its main one, or an IP address.
+  address: ""
   port: 9845
   # Mount kubelet's pod-resources API, to tell which pod holds which device.
   podResources: true
@@ -51,6 +66,13 @@ metrics:
     interval: 30s
     labels: {}
   alerts:
+    enabled: false
+    labels: {}
+    # Changes to the rules in alerts.yaml, by name, such as
+    # {RDMAPortDown: {for: 15m, labels: {severity: info}}, RDMAPluginMissing: {enabled: false}}
+    rules: {}
+  # A ConfigMap for Grafana's sidecar. Without labels it has grafana_dashboard: "1".
+  dashboard:
     enabled: false
     labels: {}
 
@@ -64,6 +86,18 @@ tolerations:
 priorityClassName: system-node-critical
 podAnnotations: {}
 podLabels: {}
+extraArgs: []
+extraEnv: []
+# Merged into the container's own. With SELinux, set
+# seLinuxOptions: {type: container_device_plugin_t}
+securityContext: {}
+# Merged into each probe's settings, such as {periodSeconds: 30} or {enabled: false}.
+# An upgrade waits for the startup probe. Each run of a probe starts a process.
+probes:
+  startup: {}
+  readiness: {}
+  liveness: {}
+minReadySeconds: 0
 resources:
   requests:
     cpu: 10m

@@ -36,7 +36,10 @@ const stateDir = "/run/cluster"
 type Node struct {
 	// KubeletConfig holds further lines of kubelet's config, read at each start.
 	KubeletConfig string
+	// PodCgroups gives each pod a cgroup, as on a real node. The sandbox cannot do that.
+	PodCgroups bool
 
+	minor       int
 	periods     string
 	kubeletArgs []string
 	kubelet     *exec.Cmd
@@ -62,8 +65,9 @@ func StartNode() (*Node, error) {
 	if _, err := spawn("containerd", "containerd", "--config", stateDir+"/containerd.toml"); err != nil {
 		return nil, err
 	}
-	for _, image := range []string{"busybox.tar", "plugin.tar"} {
-		if err := Succeeds("ctr", "--namespace", "k8s.io", "images", "import", "--local", filepath.Join(work, image)); err != nil {
+	images, _ := filepath.Glob(work + "/*.image")
+	for _, image := range images {
+		if err := Succeeds("ctr", "--namespace", "k8s.io", "images", "import", "--local", image); err != nil {
 			return nil, err
 		}
 	}
@@ -72,11 +76,17 @@ func StartNode() (*Node, error) {
 		"--container-runtime-endpoint", "unix:///run/containerd/containerd.sock",
 	}}
 	version, err := Run("", "kubelet", "--version")
-	if strings.Contains(version, "v1.23.") {
+	if err == nil {
+		_, err = fmt.Sscanf(version, "Kubernetes v1.%d", &n.minor)
+	}
+	if !n.AtLeast(24) {
 		n.kubeletArgs = append(n.kubeletArgs, "--container-runtime", "remote")
 	}
 	return n, err
 }
+
+// AtLeast reports whether kubelet is of version 1.minor or later.
+func (n *Node) AtLeast(minor int) bool { return n.minor >= minor }
 
 // StartKubelet starts kubelet, which logs to /var/log/kubelet.log.
 func (n *Node) StartKubelet() (err error) {
@@ -84,7 +94,11 @@ func (n *Node) StartKubelet() (err error) {
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
 		return err
 	}
-	if err := writeFiles(map[string]string{"kubelet.yaml": fmt.Sprintf(kubeletConfig, files.Max) + n.periods + n.KubeletConfig}); err != nil {
+	config := fmt.Sprintf(kubeletConfig, n.PodCgroups, files.Max) + n.periods + n.KubeletConfig
+	if n.AtLeast(35) {
+		config += "failCgroupV1: false\n"
+	}
+	if err := writeFiles(map[string]string{"kubelet.yaml": config}); err != nil {
 		return err
 	}
 	// On cgroup v1 kubelet insists on a memory hierarchy. It alone gets one, read-only.
@@ -178,7 +192,7 @@ authorization: {mode: AlwaysAllow}
 staticPodPath: ` + StaticPods + `
 volumePluginDir: /var/lib/kubelet/volumeplugins
 cgroupDriver: cgroupfs
-cgroupsPerQOS: false
+cgroupsPerQOS: %t
 enforceNodeAllocatable: []
 failSwapOn: false
 oomScoreAdj: 0

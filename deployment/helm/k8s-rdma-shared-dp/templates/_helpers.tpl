@@ -1,5 +1,30 @@
+{{/* "helm upgrade --reuse-values" leaves out the defaults of newer values, so every template must work without them. */}}
+
 {{- define "plugin.name" -}}
 {{- contains .Chart.Name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) | trunc 63 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* The name of objects that are in no namespace. */}}
+{{- define "plugin.clusterName" -}}
+{{ .Release.Namespace }}-{{ include "plugin.name" . }}
+{{- end -}}
+
+{{- define "plugin.account" -}}
+{{ (.Values.serviceAccount).name | default (include "plugin.name" .) }}
+{{- end -}}
+
+{{/* Not empty if the cluster has recursiveReadOnly and admission policies. */}}
+{{- define "plugin.from130" -}}
+{{ if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}true{{ end }}
+{{- end -}}
+
+{{/* Takes the root, a probe's name, its question, and its defaults as YAML. */}}
+{{- define "plugin.probe" -}}
+{{- $own := dig "probes" (index . 1) dict (index . 0).Values.AsMap }}
+{{- if dig "enabled" true $own }}
+{{- $command := dict "exec" (dict "command" (list "/bin/k8s-rdma-shared-dp" "probe" (index . 2))) }}
+{{- index . 1 }}Probe: {{ mergeOverwrite $command (index . 3 | fromYaml) (omit $own "enabled") | toJson }}
+{{- end }}
 {{- end -}}
 
 {{- define "plugin.selector" -}}

@@ -6,5 +6,14 @@ metadata:
   {{- include "plugin.metadata" . | nindent 2 }}
     {{- with .Values.metrics.alerts.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
-  {{- .Files.Get "alerts.yaml" | nindent 2 }}
+  {{- $group := first (.Files.Get "alerts.yaml" | fromYaml).groups }}
+  {{- $changes := deepCopy (.Values.metrics.alerts.rules | default dict) }}
+  {{- $rules := list }}
+  {{- range $group.rules }}
+  {{- $change := get $changes .alert | default dict }}
+  {{- $_ := unset $changes .alert }}
+  {{- if dig "enabled" true $change }}{{ $rules = append $rules (mergeOverwrite . (omit $change "enabled")) }}{{ end }}
+  {{- end }}
+  {{- with keys $changes }}{{ fail (printf "metrics.alerts.rules names no alert of this chart: %v" .) }}{{ end }}
+  {{- dict "groups" (list (set $group "rules" $rules)) | toYaml | nindent 2 }}
 {{- end }}

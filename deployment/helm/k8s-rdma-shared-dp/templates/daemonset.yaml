@@ -6,7 +6,13 @@
 {{- fail "in updateStrategy.rollingUpdate, set exactly one of maxSurge and maxUnavailable to 0" }}
 {{- end }}
 {{- end }}
-{{- $rbac := not (empty (include "plugin.rbac" .)) }}
+{{- $dra := (.Values.dra).enabled }}
+{{- $cdi := or .Values.cdi $dra }}
+{{- $state := printf "/run/k8s-rdma-shared-dp/%s_%s" .Release.Namespace .Release.Name }}
+{{- /* readOnly alone leaves the mounts below writable, such as the cgroup tree. */}}
+{{- $readOnly := include "plugin.from130" . | empty | ternary "readOnly: true" "readOnly: true, recursiveReadOnly: IfPossible" }}
+{{- $security := fromYaml `{runAsUser: 0, allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}` }}
+{{- if .Values.linkUp }}{{ $_ := set $security.capabilities "add" (list "NET_ADMIN") }}{{ end }}
 {{- $podResources := and .Values.metrics.enabled .Values.metrics.podResources }}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -16,6 +22,7 @@ spec:
   selector:
     matchLabels:
       {{- include "plugin.selector" . | nindent 6 }}
+  minReadySeconds: {{ .Values.minReadySeconds | default 0 | int }}
   updateStrategy:
     {{- if eq .Values.updateStrategy.type "OnDelete" }}
     type: OnDelete
@@ -29,10 +36,8 @@ spec:
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       hostNetwork: true
-      {{- if $rbac }}
-      serviceAccountName: {{ include "plugin.name" . }}
-      {{- end }}
-      automountServiceAccountToken: {{ $rbac }}
+      serviceAccountName: {{ include "plugin.account" . | quote }}
+      automountServiceAccountToken: {{ or (include "plugin.rbac" .) $dra .Values.reportToNode | empty | not }}
       terminationGracePeriodSeconds: 5
       priorityClassName: {{ quote .Values.priorityClassName }}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
@@ -42,7 +47,13 @@ spec:
       containers:
         {{- /* It declares no port, which would keep a second pod off the node. */}}
         - name: plugin
-          image: "{{ .Values.image.repository }}:{{ kindIs "string" $tag | ternary $tag (int64 $tag) }}"
+          image: {{ printf "%s:%v" .Values.image.repository (kindIs "string" $tag | ternary $tag (int64 $tag)) | quote }}
+          {{- if $dra }}
+          command: [/bin/k8s-rdma-shared-dra]
+          {{- end }}
+          {{- with .Values.extraArgs }}
+          args: {{ toJson . }}
+          {{- end }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           env:
             - {name: HOST_ROOT, value: /host}
@@ -52,45 +63,43 @@ spec:
             - {name: USE_CDI, value: {{ quote .Values.cdi }}}
             - {name: LOG_LEVEL, value: {{ .Values.logLevel }}}
             - {name: LOG_FORMAT, value: {{ .Values.logFormat }}}
+            - {name: STATE_DIR, value: {{ quote $state }}}
+            {{- if .Values.reportToNode }}
+            - {name: REPORT_TO_NODE, value: "true"}
+            {{- end }}
             {{- if .Values.metrics.enabled }}
-            - {name: HTTP_ADDRESS, value: ":{{ .Values.metrics.port }}"}
+            {{- $host := .Values.metrics.address | default "" }}
+            {{- if eq $host "nodeIP" }}
+            {{- $host = "$(NODE_IP)" }}
+            - name: NODE_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.hostIP}
+            {{- end }}
+            - {name: HTTP_ADDRESS, value: {{ printf "%s:%d" (empty $host | ternary "" (printf "[%s]" $host)) (int .Values.metrics.port) | quote }}}
             {{- end }}
             - name: NODE_NAME
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
-          readinessProbe:
-            exec:
-              command: [/bin/k8s-rdma-shared-dp, probe, ready]
-            periodSeconds: 10
-            timeoutSeconds: 10
-          livenessProbe:
-            exec:
-              command: [/bin/k8s-rdma-shared-dp, probe, live]
-            periodSeconds: 30
-            timeoutSeconds: 15
+            {{- range .Values.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
+          {{ include "plugin.probe" (list . "startup" "ready" "{periodSeconds: 3, timeoutSeconds: 10, failureThreshold: 1000000}") }}
+          {{ include "plugin.probe" (list . "readiness" "ready" "{periodSeconds: 60, timeoutSeconds: 10}") }}
+          {{ include "plugin.probe" (list . "liveness" "live" "{periodSeconds: 120, timeoutSeconds: 15}") }}
           resources: {{ toJson .Values.resources }}
-          securityContext:
-            runAsUser: 0
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-              {{- if .Values.linkUp }}
-              add: [NET_ADMIN]
-              {{- end }}
-            seccompProfile:
-              type: RuntimeDefault
+          securityContext: {{ mergeOverwrite $security (.Values.securityContext | default dict) | toJson }}
           volumeMounts:
             - {name: config, mountPath: /k8s-rdma-shared-dev-plugin, readOnly: true}
             - {name: probe, mountPath: /run/probe}
-            - {name: sys, mountPath: /host/sys, readOnly: true}
-            - {name: dev, mountPath: /host/dev, readOnly: true}
+            - {name: sys, mountPath: /host/sys, {{ $readOnly }}}
+            - {name: dev, mountPath: /host/dev, {{ $readOnly }}}
+            - {name: state, mountPath: {{ printf "/host%s" $state | quote }}}
             - {name: device-plugins, mountPath: /host/var/lib/kubelet/device-plugins}
             - {name: plugins-registry, mountPath: {{ printf "/host%s/plugins_registry" $root | quote }}}
             {{- if $podResources }}
             - {name: pod-resources, mountPath: {{ printf "/host%s/pod-resources" $root | quote }}, readOnly: true}
             {{- end }}
-            {{- if .Values.cdi }}
+            {{- if $cdi }}
             - {name: cdi, mountPath: /host/var/run/cdi}
             {{- end }}
       volumes:
@@ -102,6 +111,8 @@ spec:
           hostPath: {path: /sys, type: Directory}
         - name: dev
           hostPath: {path: /dev, type: Directory}
+        - name: state
+          hostPath: {path: {{ quote $state }}, type: DirectoryOrCreate}
         {{- /* kubelet keeps this folder here whatever its root. */}}
         - name: device-plugins
           hostPath: {path: /var/lib/kubelet/device-plugins, type: Directory}
@@ -111,7 +122,7 @@ spec:
         - name: pod-resources
           hostPath: {path: {{ printf "%s/pod-resources" $root | quote }}, type: Directory}
         {{- end }}
-        {{- if .Values.cdi }}
+        {{- if $cdi }}
         - name: cdi
           hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}
         {{- end }}

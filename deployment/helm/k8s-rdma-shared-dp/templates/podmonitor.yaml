@@ -10,7 +10,7 @@ spec:
     matchLabels:
       {{- include "plugin.selector" . | nindent 6 }}
   podMetricsEndpoints:
-    - interval: {{ .Values.metrics.podMonitor.interval }}
+    - interval: {{ quote .Values.metrics.podMonitor.interval }}
       # Keeps the namespace, pod and container that hold a device.
       honorLabels: true
       relabelings:

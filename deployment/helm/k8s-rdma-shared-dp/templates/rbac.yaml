@@ -1,29 +1,48 @@
-{{- if include "plugin.rbac" . }}
-{{- $role := printf "%s-%s" .Release.Namespace (include "plugin.name" .) }}
+{{- $labels := include "plugin.rbac" . }}
+{{- $dra := (.Values.dra).enabled }}
+{{- $role := include "plugin.clusterName" . }}
+{{- $subjects := list (dict "kind" "ServiceAccount" "name" (include "plugin.account" .) "namespace" .Release.Namespace) | toJson }}
+{{- if not (.Values.serviceAccount).name }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "plugin.metadata" . | nindent 2 }}
+{{- end }}
+{{- if or $labels $dra .Values.reportToNode }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ $role }}
 rules:
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [get, watch]
+  - {apiGroups: [""], resources: [nodes], verbs: [get{{ if $labels }}, watch{{ end }}]}
+  {{- if .Values.reportToNode }}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  {{- end }}
+  {{- if $dra }}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch, create, update, delete]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: {{ $role }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: {{ $role }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "plugin.name" . }}
-    namespace: {{ .Release.Namespace | quote }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $role }}}
+subjects: {{ $subjects }}
+{{- end }}
+{{- if .Values.reportToNode }}
+---
+# Events about a Node are in the namespace "default".
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: {{ $role }}, namespace: default}
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: {{ $role }}, namespace: default}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $role }}}
+subjects: {{ $subjects }}
 {{- end }}

@@ -1,0 +1,16 @@
+# Kubernetes before 1.30 refuses recursiveReadOnly. Without it, the mounts below /sys and /dev are writable.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+  - patch: |
+      apiVersion: apps/v1
+      kind: DaemonSet
+      metadata: {name: rdma-shared-dp-ds, namespace: kube-system}
+      spec:
+        template:
+          spec:
+            containers:
+              - name: k8s-rdma-shared-dp-ds
+                volumeMounts:
+                  - {mountPath: /host/sys, recursiveReadOnly: null}
+                  - {mountPath: /host/dev, recursiveReadOnly: null}

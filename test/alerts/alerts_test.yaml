@@ -1,0 +1,217 @@
+# Run by "make lint", with promtool. Each case also counts all alerts that fire.
+rule_files: [../../deployment/helm/k8s-rdma-shared-dp/alerts.yaml]
+evaluation_interval: 30s
+tests:
+  # One dead cable under two pools raises one alert.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_port_active{node="n1", resource="rdma/a", device="mlx5_0", port="1"}', values: 1x9 0x30}
+      - {series: 'rdma_device_plugin_device_problem{node="n1", resource="rdma/a", device="mlx5_0", cause="down", missed="true"}', values: _x10 1x30}
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/a", health="healthy"}', values: 1x9 0x30}
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/a", health="unhealthy"}', values: 0x9 1x30}
+      - {series: 'rdma_device_plugin_port_active{node="n1", resource="rdma/b", device="mlx5_0", port="1"}', values: 1x9 0x30}
+      - {series: 'rdma_device_plugin_device_problem{node="n1", resource="rdma/b", device="mlx5_0", cause="down", missed="true"}', values: _x10 1x30}
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/b", health="healthy"}', values: 1x9 0x30}
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/b", health="unhealthy"}', values: 0x9 1x30}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMAPortDown
+        exp_alerts:
+          - exp_labels: {node: n1, device: mlx5_0, severity: warning}
+            exp_annotations: {summary: "A port of mlx5_0 on n1 is not ACTIVE."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  # So does one dead port of an adapter that still works.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_port_active{node="n1", device="mlx5_0", port="3"}', values: 1x9 0x30}
+      - {series: 'rdma_device_plugin_port_active{node="n1", device="mlx5_0", port="6"}', values: 1x40}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMAPortDown
+        exp_alerts:
+          - exp_labels: {node: n1, device: mlx5_0, severity: warning}
+            exp_annotations: {summary: "A port of mlx5_0 on n1 is not ACTIVE."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  # An uncabled port that no rule misses raises none.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_port_active{node="n1", device="mlx5_0", port="1"}', values: 0x40}
+      - {series: 'rdma_device_plugin_device_problem{node="n1", resource="rdma/a", device="mlx5_0", cause="down", missed="false"}', values: 1x40}
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/a", health="healthy"}', values: 1x40}
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/a", health="unhealthy"}', values: 1x40}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 0}]
+
+  # A lost adapter stays firing while the plugin restarts.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_device_problem{node="n1", resource="rdma/a", device="mlx5_0", cause="lost", missed="true", pod="old"}', values: 1x19 stale}
+      - {series: 'rdma_device_plugin_device_problem{node="n1", resource="rdma/a", device="mlx5_0", cause="lost", missed="true", pod="new"}', values: _x22 1x20}
+    alert_rule_test:
+      - eval_time: 10m30s
+        alertname: RDMAAdapterLost
+        exp_alerts:
+          - exp_labels: {node: n1, device: mlx5_0, severity: critical}
+            exp_annotations: {summary: "mlx5_0 is gone from n1."}
+      - eval_time: 11m30s
+        alertname: RDMAAdapterLost
+        exp_alerts:
+          - exp_labels: {node: n1, device: mlx5_0, severity: critical}
+            exp_annotations: {summary: "mlx5_0 is gone from n1."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  # A driver reload is too short for an alert.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_device_problem{node="n1", resource="rdma/a", device="mlx5_0", cause="lost", missed="true", pod="old"}', values: 1 stale}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 3m
+        exp_samples: [{labels: "{}", value: 0}]
+
+  # A flapping port raises one alert, also while it is down.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_device_problem{node="n1", resource="rdma/a", device="mlx5_0", cause="flapping", missed="true"}', values: _x10 1x30}
+      - {series: 'rdma_device_plugin_port_active{node="n1", device="mlx5_0", port="1"}', values: 1x9 0x30}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMAAdapterDegraded
+        exp_alerts:
+          - exp_labels: {node: n1, device: mlx5_0, cause: flapping, severity: warning}
+            exp_annotations: {summary: "mlx5_0 on n1 is not healthy: flapping."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  # A plugin that stops is missed.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_build_info{node="n1"}', values: 1x9 stale}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMAPluginMissing
+        exp_alerts:
+          - exp_labels: {node: n1, severity: critical}
+            exp_annotations: {summary: "The RDMA plugin on n1 has stopped, or cannot be scraped."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  # It is not missed if its node has left the cluster.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_build_info{node="n1"}', values: 1x9 stale}
+      - {series: 'kube_node_info{node="n1"}', values: 1x9 stale}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 0}]
+
+  # Two pools without a stream raise one alert.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_registered{node="n1", resource="rdma/a"}', values: 1x9 0x30}
+      - {series: 'rdma_device_plugin_registered{node="n1", resource="rdma/b"}', values: 1x9 0x30}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMAPoolNotRegistered
+        exp_alerts:
+          - exp_labels: {node: n1, severity: critical}
+            exp_annotations: {summary: "A pool on n1 has no stream to kubelet, so its capacity is 0."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  # An emptied pool is remembered from an earlier pod.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/a", health="healthy", pod="old"}', values: 5x9 stale}
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/a", health="healthy", pod="new"}', values: _x10 0x30}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMAPoolEmptied
+        exp_alerts:
+          - exp_labels: {node: n1, resource: rdma/a, severity: critical}
+            exp_annotations: {summary: "rdma/a on n1 had Healthy slots, and now has none."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  # A pool that never had a Healthy slot.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/a", health="healthy"}', values: 0x40}
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/a", health="unhealthy"}', values: 5x40}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMASlotsUnhealthy
+        exp_alerts:
+          - exp_labels: {node: n1, resource: rdma/a, severity: warning}
+            exp_annotations: {summary: "rdma/a on n1 has only Unhealthy slots."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  # Scans fail.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_scan_success{node="n1"}', values: 1x9 0x30}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMAScanFailing
+        exp_alerts:
+          - exp_labels: {node: n1, severity: critical}
+            exp_annotations: {summary: "The plugin cannot scan n1, so it cannot see changes."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  # An edit is refused.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_config_reload_success{node="n1"}', values: 1x9 0x30}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMAConfigRejected
+        exp_alerts:
+          - exp_labels: {node: n1, severity: warning}
+            exp_annotations: {summary: "The config file on n1 is refused, or has a fault."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  # An allocation is refused.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_allocation_errors_total{node="n1", resource="rdma/a"}', values: 0x9 1x30}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMAAllocationsRefused
+        exp_alerts:
+          - exp_labels: {node: n1, resource: rdma/a, severity: warning}
+            exp_annotations: {summary: "Pods on n1 were refused rdma/a, and have failed."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]

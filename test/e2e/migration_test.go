@@ -1,0 +1,90 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+)
+
+// startOriginal runs the stand-in for Mellanox's plugin, in a pod of that plugin's shape.
+func startOriginal(t *testing.T, host *simhost.Host) {
+	t.Helper()
+	host.Mkdir("/sys/fs/cgroup") // the runtime mounts there
+	apply(t, pointAt(t, host, readFile(t, "testdata/original.yaml")))
+	awaitAllocatable(t, "rdma/ib", "63")
+}
+
+// keepCreatingPods creates one pod after another, and when stopped expects them all to run.
+func keepCreatingPods(t *testing.T, manifest func(name string) string) (stop func()) {
+	t.Helper()
+	done, names := make(chan struct{}), make(chan []string)
+	go func() {
+		var created []string
+		for pause := 700 * time.Millisecond; ; pause += 100 * time.Millisecond { // a slow machine must not fill up
+			name := fmt.Sprint("during-", len(created))
+			if _, err := cluster.Run(manifest(name), "kubectl", "create", "--filename", "-"); err != nil {
+				t.Error(err)
+			}
+			created = append(created, name)
+			select {
+			case <-done:
+				names <- created
+				return
+			case <-t.Context().Done():
+				return
+			case <-time.After(pause):
+			}
+		}
+	}()
+	return func() {
+		t.Helper()
+		close(done)
+		created := <-names
+		for _, name := range created {
+			pod{name: name}.awaitOtherContainer(t)
+		}
+		t.Logf("all %d pods that were created meanwhile have started", len(created))
+		kubectl(t, append([]string{"delete", "pods"}, created...)...)
+	}
+}
+
+// follow runs the shell block after a heading of the manual's page on migration.
+func follow(t *testing.T, heading string) {
+	t.Helper()
+	_, section, _ := strings.Cut(readFile(t, "../../docs/migration.md"), "# "+heading+"\n")
+	block := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(section)
+	if block == nil {
+		t.Fatal("the manual has no steps under", heading)
+	}
+	run(t, "", "env", "IMAGE="+cluster.PluginImage, "NODES=node", "sh", "-ec", block[1])
+}
+
+func withSlot(name string) string { return podManifest(name, "limits: {rdma/ib: 1}", "") }
+
+func TestNoPodFailsWhileTheImageIsChanged(t *testing.T) {
+	startOriginal(t, newHost(t, 2))
+	old := startPod(t, "old", "rdma/ib: 1")
+	stop := keepCreatingPods(t, withSlot)
+	follow(t, "Change the image")
+	awaitAllocatable(t, "rdma/ib", "1k")
+	stop()
+	expectUntouched(t, old)
+}
+
+func TestOriginalServesAgainAfterOurChartIsRemoved(t *testing.T) {
+	host := newHost(t, 2)
+	startOriginal(t, host)
+	helmUpgrade(t, copyChart(t, host, shippedChart))
+	awaitAllocatable(t, "rdma/ib", "1k")
+	stop := keepCreatingPods(t, withSlot)
+	follow(t, "Remove our chart from beside the original")
+	awaitAllocatable(t, "rdma/ib", "63")
+	stop()
+}

@@ -1,0 +1,111 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
+)
+
+const condition = `.status.conditions[?(@.type=="RDMAHealthy")]`
+
+func TestLostAdapterShowsInKubectlAndPrometheus(t *testing.T) {
+	needs(t, 34, "admission policies and recursive read-only mounts")
+	host := newHost(t, 2)
+	host.Mkdir("/sys/fs/cgroup")
+	run(t, "", "mount", "-t", "tmpfs", "cgroups", host.Path("/sys/fs/cgroup"))
+	t.Cleanup(func() { run(t, "", "umount", "--lazy", host.Path("/sys/fs/cgroup")) })
+	installChart(t, copyChart(t, host, shippedChart), "--set", "reportToNode=true,cdi=true,metrics.enabled=true,metrics.address=nodeIP")
+	startPrometheus(t)
+	awaitValue(t, "node/node", condition+".status", "True")
+	awaitAllocatable(t, "rdma/ib", "1k")
+	startPod(t, "trainer", "rdma/ib: 1")
+	awaitSeries(t, `rdma_device_plugin_slots_in_use{resource="rdma/ib"} == 1`, "node:node")
+
+	host.Remove("mlx5_1")
+	awaitValue(t, "node/node", condition+".reason", "AdapterLost")
+	awaitValue(t, "events --field-selector reason=AdapterLost", ".items[*].involvedObject.name", "node")
+	description := strings.Join(strings.Fields(kubectl(t, "describe", "node", "node")), " ")
+	expectIn(t, description, "RDMAHealthy False", "AdapterLost mlx5_1 (0000:14:00.0) is lost", "Warning AdapterLost")
+	awaitSeries(t, `ALERTS{alertstate="firing"}`, "alertname:RDMAAdapterLost", "device:mlx5_1", "node:node")
+	since := awaitSeries(t, "ALERTS_FOR_STATE")
+	transition := kubectl(t, "get", "node/node", "--output", "jsonpath={"+condition+"}")
+
+	restartPlugin(t)
+	name := kubectl(t, "get", "pods", "--namespace", "kube-system", "--output", "jsonpath={.items[0].metadata.name}")
+	awaitSeries(t, fmt.Sprintf(`rdma_device_plugin_device_problem{pod=%q}`, name), "cause:lost")
+	expect(t, "the alert and its start", awaitSeries(t, "ALERTS_FOR_STATE"), since)
+	expect(t, "the condition", kubectl(t, "get", "node/node", "--output", "jsonpath={"+condition+"}"), transition)
+	awaitValue(t, "events --field-selector reason=AdapterLost", ".items[*].involvedObject.name", "node")
+	awaitSeries(t, `rdma_device_plugin_container_device_info and on (node, device) rdma_device_plugin_device_problem{missed="true"}`, "pod:trainer")
+
+	t.Run("every query of the dashboard runs", func(t *testing.T) {
+		var dashboard struct {
+			Panels []struct {
+				Title   string
+				Targets []struct{ Expr string }
+			}
+		}
+		must(t, json.Unmarshal([]byte(readFile(t, shippedChart+"/dashboard.json")), &dashboard))
+		for _, panel := range dashboard.Panels {
+			series, err := query(strings.ReplaceAll(panel.Targets[0].Expr, "$node", ".*"))
+			// The simulated host has no rdma cgroup.
+			if err != nil || len(series) == 0 && !strings.Contains(panel.Targets[0].Expr, "pod_open_handles") {
+				t.Errorf("%s: %v, %v", panel.Title, series, err)
+			}
+		}
+	})
+
+	t.Run("the pod can write only to its own folders", func(t *testing.T) {
+		var writable []string
+		mounts := kubectl(t, "exec", "--namespace", "kube-system", name, "--", "cat", "/proc/self/mounts")
+		expectIn(t, mounts, " /host/sys/fs/cgroup ", " /host/dev/pts ")
+		for line := range strings.Lines(mounts) {
+			if fields := strings.Fields(line); strings.HasPrefix(fields[1], "/host") && !strings.HasPrefix(fields[3], "ro") {
+				writable = append(writable, strings.TrimPrefix(fields[1], "/host"))
+			}
+		}
+		slices.Sort(writable)
+		expect(t, "writable mounts", strings.Join(writable, " "),
+			"/run/k8s-rdma-shared-dp/kube-system_"+release+" /var/lib/kubelet/device-plugins /var/lib/kubelet/plugins_registry /var/run/cdi")
+	})
+
+	t.Run("metrics are on one address", func(t *testing.T) {
+		expect(t, "the listener", strings.Fields(run(t, "", "ss", "-Hltn", "sport = 9845"))[3], cluster.NodeIP+":9845")
+	})
+
+	t.Run("the policy holds the pod to its own Node and condition", func(t *testing.T) {
+		run(t, "{apiVersion: v1, kind: Node, metadata: {name: other}, spec: {unschedulable: true, taints: [{key: none, effect: NoExecute}]}}", "kubectl", "create", "--filename", "-")
+		defer kubectl(t, "delete", "node", "other")
+		patch := func(node, body string) []string {
+			return []string{"patch", "node", node, "--subresource", "status", "--dry-run=server", "--patch", body}
+		}
+		const own = `{"status": {"conditions": [{"type": "RDMAHealthy", "status": "True"}]}}`
+		must(t, asPlugin(t, name, "", patch("node", own)...))
+		expectDenied(t, asPlugin(t, name, "", patch("other", own)...))
+		expectDenied(t, asPlugin(t, name, "", patch("node", `{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`)...))
+		expectDenied(t, asPlugin(t, name, "", patch("node", `{"status": {"capacity": {"rdma/x": "1"}}}`)...))
+		expectDenied(t, asPlugin(t, name, "", patch("node", `{"metadata": {"labels": {"a": "b"}}}`)...))
+		expectDenied(t, asPlugin(t, name, "{apiVersion: v1, kind: Event, metadata: {name: e}, involvedObject: {kind: Node, name: other}}", "create", "--filename", "-"))
+	})
+}
+
+// asPlugin runs kubectl with the token of a plugin's pod.
+func asPlugin(t *testing.T, pod, input string, args ...string) error {
+	t.Helper()
+	token := kubectl(t, "exec", "--namespace", "kube-system", pod, "--", "cat", "/var/run/secrets/kubernetes.io/serviceaccount/token")
+	_, err := cluster.Run(input, "kubectl", append(args, "--token", token)...)
+	return err
+}
+
+func expectDenied(t *testing.T, err error) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), "the plugin may") {
+		t.Errorf("got %v, want a refusal by the policy", err)
+	}
+}
