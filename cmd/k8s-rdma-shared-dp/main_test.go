@@ -1,8 +1,12 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -74,5 +78,71 @@ func TestSignals(t *testing.T) {
 				t.Errorf("%v:\n%s", err, p.Log)
 			}
 		})
+	}
+}
+
+func TestStderrThatIsFullOrClosedStopsNothing(t *testing.T) {
+	for _, state := range []string{"full", "closed"} {
+		t.Run(state, func(t *testing.T) {
+			t.Parallel()
+			h := simhost.New(t.TempDir())
+			h.Add(simhost.GPUNode(1)...)
+			k := &kubelet.Kubelet{HostRoot: h.Root}
+			k.Start()
+			defer k.Stop()
+			reader, writer, err := os.Pipe()
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer writer.Close()
+			defer reader.Close()
+			if state == "closed" {
+				_ = reader.Close()
+			} else {
+				_ = writer.SetWriteDeadline(time.Now().Add(100 * time.Millisecond))
+				_, _ = writer.Write(make([]byte, 4<<20))
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+			defer cancel()
+			command := exec.CommandContext(ctx, name, "--host-root", h.Root, "--config-file", "../../configs/default.json")
+			command.Stderr = writer
+			if err := command.Start(); err != nil {
+				t.Fatal(err)
+			}
+			if k.Await(time.Minute, func() bool { return len(k.State("rdma/ib").Healthy()) > 0 }) != nil {
+				t.Error("it does not serve")
+			}
+			if err := errors.Join(command.Process.Signal(syscall.SIGTERM), command.Wait()); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+func TestExplainGivesTheRunningPluginsAnswer(t *testing.T) {
+	h := simhost.New(t.TempDir())
+	h.Add(simhost.GPUNode(2)...)
+	const config = `{"configList": [{"resourceName": "ib", "rdmaHcaMax": 7, "devices": "ib*", "health": {"minActiveDevices": "all"}}]}`
+	h.Write("/config.json", config)
+	flags := []string{"--host-root", h.Root, "--config-file", h.Path("/config.json"), "--state-dir", "/run/state"}
+	p := process.Start(name, flags...)
+	defer p.Stop(syscall.SIGKILL) //nolint:errcheck // The test is over.
+	for _, step := range []struct {
+		logged string
+		next   func()
+	}{
+		{"pool offers slots", func() { h.Remove("mlx5_1") }},
+		{"is lost", func() { h.Write("/config.json", strings.Replace(config, "Max", "Maxx", 1)) }},
+	} {
+		if new(kubelet.Kubelet).Await(time.Minute, func() bool { return p.Log.Count(step.logged) > 0 }) != nil {
+			t.Fatal(p.Log)
+		}
+		step.next()
+	}
+	output, err := exec.CommandContext(t.Context(), name, append(flags, "explain")...).Output()
+	for _, want := range []string{"rdma/ib: 0 of 7 slots healthy", "is lost", "the config file is refused"} {
+		if err != nil || !strings.Contains(strings.Join(strings.Fields(string(output)), " "), want) {
+			t.Errorf("%q is not in %s: %v", want, output, err)
+		}
 	}
 }

@@ -36,14 +36,19 @@ func newFixture(t *testing.T) fixture {
 	return fixture{h, t, NewStore(h.Root)}
 }
 
-func (f fixture) sync(entries string) *pool.Snapshot {
+func (f fixture) snapshot(entries string) *pool.Snapshot {
 	f.t.Helper()
 	c, _ := config.Parse("test", []byte(`{"configList": [`+entries+`]}`))
 	host, err := rdma.Scan(f.Root)
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	snapshot := pool.Settle(pool.Input{Config: c, Host: host})
+	return pool.Settle(pool.Input{Config: c, Host: host})
+}
+
+func (f fixture) sync(entries string) *pool.Snapshot {
+	f.t.Helper()
+	snapshot := f.snapshot(entries)
 	if unwritten, err := f.store.Sync(snapshot); err != nil || len(unwritten) > 0 {
 		f.t.Fatal(unwritten, err)
 	}
@@ -151,6 +156,7 @@ func TestSpecsOfPoolsThatAreNotKnownYetStay(t *testing.T) {
 	for _, unknown := range []string{`"nodeSelector": {"a": "b"}`, `"numaHints": "typo"`} {
 		f := newFixture(t)
 		f.sync(whole)
+		f.store.Close()
 		f.store = NewStore(f.Root)
 		f.sync(strings.Replace(whole, "}", ", "+unknown+"}", 1) + `{"resourceName": "other", "rdmaHcaMax": 1, "devices": "ib0"}`)
 		f.expect("k8s-rdma-shared-dp/rdma=rdma_ib", "uverbs0 uverbs1")
@@ -160,18 +166,59 @@ func TestSpecsOfPoolsThatAreNotKnownYetStay(t *testing.T) {
 	}
 }
 
-func TestTwoInstancesDoNotFight(t *testing.T) {
+func TestOutgoingInstanceLeavesItsSuccessorsSpecsAlone(t *testing.T) {
+	const name = "k8s-rdma-shared-dp/rdma=rdma_ib"
+	narrow := strings.Replace(whole, "ib*", "ib0", 1)
 	old := newFixture(t)
-	path := filepath.Join(old.store.dir, fileName(old.sync(whole + each).Pools[0]))
-	before, _ := os.Stat(path)
-
-	successor := fixture{old.Host, t, NewStore(old.Root)}
-	successor.sync(whole)
-	old.expect("k8s-rdma-shared-dp/rdma=rdma_each", "") // taken for a predecessor's, once
 	old.sync(whole + each)
-	successor.sync(whole)
-	old.expect("k8s-rdma-shared-dp/rdma=rdma_each", "rdma_cm uverbs0 uverbs1")
-	if after, _ := os.Stat(path); !os.SameFile(before, after) {
-		t.Error("an unchanged spec was rewritten")
+	successor := fixture{old.Host, t, NewStore(old.Root)}
+	successor.sync(narrow)
+	old.sync(whole + each)
+	old.expect(name, "uverbs0")
+	old.expect("nvidia.com/net-rdma="+second, "")
+	old.expect("k8s-rdma-shared-dp/rdma=rdma_each", "rdma_cm uverbs0 uverbs1") // its pods may still restart
+	if old.store.outdated() || successor.store.outdated() {
+		t.Error("they would fight")
+	}
+
+	successor.store.Close() // it dies
+	if !old.store.outdated() {
+		t.Error("the old instance does not take over again")
+	}
+	old.sync(whole + each)
+	old.expect(name, "uverbs0 uverbs1")
+
+	successor.store = NewStore(old.Root)
+	successor.sync(narrow)
+	old.store.Close()
+	// A release that knows nothing of owners overwrites the spec as it goes.
+	old.foreign(fileName(old.snapshot(narrow).Pools[0]), kind, "rdma_ib")
+	if !successor.store.outdated() {
+		t.Error("the successor does not notice")
+	}
+	successor.sync(narrow)
+	old.expect(name, "uverbs0")
+	old.expect("k8s-rdma-shared-dp/rdma=rdma_each", "")
+}
+
+func TestSpecIsWrittenAgainAtStartAndForNewNumbers(t *testing.T) {
+	f := newFixture(t)
+	snapshot := f.sync(each)
+	path := filepath.Join(f.store.dir, fileName(snapshot.Pools[0]))
+	for _, step := range []struct {
+		name      string
+		change    func()
+		rewritten bool
+	}{
+		{"nothing", func() {}, false},
+		{"a start", func() { f.store = NewStore(f.Root) }, true},
+		{"a new minor", func() { snapshot.Pools[0].Members[0].Device.Files[0].Number++ }, true},
+	} {
+		before, _ := os.Stat(path)
+		step.change()
+		_, err := f.store.Sync(snapshot)
+		if after, _ := os.Stat(path); err != nil || os.SameFile(before, after) == step.rewritten {
+			t.Errorf("after %s, rewritten is %t: %v", step.name, !step.rewritten, err)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -33,6 +34,39 @@ func goodPod(t *testing.T) (*simhost.Host, *Pod) {
 	}
 }
 
+func withInfiniBand(h *simhost.Host, p *Pod, pkey string) {
+	h.MakeFile("uverbs1")
+	h.Write(h.Dir("mlx5_1")+"/ports/1/pkeys/0", pkey)
+	p.Granted = nil
+}
+
+func TestDemandsAndVariables(t *testing.T) {
+	type host = simhost.Host
+	all := []string{"nccl", "ucx", "nvshmem", "mooncake"}
+	for name, c := range map[string]struct {
+		change  func(*host, *Pod)
+		demands Demands
+		want    string
+	}{
+		"each library gets its list and the index": {func(*host, *Pod) {}, Demands{Presets: all, Strict: true, Devices: 1}, "true map[MC_GID_INDEX:3 MC_TE_FILTERS:mlx5_0 " +
+			"NCCL_IB_GID_INDEX:3 NCCL_IB_HCA:=mlx5_0:1 NVSHMEM_HCA_LIST:mlx5_0:1 NVSHMEM_IB_GID_INDEX:3 UCX_IB_GID_INDEX:3 UCX_NET_DEVICES:mlx5_0:1]"},
+		"the user's index stays": {func(_ *host, p *Pod) { p.Set = []string{"NCCL_IB_GID_INDEX"} }, Demands{Presets: all[:1]}, "true map[NCCL_IB_HCA:=mlx5_0:1]"},
+		"the ports disagree":     {func(h *host, p *Pod) { withInfiniBand(h, p, "0xffff") }, Demands{Presets: all[:1]}, "true map[NCCL_IB_HCA:=mlx5_0:1,mlx5_1:1]"},
+		"open but not granted":   {func(h *host, _ *Pod) { h.MakeFile("uverbs1") }, Demands{Presets: all[3:], Devices: 2}, "false map[MC_GID_INDEX:3 MC_TE_FILTERS:mlx5_0]"},
+		"strict":                 {func(h *host, _ *Pod) { h.Delete("/dev/infiniband/rdma_cm") }, Demands{Strict: true}, "false map[]"},
+		"a dead rail": {func(h *host, p *Pod) {
+			withInfiniBand(h, p, "0xffff")
+			h.SetState("mlx5_1", 1, simhost.Down)
+		}, Demands{Devices: 2}, "false map[]"},
+	} {
+		h, pod := goodPod(t)
+		c.change(h, pod)
+		if result, err := Examine(*pod, c.demands); err != nil || fmt.Sprint(result.Passed, result.Variables) != c.want {
+			t.Errorf("%s: got %+v, %v, want %s", name, result, err, c.want)
+		}
+	}
+}
+
 func TestEachFindingNamesItsFix(t *testing.T) {
 	type host = simhost.Host
 	for name, c := range map[string]struct {
@@ -53,7 +87,20 @@ func TestEachFindingNamesItsFix(t *testing.T) {
 		"renamed":         {func(h *host, _ *Pod) { h.Rename("mlx5_0", "other") }, Warning, "recreate the pod"},
 		"one port of two": {func(h *host, p *Pod) { h.MakeFile("uverbs1"); p.Granted, p.Addresses = nil, nil }, Warning, "no usable GID"},
 		"low limit":       {func(_ *host, p *Pod) { p.MayLockMemory, p.LockedMemory = false, 8<<20 }, Failure, "LimitMEMLOCK=infinity"},
-		"finite limit":    {func(_ *host, p *Pod) { p.MayLockMemory, p.LockedMemory = false, 8<<30 }, Warning, "8192 MiB"},
+		"slow rail": {func(h *host, p *Pod) {
+			h.Add(simhost.Adapter{Name: "mlx5_2", PCI: "0000:03:00.0"})
+			h.MakeFile("uverbs1")
+			h.SetRate("mlx5_2", 1, 100)
+			p.Granted = nil
+		}, Warning, "mlx5_2 port 1 runs at 100 Gb/s"},
+		"limited P_Key": {func(h *host, p *Pod) { withInfiniBand(h, p, "0x7fff") }, Warning, "0x7fff, has limited membership"},
+		"full P_Key":    {func(h *host, p *Pod) { withInfiniBand(h, p, "0xffff") }, OK, "mlx5_1 port 1 is ACTIVE at 400 Gb/s"},
+		"no provider":   {func(h *host, _ *Pod) { h.Write("/usr/lib64/libibverbs.so.1", "") }, Warning, "not its mlx5 provider"},
+		"provider": {func(h *host, _ *Pod) {
+			h.Write("/usr/lib/x86_64-linux-gnu/libibverbs.so.1", "")
+			h.Write("/usr/lib/x86_64-linux-gnu/libibverbs/libmlx5-rdmav34.so", "")
+		}, OK, "rdma_cm opens"},
+		"finite limit": {func(_ *host, p *Pod) { p.MayLockMemory, p.LockedMemory = false, 8<<30 }, Warning, "8192 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h, pod := goodPod(t)

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
 	"testing"
@@ -73,7 +72,7 @@ func TestRescansThatFindNothingNewLogNothing(t *testing.T) {
 	r.SetState("mlx5_0", 1, simhost.Down)
 	r.Delete("/dev/infiniband/umad1")
 	r.Delete("/dev/infiniband/umad2")
-	r.options.Log = slog.New(slog.NewTextHandler(&r.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	r.logAll()
 	r.Write("/config/config.json", strings.Replace(pools(entry("ib", 3, ""), entry("b", 3, ""),
 		`{"resourceName": "typo", "rdmaHcaMax": 1, "devices": "mlx5_1"}`), ": 0", ": 1", 1))
 	r.start()
@@ -148,7 +147,8 @@ func TestSlotsWaitForTheirCDISpec(t *testing.T) {
 
 	r.Delete("/var/run/cdi")
 	r.awaitSlots("ib", 3, 3)
-	r.expectLogged("until its CDI spec is written", 1)
+	r.expectLogged(`msg="pool is refused" resource=rdma/ib cause="it offers nothing until its CDI spec is written`, 1)
+	r.expectLogged("pool offers slots", 1)
 	response, err := r.kubelet.Allocate("rdma/ib", "0")
 	must(t, err)
 	if len(response.GetDevices()) > 0 || len(response.GetAnnotations()) != 1 || response.GetCdiDevices()[0].GetName() != "k8s-rdma-shared-dp/rdma=rdma_ib" {

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
 )
 
@@ -27,6 +28,54 @@ func (r *rig) scrape() string {
 	defer response.Body.Close()
 	body, _ := io.ReadAll(response.Body)
 	return string(body)
+}
+
+func (r *rig) awaitSeries(series string) {
+	r.t.Helper()
+	r.await(series, func() bool { return strings.Contains(r.scrape(), "\nrdma_device_plugin_"+series) })
+}
+
+func TestMetricsNameALostAdapterAndWhoHoldsAndUsesIt(t *testing.T) {
+	for name, folder := range map[string]string{
+		"cgroupfs": "/kubepods/burstable/podUID", "cgroup v1": "/rdma/kubepods/podUID",
+		"systemd": "/kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-podU_ID.slice",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, 2)
+			r.configure(entry("ib", 2, ""))
+			r.startWithMetrics()
+			r.awaitSlots("ib", 2, 2)
+			uid := kubelet.PodUID("trainer")
+			folder = strings.NewReplacer("UID", uid, "U_ID", strings.ReplaceAll(uid, "-", "_")).Replace(folder)
+			r.Write("/sys/fs/cgroup"+folder+"/rdma.current", "mlx5_0 hca_handle=1 hca_object=6 \nmlx5_1 hca_handle=0 hca_object=0 ")
+			if name != "cgroup v1" {
+				r.Write("/sys/fs/cgroup/cgroup.controllers", "rdma")
+			}
+			for _, pod := range []string{"trainer", "unknown"} {
+				_, err := r.kubelet.Admit(pod, "rdma/ib", 1)
+				must(t, err)
+			}
+			r.Remove("mlx5_1")
+			r.Add(simhost.GPUNode(3)[2])
+			for _, series := range []string{
+				`pool_device_info{device="mlx5_2"`,
+				`device_problem{cause="lost",device="mlx5_1",missed="true",resource="rdma/ib"} 1`,
+				`device_healthy{device="mlx5_1",resource="rdma/ib"} 0`,
+				`slots_in_use{resource="rdma/ib"} 2`,
+				`container_device_info{container="main",device="mlx5_1",namespace="default",pod="trainer",resource="rdma/ib"} 1`,
+				`pod_open_objects{device="mlx5_0",namespace="default",pod="trainer"} 6`,
+				`pod_open_handles{device="mlx5_1",namespace="default",pod="trainer"} 0`,
+			} {
+				r.awaitSeries(series)
+			}
+			text := r.scrape()
+			if strings.Contains(text, `device="mlx5_2",namespace`) || strings.Contains(text, `pod="unknown"} `) {
+				t.Errorf("a pod is shown with a device that it was not granted, or with use that is not known:\n%s", text)
+			}
+			expectDocumented(t, text)
+		})
+	}
 }
 
 func TestMetricsFollowPoolsAndPods(t *testing.T) {
@@ -59,7 +108,7 @@ func TestMetricsFollowPoolsAndPods(t *testing.T) {
 		`config_reload_success 1`,
 		`container_device_info{container="main",device="mlx5_0",namespace="default",pod="trainer",resource="rdma/ib"} 1`,
 	} {
-		r.await(series, func() bool { return strings.Contains(r.scrape(), "\nrdma_device_plugin_"+series) })
+		r.awaitSeries(series)
 	}
 	text := r.scrape()
 	if problems, err := promlint.New(strings.NewReader(text)).Lint(); err != nil || len(problems) > 0 {
@@ -77,7 +126,7 @@ func TestMetricsFollowPoolsAndPods(t *testing.T) {
 	r.await("the failed reload", func() bool { return strings.Contains(r.scrape(), "config_reload_success 0") })
 }
 
-// expectDocumented holds the manual and the alert rules against a scrape.
+// expectDocumented holds the manual, the alerts and the dashboard against the metrics.
 func expectDocumented(t *testing.T, scrape string) {
 	t.Helper()
 	name := regexp.MustCompile(`rdma_device_plugin_(\w+)`)
@@ -88,11 +137,15 @@ func expectDocumented(t *testing.T, scrape string) {
 			t.Errorf("the manual lacks %s", match[0])
 		}
 	}
-	alerts, err := os.ReadFile("../../deployment/helm/k8s-rdma-shared-dp/alerts.yaml")
-	must(t, err)
-	for _, used := range name.FindAllString(string(alerts)+string(manual), -1) {
-		if !strings.Contains(scrape, "# TYPE "+used+" ") {
-			t.Errorf("there is no metric %s", used)
+	for _, file := range []string{"deployment/helm/k8s-rdma-shared-dp/alerts.yaml", "deployment/helm/k8s-rdma-shared-dp/dashboard.json", "docs/metrics.md"} {
+		text, err := os.ReadFile("../../" + file)
+		must(t, err)
+		source, err := os.ReadFile("../metrics/collector.go") // no one scrape has every series
+		must(t, err)
+		for _, used := range name.FindAllStringSubmatch(string(text), -1) {
+			if !strings.Contains(string(source), `describe("`+used[1]+`"`) {
+				t.Errorf("%s uses %s, which does not exist", file, used[0])
+			}
 		}
 	}
 }
@@ -105,10 +158,7 @@ func TestReadinessNeedsKubeletAndLivenessDoesNot(t *testing.T) {
 	r.start()
 	awaitReadiness := func(complaint string) {
 		t.Helper()
-		r.await("readiness to say "+complaint, func() bool {
-			err := metrics.Probe(t.Context(), r.options.ProbeSocket, "/readyz")
-			return err == nil && complaint == "" || err != nil && err.Error() == complaint
-		})
+		r.awaitReadiness(complaint)
 		must(t, metrics.Probe(t.Context(), r.options.ProbeSocket, "/healthz"))
 	}
 	awaitReadiness("")

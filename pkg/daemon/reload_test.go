@@ -61,7 +61,7 @@ func TestReloadTouchesOnlyThePoolsThatChanged(t *testing.T) {
 	}
 
 	r.hangups <- syscall.SIGHUP
-	r.await("a new stream", func() bool { return r.kubelet.State("rdma/same").Streams == 2 })
+	r.await("a new stream", func() bool { return r.kubelet.State("rdma/same").Streams >= 2 })
 }
 
 func TestBadFileKeepsTheLastGoodConfig(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
@@ -63,8 +65,9 @@ func (r *rig) configure(entries ...string) { r.Write("/config/config.json", pool
 func (r *rig) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
+	options := r.options
 	running.Go(func() {
-		if err := Run(ctx, r.options); err != nil {
+		if err := Run(ctx, options); err != nil {
 			r.t.Error(err)
 		}
 	})
@@ -73,6 +76,27 @@ func (r *rig) start() {
 		if r.stop(); r.t.Failed() {
 			r.t.Log(&r.log)
 		}
+	})
+}
+
+// startWithMetrics learns the port from the log.
+func (r *rig) startWithMetrics() {
+	r.options.HTTPAddress = "127.0.0.1:0"
+	r.start()
+	r.awaitLog("address=127.0.0.1:")
+	r.options.HTTPAddress = regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(r.log.String())
+}
+
+func (r *rig) logAll() {
+	r.options.Log = slog.New(slog.NewTextHandler(&r.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+}
+
+// awaitReadiness takes a part of the complaint, or "" for ready.
+func (r *rig) awaitReadiness(complaint string) {
+	r.t.Helper()
+	r.await("readiness to say "+complaint, func() bool {
+		err := metrics.Probe(r.t.Context(), r.options.ProbeSocket, "/readyz")
+		return err == nil && complaint == "" || err != nil && complaint != "" && strings.Contains(err.Error(), complaint)
 	})
 }
 

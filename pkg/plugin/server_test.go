@@ -322,3 +322,37 @@ func TestStopDoesNotWaitForASilentClient(t *testing.T) {
 		t.Error("stop is stuck")
 	}
 }
+
+func TestUpgradeAndRestartLeaveNoGapOnAKubeletThatAllowsIt(t *testing.T) {
+	for _, route := range routes {
+		t.Run(string(route), func(t *testing.T) {
+			n := newNode(t)
+			n.KeyedByPath = true
+			n.Start()
+			old := n.serve(route, offer(3))
+			n.awaitSlots(3, 0)
+			successor := n.serve(route, offer(4))
+			n.awaitSlots(4, 1)
+			old.stop()
+			n.awaitSlots(4, 2)
+			successor.Restart()
+			n.awaitSlots(4, 3)
+			n.await("the earlier sockets to go", func() bool { return len(n.sockets()) == 1 })
+			if state := n.State(resource); state.Downtime > 0 || !state.Live {
+				t.Errorf("kubelet was without the resource for %v", state.Downtime)
+			}
+		})
+	}
+}
+
+func TestKubeletThatIsAlwaysSlowConnects(t *testing.T) {
+	for _, route := range routes {
+		t.Run(string(route), func(t *testing.T) {
+			n := newNode(t)
+			n.ConnectDelay = 3500 * time.Millisecond
+			n.Start()
+			n.serve(route, offer(3))
+			n.awaitSlots(3, 0)
+		})
+	}
+}

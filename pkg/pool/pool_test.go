@@ -26,12 +26,15 @@ func device(n int, state rdma.State) rdma.Device {
 	}
 }
 
-// host takes a letter for each device: Active, Down, Init, or - for none.
+// host takes a letter for each device: Active, Slow, Down, Init, or - for none.
 func host(states string) rdma.Host {
 	var h rdma.Host
 	for n, letter := range states {
-		if state, ok := map[rune]rdma.State{'A': rdma.Active, 'D': rdma.Down, 'I': rdma.Init}[letter]; ok {
-			h.Devices = append(h.Devices, device(n, state))
+		if state, ok := map[rune]rdma.State{'A': rdma.Active, 'S': rdma.Active, 'D': rdma.Down, 'I': rdma.Init}[letter]; ok {
+			d := device(n, state)
+			d.BoardID = "board"
+			d.Ports[0].RateGbps = map[rune]float64{'A': 400, 'S': 100}[letter]
+			h.Devices = append(h.Devices, d)
 		}
 	}
 	return h
@@ -109,6 +112,17 @@ func TestSlotsOverTime(t *testing.T) {
 			{0, "AAA", ib(perDevice + `"health": {"gracePeriodSeconds": 0}`), "k0-0 k0-1 k1-0 k1-1 k2-0 k2-1"},
 			{1, "-DA", "", "k0-0! k0-1! k1-0! k1-1! k2-0 k2-1"},
 		},
+		"a slow port counts at once": {
+			{0, "A", ib(`"health": {"minRateGbps": 400}`), "0 1"}, {1, "S", "", "0! 1!"}, {2, "D", "", "0! 1!"}, {3, "A", "", "0 1"},
+		},
+		"a port that flaps inside its grace period is down until it has been steady for ten minutes": {
+			{0, "A", ib(`"health": {"maxFlaps": 1}`), "0 1"}, {1, "D", "", "0 1"}, {2, "A", "", "0 1"}, {590, "D", "", "0! 1!"}, {591, "A", "", "0! 1!"},
+			{700, "D", "", "0! 1!"}, {701, "A", "", "0! 1!"}, {1300, "A", "", "0! 1!"}, {1301, "A", "", "0 1"},
+		},
+		"flaps that are far apart do not add up": {
+			{0, "A", ib(`"health": {"maxFlaps": 1}`), "0 1"}, {1, "D", "", "0 1"}, {2, "A", "", "0 1"}, {601, "D", "", "0 1"}, {602, "A", "", "0 1"},
+		},
+		"a former member does not keep hints off": {{0, "AAA", ib(hints), "0 1"}, {1, "AA", "", "0@0 1@0"}},
 		"withdrawn IDs linger for a second": {
 			{0, "A", ib(`"rdmaHcaMax": 3`), "0 1 2"}, {1, "A", ib(""), "0 1 2!"}, {1.5, "A", ib(`"rdmaHcaMax": 1`), "0 1! 2!"},
 			{2, "A", "", "0 1!"}, {2.1, "A", ib(perDevice), "k0-0 k0-1 0! 1!"}, {3.1, "A", "", "k0-0 k0-1"},
@@ -265,5 +279,84 @@ func TestGrants(t *testing.T) {
 		if _, err := c.pool.Grant([]string{c.id}); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("slot %q: got %v, want %q", c.id, err, c.want)
 		}
+	}
+}
+
+func TestPresetsAndEnvShareOneMechanism(t *testing.T) {
+	c := parse(t, ib(`"envPresets": ["nvshmem", "mooncake", "ucx"], "env": {"UCX_NET_DEVICES": "{ports},lo", "JSON": "{\"a\": \"{devices}\"}", "N": 3}`))
+	got, _ := Settle(Input{Config: c, Host: host("AA")}).Pools[0].Grant([]string{"0"})
+	if diff := cmp.Diff(map[string]string{
+		"RDMA_DEVICES_RDMA_IB": "mlx5_0,mlx5_1", "NVSHMEM_HCA_LIST": "mlx5_0:1,mlx5_1:1", "MC_TE_FILTERS": "mlx5_0,mlx5_1",
+		"UCX_NET_DEVICES": "mlx5_0:1,mlx5_1:1,lo", "JSON": `{"a": "mlx5_0,mlx5_1"}`, "N": "3",
+	}, got.Env); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	with := func(states string, change func(*rdma.Host)) rdma.Host {
+		h := host(states)
+		change(&h)
+		return h
+	}
+	const nccl = `"envPresets": "nccl"`
+	for _, c := range []struct {
+		host         rdma.Host
+		config, want string
+	}{
+		{host("AS"), "", "mlx5_1 port 1 runs at 100 Gb/s, and other adapters of its board at 400"},
+		{with("AS", func(h *rdma.Host) { h.Devices[1].BoardID = "storage" }), "", ""},
+		{host(strings.Repeat("A", 32)), nccl, ""},
+		{host(strings.Repeat("A", 33)), nccl, "NCCL ignores all after the first 32"},
+		{with("AA", func(h *rdma.Host) { h.Devices[1].Ports[0].LinkLayer = rdma.Ethernet }), nccl, "mixes InfiniBand and Ethernet"},
+		{with("A", func(h *rdma.Host) { h.Devices[0].Ports[0].RawEthernet = true }), "", "raw Ethernet only"},
+		{rdma.Host{PlainNICs: []rdma.NIC{{Names: []string{"ens1", "bond0"}, Driver: "bnxt_en"}}}, `"selectors": {"ifNames": "bond0"}`, `bond0 has no RDMA device: load its RDMA driver with "modprobe bnxt_re"`},
+	} {
+		got := strings.Join(Settle(Input{Config: parse(t, ib(c.config)), Host: c.host}).Pools[0].Warnings, "\n")
+		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+}
+
+func TestAdviceIsAboutTheDeviceThatIsMissing(t *testing.T) {
+	in := Input{Config: parse(t, ib(`"health": {"minActiveDevices": 2}`)), Host: host("AA")}
+	s := Settle(in)
+	in.Host = host("AA")
+	in.Host.Devices[1].PCI.Vendor = "other"
+	if p := Build(s, in, time.Unix(1, 0)).Pools[0]; p.Cause != TooFewDevices || !strings.Contains(p.Problem, "mlx5_1 has left the pool: vendors wants") {
+		t.Errorf("got %s: %s", p.Cause, p.Problem)
+	}
+}
+
+func TestDevicesWithAGoodPortArePreferredWithoutAHealthRule(t *testing.T) {
+	p := Settle(Input{Config: parse(t, ib(perDevice)), Host: host("DAD")}).Pools[0]
+	if got := fmt.Sprint(p.Prefer([]string{"k0-0", "k0-1", "k1-0", "k1-1", "k2-0"}, nil, 3)); got != "[k1-0 k1-1 k0-0]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestPoolsPastTheNodesLimitOnSlotsAreRefused(t *testing.T) {
+	var entries []string
+	for i := range 20 {
+		entries = append(entries, ib(fmt.Sprintf(perDevice+`"resourceName": "p%d", "rdmaHcaMax": 80000`, i)))
+	}
+	pools := Settle(Input{Config: parse(t, strings.Join(entries, ",")), Host: host("AA")}).Pools
+	if pools[17].Cause != "" || pools[18].Cause != TooManySlots || len(pools[18].Slots) > 0 {
+		t.Errorf("got %q and %q", pools[17].Problem, pools[18].Problem)
+	}
+}
+
+// BenchmarkVeryLargeInput shows that held IDs and preferences are not quadratic.
+func BenchmarkVeryLargeInput(b *testing.B) {
+	const n = 80_000
+	in := Input{Config: parse(b, ib(perDevice+hints+`"rdmaHcaMax": 60000`)), Host: host("A"), Held: map[string][]slot.Range{}}
+	var ids []string
+	for i := range n {
+		in.Held["rdma/ib"] = append(in.Held["rdma/ib"], slot.Range{Prefix: "k9-", First: i, End: i + 1})
+		ids = append(ids, fmt.Sprint("k0-", i))
+	}
+	for b.Loop() {
+		Settle(in).Pools[0].Prefer(ids, nil, 50_000)
 	}
 }

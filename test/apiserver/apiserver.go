@@ -1,4 +1,4 @@
-// Package apiserver stands in for the Kubernetes API server, for the metadata of one node.
+// Package apiserver stands in for the Kubernetes API server, for one node and the objects about it.
 package apiserver
 
 import (
@@ -8,16 +8,19 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	resourceapi "k8s.io/api/resource/v1"
 )
 
 // NodeName is the name of the one node.
 const NodeName = "worker"
 
-// A Server answers until its test ends.
+// A Server is safe for concurrent use.
 type Server struct {
 	Kubeconfig string
 	// Watches counts the watches that are open.
@@ -30,20 +33,31 @@ type Server struct {
 	versions  []map[string]string
 	status    int
 	afterRead map[string]string
+	objects   Objects
+	routes    http.ServeMux
 }
 
-// Start returns a server whose node has these labels.
+// Start returns a server whose node has these labels. It runs until the test ends.
 func Start(t *testing.T, labels map[string]string) *Server {
 	t.Helper()
-	s := &Server{Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), versions: []map[string]string{labels}, status: http.StatusOK}
-	server := httptest.NewServer(http.HandlerFunc(s.serve))
-	t.Cleanup(server.Close)
-	kubeconfig := fmt.Sprintf(`{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
-		"clusters": [{"name": "c", "cluster": {"server": %q}}]}`, server.URL)
-	if err := os.WriteFile(s.Kubeconfig, []byte(kubeconfig), 0o600); err != nil {
+	s, stop, err := New(filepath.Join(t.TempDir(), "kubeconfig"), labels)
+	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(stop)
 	return s
+}
+
+// New starts a server, and writes a kubeconfig for it.
+func New(kubeconfig string, labels map[string]string) (s *Server, stop func(), err error) {
+	s = &Server{Kubeconfig: kubeconfig, versions: []map[string]string{labels}, status: http.StatusOK, objects: Objects{
+		Version: "v1.37.2", revision: 1, watchers: map[chan string]bool{},
+		Slices: map[string]resourceapi.ResourceSlice{}, Claims: map[string]resourceapi.ResourceClaim{},
+	}}
+	s.addRoutes()
+	server := httptest.NewServer(http.HandlerFunc(s.serve))
+	return s, server.Close, os.WriteFile(kubeconfig, fmt.Appendf(nil, `{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+		"clusters": [{"name": "c", "cluster": {"server": %q}}]}`, server.URL), 0o600)
 }
 
 // Label replaces the node's labels.
@@ -87,11 +101,18 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 			s.versions, s.afterRead = append(s.versions, s.afterRead), nil
 		}
 		s.mu.Unlock()
-		fmt.Fprint(w, node(versions, len(versions)))
+		if strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata") {
+			fmt.Fprint(w, node(versions, len(versions)))
+			return
+		}
+		s.With(func(o *Objects) {
+			conditions, _ := json.Marshal(o.Conditions)
+			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Node", "metadata": {"uid": "1"}, "status": {"conditions": %s}}`, conditions)
+		})
 	case r.FormValue("watch") == "true" && r.FormValue("fieldSelector") == "metadata.name="+NodeName:
 		s.watch(w, r)
 	default:
-		w.WriteHeader(http.StatusNotFound)
+		s.routes.ServeHTTP(w, r)
 	}
 }
 

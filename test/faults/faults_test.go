@@ -6,6 +6,7 @@ import (
 	"flag"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/apiserver"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
 )
 
@@ -24,7 +26,12 @@ var (
 	seed  = flag.Uint64("seed", 1, "the seed of their order")
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if flag.Parse(); *writeTo != "" {
+		writeForEver(*writeTo)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 var faults = map[string]func(*world){
 	"restart kubelet": func(w *world) { w.kubelet.Restart() },
@@ -65,6 +72,20 @@ var faults = map[string]func(*world){
 	"break a sysfs file": func(w *world) {
 		if a := pick(w, adapters); w.Dir(a.Name) != "" {
 			w.Break(w.Dir(a.Name) + pick(w, []string{"/ports/1/state", "/ports/1/link_layer"}))
+		}
+	},
+	"stall a read":  func(w *world) { w.stall() },
+	"block the log": func(w *world) { w.logBlocked.Store(true) },
+	"corrupt the state": func(w *world) {
+		w.Write(stateDir+"/state.json", pick(w, []string{"", "{", `{"version": 1, "state": {}}`, "\x00\x00"}))
+	},
+	"delete the slices":   func(w *world) { w.api.With((*apiserver.Objects).DeleteSlices) },
+	"fail the API server": func(w *world) { w.api.Answer(http.StatusInternalServerError) },
+	"prepare a claim": func(w *world) {
+		pool := draPool(pick(w, resources))
+		if devices := w.api.Devices(pool); len(devices) > 0 {
+			w.api.Allocate("claim", pool, pick(w, devices))
+			_, _ = w.kubelet.Prepare("claim") // another fault may be under way
 		}
 	},
 	"second instance": func(w *world) {

@@ -41,6 +41,9 @@ func (w *world) restingUsage() usage {
 	w.goodConfig = restingConfig
 	w.Write(configFile, w.goodConfig)
 	w.settle()
+	if left, _ := filepath.Glob(w.Path("/var/run/cdi/*claim*")); len(left) > 0 {
+		w.t.Errorf("claims have left %v", left)
+	}
 	// A reading counts once it has stood for a second.
 	last, since := measure(w), time.Now()
 	_ = w.kubelet.Await(time.Minute, func() bool {

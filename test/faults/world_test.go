@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path"
 	"path/filepath"
@@ -18,16 +19,22 @@ import (
 
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/dra"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/logqueue"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/apiserver"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
 )
 
-const configFile = "/config/config.json"
+const (
+	configFile = "/config/config.json"
+	stateDir   = "/run/state"
+)
 
 var (
 	adapters  = simhost.GPUNode(6)
@@ -40,7 +47,12 @@ type world struct {
 	t          *testing.T
 	random     *rand.Rand
 	kubelet    *kubelet.Kubelet
+	api        *apiserver.Server
 	log        *os.File
+	queue      *logqueue.Queue
+	logBlocked atomic.Bool
+	// stalled holds the function that releases each stalled file.
+	stalled    map[string]func()
 	instances  []instance
 	goodConfig string
 	plugs      int
@@ -55,11 +67,12 @@ type instance struct {
 
 func newWorld(t *testing.T, random *rand.Rand) *world {
 	t.Helper()
-	w := &world{Host: simhost.New(t.TempDir()), t: t, random: random, goodConfig: restingConfig}
+	w := &world{Host: simhost.New(t.TempDir()), t: t, random: random, goodConfig: restingConfig, api: apiserver.Start(t, nil), stalled: map[string]func(){}}
 	var err error
 	if w.log, err = os.Create(w.Path("log")); err != nil { // a file, to stay out of the heap's figure
 		t.Fatal(err)
 	}
+	w.queue = logqueue.New(logReader{w}, func(int) {})
 	for _, a := range adapters {
 		w.plug(a)
 	}
@@ -72,6 +85,8 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 			w.stopInstance(0)
 		}
 		w.kubelet.Stop()
+		w.endOutages()
+		w.queue.Close(time.Minute)
 		if log, _ := os.ReadFile(w.log.Name()); w.log.Close() != nil || t.Failed() {
 			t.Logf("The end of the log:\n%s", log[max(0, len(log)-12_000):])
 		}
@@ -79,14 +94,42 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	return w
 }
 
+type logReader struct{ *world }
+
+func (r logReader) Write(lines []byte) (int, error) {
+	for r.logBlocked.Load() {
+		time.Sleep(time.Millisecond)
+	}
+	return r.log.Write(lines)
+}
+
+func (w *world) stall() {
+	if dir := w.Dir(pick(w, adapters).Name); dir != "" && w.stalled[dir] == nil {
+		w.stalled[dir] = w.Hang(dir + "/ports/1/state")
+	}
+}
+
+// endOutages ends the faults that last.
+func (w *world) endOutages() {
+	w.kubelet.Stall(false)
+	w.api.Answer(http.StatusOK)
+	w.logBlocked.Store(false)
+	for _, release := range w.stalled {
+		release()
+	}
+	clear(w.stalled)
+}
+
 func (w *world) startInstance() {
 	ctx, cancel := context.WithCancel(context.Background())
 	hangups := make(chan os.Signal)
 	var running sync.WaitGroup
 	running.Go(func() {
+		log := slog.New(slog.NewTextHandler(w.queue, nil)).With("instance", fmt.Sprintf("%p", hangups))
 		err := daemon.Run(ctx, daemon.Options{
+			StateDir: stateDir, DRA: dra.New(dra.Options{HostRoot: w.Root, NodeName: apiserver.NodeName, Kubeconfig: w.api.Kubeconfig, Log: log}),
 			Config: config.Source{Path: w.Path(configFile)}, HostRoot: w.Root, KubeletRoot: plugin.DefaultKubeletRoot,
-			Route: plugin.Auto, Hangups: hangups, Log: slog.New(slog.NewTextHandler(w.log, nil)).With("instance", fmt.Sprintf("%p", hangups)),
+			Route: plugin.Auto, Hangups: hangups, Log: log,
 		})
 		if err != nil {
 			panic(err)
@@ -128,9 +171,13 @@ func (w *world) randomConfig() string {
 	return `{"periodicUpdateInterval": 0, "configList": [` + strings.Join(entries, ",") + "]}"
 }
 
-// settle waits until kubelet's Healthy slots are those that explain gives for the last good config.
+// settle waits until kubelet's Healthy slots, and the slices, are those that explain gives for the last good config.
 func (w *world) settle() {
-	w.kubelet.Stall(false)
+	w.endOutages()
+	if w.random.IntN(30) == 0 { // now and then a read stays stalled past its deadline
+		w.stall()
+		defer w.endOutages()
+	}
 	c, _ := config.Parse("good", []byte(w.goodConfig))
 	host, err := rdma.Scan(w.Root)
 	if err != nil {
@@ -146,12 +193,20 @@ func (w *world) settle() {
 				wrong = fmt.Sprintf("%s (live: %t, on %s)", resource, state.Live, state.Socket)
 				return false
 			}
+			if devices := w.api.Devices(draPool(resource)); p == nil && len(devices) > 0 || p != nil && len(devices) != p.Claimable() {
+				wrong = fmt.Sprintf("%s (its slices have %v)", resource, devices)
+				return false
+			}
 		}
-		return true
+		return w.kubelet.Unprepare("claim") == nil
 	})
 	if err != nil {
 		w.t.Fatalf("%s: kubelet has %d Healthy slots and explain %d, for %s\n%+v", wrong, len(got), len(want), w.goodConfig, w.sockets())
 	}
+}
+
+func draPool(resource string) string {
+	return apiserver.NodeName + "/" + strings.Replace(resource, "/", "-", 1)
 }
 
 func healthyIDs(p *pool.Pool) []string {

@@ -45,7 +45,9 @@ type Kubelet struct {
 	refusals  int
 	stalled   bool
 	pods      []*podresources.PodResources
-	grants    []checkpointEntry
+	// drivers are the sockets of DRA drivers, in the order of their registration.
+	drivers []string
+	grants  []checkpointEntry
 }
 
 // PluginDir returns the folder of kubelet.sock.

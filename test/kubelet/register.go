@@ -74,6 +74,9 @@ func (k *Kubelet) greet(running context.Context, socket string) string {
 	err = errors.New("not a device plugin of a supported version")
 	if info.GetType() == registration.DevicePlugin && slices.Contains(info.GetSupportedVersions(), v1beta1.Version) {
 		err = k.connect(running, info.GetName(), socket, plugin.Watcher)
+	} else if info.GetType() == registration.DRAPlugin {
+		err = nil
+		k.update(func() { k.drivers = append(k.drivers[max(0, len(k.drivers)-8):], socket) })
 	}
 	status := &registration.RegistrationStatus{PluginRegistered: true}
 	if err != nil {

@@ -3,6 +3,7 @@ package layout
 
 import (
 	"go/build"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -49,6 +50,9 @@ func mayImport(importer, path string) bool {
 	if name, ours := strings.CutPrefix(path, module+"pkg/"); ours {
 		return slices.Contains(strings.Fields(allowed[importer].packages), name)
 	}
+	if strings.HasPrefix(path, module+"internal/") {
+		return true
+	}
 	for owner, rule := range allowed {
 		for library := range strings.FieldsSeq(rule.owns) {
 			if strings.Contains(path, "/"+library) {
@@ -59,4 +63,16 @@ func mayImport(importer, path string) bool {
 	pure := slices.Contains([]string{"slot", "selector", "pool"}, importer)
 	doesIO := slices.Contains([]string{"os", "io", "net", "log/slog", "syscall"}, path)
 	return !strings.HasPrefix(path, module+"test/") && (!pure || !doesIO)
+}
+
+func TestFirstBinaryLinksNothingOfDRA(t *testing.T) {
+	packages, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+"cmd/k8s-rdma-shared-dp").Output()
+	if err != nil || !strings.Contains(string(packages), module+"pkg/daemon") {
+		t.Fatal(err)
+	}
+	for _, heavy := range []string{"k8s.io/dynamic-resource-allocation", "k8s.io/api/", "k8s.io/kubelet/pkg/apis/dra", module + "internal/dra"} {
+		if strings.Contains(string(packages), heavy) {
+			t.Errorf("it links %s", heavy)
+		}
+	}
 }

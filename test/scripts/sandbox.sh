@@ -44,6 +44,7 @@ private_dev() {
   mkdir /dev/pts /dev/shm
   mount -t devpts -o newinstance,ptmxmode=666 devpts /dev/pts
   ln -s pts/ptmx /proc/self/fd /dev/
+  ln -s fd/0 /dev/stdin
 }
 
 private_cgroups() {
