@@ -8,10 +8,10 @@ BINARY     := bin/linux-$(ARCH)/$(NAME)
 # The race detector needs a C compiler. Without one the tests still run.
 RACE       := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: help build image demo test lint fuzz e2e e2e-rdma e2e-all soak bench clean
+.PHONY: help build image dist demo test test-arm64 lint fuzz e2e e2e-rdma e2e-old e2e-dist e2e-reboot e2e-all soak bench bench-pod clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Compile into bin/ (ARCH=amd64|arm64)
 	@CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -tags grpcnotrace \
@@ -21,13 +21,20 @@ image: build ## Build the image with docker, podman or buildah (IMAGE, ARCH, BAS
 	$(or $(ENGINE),$(error missing: docker, podman or buildah)) build --platform linux/$(ARCH) --build-arg TARGETARCH=$(ARCH) \
 		$(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) --file images/Dockerfile --tag $(IMAGE) bin
 
+dist: ## Build every artifact of a release into dist/, and publish nothing; needs root (REPOSITORY)
+	deployment/package/dist.sh
+
 demo: ## Watch the plugin work on a simulated host; needs only Go
+	@echo "Compiling. The first time, that takes a minute or two." >&2
 	@go run ./test/demo
 
 test: ## Run the tests that need only Go
 	go test $(RACE) $(TESTFLAGS) ./...
 
-lint: ## Run go vet, golangci-lint, shellcheck, actionlint and helm lint
+test-arm64: ## Run the demo and those tests as arm64 programs, under qemu-user
+	test/scripts/arm64.sh
+
+lint: ## Run the linters, the tests of the alerts, and apidiff
 	test/scripts/lint.sh
 
 fuzz: ## Fuzz the config parser for a minute
@@ -39,14 +46,27 @@ e2e: ## Test on a real kubelet in private namespaces; needs root (KUBERNETES)
 e2e-rdma: ## Test on a real RDMA kernel, with Soft-RoCE in QEMU; needs root
 	test/softroce/run.sh $(KUBERNETES) $(TESTFLAGS)
 
-e2e-all: e2e e2e-rdma soak ## Run those two, the soak test, and e2e on Kubernetes 1.23
+e2e-old: ## Run e2e on Kubernetes 1.34 and 1.23
+	test/e2e/run.sh 1.34.3 $(TESTFLAGS)
 	test/e2e/run.sh 1.23.6 $(TESTFLAGS)
 
+e2e-dist: dist ## Check dist/, and run the chart's e2e tests with its image and its chart
+	test/scripts/dist.sh
+	DIST=1 test/e2e/run.sh $(KUBERNETES) -test.run 'TestChartUpgrades|TestDRAPairs'
+
+e2e-reboot: dist ## Install the deb under systemd in QEMU, and reboot with a pod running
+	test/hostservice/run.sh $(KUBERNETES)
+
+e2e-all: e2e e2e-rdma e2e-old e2e-dist e2e-reboot soak test-arm64 ## Run all of those, the soak test and test-arm64
+
 soak: ## Inject 10,000 faults, and show that nothing grows (SEED)
-	go test ./test/faults -v -count 1 -timeout 2h -run TestFaults -faults 10000 $(if $(SEED),-seed $(SEED))
+	go test ./test/faults -v -count 1 -timeout 2h -faults 10000 $(if $(SEED),-seed $(SEED))
 
 bench: build ## Measure the binary as a black box (PEER=path compares another)
 	@go run ./test/bench $(BENCHFLAGS) $(BINARY) $(PEER)
 
-clean: ## Remove bin/
-	rm -rf bin
+bench-pod: ## Measure the CPU of the whole idle pod on a real kubelet; needs root
+	TAGS=measure test/e2e/run.sh $(KUBERNETES) -test.run TestIdlePodCost
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist

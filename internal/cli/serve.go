@@ -53,7 +53,7 @@ func (a *app) serve(ctx context.Context, root *cli.Command) error {
 		Config: a.source(root), HostRoot: a.hostRoot, KubeletRoot: a.kubeletRoot, StateDir: a.stateDir,
 		Route: plugin.Route(a.registration.value), UseCDI: a.useCDI, HTTPAddress: a.httpAddress, ProbeSocket: a.probeSocket,
 		NodeName: a.nodeName, Kubeconfig: a.kubeconfig, ReportToNode: a.reportToNode,
-		Version: root.Version, Log: log, Hangups: hangups,
+		Version: root.Version, Log: log, Hangups: hangups, NotifySocket: os.Getenv("NOTIFY_SOCKET"),
 	}
 	if a.DRA != nil {
 		options.DRA = a.DRA(options)

@@ -79,6 +79,16 @@ func (f *FrontEnd) Lacks(snapshot *pool.Snapshot) []string {
 	return lacks
 }
 
+// Listening reports whether each pool of a snapshot has done what it can until kubelet comes.
+func (f *FrontEnd) Listening(snapshot *pool.Snapshot) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return !slices.ContainsFunc(snapshot.Pools, func(p *pool.Pool) bool {
+		s, ok := f.servers[p.Config.Resource()]
+		return isListed(p) && (!ok || !s.Status().Waiting)
+	})
+}
+
 // isListed is also true for a pool that has moved to another API, while its IDs linger.
 func isListed(p *pool.Pool) bool { return p.Config.Allows(config.DevicePlugin) || len(p.Slots) > 0 }
 

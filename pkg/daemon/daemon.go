@@ -54,6 +54,8 @@ type Options struct {
 	// Hangups has a value for each request to reread the config, forget lost
 	// devices and register again.
 	Hangups <-chan os.Signal
+	// NotifySocket, if set, is where systemd waits to hear that the pools' sockets listen.
+	NotifySocket string
 	// DRA is the front end for that API. It may be nil.
 	DRA FrontEnd
 }
@@ -185,4 +187,7 @@ func (d *daemon) startOutputs(ctx context.Context) {
 	}
 	d.tasks.Go(func() { linkup.Run(ctx, &d.linksToRaise, d.Log) })
 	d.startReporters(ctx)
+	if d.NotifySocket != "" {
+		d.tasks.Go(func() { d.notifySystemd(ctx) })
+	}
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -168,4 +169,23 @@ func TestZeroOptionsWorkAndBadOnesAreRefused(t *testing.T) {
 	r.options = Options{Config: source, HostRoot: r.Root}
 	r.start()
 	r.awaitSlots("ib", 1, 1)
+}
+
+func TestSystemdIsToldOnceTheSocketsWaitForKubelet(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.kubelet.Stop()
+	must(t, os.MkdirAll(r.kubelet.Registry(), 0o755))
+	r.options.NotifySocket = fmt.Sprint("@rdma-test-", os.Getpid())
+	systemd, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: r.options.NotifySocket})
+	must(t, err)
+	defer systemd.Close()
+	r.configure(entry("a", 1, ""), entry("b", 1, ""))
+	r.start()
+	must(t, systemd.SetDeadline(time.Now().Add(time.Minute)))
+	message := make([]byte, 99)
+	n, err := systemd.Read(message)
+	if sockets, _ := os.ReadDir(r.kubelet.Registry()); string(message[:n]) != "READY=1" || len(sockets) != 2 {
+		t.Errorf("got %q with %d sockets: %v", message[:n], len(sockets), err)
+	}
 }

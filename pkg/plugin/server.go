@@ -23,6 +23,8 @@ type Server struct {
 	offer    latest.Value[Offer]
 	restarts alarm.Alarm
 
+	// tried is set once the first socket listens, or has failed to.
+	tried                         atomic.Bool
 	streams                       atomic.Int64
 	byWatcher, byLegacy           atomic.Uint64
 	allocations, allocationErrors atomic.Uint64
@@ -36,7 +38,9 @@ type Server struct {
 type Status struct {
 	Resource string
 	// Registered tells that a ListAndWatch stream is live.
-	Registered                    bool
+	Registered bool
+	// Waiting tells that the server has done what it can until kubelet comes.
+	Waiting                       bool
 	Slots                         []slot.Range
 	Registrations                 map[Route]uint64
 	Allocations, AllocationErrors uint64
@@ -74,7 +78,7 @@ func (s *Server) Restart() { s.restarts.Ring() }
 func (s *Server) Status() Status {
 	offer, _ := s.offer.Get()
 	return Status{
-		Resource: s.resource, Registered: s.streams.Load() > 0, Slots: offer.Slots,
+		Resource: s.resource, Registered: s.streams.Load() > 0, Waiting: s.tried.Load(), Slots: offer.Slots,
 		Registrations: map[Route]uint64{Watcher: s.byWatcher.Load(), Legacy: s.byLegacy.Load()},
 		Allocations:   s.allocations.Load(), AllocationErrors: s.allocationErrors.Load(),
 	}
@@ -95,6 +99,7 @@ func (s *Server) Run(ctx context.Context) {
 			return
 		}
 		a := s.open(ctx, next.route, &sockets)
+		s.tried.Store(true)
 		last := s.supervise(ctx, a, next.patience, closeOld)
 		if last.streamed {
 			closeOld = a.close

@@ -14,6 +14,12 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 $scripts/images.sh "$work" ebd6a2d
 cp "../../bin/linux-$(go env GOARCH)"/* "$work/"
+if [ -n "${DIST:-}" ]; then # the image and the chart of "make dist" replace those of the tree
+  rm "$work/k8s-rdma-shared-dp-dev.image"
+  cp ../../dist/*.oci.tar "$work/dist.image"
+  tar -xf ../../dist/*.tgz -C "$work" --transform 's|^[^/]*|chart|'
+  export CHART=$work/chart
+fi
 CGO_ENABLED=0 go test -c -trimpath -tags "e2e,grpcnotrace,${TAGS:-}" -o "$work/e2e.test"
 $scripts/sandbox.sh "$work" "$work/e2e.test" -test.v -test.timeout 40m "$@" || {
   mkdir -p ../../bin && rm -rf ../../bin/e2e-logs && cp -r "$work/var/log" ../../bin/e2e-logs

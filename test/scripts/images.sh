@@ -1,5 +1,5 @@
 #!/bin/bash
-# images.sh FOLDER [COMMIT] builds the project's image on a base made of this machine's
+# images.sh FOLDER [COMMIT] builds the project's image on a base made of Debian's
 # busybox, and saves both in FOLDER as *.image. Nothing is pulled. With a released
 # COMMIT it also saves that commit's image and files, and a stand-in for Mellanox's plugin.
 set -euo pipefail
@@ -17,12 +17,7 @@ plugin() {
   save "k8s-rdma-shared-dp:$2"
 }
 
-mkdir -p "$scratch"/base/root/{bin,tmp}
-cp /bin/busybox "$scratch/base/root/bin/"
-/bin/busybox --list | grep -vx busybox | xargs -I{} ln -s busybox "$scratch/base/root/bin/{}"
-# With the node's /usr mounted, a pod can run the node's programs.
-ln -s usr/lib usr/lib64 "$scratch/base/root/"
-printf '%s\n' 'FROM scratch' 'COPY root /' 'ENV PATH=/bin:/usr/bin' 'CMD ["sleep", "2147483647"]' >"$scratch/base/Dockerfile"
+"$repo/test/scripts/base.sh" "$(go env GOARCH)" "$scratch/base"
 "${buildah[@]}" build --quiet --tag localhost/busybox:test "$scratch/base" >/dev/null
 save busybox:test
 plugin "$repo" dev

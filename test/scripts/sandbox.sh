@@ -9,10 +9,22 @@ hierarchies() {
   awk '$3 == "cgroup2" || $3 == "cgroup" && $4 !~ /memory/ {print $2, $3, $4}' /proc/self/mounts | grep '^/sys/fs/cgroup'
 }
 
+# In a container with cgroup v2 the top group holds the processes, and so hands no
+# controller down. They move into a group below it, where the same limits apply.
+delegate_controllers() {
+  local top=/sys/fs/cgroup pid controller
+  [ -e $top/cgroup.type ] && [ -z "$(cat $top/cgroup.subtree_control)" ] || return 0 # the machine's own top has no type
+  mkdir -p $top/container
+  # shellcheck disable=SC2013 # The list must be read before the first process moves.
+  for pid in $(cat $top/cgroup.procs); do echo "$pid" 2>/dev/null >$top/container/cgroup.procs || true; done
+  for controller in $(<$top/cgroup.controllers); do echo "+$controller" >$top/cgroup.subtree_control; done
+}
+
 outside() {
   local group=rdma-sandbox-$$ path status=0
   groups=()
   trap remove_groups EXIT
+  delegate_controllers
   while read -r path _; do
     mkdir "$path/$group" && groups+=("$path/$group")
     # On cgroup v1 a new cpuset has no CPUs.
@@ -20,7 +32,7 @@ outside() {
   done < <(hierarchies)
   (
     for path in "${groups[@]}"; do echo $BASHPID >"$path/cgroup.procs"; done
-    exec unshare --mount --net --pid --uts --ipc --cgroup --fork --kill-child --mount-proc "$0" --inside "$@"
+    exec unshare --mount --net --pid --uts --ipc --cgroup --fork --kill-child --mount-proc bash "$0" --inside "$@"
   ) || status=$?
   return $status
 }

@@ -1,6 +1,6 @@
 #!/bin/bash
 # tool.sh NAME prints the folder that holds a pinned tool, and installs it first if need be.
-# NAME is kubernetes-VERSION, containerd, helm, linters, apidiff, prometheus, promtool or kernel.
+# The cases at the end are the names.
 set -euo pipefail
 repo=$(cd "$(dirname "$0")/../.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/k8s-rdma-shared-dp
@@ -31,10 +31,10 @@ module() {
   echo "$dir"
 }
 
-# unpack PACKAGE FOLDER puts a Debian package's files into a new folder, and moves there.
+# unpack PACKAGE FOLDER [APT OPTION...] puts a Debian package's files into a new folder, and moves there.
 unpack() {
   rm -rf "$2" && mkdir "$2" && cd "$2"
-  apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$1" >&2
+  apt-get download -qq -o APT::Sandbox::User="$(id -un)" "${@:3}" "$1" >&2
   dpkg --extract ./*.deb . && rm ./*.deb
 }
 
@@ -54,6 +54,7 @@ kubernetes-*) conda "$1" kubernetes-{node,server,client}="${1#kubernetes-}" ;;
 helm) conda helm-4.2.0 kubernetes-helm=4.2.0 ;;
 linters) conda linters-2.12.2 golangci-lint=2.12.2 actionlint=1.7.12 ;;
 containerd) module containerd -tags no_btrfs,no_devmapper,no_zfs ;; # Distributions ship 1.x, which ignores CDI.
+release) conda release-2.11.2 goreleaser=2.11.2 syft=1.44.0 ;;
 apidiff) module apidiff ;;
 prometheus) conda prometheus-2.34.0 prometheus=2.34.0 ;;
 promtool) # conda-forge's build lacks it. Debian's package is unpacked, so that it starts no service.
@@ -65,6 +66,19 @@ promtool) # conda-forge's build lacks it. Debian's package is unpacked, so that 
     unpack "$package" "$dir"
   fi
   echo "$dir/usr/bin"
+  ;;
+busybox-* | qemu-user) # Programs for another architecture come from apt's lists of their own.
+  dir=$cache/$1
+  if [ ! -e "$dir/complete" ]; then
+    package=qemu-user-static arch=$(dpkg --print-architecture)
+    [ "$1" = qemu-user ] || package=busybox-static arch=${1#busybox-}
+    mkdir -p "$cache/lists-$arch/partial"
+    apt=(-o "APT::Architecture=$arch" -o "APT::Architectures=$arch" -o "Dir::State::lists=$cache/lists-$arch" -o Dir::State::status=/dev/null -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=)
+    apt-get update -qq -o APT::Sandbox::User="$(id -un)" "${apt[@]}" >&2
+    unpack "$package" "$dir" "${apt[@]}"
+    touch complete
+  fi
+  if [ -d "$dir/bin" ]; then echo "$dir/bin"; else echo "$dir/usr/bin"; fi
   ;;
 kernel) # Debian's kernel is unpacked, not installed.
   dir=$cache/kernel

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/Mellanox/rdmamap"
+	"github.com/vishvananda/netlink"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
@@ -77,6 +78,36 @@ func TestSlotsFollowTheKernel(t *testing.T) {
 	}
 }
 
+func TestFlappingLinkCountsAsDown(t *testing.T) {
+	reset(t)
+	shell(t, "modprobe -a rdma_rxe rdma_ucm; ip link add flappy type veth peer name far; ip link set far up; ip link set flappy up; rdma link add rxe0 type rxe netdev flappy")
+	defer shell(t, "ip link delete flappy")
+	k := &kubelet.Kubelet{HostRoot: "/"}
+	k.Start()
+	defer k.Stop()
+	plugin := startPlugin(t, "--log-level", "debug", "--config-file", writeConfig(t, `{"configList": [
+		{"resourceName": "limited", "rdmaHcaMax": 5, "devices": ["flappy"], "health": {"gracePeriodSeconds": 600, "maxFlaps": 2}},
+		{"resourceName": "patient", "rdmaHcaMax": 5, "devices": ["flappy"], "health": {"gracePeriodSeconds": 600}}]}`))
+	must(t, k.Await(cluster.Patience, func() bool { return offered(k, "rdma/limited") == "5/5 rxe0" }))
+
+	began, flaps := time.Now(), 0
+	for ; offered(k, "rdma/limited") != "0/5" || flaps < 200; flaps++ {
+		if time.Since(began) > cluster.Patience {
+			t.Fatal("the flapping link is still Healthy")
+		}
+		for _, set := range []func(netlink.Link) error{netlink.LinkSetDown, netlink.LinkSetUp} {
+			must(t, set(&netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: "flappy"}}))
+			time.Sleep(25 * time.Millisecond)
+		}
+	}
+	scans := plugin.Log.Count("msg=scanned")
+	lines := plugin.Log.Count("\n") - scans
+	t.Logf("%d flaps in %v made %d scans, and the whole log has %d lines", flaps, time.Since(began).Round(time.Second), scans, lines)
+	if lines > 20 || plugin.Log.Count("rxe0 port 1 is flapping") != 1 || offered(k, "rdma/patient") != "5/5 rxe0" || k.State("rdma/limited").Lists != 2 {
+		t.Error("the flap was not summarised, or not judged by each pool's own rule")
+	}
+}
+
 func TestDeviceFilesAgreeWithRdmamap(t *testing.T) {
 	reset(t)
 	// The first device goes again, so that the numbers have a gap.
@@ -126,7 +157,7 @@ func TestReplay(t *testing.T) {
 	if got != strings.TrimSpace(string(want)) {
 		t.Errorf("the replay says:\n%s\nthe guest said:\n%s", got, want)
 	}
-	for _, fact := range []string{"matches ifNames uplink", "matches ifNames bond0", "rxe1 port 1 is DOWN", `"healthySlots": 5`} {
+	for _, fact := range []string{"matches ifNames uplink", "matches ifNames bond0", "rxe1 port 1 is DOWN", `"healthySlots": 5`, `"netdev": "eth1"`} {
 		if !strings.Contains(got, fact) {
 			t.Errorf("the replay lacks %q:\n%s", fact, got)
 		}

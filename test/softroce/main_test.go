@@ -53,7 +53,12 @@ func writeConfig(t *testing.T, config string) string {
 
 func startPlugin(t *testing.T, args ...string) *process.Process {
 	t.Helper()
-	p := process.Start(binary, args...)
+	return startProgram(t, binary, args...)
+}
+
+func startProgram(t *testing.T, program string, args ...string) *process.Process {
+	t.Helper()
+	p := process.Start(program, args...)
 	t.Cleanup(func() {
 		if err := p.Stop(syscall.SIGTERM); err != nil {
 			t.Error("the plugin:", err)

@@ -26,7 +26,7 @@ type staticPod struct {
 
 func (p staticPod) start(t *testing.T) {
 	t.Helper()
-	manifest := fmt.Sprintf(`
+	p.write(t, fmt.Sprintf(`
 apiVersion: v1
 kind: Pod
 metadata: {name: %s}
@@ -41,7 +41,11 @@ spec:
       securityContext: {capabilities: {add: [%s]}}
       volumeMounts: [{name: usr, mountPath: /usr}, {name: providers, mountPath: /etc/libibverbs.d}]
   volumes: [{name: usr, hostPath: {path: /usr}}, {name: providers, hostPath: {path: /etc/libibverbs.d}}]
-`, p.name, p.hostNetwork, cluster.PluginImage, p.script, p.slots, p.capabilities)
+`, p.name, p.hostNetwork, cluster.PluginImage, p.script, p.slots, p.capabilities))
+}
+
+func (p staticPod) write(t *testing.T, manifest string) {
+	t.Helper()
 	must(t, os.WriteFile(cluster.StaticPods+"/.draft", []byte(manifest), 0o644))
 	must(t, os.Rename(cluster.StaticPods+"/.draft", cluster.StaticPods+"/"+p.name+".yaml"))
 }
@@ -69,16 +73,20 @@ func expectIn(t *testing.T, output string, parts ...string) {
 
 func TestPodsOnARealKubelet(t *testing.T) {
 	shell(t, `modprobe -a rdma_rxe rdma_ucm; ip address add `+adapterIP+`/24 dev eth0; ip link set eth0 up
-		rdma link add rxe0 type rxe netdev eth0; chmod 666 /dev/infiniband/*; mkdir -p /var/lib/kubelet/plugins_registry`)
+		ip address add 10.9.1.1/24 dev eth1; ip link set eth1 up; rdma link add rxe0 type rxe netdev eth0; rdma link add rxe1 type rxe netdev eth1
+		chmod 666 /dev/infiniband/*; mkdir -p /var/lib/kubelet/plugins_registry`)
 	node, err := cluster.StartNode()
 	must(t, err)
-	node.KubeletConfig = "enableServer: false\nlocalStorageCapacityIsolation: false\n"
+	node.KubeletConfig, node.PodCgroups = cluster.Standalone, true
 	must(t, node.StartKubelet())
-	startPlugin(t) // with the embedded default
+	startPlugin(t, "--http-address", "127.0.0.1:9845", "--config-file", writeConfig(t, `{"configList": [
+		{"resourceName": "rail0", "rdmaHcaMax": 9, "devices": ["eth0"], "envPresets": ["nccl"]},
+		{"resourceName": "rail1", "rdmaHcaMax": 9, "devices": ["eth1"], "envPresets": ["nccl"]},
+		{"resourceName": "roce", "rdmaHcaMax": 9, "devices": ["eth0"]}]}`))
 	must(t, cluster.Eventually(func() error {
 		checkpoint, err := os.ReadFile("/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint")
-		if err == nil && !strings.Contains(string(checkpoint), `"rdma/roce":["`) {
-			err = errors.New("kubelet has no slot of rdma/roce")
+		if err == nil && strings.Count(string(checkpoint), `":["`) < 3 {
+			err = errors.New("kubelet does not have the slots of all three pools")
 		}
 		return err
 	}))
@@ -89,9 +97,10 @@ func TestPodsOnARealKubelet(t *testing.T) {
 		{"rping-client", "until " + rping + " -c -v; do sleep 1; done", 1, true, "", []string{"ping data: rdma-ping-2", "status 0"}},
 		{"check-good", check, 1, true, "IPC_LOCK", []string{adapterIP + " on eth0", "status 0"}},
 		{"check-no-device", check, 0, true, "IPC_LOCK", []string{"FAIL no RDMA device opens", "status 1"}},
-		{"check-no-gid", check, 1, false, "IPC_LOCK", []string{"FAIL rxe0 port 1 is ACTIVE, but has no usable GID", "ok locked memory", "status 1"}},
+		{"check-no-gid", check, 1, false, "IPC_LOCK", []string{"FAIL rxe0 port 1 is ACTIVE", "but has no usable GID", "ok locked memory", "status 1"}},
 		{"check-low-limit", "ulimit -l 64; " + check, 1, true, "", []string{"FAIL locked memory is limited to 64 KiB", "ok rxe0 port 1", "status 1"}},
 	}
+	staticPod{"rping-user", rping + " -s -p 7000", 1, true, "", nil}.start(t) // it waits for a client, with the device open
 	for _, p := range pods {
 		p.start(t)
 	}
@@ -99,9 +108,24 @@ func TestPodsOnARealKubelet(t *testing.T) {
 		t.Run(p.name, func(t *testing.T) { expectIn(t, p.output(t), p.want...) })
 	}
 
+	t.Run("metrics tell a pod that runs rping from one that only holds a slot", func(t *testing.T) {
+		const handles = `rdma_device_plugin_pod_open_handles{device="rxe0",namespace="default",pod="%s-node"} %d`
+		must(t, cluster.Eventually(func() error {
+			text, err := cluster.Run("", "busybox", "wget", "-qO-", "http://127.0.0.1:9845/metrics")
+			if err == nil && (!strings.Contains(text, fmt.Sprintf(handles, "rping-user", 1)) || !strings.Contains(text, fmt.Sprintf(handles, "check-good", 0))) {
+				err = errors.New(text)
+			}
+			return err
+		}))
+	})
+
+	t.Run("jobs get both rails and their own GID index through exec", testJobsWithTwoRails)
+
 	t.Run("check finds the GID of a macvlan", func(t *testing.T) {
 		expectIn(t, shell(t, `ip netns add job; ip link add net1 link eth0 netns job type macvlan
 			ip -n job address add 10.9.0.2/24 dev net1; ip -n job link set net1 up
 			until ip netns exec job `+check+` | grep -q 10.9.0.2; do sleep 1; done; ip netns exec job `+check), "10.9.0.2 on net1, RoCE v2")
 	})
+
+	t.Run("two pods exchange data through one claimed device", func(t *testing.T) { testClaims(t, node) })
 }

@@ -45,18 +45,28 @@ type Node struct {
 	kubelet     *exec.Cmd
 }
 
+// Standalone is kubelet's further config where there is no API server.
+const Standalone = "enableServer: false\nlocalStorageCapacityIsolation: false\n"
+
+// WriteNodeConfig writes the config of containerd and of a standalone kubelet into a folder.
+func WriteNodeConfig(dir string) error {
+	const openFiles = 1024
+	inDir := strings.NewReplacer(stateDir, dir).Replace
+	return writeFiles(dir, map[string]string{
+		"pods/.keep":      "",
+		"cni/10.conflist": `{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.98.0.0/22"}}]}`,
+		"containerd.toml": inDir(containerdConfig),
+		"kubelet.yaml":    inDir(fmt.Sprintf(kubeletConfig, true, openFiles)) + Standalone,
+	})
+}
+
 // StartNode starts containerd, and loads the images. kubelet is not started yet.
 func StartNode() (*Node, error) {
 	work := os.Getenv("SANDBOX")
 	if work == "" {
 		return nil, errors.New("missing: the sandbox: run this through make e2e or make e2e-rdma")
 	}
-	err := writeFiles(map[string]string{
-		"pods/.keep":      "",
-		"cni/10.conflist": `{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.98.0.0/22"}}]}`,
-		"containerd.toml": containerdConfig,
-	})
-	if err != nil {
+	if err := WriteNodeConfig(stateDir); err != nil {
 		return nil, err
 	}
 	if _, err := Run("", "sh", "-c", "ip link add node0 type veth && ip address add "+NodeIP+"/24 dev node0 && ip link set node0 up"); err != nil {
@@ -98,7 +108,7 @@ func (n *Node) StartKubelet() (err error) {
 	if n.AtLeast(35) {
 		config += "failCgroupV1: false\n"
 	}
-	if err := writeFiles(map[string]string{"kubelet.yaml": config}); err != nil {
+	if err := writeFiles(stateDir, map[string]string{"kubelet.yaml": config}); err != nil {
 		return err
 	}
 	// On cgroup v1 kubelet insists on a memory hierarchy. It alone gets one, read-only.
@@ -108,12 +118,18 @@ func (n *Node) StartKubelet() (err error) {
 	return err
 }
 
-// RestartKubelet stops kubelet as systemd would, and starts it again.
+// StopKubelet stops kubelet as systemd would.
+func (n *Node) StopKubelet() error {
+	err := n.kubelet.Process.Signal(syscall.SIGTERM)
+	_ = n.kubelet.Wait() // its status after a signal differs between versions
+	return err
+}
+
+// RestartKubelet stops kubelet, and starts it again.
 func (n *Node) RestartKubelet() error {
-	if err := n.kubelet.Process.Signal(syscall.SIGTERM); err != nil {
+	if err := n.StopKubelet(); err != nil {
 		return err
 	}
-	_ = n.kubelet.Wait() // its status after a signal differs between versions
 	return n.StartKubelet()
 }
 
@@ -160,9 +176,9 @@ func Succeeds(program string, args ...string) error {
 	})
 }
 
-func writeFiles(files map[string]string) error {
+func writeFiles(dir string, files map[string]string) error {
 	for name, content := range files {
-		path := filepath.Join(stateDir, name)
+		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			return err
 		}
