@@ -35,27 +35,35 @@ func (r Report) deviceTable() string {
 	if len(r.Devices) == 0 {
 		return "This host has no RDMA device.\n"
 	}
-	// The last column is wrapped, so it joins the table once the others have their widths.
-	var table strings.Builder
-	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(columns, "DEVICE\tPCI ADDRESS\tID\tDRIVER\tBOARD\tNUMA\tPORTS\t")
-	netdevs := []string{"NETDEVS"}
+	identities := [][]string{{"DEVICE", "KIND", "PCI ADDRESS", "ID", "DRIVER", "BOARD", "NUMA"}}
+	links := [][]string{{"DEVICE", "PORTS", "NETDEVS"}}
 	for _, d := range r.Devices {
-		id, node := "-", "-"
+		var id, node string
 		if d.Vendor != "" {
 			id = d.Vendor + ":" + d.DeviceID
 		}
 		if d.NUMANode >= 0 {
 			node = strconv.Itoa(d.NUMANode)
 		}
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t\n",
-			terminal.Safe(d.Name), cmp.Or(d.PCIAddress, "-"), id, cmp.Or(d.Driver, "-"), terminal.Safe(cmp.Or(d.BoardID, "-")), node, portsCell(d.Ports))
-		netdevs = append(netdevs, cmp.Or(strings.Join(d.Netdevs, " "), "-"))
+		identities = append(identities, []string{d.Name, d.Kind, d.PCIAddress, id, d.Driver, d.BoardID, node})
+		links = append(links, []string{d.Name, portsCell(d.Ports), strings.Join(d.Netdevs, " ")})
+	}
+	return table(identities) + "\n" + table(links)
+}
+
+// table wraps the last column, which joins the others once they have their widths.
+func table(rows [][]string) string {
+	var aligned, out strings.Builder
+	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for _, cell := range row[:len(row)-1] {
+			fmt.Fprint(columns, terminal.Safe(cmp.Or(cell, "-")), "\t")
+		}
+		fmt.Fprintln(columns)
 	}
 	_ = columns.Flush() // a Builder does not fail
-	var out strings.Builder
-	for i, row := range strings.Split(strings.TrimSuffix(table.String(), "\n"), "\n") {
-		out.WriteString(terminal.Wrap(row, netdevs[i]))
+	for i, start := range strings.Split(strings.TrimSuffix(aligned.String(), "\n"), "\n") {
+		out.WriteString(terminal.Wrap(start, cmp.Or(rows[i][len(rows[i])-1], "-")))
 	}
 	return out.String()
 }

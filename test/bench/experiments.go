@@ -12,6 +12,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/apiserver"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
@@ -24,7 +25,9 @@ type experiment struct {
 	// watcher offers plugins_registry, which is looked into this often.
 	watcher  time.Duration
 	oursOnly bool
-	sample   func(*bench) ([]float64, error)
+	// hung makes the last adapter's state block, and dra runs the second binary beside a stand-in API server.
+	hung, dra bool
+	sample    func(*bench) ([]float64, error)
 }
 
 var experiments = []experiment{
@@ -40,6 +43,12 @@ var experiments = []experiment{
 	{figures: []string{"Start to all lists, 4 pools, 8 devices (ms)"}, devices: 8, sample: start},
 	{figures: []string{"Start, 256 devices (ms)"}, devices: 256, sample: start},
 	{figures: []string{"Start, 2,560 devices (ms)"}, devices: 2560, oursOnly: true, sample: start},
+	{figures: []string{"Start beside a hung adapter (ms)"}, devices: 8, hung: true, oursOnly: true, sample: start},
+	{figures: []string{"Device removed beside a hung adapter (ms)"}, devices: 8, hung: true, oursOnly: true, sample: deviceRemoved},
+	{figures: []string{"DRA: device removed to its slice (ms)"}, devices: 8, watcher: time.Second, dra: true, oursOnly: true, sample: deviceWithdrawn},
+	{figures: []string{"DRA: prepare (ms)"}, devices: 8, watcher: time.Second, dra: true, oursOnly: true, sample: prepare},
+	{figures: []string{"DRA: idle resident memory (MiB)", "DRA: idle anonymous memory (MiB)", "DRA: idle CPU (%)"},
+		devices: 8, watcher: time.Second, dra: true, oursOnly: true, sample: idleUsage},
 }
 
 // Three pools have every device, and the fourth has one.
@@ -61,7 +70,9 @@ var resources = []string{"rdma/a", "rdma/b", "rdma/c", "rdma/one"}
 type bench struct {
 	host    *simhost.Host
 	kubelet *kubelet.Kubelet
+	api     *apiserver.Server
 	binary  string
+	flags   []string
 	plugin  *process.Process
 }
 
@@ -72,6 +83,17 @@ func (e experiment) measure(binary string) (r result) {
 		return r
 	}
 	b.host.Write(configFile, config)
+	if e.hung {
+		defer b.host.Hang(b.host.Dir("mlx5_7") + "/ports/1/state")()
+	}
+	if e.dra {
+		var stop func()
+		if b.api, stop, r.err = apiserver.New("/kubeconfig", nil); r.err != nil {
+			return r
+		}
+		defer stop()
+		b.binary, b.flags = draBinary, []string{"--kubeconfig", b.api.Kubeconfig, "--node-name", apiserver.NodeName}
+	}
 	b.kubelet.Start()
 	defer b.kubelet.Stop()
 	defer func() { _ = b.plugin.Stop(syscall.SIGKILL) }()
@@ -115,7 +137,7 @@ func (b *bench) time(change func(), healthy int, resources ...string) ([]float64
 func milliseconds(d time.Duration) []float64 { return []float64{d.Seconds() * 1000} }
 
 func (b *bench) startPlugin() ([]float64, error) {
-	return b.time(func() { b.plugin = process.Start(b.binary) }, slots, resources...)
+	return b.time(func() { b.plugin = process.Start(b.binary, b.flags...) }, slots, resources...)
 }
 
 func start(b *bench) ([]float64, error) {

@@ -55,6 +55,7 @@ func mountHost(binaries []string) (inside []string, err error) {
 		return unix.Mount(from, host.Path(to), "", unix.MS_BIND, "")
 	}
 	err = errors.Join(unix.Mount("proc", host.Path("/proc"), "proc", 0, ""), bind(os.DevNull, os.DevNull))
+	err = errors.Join(err, bind(filepath.Join(filepath.Dir(binaries[0]), filepath.Base(draBinary)), draBinary), netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}))
 	for i, binary := range binaries {
 		inside = append(inside, "/bin/plugin"+strconv.Itoa(i))
 		if failure := bind(binary, inside[i]); failure != nil {

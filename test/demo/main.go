@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -38,6 +39,7 @@ type demo struct {
 	out     io.Writer
 	host    *simhost.Host
 	kubelet *kubelet.Kubelet
+	plugin  *process.Process
 	binary  string
 	flags   []string
 }
@@ -49,7 +51,7 @@ func run(ctx context.Context, out io.Writer) error {
 	}
 	defer os.RemoveAll(root)
 	d := demo{out: out, host: simhost.New(root), kubelet: &kubelet.Kubelet{HostRoot: root}}
-	d.binary, d.flags = d.host.Path("plugin"), []string{"--host-root", root, "--config-file", d.host.Path("config.json")}
+	d.binary, d.flags = d.host.Path("plugin"), []string{"--host-root", root, "--config-file", d.host.Path("config.json"), "--state-dir", "/run/state"}
 	build := exec.CommandContext(ctx, "go", "build", "-o", d.binary, "github.com/k8srdmashareddp/k8s-rdma-shared-dp/cmd/k8s-rdma-shared-dp")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the plugin: %w\n%s", err, output)
@@ -58,10 +60,10 @@ func run(ctx context.Context, out io.Writer) error {
 	d.host.Write("config.json", config)
 	d.kubelet.Start()
 	defer d.kubelet.Stop()
-	plugin := process.Start(d.binary, d.flags...)
-	defer plugin.Stop(syscall.SIGTERM) //nolint:errcheck // The demo is over.
+	d.plugin = process.Start(d.binary, d.flags...)
+	defer d.plugin.Stop(syscall.SIGTERM) //nolint:errcheck // The demo is over.
 	if err := d.play(ctx); err != nil {
-		return fmt.Errorf("%w\nThe plugin's log:\n%s", err, plugin.Log)
+		return fmt.Errorf("%w\nThe plugin's log:\n%s", err, d.plugin.Log)
 	}
 	return nil
 }
@@ -88,19 +90,41 @@ func (d demo) play(ctx context.Context) error {
 	if err := d.scene("The driver of mlx5_5 is unbound.", func() { d.host.Remove("mlx5_5") }, 28, 0); err != nil {
 		return err
 	}
+	if err := d.quoteLog(`level=WARN msg="(mlx5_5 .* from the host)`); err != nil {
+		return err
+	}
+
+	fmt.Fprintln(d.out, "An edit has a typo. It is refused, and the last good config stays in force.")
+	d.host.Write("config.json", strings.Replace(config, "rdmaHcaMax", "rdmaHcaMaxx", 1))
+	if err := d.quoteLog(`(the key .* the nearest known key is \\"\w+\\")`); err != nil {
+		return err
+	}
 
 	fmt.Fprintln(d.out, `Why is rdma/storage empty? "explain" says, among other things:`)
 	explanation, err := exec.CommandContext(ctx, d.binary, append(d.flags, "explain")...).Output()
 	if err != nil {
 		return fmt.Errorf("explain: %w", err)
 	}
-	_, storage, _ := strings.Cut(string(explanation), "\nrdma/storage")
+	_, storage, _ := strings.Cut(string(explanation), "\nrdma/storage\n")
 	fmt.Fprint(d.out, storage[strings.LastIndex(storage, "\n  out ")+1:])
 
-	mend := func() {
+	fix := func() {
 		d.host.Write("config.json", strings.Replace(config, `"devices": ["mlx5_7"]`, `"selectors": {"rdmaDevices": ["mlx5_7"]}`, 1))
 	}
-	return d.scene("The config is mended, with no restart.", mend, 28, 100)
+	return d.scene("The config is fixed, with no restart.", fix, 28, 100)
+}
+
+// quoteLog waits for a line of the plugin's log, and prints the part in brackets.
+func (d demo) quoteLog(pattern string) error {
+	var match []string
+	if d.kubelet.Await(time.Minute, func() bool {
+		match = regexp.MustCompile(pattern).FindStringSubmatch(d.plugin.Log.String())
+		return match != nil
+	}) != nil {
+		return fmt.Errorf("the log has no line like %s", pattern)
+	}
+	fmt.Fprintln(d.out, "  the log says:", strings.ReplaceAll(match[1], `\"`, `"`))
+	return nil
 }
 
 // scene makes a change, and waits until kubelet has these numbers of Healthy slots.

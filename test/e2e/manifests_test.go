@@ -71,7 +71,7 @@ func TestAPIServerTakesEveryManifestOfTheManual(t *testing.T) {
 	must(t, os.Mkdir(deployment+"/mine", 0o755))
 	must(t, os.WriteFile(deployment+"/mine/kustomization.yaml", []byte(kustomization), 0o644))
 	const image = "registry.example.com/k8s-rdma-shared-dp:1"
-	expectIn(t, dryRun(t, kustomize(t, deployment+"/mine")), image, "NET_ADMIN", "USE_CDI", "NODE_NAME", "HTTP_ADDRESS")
+	expectIn(t, dryRun(t, kustomize(t, deployment+"/mine")), image, "NET_ADMIN", "USE_CDI", "REPORT_TO_NODE", "HTTP_ADDRESS")
 	expectIn(t, dryRun(t, mustRender(t, values)), image, "kind: PodMonitor", "RDMAPortDown", "rdma.available")
 }
 

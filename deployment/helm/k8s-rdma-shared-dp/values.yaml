@@ -97,6 +97,7 @@ probes:
   startup: {}
   readiness: {}
   liveness: {}
+# With maxSurge, Kubernetes can leave an upgrade waiting past this time, until the DaemonSet or a pod next changes.
 minReadySeconds: 0
 resources:
   requests:

@@ -152,6 +152,7 @@ func Run(input, program string, args ...string) (string, error) {
 	var complaint strings.Builder
 	command := exec.CommandContext(ctx, program, args...)
 	command.Stdin, command.Stderr = strings.NewReader(input), &complaint
+	command.WaitDelay = time.Second // a shell's child may keep the pipes open
 	output, err := command.Output()
 	if err != nil {
 		err = fmt.Errorf("%s %s: %w: %s%s", program, strings.Join(args, " "), err, output, &complaint)

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"errors"
+	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/apiserver"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+)
+
+const (
+	draBinary = "/bin/k8s-rdma-shared-dra"
+	// onePool is the DRA pool of rdma/one.
+	onePool = apiserver.NodeName + "/rdma-one"
+)
+
+// awaitSlice polls, which adds up to a millisecond.
+func (b *bench) awaitSlice(devices int) error {
+	for began := time.Now(); len(b.api.Devices(onePool)) != devices; time.Sleep(time.Millisecond) {
+		if time.Since(began) > *limit {
+			return errNever
+		}
+	}
+	return nil
+}
+
+func deviceWithdrawn(b *bench) ([]float64, error) {
+	if err := b.awaitSlice(1); err != nil {
+		return nil, err
+	}
+	time.Sleep(rest)
+	began := time.Now()
+	b.host.Remove("mlx5_0")
+	err := b.awaitSlice(0)
+	took := time.Since(began)
+	b.host.Add(simhost.GPUNode(8)[0])
+	return milliseconds(took), err
+}
+
+// prepare includes a new connection from the stand-in kubelet, and the read of the claim.
+func prepare(b *bench) ([]float64, error) {
+	if err := b.awaitSlice(1); err != nil {
+		return nil, err
+	}
+	b.api.Allocate("claim", onePool, "all")
+	return roundTrip(func() error {
+		results, err := b.kubelet.Prepare("claim")
+		if text := results["claim"].GetError(); text != "" {
+			return errors.New(text)
+		}
+		return err
+	})
+}
