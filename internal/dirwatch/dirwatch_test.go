@@ -88,16 +88,16 @@ func TestWritesCountOnlyIfAskedFor(t *testing.T) {
 }
 
 func TestPollsWhileOutOfWatchesAndRecovers(t *testing.T) {
-	var mended atomic.Bool
+	var fixed atomic.Bool
 	dir := t.TempDir()
 	p := start(t, &Watcher{Dirs: []string{dir}, add: func(w *fsnotify.Watcher, dir string) error {
-		if !mended.Load() {
+		if !fixed.Load() {
 			return syscall.ENOSPC
 		}
 		return w.Add(dir)
 	}})
 	await(t, "more polls", func() bool { return p.polls.Load() >= 3 })
-	mended.Store(true)
+	fixed.Store(true)
 	await(t, "recovery", func() bool { return p.log.Count("inotify works again") == 1 })
 	p.seesNewFolder(t, filepath.Join(dir, "new"))
 	if n := p.log.Count("max_user_watches"); n != 1 {

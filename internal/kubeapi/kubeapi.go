@@ -24,7 +24,7 @@ const Timeout = 5 * time.Second
 const FromCache = "0"
 
 // Config uses the pod's service account if kubeconfig is empty. disconnect
-// closes the connections that client-go would keep for ever.
+// closes the connections that client-go would keep forever.
 func Config(nodeName, kubeconfig string) (config *rest.Config, disconnect func(), err error) {
 	if nodeName == "" {
 		return nil, nil, errors.New("the node's name is unknown: set --node-name or NODE_NAME")

@@ -127,7 +127,7 @@ func decide(h history, now situation) step {
 	}
 	if now.route == Watcher && h.last.streamed && now.peerServes {
 		// Up to 1.36, kubelet answers the removal of our socket by dropping the other
-		// instance. At the same pace as that, we would drop each other for ever.
+		// instance. At the same pace as that, we would drop each other forever.
 		next.pause = max(next.pause, watcherTick)
 	}
 

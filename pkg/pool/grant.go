@@ -20,7 +20,7 @@ type Grant struct {
 }
 
 // Grant returns what the slots give. An inactive port is no reason to refuse:
-// kubelet chose while the slot was Healthy, and an error fails the pod for good.
+// kubelet chose while the slot was Healthy, and an error fails the pod permanently.
 func (p *Pool) Grant(ids []string) (Grant, error) {
 	members, err := p.membersOf(ids)
 	if err != nil {

@@ -55,7 +55,9 @@ func New(kubeconfig string, labels map[string]string) (s *Server, stop func(), e
 		Slices: map[string]resourceapi.ResourceSlice{}, Claims: map[string]resourceapi.ResourceClaim{},
 	}}
 	s.addRoutes()
-	server := httptest.NewServer(http.HandlerFunc(s.serve))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
+	server.Config.SetKeepAlivesEnabled(false) // or idle connections would look like a leak
+	server.Start()
 	return s, server.Close, os.WriteFile(kubeconfig, fmt.Appendf(nil, `{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
 		"clusters": [{"name": "c", "cluster": {"server": %q}}]}`, server.URL), 0o600)
 }

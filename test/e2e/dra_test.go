@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -143,8 +144,8 @@ func TestDRAFollowsTheNodeAndOutlastsRestarts(t *testing.T) {
 	t.Run("the policy holds the pod to its own slices", func(t *testing.T) {
 		name := kubectl(t, "get", "pods", "--namespace", "kube-system", "--output", "jsonpath={.items[0].metadata.name}")
 		for _, spec := range []string{"driver: k8s-rdma-shared-dp, nodeName: other", "driver: example.com, nodeName: node"} {
-			expectDenied(t, asPlugin(t, name, "{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: s}, spec: {"+spec+
-				", pool: {name: p, generation: 1, resourceSliceCount: 1}}}", "create", "--filename", "-"))
+			expectDenied(t, asPlugin(t, name, http.MethodPost, "/apis/resource.k8s.io/v1/resourceslices",
+				"{metadata: {name: s}, spec: {"+spec+", pool: {name: p, generation: 1, resourceSliceCount: 1}}}"))
 		}
 	})
 

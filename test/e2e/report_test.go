@@ -5,9 +5,15 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
 )
@@ -82,25 +88,29 @@ func TestLostAdapterShowsInKubectlAndPrometheus(t *testing.T) {
 	t.Run("the policy holds the pod to its own Node and condition", func(t *testing.T) {
 		run(t, "{apiVersion: v1, kind: Node, metadata: {name: other}, spec: {unschedulable: true, taints: [{key: none, effect: NoExecute}]}}", "kubectl", "create", "--filename", "-")
 		defer kubectl(t, "delete", "node", "other")
-		patch := func(node, body string) []string {
-			return []string{"patch", "node", node, "--subresource", "status", "--dry-run=server", "--patch", body}
+		patch := func(node, body string) error {
+			return asPlugin(t, name, http.MethodPatch, "/api/v1/nodes/"+node+"/status", body)
 		}
 		const own = `{"status": {"conditions": [{"type": "RDMAHealthy", "status": "True"}]}}`
-		must(t, asPlugin(t, name, "", patch("node", own)...))
-		expectDenied(t, asPlugin(t, name, "", patch("other", own)...))
-		expectDenied(t, asPlugin(t, name, "", patch("node", `{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`)...))
-		expectDenied(t, asPlugin(t, name, "", patch("node", `{"status": {"capacity": {"rdma/x": "1"}}}`)...))
-		expectDenied(t, asPlugin(t, name, "", patch("node", `{"metadata": {"labels": {"a": "b"}}}`)...))
-		expectDenied(t, asPlugin(t, name, "{apiVersion: v1, kind: Event, metadata: {name: e}, involvedObject: {kind: Node, name: other}}", "create", "--filename", "-"))
+		must(t, patch("node", own))
+		expectDenied(t, patch("other", own))
+		expectDenied(t, patch("node", `{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`))
+		expectDenied(t, patch("node", `{"status": {"capacity": {"rdma/x": "1"}}}`))
+		expectDenied(t, patch("node", `{"metadata": {"labels": {"a": "b"}}}`))
+		expectDenied(t, asPlugin(t, name, http.MethodPost, "/api/v1/namespaces/default/events", "{metadata: {name: e}, involvedObject: {kind: Node, name: other}}"))
 	})
 }
 
-// asPlugin runs kubectl with the token of a plugin's pod.
-func asPlugin(t *testing.T, pod, input string, args ...string) error {
+// asPlugin sends a dry run of a patch, or of a new object in YAML, with the token of a plugin's pod.
+func asPlugin(t *testing.T, pod, method, path, body string) error {
 	t.Helper()
-	token := kubectl(t, "exec", "--namespace", "kube-system", pod, "--", "cat", "/var/run/secrets/kubernetes.io/serviceaccount/token")
-	_, err := cluster.Run(input, "kubectl", append(args, "--token", token)...)
-	return err
+	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
+	must(t, err)
+	config.BearerToken = kubectl(t, "exec", "--namespace", "kube-system", pod, "--", "cat", "/var/run/secrets/kubernetes.io/serviceaccount/token")
+	client, err := rest.UnversionedRESTClientFor(metadata.ConfigFor(config))
+	must(t, err)
+	kind := map[string]string{http.MethodPatch: "application/strategic-merge-patch+json", http.MethodPost: "application/yaml"}[method]
+	return client.Verb(method).AbsPath(path).Param("dryRun", "All").SetHeader("Content-Type", kind).Body([]byte(body)).Do(t.Context()).Error()
 }
 
 func expectDenied(t *testing.T, err error) {

@@ -53,8 +53,10 @@ func TestKubeletSurvivesTheLossOfAHeldAdapterWithHints(t *testing.T) {
 	awaitLog(t, registered, before+1)
 	startPod(t, "after-kubelet", "rdma/ib: 1")
 
-	// The new instance has never seen the adapter. It lists the one held slot alone.
-	kubectl(t, "delete", "pods", "--namespace", "kube-system", "--all")
+	// After SIGHUP no instance remembers the adapter. The one held slot alone stays listed.
+	kubectl(t, "exec", "--namespace", "kube-system", daemonSet, "--", "kill", "-HUP", "1")
+	awaitValue(t, "node/node", ".status.capacity.rdma/ib", "29")
+	restartPlugin(t)
 	awaitValue(t, "node/node", ".status.capacity.rdma/ib", "29")
 	before = strings.Count(pluginLog(), registered)
 	must(t, node.RestartKubelet())

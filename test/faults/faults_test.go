@@ -28,7 +28,7 @@ var (
 
 func TestMain(m *testing.M) {
 	if flag.Parse(); *writeTo != "" {
-		writeForEver(*writeTo)
+		writeForever(*writeTo)
 	}
 	goleak.VerifyTestMain(m)
 }

@@ -18,8 +18,8 @@ import (
 
 var writeTo = flag.String("write-state", "", "only write state into this folder, until killed")
 
-// writeForEver is the process that gets killed. Its state is large, so that most kills come during a write.
-func writeForEver(dir string) {
+// writeForever is the process that gets killed. Its state is large, so that most kills come during a write.
+func writeForever(dir string) {
 	store := saved.NewStore(dir, stateDir)
 	for n := 0; ; n++ {
 		if err := store.Write(saved.State{Config: fmt.Append(nil, strings.Repeat(" ", 1<<16), n)}); err != nil {

@@ -23,4 +23,4 @@ timeout --foreground 30m qemu-system-x86_64 -accel tcg -smp 2 -m 3072 -nodefault
   -append 'console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests systemd.show_status=error' \
   -netdev hubport,id=a,hubid=0 -device e1000,netdev=a,romfile= -netdev hubport,id=b,hubid=0 -device e1000,netdev=b,romfile= \
   -virtfs "$(share usr /usr on)" -virtfs "$(share modules "$kernel/lib/modules" on)" \
-  -virtfs "$(share in "$work/in" on)" -virtfs "$(share out "$work/out" off)" "$@" </dev/null 2>"$work/out/qemu.log" | tr -d '\r' || true
+  -virtfs "$(share in "$work/in" on)" -virtfs "$(share out "$work/out" off)" "$@" </dev/null 2>"$work/out/qemu.log" | sed --unbuffered 's/\r//' || true

@@ -101,8 +101,8 @@ func TestFlappingLinkCountsAsDown(t *testing.T) {
 		}
 	}
 	scans := plugin.Log.Count("msg=scanned")
-	lines := plugin.Log.Count("\n") - scans
-	t.Logf("%d flaps in %v made %d scans, and the whole log has %d lines", flaps, time.Since(began).Round(time.Second), scans, lines)
+	lines := plugin.Log.Count("\n") - plugin.Log.Count("level=DEBUG")
+	t.Logf("%d flaps in %v made %d scans, and the log, without debug lines, has %d lines", flaps, time.Since(began).Round(time.Second), scans, lines)
 	if lines > 20 || plugin.Log.Count("rxe0 port 1 is flapping") != 1 || offered(k, "rdma/patient") != "5/5 rxe0" || k.State("rdma/limited").Lists != 2 {
 		t.Error("the flap was not summarised, or not judged by each pool's own rule")
 	}
