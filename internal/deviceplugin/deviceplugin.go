@@ -27,6 +27,8 @@ type FrontEnd struct {
 
 	mu      sync.Mutex
 	servers map[string]server
+	// waiting holds the resources that have stood back for another instance, and have not been prepared since.
+	waiting map[string]bool
 }
 
 type server struct {
@@ -36,7 +38,7 @@ type server struct {
 
 // New returns a front end that has no pool yet.
 func New(kubelet *plugin.Kubelet, useCDI bool) *FrontEnd {
-	return &FrontEnd{kubelet: kubelet, useCDI: useCDI, servers: map[string]server{}}
+	return &FrontEnd{kubelet: kubelet, useCDI: useCDI, servers: map[string]server{}, waiting: map[string]bool{}}
 }
 
 // API names the API.
@@ -119,12 +121,18 @@ func (f *FrontEnd) apply(ctx context.Context, snapshot *pool.Snapshot, tasks *sy
 	defer f.mu.Unlock()
 	for _, p := range snapshot.Pools {
 		resource := p.Config.Resource()
-		switch s, running := f.servers[resource]; {
+		s, running := f.servers[resource]
+		behindPeer := p.Unprepared() && f.kubelet.PeerServes(resource) && (!running || f.waiting[resource])
+		f.waiting[resource] = behindPeer || p.Unprepared() && f.waiting[resource]
+		standby = standby || f.waiting[resource]
+		switch {
 		case !isListed(p):
+		case behindPeer && running: // the other instance was away only while kubelet was
+			s.stop()
+			delete(f.servers, resource)
+		case behindPeer:
 		case running:
 			s.Update(f.offer(p))
-		case p.Unprepared() && f.kubelet.PeerServes(resource):
-			standby = true
 		default:
 			ctx, stop := context.WithCancel(ctx)
 			s = server{plugin.NewServer(f.kubelet, resource, f.offer(p)), stop}
@@ -139,6 +147,7 @@ func (f *FrontEnd) apply(ctx context.Context, snapshot *pool.Snapshot, tasks *sy
 			delete(f.servers, resource)
 		}
 	}
+	maps.DeleteFunc(f.waiting, func(resource string, _ bool) bool { return snapshot.Pool(resource) == nil })
 	return standby
 }
 

@@ -44,7 +44,7 @@ func devicesOf(p *pool.Pool) []device {
 	}
 	byKey := map[string]device{}
 	for _, m := range p.Members {
-		byKey[m.Device.Key] = device{deviceName(m.Device.Key), []pool.Member{m}, p.Serves(m) && p.ClaimProblem == "", problem}
+		byKey[m.Device.Key] = device{deviceName(m.Device.Key), []pool.Member{m}, p.Serves(m) && p.ClaimCause == "", problem}
 	}
 	for _, t := range p.Troubles {
 		d := byKey[t.Key]

@@ -78,7 +78,7 @@ func (f *FrontEnd) Lacks(snapshot *pool.Snapshot) []string {
 		synced, _ := f.published.Load(poolName(f.NodeName, resource))
 		switch {
 		case f.Refusal() != "" && p.Config.Allows(config.DevicePlugin):
-		case p.ClaimProblem != "":
+		case p.ClaimCause != "":
 			lacks = append(lacks, resource+" cannot be claimed: "+p.ClaimProblem)
 		case !f.registered.Load():
 			lacks = append(lacks, "the DRA driver is not registered with kubelet, or has not reached the API server")

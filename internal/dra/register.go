@@ -94,7 +94,7 @@ func (f *FrontEnd) keepRegistered(ctx context.Context, client kubernetes.Interfa
 	}
 }
 
-func cannotServe(p *pool.Pool) bool { return p.Unprepared() || p.ClaimProblem != "" }
+func cannotServe(p *pool.Pool) bool { return p.Cause == pool.NotScanned || p.ClaimCause != "" }
 
 // sinceBoot orders the instances of a node even if its clock is set.
 func sinceBoot() int64 {

@@ -34,6 +34,7 @@ type Offer struct {
 	RDMAHcaMax     int               `json:"rdmaHcaMax"`
 	HealthySlots   int               `json:"healthySlots"`
 	UnhealthySlots int               `json:"unhealthySlots"`
+	Cause          pool.Cause        `json:"cause,omitempty"`
 	Problem        string            `json:"problem,omitempty"`
 	Devices        []string          `json:"devices"`
 	Files          []string          `json:"files"`
@@ -62,7 +63,7 @@ func offerOf(p *pool.Pool) *Offer {
 	grant := p.GrantOf(p.Members)
 	o := &Offer{
 		AllocationMode: p.Config.Mode(), APIs: append([]config.API{}, p.Config.APIs...), NUMAHints: p.Config.NUMAHints, RDMAHcaMax: p.Config.Slots,
-		Problem: p.Problem, Devices: []string{}, Files: append([]string{}, grant.Files...), Variables: map[string]string{},
+		Cause: p.Cause, Problem: p.Problem, Devices: []string{}, Files: append([]string{}, grant.Files...), Variables: map[string]string{},
 	}
 	o.HealthySlots, o.UnhealthySlots = slot.Count(p.Slots)
 	for _, m := range p.Members {
@@ -105,7 +106,7 @@ func (c Change) details() string {
 		line("numaHints", fromTo(before.NUMAHints, after.NUMAHints))
 		line("apis", fromTo(fmt.Sprint(before.APIs), fmt.Sprint(after.APIs)))
 	}
-	if (before.Problem == "") != (after.Problem == "") {
+	if before.Cause != after.Cause {
 		line("problem", after.Problem)
 	}
 	line("devices", plusMinus(before.Devices, after.Devices))

@@ -111,7 +111,8 @@ func deviceEntries(p *pool.Pool) []journal.Entry {
 	for _, m := range p.Members {
 		for _, port := range m.Ports {
 			e := journal.Entry{Subject: fmt.Sprintf("%s port %d", m.Device.Name, port.Number), Fact: string(port.State), Message: m.Device.Name + " " + port.String()}
-			if e.Usual = port.State == rdma.Active; !e.Usual {
+			e.Usual = port.State == rdma.Active || m.MayBeRepresentor(port)
+			if port.State != rdma.Active {
 				e.Level = slog.LevelWarn
 			}
 			if !m.Device.Unanswered {

@@ -24,6 +24,8 @@ type fileState struct {
 	inherited bool
 	// othersOwn tells that another instance is running and maintains it.
 	othersOwn bool
+	// wasInUse tells that this was so at start.
+	wasInUse bool
 }
 
 // A plan is what to do to the folder, in this order.
@@ -64,7 +66,9 @@ func makePlan(snapshot *pool.Snapshot, f folder) plan {
 	for _, name := range slices.Sorted(maps.Keys(f.files)) {
 		state := f.files[name]
 		wanted := slices.ContainsFunc(p.write, func(spec specFile) bool { return spec.name == name })
-		if !wanted && !state.othersOwn && (!state.inherited || known[name] || knowsEveryPool) {
+		// A file that an instance was using at our start may be another installation's.
+		isOurs := !state.inherited || known[name] || knowsEveryPool && (!state.wasInUse || name == originalFile)
+		if !wanted && !state.othersOwn && isOurs {
 			p.remove = append(p.remove, name)
 		}
 	}

@@ -23,6 +23,7 @@ func TestWhichFilesAreWrittenAndRemoved(t *testing.T) {
 		"what we wrote and no longer want":     {makePlan(&waiting, folder{files: map[string]fileState{"old": {}}}), "[ib original] [old]"},
 		"a predecessor's":                      {makePlan(settled, folder{files: map[string]fileState{"old": inherited, ib: inherited}}), "[ib original] [old]"},
 		"a running instance's":                 {makePlan(settled, folder{files: map[string]fileState{"old": others}}), "[ib original] []"},
+		"one that was in use at start":         {makePlan(settled, folder{files: map[string]fileState{"old": {inherited: true, wasInUse: true}}}), "[ib original] []"},
 		"while a pool waits for labels":        {makePlan(&waiting, folder{files: map[string]fileState{"old": inherited, originalFile: inherited}}), "[ib] []"},
 		"while a pool is faulty":               {makePlan(&skipped, folder{files: map[string]fileState{"old": inherited}}), "[ib original] []"},
 		"a pool that has lost all its devices": {makePlan(empty, folder{files: map[string]fileState{ib: inherited, originalFile: {}}}), "[] [ib original]"},

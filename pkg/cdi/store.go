@@ -26,9 +26,8 @@ type Store struct {
 	dir string
 	// files holds the specs that this instance maintains, by name.
 	files map[string]*ownedfile.File
-	// inherited holds a predecessor's specs that may have to go, and whether a
-	// running instance owned each at the last Sync. It is nil before the first.
-	inherited map[string]bool
+	// inherited holds the specs that were there at start, as of the last Sync. It is nil before the first.
+	inherited map[string]fileState
 
 	// mu lets Watch look at the files, and at failed.
 	mu     sync.Mutex
@@ -70,17 +69,18 @@ func (s *Store) look() folder {
 	entries, _ := os.ReadDir(s.dir) // there is no folder before the first spec
 	if s.inherited == nil {
 		ownedfile.RemoveDrafts(s.dir, filePrefix)
-		s.inherited = map[string]bool{}
+		s.inherited = map[string]fileState{}
 		for _, entry := range entries {
 			if isOurs(entry.Name()) {
-				s.inherited[entry.Name()] = false
+				s.inherited[entry.Name()] = fileState{inherited: true, wasInUse: ownedfile.Locked(filepath.Join(s.dir, entry.Name()))}
 			}
 		}
 	}
 	f := folder{files: map[string]fileState{}, leftovers: s.leftovers(entries)}
-	for name := range s.inherited {
-		s.inherited[name] = ownedfile.Locked(filepath.Join(s.dir, name))
-		f.files[name] = fileState{inherited: true, othersOwn: s.inherited[name]}
+	for name, state := range s.inherited {
+		state.othersOwn = ownedfile.Locked(filepath.Join(s.dir, name))
+		s.inherited[name] = state
+		f.files[name] = state
 	}
 	for name, file := range s.files {
 		f.files[name] = fileState{othersOwn: file.Yielded()}
@@ -160,8 +160,8 @@ func (s *Store) outdated() bool {
 			return true
 		}
 	}
-	for name, owned := range s.inherited {
-		if owned && !ownedfile.Locked(filepath.Join(s.dir, name)) {
+	for name, state := range s.inherited {
+		if state.othersOwn && !ownedfile.Locked(filepath.Join(s.dir, name)) {
 			return true
 		}
 	}

@@ -198,7 +198,7 @@ func TestOutgoingInstanceLeavesItsSuccessorsSpecsAlone(t *testing.T) {
 	}
 	successor.sync(narrow)
 	old.expect(name, "uverbs0")
-	old.expect("k8s-rdma-shared-dp/rdma=rdma_each", "")
+	old.expect("k8s-rdma-shared-dp/rdma=rdma_each", "rdma_cm uverbs0 uverbs1") // it might be another installation's
 }
 
 func TestSpecIsWrittenAgainAtStartAndForNewNumbers(t *testing.T) {

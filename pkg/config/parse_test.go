@@ -219,19 +219,22 @@ func TestLimitsHoldExactlyAndAreCheckedBeforeParsing(t *testing.T) {
 
 func TestLikelyMistakesAreToldFromOtherWarnings(t *testing.T) {
 	for more, want := range map[string]string{
-		`"exlude": {}`:                       `mistake "exclude"`,
-		`"rdmaHcaMaxx": 1`:                   `mistake "rdmaHcaMax"`,
-		`"rdma_hca_max": 1`:                  `mistake "rdmaHcaMax"`,
-		`"heatlh": {}`:                       `mistake "health"`,
-		`"pciAdresses": []`:                  `mistake which belongs inside "selectors"`,
-		`"setLinksUp": false`:                "mistake at the top level",
-		`"exclude": {"ifName": "ib8"}`:       `mistake "ifNames"`,
-		`"exclude": {"rate": 400}`:           "mistake the keys here are",
-		`"health": {"minRate": 400}`:         `mistake "minRateGbps"`,
-		`"exclude": {"ifNames": "ib8 ib9"}`:  "mistake a name has no spaces",
-		`"exclude": {"_comment": "storage"}`: "other write comments",
-		`"_comment": "x"`:                    "other write comments",
-		`"owner": "team"`:                    "other not a key",
+		`"exlude": {}`:                           `mistake "exclude"`,
+		`"rdmaHcaMaxx": 1`:                       `mistake "rdmaHcaMax"`,
+		`"rdma_hca_max": 1`:                      `mistake "rdmaHcaMax"`,
+		`"heatlh": {}`:                           `mistake "health"`,
+		`"pciAdresses": []`:                      `mistake which belongs inside "selectors"`,
+		`"setLinksUp": false`:                    "mistake at the top level",
+		`"exclude": {"ifName": "ib8"}`:           `mistake "ifNames"`,
+		`"exclude": {"rate": 400}`:               "mistake the keys here are",
+		`"health": {"minRate": 400}`:             `mistake "minRateGbps"`,
+		`"exclude": {"ifNames": "ib8 ib9"}`:      "mistake a name has no spaces",
+		`"exclude": {"_comment": "storage"}`:     "other write comments",
+		`"exclude": {"pciAddresses": "13.00.*"}`: "mistake write an address",
+		`"exclude": {"pciAddresses": "mlx5_*"}`:  "mistake write an address",
+		`"exclude": {"boardIDs": "MT_1 MT_2"}`:   "mistake no spaces",
+		`"_comment": "x"`:                        "other write comments",
+		`"owner": "team"`:                        "other not a key",
 	} {
 		kind, text, _ := strings.Cut(want, " ")
 		_, problems := parse(one(more))

@@ -162,8 +162,8 @@ func (o *Options) complete() error {
 }
 
 func (d *daemon) startInputs(ctx context.Context, first edit.Status, keys map[string]string) {
-	// Beside a running instance there is no hurry, and a list without a slow device would replace one with it.
-	patient := slices.ContainsFunc(first.InForce.Config.Pools, func(p config.Pool) bool { return d.kubelet.PeerServes(p.Resource()) })
+	// A first list without a slow device would replace a running instance's, or fail pods after a reboot.
+	patient := d.hasPeer(first.InForce.Config) || d.NotifySocket != ""
 	d.tasks.Go(func() {
 		d.watcher.Watch(ctx, rdma.Start{Keys: keys, Patient: patient}, func(result rdma.Result) {
 			d.scans.Set(&result)

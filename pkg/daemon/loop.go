@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/dirwatch"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/edit"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/saved"
@@ -54,10 +55,10 @@ func (d *daemon) refresh(ctx context.Context) {
 	}
 	d.snapshot = state.Snapshot
 	d.memory = nil
-	d.prepared = d.prepared || in.ScanError == nil && !slices.ContainsFunc(d.snapshot.Pools, (*pool.Pool).Unprepared)
+	d.prepared = d.prepared || in.ScanError == nil && len(d.snapshot.Waiting) == 0 && !slices.ContainsFunc(d.snapshot.Pools, (*pool.Pool).Unprepared)
 
 	// The state is saved before anyone can see the snapshot, so that explain never lags behind.
-	standby := d.isStandby()
+	standby := !d.prepared && d.hasPeer(in.Config)
 	if d.store != nil && in.ScanError == nil && !standby {
 		state.SaveError = d.save(state.Config.InForce, in)
 	}
@@ -102,9 +103,9 @@ func (d *daemon) input(ctx context.Context, scan *rdma.Result, state *report.Sta
 	return in
 }
 
-// isStandby reports whether this instance has never been able to serve, while another one does.
-func (d *daemon) isStandby() bool {
-	return !d.prepared && slices.ContainsFunc(d.snapshot.Pools, func(p *pool.Pool) bool { return d.kubelet.PeerServes(p.Config.Resource()) })
+// hasPeer reports whether another instance serves one of the config's pools.
+func (d *daemon) hasPeer(c *config.Config) bool {
+	return slices.ContainsFunc(c.Pools, func(p config.Pool) bool { return d.kubelet.PeerServes(p.Resource()) })
 }
 
 func (d *daemon) save(inForce edit.Version, in pool.Input) error {
@@ -131,6 +132,9 @@ func (d *daemon) nextDeadline() <-chan time.Time {
 		return nil
 	}
 	times := []time.Time{d.snapshot.Expires, d.journal.Due()}
+	if s, _ := d.published.Get(); s.silent { // the end of the other instance is no event
+		times = append(times, time.Now().Add(dirwatch.Until(dirwatch.Tick)))
+	}
 	if times = slices.DeleteFunc(times, time.Time.IsZero); len(times) == 0 {
 		return nil
 	}

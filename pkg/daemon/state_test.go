@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -157,6 +158,15 @@ func TestNewInstanceThatCannotServeLeavesTheOldOneAlone(t *testing.T) {
 			if state := r.kubelet.State("rdma/ib"); state.Lists != 1 || len(state.Healthy()) != 3 || !os.SameFile(saved, now) {
 				t.Errorf("kubelet has had %d lists, and has %d Healthy slots", state.Lists, len(state.Healthy()))
 			}
+
+			// While kubelet is away, so is the old instance's socket. The new one steps back afterwards.
+			r.kubelet.Stop()
+			r.awaitLog("not registered yet")
+			r.kubelet.Start()
+			r.await("the old instance alone", func() bool {
+				sockets, _ := filepath.Glob(r.kubelet.PluginDir() + "/rdma-*")
+				return len(sockets) == 1 && len(r.kubelet.State("rdma/ib").Healthy()) == 3
+			})
 
 			r.Delete(spoiled)
 			r.Link("/sys/class/infiniband/mlx5_0", r.Dir("mlx5_0"))

@@ -40,11 +40,11 @@ func unready(state report.State) []string {
 		reasons = append(reasons, state.ScanError.Error())
 	}
 	for _, p := range state.Snapshot.Pools {
-		if p.Cause == pool.NoCDISpec {
+		if p.Unprepared() && p.Cause != pool.NotScanned {
 			reasons = append(reasons, p.Config.Resource()+": "+p.Problem)
 		}
 	}
-	return reasons
+	return append(reasons, waiting(state.Snapshot)...)
 }
 
 // lacks tells what Kubernetes does not have from this instance.
@@ -53,6 +53,11 @@ func (d *daemon) lacks(snapshot *pool.Snapshot) []string {
 	for _, f := range d.frontEnds {
 		lacks = append(lacks, f.Lacks(snapshot)...)
 	}
+	return append(lacks, waiting(snapshot)...)
+}
+
+func waiting(snapshot *pool.Snapshot) []string {
+	var lacks []string
 	for _, resource := range snapshot.Waiting {
 		lacks = append(lacks, resource+" waits for the node's labels")
 	}

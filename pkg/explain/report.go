@@ -3,7 +3,6 @@ package explain
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
@@ -154,22 +153,22 @@ func newPool(p *pool.Pool, apis []config.API) Pool {
 	}
 	if slices.Contains(out.APIs, string(config.DRA)) {
 		out.ClaimableDevices = new(p.Claimable())
-		if p.ClaimProblem != "" && p.ClaimProblem != p.Problem {
+		if p.ClaimCause != "" && p.ClaimCause != p.Cause {
 			out.Warnings = append(out.Warnings, "it cannot be claimed through DRA: "+p.ClaimProblem)
 		}
 	}
 	out.Warnings = append(out.Warnings, p.Warnings...)
 	for _, m := range p.Members {
 		for _, port := range m.Ports {
-			if port.State != rdma.Active && m.Cause != pool.NotAnswering {
+			if port.State != rdma.Active && m.Cause != pool.NotAnswering && !m.MayBeRepresentor(port) {
 				out.Warnings = append(out.Warnings, m.Device.Name+" "+port.String())
 			}
 		}
 	}
 	for _, t := range p.Troubles {
 		out.Troubles = append(out.Troubles, Trouble{t.Device, string(t.Cause), t.Message})
-		// The others have a port's warning, or a reason for being out.
-		if t.Cause != pool.Down && t.Cause != pool.Withheld && t.Cause != pool.Left && !strings.Contains(p.Problem, t.Message) {
+		// The others have a port's warning, a reason for being out, or a place in the pool's problem.
+		if t.Cause != pool.Down && t.Cause != pool.Withheld && !t.InProblem {
 			out.Warnings = append(out.Warnings, t.Message)
 		}
 	}

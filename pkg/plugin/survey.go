@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -97,9 +98,10 @@ func (k *Kubelet) survey(ctx context.Context) {
 		case answering[id]:
 			p.silentSince = time.Time{}
 			v.shared[id.resource] = true
-		case p.silentSince.IsZero():
-			p.silentSince = time.Now()
-		case time.Since(p.silentSince) >= peerSilence:
+		case p.silentSince.IsZero() || time.Since(p.silentSince) < peerSilence: // it may be between two sockets
+			p.silentSince = cmp.Or(p.silentSince, time.Now())
+			v.shared[id.resource] = v.shared[id.resource] || before.shared[id.resource]
+		default:
 			if p.silentSince.After(v.peerGoneAt[id.resource]) {
 				v.peerGoneAt[id.resource] = p.silentSince
 			}

@@ -67,7 +67,8 @@ type Pool struct {
 	// Cause tells why no slot is Healthy, and Problem is its message. Both are empty if one is.
 	Cause   Cause
 	Problem string
-	// ClaimProblem tells why DRA offers nothing of it, whatever its health.
+	// ClaimCause tells why DRA offers nothing of it, whatever its health, and ClaimProblem is its message.
+	ClaimCause   Cause
 	ClaimProblem string
 	// Troubles are in natural order of their devices' names.
 	Troubles []Trouble
@@ -105,12 +106,12 @@ func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
 	room := config.MaxSlots
 	for _, c := range s.choose(prev, in) {
 		resource := c.Resource()
-		p := newPool(c, in, before.Pools[resource], s.Memory.Ports, now)
+		p := newPool(c, in, before, s.Memory.Ports, now)
 		room -= p.layOutSlots(prev.Pool(resource), in.Held[resource], room, now)
 		s.Pools = append(s.Pools, p)
 		s.Memory.Pools[resource] = p.memory
 	}
-	for _, resource := range slices.Concat(s.Waiting, s.Skipped) {
+	for _, resource := range slices.Concat(s.Waiting, s.Skipped, s.Elsewhere) {
 		if memory, ok := before.Pools[resource]; ok && s.Pool(resource) == nil {
 			s.Memory.Pools[resource] = memory
 		}
@@ -158,12 +159,13 @@ func (s *Snapshot) Pooled() []rdma.Device {
 }
 
 // newPool decides membership and health. Its slots are laid out afterwards.
-func newPool(c config.Pool, in Input, before poolMemory, ports map[string]portRecord, now time.Time) *Pool {
-	p := &Pool{Config: c, variables: c.Variables(), memory: poolMemory{Selectors: hashSelectors(c)}}
+func newPool(c config.Pool, in Input, before Memory, ports map[string]portRecord, now time.Time) *Pool {
+	p := &Pool{Config: c, variables: c.Variables(), memory: poolMemory{Selectors: hashSelectors(c.Include)}}
 	matcher := selector.Compile(c.Include, c.Exclude)
-	p.selectMembers(matcher, in.Host, before.Excluded)
+	p.selectMembers(matcher, in.Host, before)
 	p.wholeGrant = sync.OnceValue(func() Grant { return p.GrantOf(p.Members) })
-	p.judge(before, ports, now)
+	p.recall(before.Pools[c.Resource()], matcher, in.Host)
+	p.judge(before.Pools[c.Resource()], ports, now)
 	if in.ScanError == nil {
 		p.findTroubles(in.Host)
 	}
@@ -181,11 +183,14 @@ func newPool(c config.Pool, in Input, before poolMemory, ports map[string]portRe
 // checkMeans fails a pool that no API can give to a pod.
 func (p *Pool) checkMeans(in Input) {
 	hasSlots := p.Config.Allows(config.DevicePlugin)
-	p.ClaimProblem = in.Refusals[config.DRA]
-	if p.ClaimProblem != "" && !hasSlots {
-		p.fail(NoDRA, p.ClaimProblem)
+	if refusal := in.Refusals[config.DRA]; refusal != "" {
+		p.ClaimCause, p.ClaimProblem = NoDRA, refusal
+		if !hasSlots {
+			p.fail(NoDRA, refusal)
+		}
 	}
 	if err := in.Unwritten[p.Config.Resource()]; err != nil {
+		p.ClaimCause = NoCDISpec
 		p.ClaimProblem = fmt.Sprintf("it offers nothing until its CDI spec is written: is /var/run/cdi mounted writable, with room? %v", err)
 		if !hasSlots || !in.SlotsNeedNoCDI {
 			p.fail(NoCDISpec, p.ClaimProblem)

@@ -41,6 +41,8 @@ type Trouble struct {
 	// Missed tells that the pool serves less than it did, or than its health rule
 	// asks for. It is false for an uncabled port that no rule needs.
 	Missed bool
+	// InProblem tells that the pool's Problem includes Message.
+	InProblem bool
 }
 
 func (p *Pool) fail(cause Cause, message string) {
@@ -51,5 +53,7 @@ func (p *Pool) fail(cause Cause, message string) {
 // NeedsDRA is why a resource is in [Snapshot.OtherAPI].
 const NeedsDRA = `its apis has only "dra", which this binary lacks: run k8s-rdma-shared-dra, or add "devicePlugin"`
 
-// Unprepared reports whether the pool is down because of this instance, and not because of the node.
-func (p *Pool) Unprepared() bool { return p.Cause == NotScanned || p.Cause == NoCDISpec }
+// Unprepared reports whether the pool has no slots because of this instance or its config, and not because of the node.
+func (p *Pool) Unprepared() bool {
+	return p.Cause == NotScanned || p.Cause == NoCDISpec || p.Cause == TooManySlots
+}

@@ -10,20 +10,37 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/natural"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 )
+
+// recall keeps the devices that the pool has had, unless its selectors have
+// changed or they are excluded now. Of a lost one only the name and the key are known.
+func (p *Pool) recall(before poolMemory, matcher selector.Matcher, host rdma.Host) {
+	p.memory.Devices = make(map[string]record, len(p.Members))
+	if before.Selectors != p.memory.Selectors {
+		return
+	}
+	present := make(map[string]rdma.Device, len(host.Devices))
+	for _, d := range host.Devices {
+		present[d.Key] = d
+	}
+	for key, r := range before.Devices {
+		d, ok := present[key]
+		if !ok {
+			d = rdma.Device{Name: r.Name, NUMANode: r.NUMANode, PCI: rdma.PCI{Address: key}}
+		}
+		if _, byName := p.memory.Excluded[key]; !byName && matcher.Excludes(d) == "" {
+			p.memory.Devices[key] = record{Name: r.Name, NUMANode: r.NUMANode, Worked: r.Worked}
+		}
+	}
+	p.forgetRenamed()
+}
 
 // judge decides the health of each member, and records it.
 //
 // A grace period keeps health but never restores it: a device that comes back
 // with a dead port gets none, nor does one that joins an unhealthy pool.
 func (p *Pool) judge(before poolMemory, ports map[string]portRecord, now time.Time) {
-	p.memory.Devices = make(map[string]record, len(p.Members))
-	if before.Selectors == p.memory.Selectors {
-		for key, r := range before.Devices {
-			p.memory.Devices[key] = record{Name: r.Name, NUMANode: r.NUMANode, Worked: r.Worked}
-		}
-	}
-	p.forgetRenamed()
 	graceForNewDevices := len(before.Devices) == 0 || before.Healthy
 	for i := range p.Members {
 		m := &p.Members[i]
@@ -88,7 +105,7 @@ func (p *Pool) findTroubles(host rdma.Host) {
 		if m.Cause != "" {
 			inGrace := p.Config.Health != nil && m.Usable
 			missed := m.Cause != Down || p.memory.Devices[m.Device.Key].Worked && !inGrace
-			p.Troubles = append(p.Troubles, Trouble{m.Device.Key, m.Device.Name, m.Cause, m.problem, missed})
+			p.addTrouble(m.Device.Key, m.Device.Name, m.Cause, m.problem, missed)
 		}
 	}
 	present := make(map[string]bool, len(host.Devices))
@@ -98,20 +115,22 @@ func (p *Pool) findTroubles(host rdma.Host) {
 		switch v, name := p.Verdicts[i], brief.Valid(d.Name); {
 		case v.In:
 		case v.Cause != "":
-			p.Troubles = append(p.Troubles, Trouble{d.Key, name, v.Cause, name + " is " + v.Reason, true})
-		case wasMember && d.Unidentified:
-			p.Troubles = append(p.Troubles, Trouble{d.Key, name, NotAnswering, name + ": " + v.Reason, true})
-		case wasMember && !host.Exclusive:
-			p.Troubles = append(p.Troubles, Trouble{d.Key, name, Left, name + " has left the pool: " + v.Reason, false})
+			p.addTrouble(d.Key, name, v.Cause, name+" is "+v.Reason, true)
+		case wasMember && !host.Exclusive: // a VF or an SF is meant to go into a pod
+			p.addTrouble(d.Key, name, Left, name+" has left the pool: "+v.Reason, d.Kind == rdma.PF)
 		}
 	}
 	for key, r := range p.memory.Devices {
 		if !present[key] {
-			p.Troubles = append(p.Troubles, Trouble{key, r.Name, Lost, fmt.Sprintf(
-				"%s (%s) is lost: it is gone from the host: see dmesg, or send the plugin SIGHUP if it was removed on purpose", r.Name, key), true})
+			p.addTrouble(key, r.Name, Lost, fmt.Sprintf(
+				"%s (%s) is lost: it is gone from the host: see dmesg, or send the plugin SIGHUP if it was removed on purpose", r.Name, key), true)
 		}
 	}
 	slices.SortFunc(p.Troubles, func(a, b Trouble) int { return natural.Compare(a.Device+" "+a.Key, b.Device+" "+b.Key) })
+}
+
+func (p *Pool) addTrouble(key, device string, cause Cause, message string, missed bool) {
+	p.Troubles = append(p.Troubles, Trouble{Key: key, Device: device, Cause: cause, Message: message, Missed: missed})
 }
 
 // diagnose finds out whether the pool can have a Healthy slot.
@@ -164,14 +183,16 @@ func (p *Pool) countDevices() {
 
 // missTroubles marks the devices that are not usable as missed, and describes them.
 func (p *Pool) missTroubles(usable map[string]bool) string {
+	const shown = 2
 	var messages []string
 	for i, t := range p.Troubles {
 		if !usable[t.Key] {
 			p.Troubles[i].Missed = true
+			p.Troubles[i].InProblem = len(messages) < shown
 			messages = append(messages, t.Message)
 		}
 	}
-	return brief.Join(messages, "; ", 2)
+	return brief.Join(messages, "; ", shown)
 }
 
 // Serves reports whether new pods may get a member, whatever the API.
@@ -181,7 +202,7 @@ func (p *Pool) Serves(m Member) bool { return p.serving && m.Usable }
 func (p *Pool) Claimable() int {
 	n := 0
 	for _, m := range p.Members {
-		if p.Serves(m) && p.ClaimProblem == "" {
+		if p.Serves(m) && p.ClaimCause == "" {
 			n++
 		}
 	}

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -45,12 +46,12 @@ type Verdict struct {
 	near bool
 }
 
-func (p *Pool) selectMembers(matcher selector.Matcher, host rdma.Host, excluded map[string]selector.Exclusion) {
-	p.trackExclusions(matcher, host, excluded)
+func (p *Pool) selectMembers(matcher selector.Matcher, host rdma.Host, before Memory) {
+	p.trackExclusions(matcher, host, before)
 	p.Verdicts = make([]Verdict, len(host.Devices))
 	for i, d := range host.Devices {
 		match := matcher.Match(d)
-		if p.Verdicts[i] = p.verdict(d, match, host.Exclusive); p.Verdicts[i].In {
+		if p.Verdicts[i] = p.verdict(d, match, host); p.Verdicts[i].In {
 			p.Members = append(p.Members, Member{Device: d, Ports: match.Ports, Files: files(d, p.Config.DeviceFiles)})
 		}
 		if match.Warning != "" {
@@ -66,37 +67,39 @@ func (p *Pool) selectMembers(matcher selector.Matcher, host rdma.Host, excluded 
 }
 
 // trackExclusions makes an exclusion by name fail closed: it lasts while the name is missing.
-func (p *Pool) trackExclusions(matcher selector.Matcher, host rdma.Host, before map[string]selector.Exclusion) {
+func (p *Pool) trackExclusions(matcher selector.Matcher, host rdma.Host, before Memory) {
 	p.memory.Excluded = map[string]selector.Exclusion{}
 	for _, d := range host.Devices {
 		if e, ok := matcher.Exclusion(d); ok {
 			p.memory.Excluded[d.Key] = e
 		}
 	}
-	for key, e := range before {
-		if _, renewed := p.memory.Excluded[key]; !renewed && matcher.StillExcludes(e, host) {
-			p.memory.Excluded[key] = e
+	for _, resource := range slices.Sorted(maps.Keys(before.Pools)) { // this pool may be new, or renamed
+		for key, e := range before.Pools[resource].Excluded {
+			if _, renewed := p.memory.Excluded[key]; !renewed && matcher.StillExcludes(e, host) {
+				p.memory.Excluded[key] = e
+			}
 		}
 	}
 }
 
-func (p *Pool) verdict(d rdma.Device, match selector.Verdict, exclusive bool) Verdict {
-	const silent = "it does not answer, so its kind is not known: its firmware may be stuck: see dmesg"
+func (p *Pool) verdict(d rdma.Device, match selector.Verdict, host rdma.Host) Verdict {
 	v := Verdict{Device: d.Name, Reason: match.Reason, near: match.In || match.MixUp}
 	exclusion, excluded := p.memory.Excluded[d.Key]
 	switch missing := d.Missing(p.Config.DeviceFiles); {
-	case !match.In && d.Unidentified && d.PCI.Address == "":
-		v.Reason = silent
 	case !match.In && !match.MixUp:
 		v.Group = match.Wanted
 	case !match.In:
 	case excluded:
 		v.Reason = fmt.Sprintf("exclude.%s matched %s, and it stays out while that name is missing", exclusion.Key, exclusion.Name)
-	case exclusive:
+	case host.Exclusive:
 		v.Reason = "it cannot be shared in exclusive namespace mode"
 	case d.Unidentified:
 		v.Cause = NotAnswering
-		v.Reason = "withheld: " + silent
+		v.Reason = "withheld, since it does not answer, and is not fully known yet: its firmware may be stuck: see dmesg"
+	case host.AltNamesUnknown && len(p.Config.Exclude[selector.IfNames]) > 0:
+		v.Cause = Withheld
+		v.Reason = "withheld until netlink answers, since exclude.ifNames may have one of its alternative names"
 	case p.nameFault(d.Name) != "":
 		v.Cause = Withheld
 		v.Reason = fmt.Sprintf(`withheld, since its name %s: rename it with "rdma dev set"`, p.nameFault(d.Name))
@@ -162,3 +165,8 @@ func nearMisses(verdicts []Verdict) string {
 
 // slotPrefix starts the IDs of a device's slots in a perDevice pool.
 func slotPrefix(deviceKey string) string { return deviceKey + "-" }
+
+// MayBeRepresentor reports whether an inactive port of a working member may be meant to be so.
+func (m Member) MayBeRepresentor(port rdma.Port) bool {
+	return m.Device.UplinksUnknown && m.Cause == "" && port.State != rdma.Active
+}

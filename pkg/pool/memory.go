@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 )
@@ -57,11 +56,12 @@ func (m Memory) WithoutLost() Memory {
 	return m
 }
 
-func hashSelectors(c config.Pool) string {
+// hashSelectors does not depend on the order of values, or on keys that have none.
+func hashSelectors(s selector.Selector) string {
 	hash := sha256.New()
 	for _, key := range selector.Keys() {
-		if len(c.Include[key])+len(c.Exclude[key]) > 0 { // so that a new key changes no hash
-			fmt.Fprintln(hash, key, strings.Join(c.Include[key], ","), "\x00", strings.Join(c.Exclude[key], ","))
+		if len(s[key]) > 0 {
+			fmt.Fprintln(hash, key, strings.Join(slices.Sorted(slices.Values(s[key])), ","))
 		}
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil)[:8])
@@ -124,4 +124,4 @@ func (r portRecord) after(active bool, now time.Time) portRecord {
 func (s *Snapshot) Flaps(d rdma.Device, port int) int { return s.Memory.Ports[portKey(d, port)].Flaps }
 
 // Selection returns a text that changes when the pool's selectors do.
-func (p *Pool) Selection() string { return p.memory.Selectors }
+func (p *Pool) Selection() string { return p.memory.Selectors + hashSelectors(p.Config.Exclude) }

@@ -56,6 +56,7 @@ func ib(more string) string {
 
 const (
 	perDevice = `"allocationMode": "perDevice", `
+	all       = `"health": {"minActiveDevices": "all"}, `
 	hints     = `"numaHints": true, `
 )
 
@@ -104,6 +105,11 @@ func TestSlotsOverTime(t *testing.T) {
 		},
 		"all remembers a device that is gone": {
 			{0, "AA", ib(`"health": {"minActiveDevices": "all"}`), "0 1"}, {1, "A", "", "0! 1!"}, {2, "AA", "", "0 1"},
+		},
+		"an edit that leaves a lost device selected does not forget it": {
+			{0, "AA", ib(all + `"selectors": {"vendors": ["15b3", "8086"]}`), "0 1"}, {1, "A", "", "0! 1!"},
+			{2, "A", ib(all + `"selectors": {"vendors": ["8086", "15b3"]}, "exclude": {"ifNames": "x"}`), "0! 1!"},
+			{3, "A", ib(all + `"selectors": {"vendors": ["8086", "15b3"]}, "exclude": {"rdmaDevices": "mlx5_1"}`), "0 1"},
 		},
 		"a reload does not restart a grace period": {
 			{0, "D", ib(`"health": {}`), "0 1"}, {10, "D", "", "0! 1!"}, {11, "D", ib(`"health": {"gracePeriodSeconds": 60}`), "0! 1!"},
@@ -358,5 +364,30 @@ func BenchmarkVeryLargeInput(b *testing.B) {
 	}
 	for b.Loop() {
 		Settle(in).Pools[0].Prefer(ids, nil, 50_000)
+	}
+}
+
+func TestDeviceThatIsNotFullyKnownIsMissedUnlessItIsRuledOut(t *testing.T) {
+	for vendor, want := range map[string]string{"": "0! 1!", "15b3": "0! 1!", "8086": "0 1"} {
+		h := host("AA")
+		h.Devices[1].Unidentified, h.Devices[1].PCI.Vendor = true, vendor
+		if got := listed(Settle(Input{Config: parse(t, ib(all)), Host: h})); got != want {
+			t.Errorf("with the vendor %q: got %s, want %s", vendor, got, want)
+		}
+	}
+}
+
+func TestExclusionByNameFailsClosed(t *testing.T) {
+	const exclude = `"exclude": {"ifNames": "storage"}`
+	in := Input{Config: parse(t, ib(exclude+`, "resourceName": "old"`)), Host: host("AA")}
+	in.Host.Devices[1].Netdevs = []rdma.Netdev{{Name: "storage", Role: rdma.Own}}
+	s := Settle(in)
+	in = Input{Config: parse(t, ib(exclude)), Host: host("AA")}
+	if members := Build(s, in, time.Unix(1, 0)).Pools[0].Members; len(members) != 1 {
+		t.Errorf("a renamed pool has %d members", len(members))
+	}
+	in.Host.AltNamesUnknown = true
+	if members := Settle(in).Pools[0].Members; len(members) > 0 {
+		t.Errorf("before alternative names are known, the pool has %d members", len(members))
 	}
 }

@@ -27,6 +27,9 @@ func (p *Pool) findWarnings(matcher selector.Matcher, host rdma.Host) {
 		if m.Device.VPDUnread {
 			p.warn("cannot read the vpd file of every adapter, so an NVSwitch management bridge could be in the pool: run as root")
 		}
+		if m.Device.UplinksUnknown {
+			p.warn("the kernel does not tell which ports of " + m.Device.Name + " are its uplinks, so every port counts")
+		}
 		for _, port := range m.Ports {
 			if port.RawEthernet {
 				p.warn(fmt.Sprintf("%s port %d is raw Ethernet only, so RoCE cannot work on it: "+

@@ -17,6 +17,8 @@ type Host struct {
 	// Exclusive tells that each RDMA device belongs to one network namespace,
 	// so that pods cannot share it.
 	Exclusive bool
+	// AltNamesUnknown tells that netlink has not answered yet, so that no netdev has its alternative names.
+	AltNamesUnknown bool
 	// PlainNICs are the PCI network functions that have no RDMA device.
 	PlainNICs []NIC
 	// Keys holds the key of each device that has shared its PCI function with
@@ -58,8 +60,10 @@ type Device struct {
 	// state of each port is then [NoAnswer].
 	Unanswered bool
 	// Unidentified tells that the device has never answered enough to tell its
-	// kind. Only its name, its key and its files are sure to be set.
+	// kind. Any other fact but its name and its files may be missing too.
 	Unidentified bool
+	// UplinksUnknown tells that Ports may include the ports of representors.
+	UplinksUnknown bool
 	// VPDUnread tells that the function's vpd could not be read, so that a
 	// management bridge would look like a PF.
 	VPDUnread bool

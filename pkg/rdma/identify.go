@@ -19,16 +19,18 @@ func (e entry) unidentified() Device {
 	return d
 }
 
-// identify reads all of a device that needs no firmware.
-func (t tree) identify(e entry) Device {
+// identify reads all of a device but the state of its ports. Before each step
+// that can block, it passes what it knows so far to progress.
+func (t tree) identify(e entry, vpds *memo[vpd], progress func(Device)) Device {
 	d := e.unidentified()
-	d.Unidentified = false
 	d.BoardID = t.text(e.dir + "/board_id")
 	d.Ports = t.ports(d)
 	if netdev := t.text(e.dir + "/parent"); netdev != "" || strings.HasPrefix(e.dir, "/sys/devices/virtual/") {
 		t.addSoftware(&d, netdev)
 	} else if e.parent != "" {
 		t.addPCI(&d, e.parent)
+		progress(d)
+		d.Ports = slices.Clone(d.Ports) // the next steps change them
 		t.addNetdevs(&d, e.parent)
 	}
 	d.Netdevs = t.withUppers(d.Netdevs)
@@ -38,6 +40,12 @@ func (t tree) identify(e entry) Device {
 	for _, sub := range e.subDevices {
 		d.subPorts += len(t.list(sub.dir+"/ports", ""))
 	}
+	if mayBeBridge(d) {
+		progress(d)
+		t.addVPD(&d, e.parent, vpds)
+	}
+	d.Unidentified = false
+	progress(d)
 	return d
 }
 

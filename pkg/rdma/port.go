@@ -42,22 +42,25 @@ func (t tree) findUplinks(d *Device, spare []Netdev) {
 	switchdev := slices.ContainsFunc(d.Netdevs, func(n Netdev) bool { return n.Role == Representor })
 	portOf := map[string]int{}
 	for port, name := range t.portNetdevs(d.Name) {
-		portOf[name] = port
+		if slices.ContainsFunc(d.Ports, func(p Port) bool { return p.Number == port }) {
+			portOf[name] = port
+		}
 	}
 	isMapped := func(n Netdev) bool { return n.Role == Own && portOf[n.Name] != 0 }
 	const mostPlainPorts = 2 // a card with more has planes or representors
-	hasPlanes := len(spare) > 0 && (switchdev || len(d.Ports) > mostPlainPorts)
+	hasOtherPorts := switchdev || len(d.Ports) > mostPlainPorts
 
 	switch {
 	case slices.ContainsFunc(d.Netdevs, isMapped) || slices.ContainsFunc(spare, isMapped):
 		d.Netdevs = append(d.Netdevs, slices.DeleteFunc(spare, func(n Netdev) bool { return !isMapped(n) })...)
 		d.applyPortMap(portOf)
-		if switchdev || len(d.Ports) > mostPlainPorts {
+		if hasOtherPorts {
 			d.Ports = slices.DeleteFunc(d.Ports, func(p Port) bool { return p.Netdev == "" })
 		}
-	case hasPlanes:
+	case hasOtherPorts && len(spare) > 0: // the spare netdevs are further planes
 		d.Netdevs = append(d.Netdevs, spare...)
 		d.setOwnPort(0)
+		d.UplinksUnknown = true
 	case switchdev:
 		d.Ports = d.Ports[len(d.Ports)-1:]
 		d.setOwnPort(d.Ports[0].Number)

@@ -41,11 +41,12 @@ type scanner struct {
 	// devices is keyed by a device's folder.
 	devices map[string]*source[Device]
 	// owed are the devices that the last scan found busy, or could not identify in time.
-	owed     []entry
-	loose    source[looseNetdevs]
-	altNames source[map[int][]string]
-	vpds     memo[vpd]
-	keys     keyring
+	owed        []entry
+	owesNetdevs bool
+	loose       source[looseNetdevs]
+	altNames    source[map[int][]string]
+	vpds        memo[vpd]
+	keys        keyring
 }
 
 func newScanner(t tree, keys map[string]string) *scanner {
@@ -70,7 +71,8 @@ func (s *scanner) scan(ctx context.Context, patience time.Duration) {
 
 // catchUp reads the devices that the last scan had to leave out, if they are free now.
 func (s *scanner) catchUp(ctx context.Context) {
-	if slices.ContainsFunc(s.owed, func(e entry) bool { return !s.devices[e.dir].get().busy }) {
+	if slices.ContainsFunc(s.owed, func(e entry) bool { return !s.devices[e.dir].get().busy }) ||
+		s.owesNetdevs && !s.loose.get().busy && !s.altNames.get().busy {
 		owed := s.owed
 		s.owed = nil
 		s.readDevices(ctx, owed, usualPatience)
@@ -109,20 +111,11 @@ func (s *scanner) readDevices(ctx context.Context, entries []entry, patience tim
 	jobs := make([]func(), len(entries))
 	for i, e := range entries {
 		jobs[i] = s.devices[e.dir].read(func(last Device, set func(Device)) {
-			// A new device gives each step's result, in case the next step never ends.
-			progress := func(d Device) {
-				if last.Name == "" {
-					set(d)
+			d := t.identify(e, &s.vpds, func(partial Device) {
+				if last.Name == "" { // a known device has a better answer to show meanwhile
+					set(partial)
 				}
-			}
-			d := t.identify(e)
-			if mayBeBridge(d) {
-				d.Unidentified = true
-				progress(d)
-				t.addVPD(&d, e.parent, &s.vpds)
-				d.Unidentified = false
-			}
-			progress(d)
+			})
 			set(t.withLinks(d, true))
 		})
 	}
@@ -132,7 +125,9 @@ func (s *scanner) readDevices(ctx context.Context, entries []entry, patience tim
 			s.owed = append(s.owed, e)
 		}
 	}
-	runJobs(ctx, s.netdevJobs(t), patience/2, s.lateAnswer)
+	jobs = s.netdevJobs(t)
+	s.owesNetdevs = slices.ContainsFunc(jobs, func(job func()) bool { return job == nil })
+	runJobs(ctx, jobs, patience/2, s.lateAnswer)
 }
 
 // netdevJobs are apart from the devices, because netlink waits for the kernel's
@@ -194,7 +189,7 @@ func (s *scanner) host() (host Host, deadline time.Time, err error) {
 		return Host{}, time.Time{}, fmt.Errorf("scan for RDMA devices: %w", l.err)
 	}
 	loose, altNames := s.loose.get().value, s.altNames.get().value
-	host = Host{Exclusive: l.exclusive}
+	host = Host{Exclusive: l.exclusive, AltNamesUnknown: !s.altNames.get().known}
 	known := map[string]bool{}
 	for _, e := range l.entries {
 		var r reading[Device]

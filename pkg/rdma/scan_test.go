@@ -99,6 +99,10 @@ var shapes = map[string]struct {
 		[]string{"r pf 0000:3b:00.0 15b3:1023 mlx5_core node0 | ether:ACTIVE ether:ACTIVE ether:ACTIVE ether:ACTIVE | " +
 			"rp0@3 representor:rp0r0@0 representor:rp0r1@0 rp1@6 rp2@9 rp3@12 | uverbs0 rdma_cm"},
 	},
+	"a map that names no listed port": {
+		func(h *Host) { h.AddSwitchdev("r", pf, "up0"); h.SetPortNetdevs("r", map[int]string{9: "up0"}) },
+		[]string{"r pf 0000:3b:00.0 15b3:1021 mlx5_core node0 | ether:ACTIVE | up0@3 representor:rep0@0 representor:rep1@0 | uverbs0 rdma_cm"},
+	},
 	"four planes, without a map": {
 		func(h *Host) { h.AddPlanes("r", "0000:3b:00") },
 		[]string{"r pf 0000:3b:00.0 15b3:1023 mlx5_core node0 | " + strings.Repeat("ether:DOWN ether:DOWN ether:ACTIVE ", 4) +

@@ -2,7 +2,6 @@ package rdma
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"maps"
 	"reflect"
@@ -147,7 +146,7 @@ func (w *Watcher) keepScanning(ctx context.Context, s *scanner, wait time.Durati
 		}
 		var deadline time.Time
 		next.Host, deadline, next.Err = s.host()
-		if scan || fmt.Sprint(next.Err) != fmt.Sprint(last.Err) || !reflect.DeepEqual(next.Host, last.Host) {
+		if scan || (next.Err == nil) != (last.Err == nil) || !reflect.DeepEqual(next.Host, last.Host) {
 			w.links.Store(linksOf(next.Host))
 			deliver(next)
 		}

@@ -1,6 +1,7 @@
 package selector
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -11,6 +12,16 @@ import (
 type Exclusion struct {
 	Key  Key    `json:"key"`
 	Name string `json:"name"`
+}
+
+// Excludes returns the reason for which the device is excluded, or "".
+func (m Matcher) Excludes(d rdma.Device) string {
+	for _, key := range Keys() {
+		if value, ok := m.exclude.find(key, d); ok {
+			return fmt.Sprintf("exclude.%s matches %s", key, value)
+		}
+	}
+	return ""
 }
 
 // Exclusion returns a name that excludes the device now.

@@ -89,8 +89,10 @@ var (
 	hexID = regexp.MustCompile(`^[0-9a-f]{4}$`)
 	// startsWithBus has one colon, after a bus number: two characters, or a glob with a function number.
 	startsWithBus = regexp.MustCompile(`^(([0-9a-f?]|\[[^]]+\]){2}:[^:]*|[^*:][^:]?\*:[^:]*\.[^:]*)$`)
-	paddedDomain  = regexp.MustCompile(`^0[0-9a-f]{4,7}:`)
-	pciAddress    = regexp.MustCompile(`^([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+	// addressGlob has hex digits, colons and globs, and at most one dot, before the function number.
+	addressGlob  = regexp.MustCompile(`^([0-9a-f:*?]|\[[^]]+\])+(\.([0-7*?]|\[[^]]+\])+)?$`)
+	paddedDomain = regexp.MustCompile(`^0[0-9a-f]{4,7}:`)
+	pciAddress   = regexp.MustCompile(`^([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 )
 
 // Normalize returns a value as devices spell it, or says what to write instead.
@@ -167,9 +169,11 @@ func isGlob(value string) bool { return strings.ContainsAny(value, `*?[\`) }
 func (k Key) CannotMatch(value string) string {
 	const longestName = 127 // of an interface's alternative name
 	switch {
-	case !k.isName() && k != Drivers:
+	case k == PCIAddresses && !addressGlob.MatchString(value):
+		return `write an address such as "0000:3b:00.0", or a glob such as "0000:3b:*"`
+	case !k.isName() && k != Drivers && k != BoardIDs:
 		return ""
-	case k != Drivers && k != RDMADevices && strings.ContainsAny(value, " \t"):
+	case strings.ContainsAny(value, " \t"):
 		return `a name has no spaces: write each value in its own quotes, as ["a", "b"]`
 	case strings.Contains(value, "/"):
 		return "write the name alone, without a path"

@@ -39,7 +39,7 @@ type Matcher struct{ include, exclude compiled }
 func Compile(include, exclude Selector) Matcher { return Matcher{compile(include), compile(exclude)} }
 
 // Match takes a device that has one of the values of every key in include, and
-// none of the values in exclude.
+// none of the values in exclude. It also takes an unidentified device that may turn out to.
 func (m Matcher) Match(d rdma.Device) Verdict {
 	var matched, refused, wanted []string
 	var warning string
@@ -49,7 +49,9 @@ func (m Matcher) Match(d rdma.Device) Verdict {
 			continue
 		}
 		value, ok := m.include.find(key, d)
-		if !ok {
+		if !ok && d.Unidentified && len(key.values(d)) == 0 {
+			continue // what is not known yet rules nothing out
+		} else if !ok {
 			reason, hinted := mismatch(key, m.include[key], d)
 			refused = append(refused, reason)
 			wanted = append(wanted, wants(key, m.include[key]))
@@ -67,10 +69,8 @@ func (m Matcher) Match(d rdma.Device) Verdict {
 	if len(refused) > 0 {
 		return Verdict{Reason: strings.Join(refused, "; "), Wanted: strings.Join(wanted, "; "), MixUp: mixedUp}
 	}
-	for _, key := range Keys() {
-		if value, ok := m.exclude.find(key, d); ok {
-			return Verdict{Reason: fmt.Sprintf("exclude.%s matches %s", key, value)}
-		}
+	if reason := m.Excludes(d); reason != "" {
+		return Verdict{Reason: reason}
 	}
 	if reason := m.include.needsOptIn(d); reason != "" {
 		return Verdict{Reason: reason}
