@@ -1,5 +1,8 @@
-# An NCCL job on two nodes with two RoCE rails, the pools rdma/rail0 and rdma/rail1. A macvlan
-# on each rail gives the pod its GIDs. It needs Multus and whereabouts.
+# An NCCL job on two nodes with two RoCE rails. A macvlan on each rail gives the pod its GIDs.
+# It needs Multus, whereabouts, and these pools in the plugin's configList:
+#
+#   {"resourceName": "rail0", "rdmaHcaMax": 63, "selectors": {"ifNames": ["ens1f0np0"]}, "health": {}},
+#   {"resourceName": "rail1", "rdmaHcaMax": 63, "selectors": {"ifNames": ["ens2f0np0"]}, "health": {}}
 apiVersion: k8s.cni.cncf.io/v1
 kind: NetworkAttachmentDefinition
 metadata:

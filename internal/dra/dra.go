@@ -78,6 +78,8 @@ func (f *FrontEnd) Lacks(snapshot *pool.Snapshot) []string {
 		synced, _ := f.published.Load(poolName(f.NodeName, resource))
 		switch {
 		case f.Refusal() != "" && p.Config.Allows(config.DevicePlugin):
+		case p.ClaimCause != "" && p.ClaimCause == p.Cause: // the pool offers nothing through any API
+			lacks = append(lacks, resource+": "+p.Problem)
 		case p.ClaimCause != "":
 			lacks = append(lacks, resource+" cannot be claimed: "+p.ClaimProblem)
 		case !f.registered.Load():

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -110,13 +109,7 @@ func (f *FrontEnd) otherInstances(ctx context.Context, instance string) (older, 
 		if !socketName.MatchString(entry.Name()) || strings.HasPrefix(entry.Name(), instance) {
 			continue
 		}
-		// A new socket refuses between bind and listen, so only one that was old before the knock is dead.
-		info, err := entry.Info()
-		old := err == nil && time.Since(info.ModTime()).Abs() > time.Second
-		path := filepath.Join(f.registry, entry.Name())
-		switch err := unixsocket.Knock(ctx, path); {
-		case errors.Is(err, syscall.ECONNREFUSED) && old:
-			_ = os.Remove(path)
+		switch err := unixsocket.KnockOrRemove(ctx, filepath.Join(f.registry, entry.Name())); {
 		case err != nil:
 		case entry.Name() > instance:
 			newer = true

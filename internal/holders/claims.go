@@ -24,10 +24,12 @@ func readClaims(pods []*podresources.PodResources, cdiDir string) (holders []cla
 			for _, claim := range container.GetDynamicResources() {
 				for _, device := range claim.GetClaimResources() {
 					// Ours have two names: that of the pool's device, and that of the request's variables.
+					// kubelet puts the names of the claim's earlier devices before them.
 					names := device.GetCdiDevices()
-					if len(names) != 2 {
+					if len(names) < 2 {
 						continue
 					}
+					names = names[len(names)-2:]
 					p, ours := cdi.PoolOf(names[0].GetName())
 					variables, uids := claimfile.Read(cdiDir, names[1].GetName())
 					if !ours || variables[p.EnvName()] == "" {

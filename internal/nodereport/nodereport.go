@@ -28,6 +28,9 @@ const (
 	maxEvents = 8
 	// sampleInterval is how often problems that have no signal are looked for.
 	sampleInterval = 10 * time.Second
+	// A transient problem counts once it has lasted for transientTime. Until then it is looked at in each pendingInterval.
+	transientTime   = 10 * time.Second
+	pendingInterval = time.Second
 	// The condition is read again after a pause that doubles from the first of these
 	// to the second, in case the Node was replaced or an outgoing instance wrote last.
 	minRecheck = 30 * time.Second
@@ -54,6 +57,8 @@ type session struct {
 	recorded map[report.Problem]bool
 	// seenAt tells since when each transient problem has lasted.
 	seenAt map[report.Problem]time.Time
+	// pending tells that one of them does not count yet.
+	pending bool
 }
 
 // Run reports until ctx ends.
@@ -75,6 +80,9 @@ func (r Reporter) Run(ctx context.Context) {
 		} else {
 			failures.Set()
 			backoff = kubeapi.Backoff{}
+			if s.pending {
+				wait = pendingInterval
+			}
 		}
 		select {
 		case <-ctx.Done():
@@ -96,6 +104,9 @@ func (s *session) update(ctx context.Context, health report.Health) (err error) 
 		s.recheckAt = now.Add(kubeapi.Jitter(s.recheck))
 	}
 	problems := s.lasting(health.Problems, now)
+	if s.pending && len(problems) == 0 {
+		return nil // it is too early to call the node healthy
+	}
 	if s.recorded == nil { // a predecessor has recorded what the condition names
 		s.recorded = map[report.Problem]bool{}
 		for _, p := range problems {
@@ -120,21 +131,22 @@ func (s *session) update(ctx context.Context, health report.Health) (err error) 
 	return s.recordEvents(ctx, problems)
 }
 
-// lasting drops the transient problems that have only just begun, and repeated ones.
+// lasting drops the transient problems that have only just begun. One that the
+// condition names already has not: it began before a restart.
 func (s *session) lasting(problems []report.Problem, now time.Time) []report.Problem {
 	before := s.seenAt
 	s.seenAt = map[report.Problem]time.Time{}
+	s.pending = false
 	var lasting []report.Problem
 	for _, p := range problems {
-		if _, repeated := s.seenAt[p]; repeated {
-			continue
-		}
 		s.seenAt[p] = now
 		if since, ok := before[p]; ok {
 			s.seenAt[p] = since
 		}
-		if !p.Transient || now.Sub(s.seenAt[p]) >= sampleInterval {
+		if !p.Transient || now.Sub(s.seenAt[p]) >= transientTime || strings.Contains(s.onNode.Message, p.Message) {
 			lasting = append(lasting, p)
+		} else {
+			s.pending = true
 		}
 	}
 	return lasting
@@ -159,8 +171,10 @@ func (s *session) recordEvents(ctx context.Context, problems []report.Problem) e
 		}
 	}
 	for p := range ended {
-		if err := record("Normal", p.Reason+"Resolved", "No longer true: "+p.Message); err != nil {
-			return err
+		if !slices.ContainsFunc(problems, p.Continues) {
+			if err := record("Normal", p.Reason+"Resolved", "No longer true: "+p.Message); err != nil {
+				return err
+			}
 		}
 		delete(s.recorded, p)
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
@@ -19,8 +20,15 @@ type Health struct {
 type Problem struct {
 	// Reason is one word, as conditions and Events have it.
 	Reason, Message string
+	// subject is the device or the pool, where one reason can apply to several.
+	subject string
 	// Transient marks what is normal for a moment, as during a restart of kubelet.
 	Transient bool
+}
+
+// Continues reports whether other is the same problem in other words, as when a port goes from DOWN to INIT.
+func (p Problem) Continues(other Problem) bool {
+	return p.Reason == other.Reason && p.subject == other.subject
 }
 
 // reasons has no entry for a pool that is empty because this node has no such adapter.
@@ -34,41 +42,27 @@ var reasons = map[pool.Cause]string{
 // Health takes what the front ends lack now.
 func (s State) Health(lacks []string) Health {
 	var h Health
-	add := func(reason, message string, transient bool) {
-		const longest = 1000
-		message = fmt.Sprintf("%.*s", longest, strings.ToValidUTF8(message, "?"))
-		h.Problems = append(h.Problems, Problem{reason, message, transient})
-	}
 	if s.ScanError != nil {
-		add("ScanFailed", s.ScanError.Error(), false)
+		h.add(Problem{Reason: "ScanFailed", Message: s.ScanError.Error()})
 	}
 	var served []string
 	for _, p := range s.Snapshot.Pools {
-		explained := false
-		for _, t := range p.Troubles {
-			if t.Missed {
-				add(reasons[t.Cause], t.Message, t.Cause == pool.Withheld) // device files come a moment after their device
-				explained = true
-			}
-		}
-		if reason := reasons[p.Cause]; reason != "" && (p.Cause != pool.TooFewDevices || !explained) {
-			add(reason, p.Config.Resource()+": "+p.Problem, false)
-		}
-		for _, message := range p.Undriven {
-			add("RDMADriverMissing", message, true)
-		}
+		h.addPool(p)
 		if !p.Retiring {
 			served = append(served, fmt.Sprintf("%s: %d", p.Config.Resource(), len(p.Members)))
 		}
 	}
+	for _, resource := range s.Snapshot.OtherAPI {
+		h.add(Problem{Reason: reasons[pool.NoDRA], subject: resource, Message: resource + ": " + pool.NeedsDRA})
+	}
 	if len(s.Config.Refusals) > 0 {
-		add("ConfigRefused", "the config file is refused, and the last good config stays in force: "+brief.Join(s.Config.Refusals, "; ", 1), false)
+		h.add(Problem{Reason: "ConfigRefused", Message: "the config file is refused, and the last good config stays in force: " + brief.Join(s.Config.Refusals, "; ", 1)})
 	}
 	if faults := s.Config.InForce.Faults(); len(faults) > 0 {
-		add("ConfigFault", "a part of the config is skipped: "+faults[0].String(), false)
+		h.add(Problem{Reason: "ConfigFault", Message: "a part of the config is skipped: " + faults[0].String()})
 	}
 	for _, lack := range lacks {
-		add("NotServing", lack, true)
+		h.add(Problem{Reason: "NotServing", subject: lack, Message: lack, Transient: true})
 	}
 	const shown = 8
 	h.Summary = "adapters in each pool: " + brief.Join(served, ", ", shown)
@@ -76,4 +70,30 @@ func (s State) Health(lacks []string) Health {
 		h.Summary = "no pool is configured for this node"
 	}
 	return h
+}
+
+func (h *Health) addPool(p *pool.Pool) {
+	explained := false
+	for _, t := range p.Troubles {
+		if t.Missed {
+			// Device files come a moment after their device.
+			h.add(Problem{Reason: reasons[t.Cause], subject: t.Key, Message: t.Message, Transient: t.Cause == pool.Withheld})
+			explained = true
+		}
+	}
+	if reason := reasons[p.Cause]; reason != "" && (p.Cause != pool.TooFewDevices || !explained) {
+		h.add(Problem{Reason: reason, subject: p.Config.Resource(), Message: p.Config.Resource() + ": " + p.Problem})
+	}
+	for _, message := range p.Undriven {
+		h.add(Problem{Reason: "RDMADriverMissing", subject: message, Message: message, Transient: true})
+	}
+}
+
+// add leaves out what has been said, as by another pool with the same device.
+func (h *Health) add(p Problem) {
+	const longest = 1000
+	p.Message = fmt.Sprintf("%.*s", longest, strings.ToValidUTF8(p.Message, "?"))
+	if !slices.ContainsFunc(h.Problems, func(other Problem) bool { return other.Message == p.Message }) {
+		h.Problems = append(h.Problems, p)
+	}
 }

@@ -2,11 +2,14 @@
 package unixsocket
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"google.golang.org/grpc"
@@ -55,6 +58,18 @@ func Knock(ctx context.Context, path string) error {
 		return err
 	}
 	return conn.Close()
+}
+
+// KnockOrRemove is [Knock], and removes a socket whose process is gone. If the
+// removal fails, that is the error.
+func KnockOrRemove(ctx context.Context, path string) error {
+	// A new socket refuses between bind and listen, so only one that was old before the knock is dead.
+	info, err := os.Lstat(path)
+	old := err == nil && time.Since(info.ModTime()).Abs() >= time.Second
+	if err = Knock(ctx, path); errors.Is(err, syscall.ECONNREFUSED) && old {
+		return cmp.Or(os.Remove(path), err)
+	}
+	return err
 }
 
 // GRPC returns a client, which connects at its first call.

@@ -54,6 +54,11 @@ func TestDemandsAndVariables(t *testing.T) {
 		"the ports disagree":     {func(h *host, p *Pod) { withInfiniBand(h, p, "0xffff") }, Demands{Presets: all[:1]}, "true map[NCCL_IB_HCA:=mlx5_0:1,mlx5_1:1]"},
 		"open but not granted":   {func(h *host, _ *Pod) { h.MakeFile("uverbs1") }, Demands{Presets: all[3:], Devices: 2}, "false map[MC_GID_INDEX:3 MC_TE_FILTERS:mlx5_0]"},
 		"strict":                 {func(h *host, _ *Pod) { h.Delete("/dev/infiniband/rdma_cm") }, Demands{Strict: true}, "false map[]"},
+		"the grant was renamed":  {func(h *host, _ *Pod) { h.Rename("mlx5_0", "other") }, Demands{Presets: all[:1]}, "false map[]"},
+		"only another pod's device works": {func(h *host, _ *Pod) {
+			h.MakeFile("uverbs1")
+			h.SetState("mlx5_0", 1, simhost.Down)
+		}, Demands{}, "false map[]"},
 		"a dead rail": {func(h *host, p *Pod) {
 			withInfiniBand(h, p, "0xffff")
 			h.SetState("mlx5_1", 1, simhost.Down)

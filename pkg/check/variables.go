@@ -26,8 +26,10 @@ func (pod Pod) variables(presets []string, devices []Device) (map[string]string,
 		}
 		adapters = append(adapters, adapter)
 	}
-	if len(presets) == 0 || len(adapters) == 0 {
+	if len(presets) == 0 || len(devices) == 0 {
 		return nil, nil
+	} else if len(adapters) == 0 {
+		return nil, []Finding{{Failure, "no granted device opens, so the variables of --preset cannot be set: recreate the pod"}}
 	}
 	slices.Sort(indexes)
 	indexes = slices.Compact(indexes)

@@ -80,3 +80,31 @@ func TestFlapsCauseFewWrites(t *testing.T) {
 		t.Errorf("30 flaps made %d writes, want at most %d", writes, most)
 	}
 }
+
+func TestAProblemIsNotResolvedByARestartOrByNewWords(t *testing.T) {
+	r := newRigWithState(t, 2)
+	api := apiserver.Start(t, nil)
+	r.reportTo(api)
+	r.configure(entry("ib", 1, `"health": {"minActiveDevices": 2, "gracePeriodSeconds": 0}`))
+	r.Delete("/dev/infiniband/uverbs1")
+	r.start()
+	r.awaitReport(api, "False AdapterWithheld", "AdapterWithheld")
+	r.restart()
+	r.SetState("mlx5_0", 1, simhost.Down)
+	r.awaitReport(api, "False LinkDown: mlx5_0 port 1 is DOWN", "AdapterWithheld", "LinkDown")
+	r.SetState("mlx5_0", 1, simhost.Init)
+	r.awaitReport(api, "False LinkDown: mlx5_0 port 1 is INIT", "AdapterWithheld", "LinkDown", "LinkDown")
+	if writes := api.Writes(); writes != 6 {
+		t.Errorf("three conditions and three Events took %d writes", writes)
+	}
+}
+
+func TestAPoolForAnAPIThatTheBinaryLacksIsAProblem(t *testing.T) {
+	t.Parallel()
+	r, api := newRig(t, 1), apiserver.Start(t, nil)
+	r.reportTo(api)
+	r.configure(entry("ib", 1, `"apis": "dra"`))
+	r.startWithMetrics()
+	r.awaitReport(api, "False DRANotAvailable: rdma/ib: its apis has only", "DRANotAvailable")
+	r.awaitSeries(`pool_problem{cause="no_dra",resource="rdma/ib"} 1`)
+}

@@ -89,6 +89,7 @@ func (d *daemon) metricsState() *metrics.State {
 	return &metrics.State{
 		Snapshot: s.Snapshot, Servers: d.devicePlugin.Servers(), ScanTime: s.scanTime, ScanOK: s.ScanError == nil,
 		ConfigOK: s.Config.Clean(), ConfigHash: s.Config.InForce.Hash(), Unready: append(d.lacks(s.Snapshot), s.unready...),
+		DRAUpToDate: d.DRA != nil && len(d.DRA.Lacks(s.Snapshot)) == 0,
 	}
 }
 

@@ -29,6 +29,8 @@ type State struct {
 	ConfigHash string
 	// Unready holds further reasons for which the instance is not ready.
 	Unready []string
+	// DRAUpToDate tells that Kubernetes has all that the DRA driver should give it.
+	DRAUpToDate bool
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -60,6 +62,7 @@ var (
 	slotsInUse    = describe("slots_in_use", "Slots that containers hold.", "resource")
 	claimable     = describe("claimable_devices", "Devices that the pool offers through DRA.", "resource")
 	claimed       = describe("claimed_devices", "Devices of the pool that claims hold, counted once for each claim.", "resource")
+	draUpToDate   = describe("dra_up_to_date", "Whether the DRA driver is registered and has published its slices, as far as the pools need it.")
 	podHandles    = describe("pod_open_handles", "Contexts that a pod has open on a device that it holds.", "device", "namespace", "pod")
 	podObjects    = describe("pod_open_objects", "Queues, memory regions and other objects that a pod has on a device that it holds.", "device", "namespace", "pod")
 )
@@ -92,11 +95,15 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 			out.flag(registered, false, resource)
 		}
 	}
+	for _, resource := range state.Snapshot.OtherAPI {
+		out.gauge(poolProblem, 1, resource, string(pool.NoDRA))
+	}
 	for _, p := range state.Snapshot.Pools {
 		out.pool(p)
 		out.ports(p, state.Snapshot)
 		if state.Snapshot.ThroughDRA(p) {
 			out.gauge(claimable, float64(p.Claimable()), p.Config.Resource())
+			out.flag(draUpToDate, state.DRAUpToDate)
 		}
 	}
 	out.holders(c.holders.Find(state.Snapshot), state.Snapshot)

@@ -94,7 +94,8 @@ func removeDeadSocket(ctx context.Context, path string) {
 
 func (e *Endpoints) handler() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{e, &holders.Finder{Socket: e.PodResources, Holdings: e.Holdings, CgroupDir: e.CgroupDir, CDIDir: e.CDIDir}}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	finder := &holders.Finder{Socket: e.PodResources, Holdings: e.Holdings, CgroupDir: e.CgroupDir, CDIDir: e.CDIDir}
+	registry.MustRegister(collector{e, finder}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.Handle("GET /healthz", probeHandler(e.live))
@@ -127,7 +128,7 @@ func (e *Endpoints) ready(context.Context) error {
 	if state == nil {
 		return errors.New("the host has not been scanned yet")
 	}
-	lacking := slices.Clone(state.Unready)
+	lacking := slices.Clone(state.Unready) // a caller need not set it, so it may or may not have what follows
 	for _, server := range state.Servers {
 		if status := server.Status(); !status.Registered {
 			lacking = append(lacking, status.Resource+" has no stream to kubelet")

@@ -145,14 +145,9 @@ func (k *Kubelet) probePeers(ctx context.Context) map[peerID]bool {
 			}
 			k.listed[entry.Name()] = true
 			id, path := peerOf(entry.Name()), filepath.Join(dir, entry.Name())
-			// A new socket refuses between bind and listen, so only one that was old before the knock is dead.
-			old := olderThan(entry, peerSilence)
-			err := unixsocket.Knock(ctx, path)
+			err := unixsocket.KnockOrRemove(ctx, path)
 			if err != nil && !errors.Is(err, syscall.ECONNREFUSED) && !errors.Is(err, syscall.EAGAIN) {
 				continue // it is gone, or can tell us nothing: each survey would find it gone anew
-			}
-			if errors.Is(err, syscall.ECONNREFUSED) && old && os.Remove(path) != nil {
-				continue
 			}
 			if k.peers[id] == nil {
 				k.peers[id] = &peer{}
@@ -161,9 +156,4 @@ func (k *Kubelet) probePeers(ctx context.Context) map[peerID]bool {
 		}
 	}
 	return answering
-}
-
-func olderThan(entry fs.DirEntry, age time.Duration) bool {
-	info, err := entry.Info()
-	return err == nil && time.Since(info.ModTime()).Abs() >= age
 }

@@ -3,7 +3,6 @@
 package pool
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -178,24 +177,6 @@ func newPool(c config.Pool, in Input, before Memory, ports map[string]portRecord
 	}
 	p.findWarnings(matcher, in.Host)
 	return p
-}
-
-// checkMeans fails a pool that no API can give to a pod.
-func (p *Pool) checkMeans(in Input) {
-	hasSlots := p.Config.Allows(config.DevicePlugin)
-	if refusal := in.Refusals[config.DRA]; refusal != "" {
-		p.ClaimCause, p.ClaimProblem = NoDRA, refusal
-		if !hasSlots {
-			p.fail(NoDRA, refusal)
-		}
-	}
-	if err := in.Unwritten[p.Config.Resource()]; err != nil {
-		p.ClaimCause = NoCDISpec
-		p.ClaimProblem = fmt.Sprintf("it offers nothing until its CDI spec is written: is /var/run/cdi mounted writable, with room? %v", err)
-		if !hasSlots || !in.SlotsNeedNoCDI {
-			p.fail(NoCDISpec, p.ClaimProblem)
-		}
-	}
 }
 
 // retirePools keeps each pool that has left the config for as long as its IDs linger.

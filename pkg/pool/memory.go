@@ -12,9 +12,6 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 )
 
-// flapWindow is the time over which flaps are counted, and for which a port must then be steady.
-const flapWindow = 10 * time.Minute
-
 // Memory is what a snapshot knows that a scan cannot tell. It can be stored as
 // JSON, and given to [Build] after a restart. Its parts are private.
 type Memory struct {
@@ -67,61 +64,37 @@ func hashSelectors(s selector.Selector) string {
 	return fmt.Sprintf("%x", hash.Sum(nil)[:8])
 }
 
-// A portRecord counts how often a port has left ACTIVE.
-type portRecord struct {
-	Active bool `json:"active"`
-	Flaps  int  `json:"flaps,omitempty"`
-	// Recent holds the times of the flaps in the last window. Peak is the most that
-	// it has held since the port was last steady, and ChangedAt is when it last changed.
-	Recent    []time.Time `json:"recent,omitempty"`
-	Peak      int         `json:"peak,omitempty"`
-	ChangedAt time.Time   `json:"changedAt,omitzero"`
-}
-
-func portKey(d rdma.Device, port int) string { return fmt.Sprint(d.Key, "/", port) }
-
-// trackPorts returns the records after a scan. A port that is gone or does not answer has not flapped.
-func trackPorts(before map[string]portRecord, host rdma.Host, now time.Time) map[string]portRecord {
-	ports := map[string]portRecord{}
-	for key, r := range before {
-		if r.Peak > 0 && now.Sub(r.ChangedAt) >= flapWindow {
-			r = portRecord{Flaps: r.Flaps}
-		}
-		if r.Active = false; r.Flaps > 0 {
-			ports[key] = r
-		}
-	}
-	for _, d := range host.Devices {
-		for _, p := range d.Ports {
-			key := portKey(d, p.Number)
-			r := ports[key]
-			r.Active = before[key].Active
-			if !d.Unanswered {
-				r = r.after(p.State == rdma.Active, now)
-			}
-			if r.Active || r.Flaps > 0 {
-				ports[key] = r
-			}
-		}
-	}
-	return ports
-}
-
-func (r portRecord) after(active bool, now time.Time) portRecord {
-	if r.Active && !active {
-		r.Flaps++
-		r.Recent = slices.DeleteFunc(append(slices.Clone(r.Recent), now), func(t time.Time) bool { return now.Sub(t) >= flapWindow })
-		r.Peak = max(r.Peak, len(r.Recent))
-	}
-	if r.Active != active && r.Peak > 0 {
-		r.ChangedAt = now
-	}
-	r.Active = active
-	return r
-}
-
-// Flaps returns how often a port has been seen to leave ACTIVE.
-func (s *Snapshot) Flaps(d rdma.Device, port int) int { return s.Memory.Ports[portKey(d, port)].Flaps }
-
 // Selection returns a text that changes when the pool's selectors do.
 func (p *Pool) Selection() string { return p.memory.Selectors + hashSelectors(p.Config.Exclude) }
+
+// recall keeps the devices that the pool has had, unless its selectors have
+// changed or they are excluded now. Of a lost one only the name and the key are known.
+func (p *Pool) recall(before poolMemory, matcher selector.Matcher, host rdma.Host) {
+	p.memory.Devices = make(map[string]record, len(p.Members))
+	if before.Selectors != p.memory.Selectors {
+		return
+	}
+	present := make(map[string]rdma.Device, len(host.Devices))
+	for _, d := range host.Devices {
+		present[d.Key] = d
+	}
+	for key, r := range before.Devices {
+		d, ok := present[key]
+		if !ok {
+			d = rdma.Device{Name: r.Name, NUMANode: r.NUMANode, PCI: rdma.PCI{Address: key}}
+		}
+		if _, byName := p.memory.Excluded[key]; !byName && matcher.Excludes(d) == "" {
+			p.memory.Devices[key] = record{Name: r.Name, NUMANode: r.NUMANode, Worked: r.Worked}
+		}
+	}
+	p.forgetRenamed()
+}
+
+// forgetRenamed drops the old key of a software device whose netdev has a new name.
+func (p *Pool) forgetRenamed() {
+	for _, m := range p.Members {
+		if d := m.Device; d.Kind == rdma.Software {
+			maps.DeleteFunc(p.memory.Devices, func(key string, r record) bool { return r.Name == d.Name && key != d.Key })
+		}
+	}
+}

@@ -215,3 +215,69 @@ tests:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 15m
         exp_samples: [{labels: "{}", value: 1}]
+
+  # A pool that cannot be served raises one alert, with the cause.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_pool_problem{node="n1", resource="rdma/a", cause="no_dra"}', values: _x10 1x30}
+      - {series: 'rdma_device_plugin_claimable_devices{node="n1", resource="rdma/a"}', values: 1x9 0x30}
+      - {series: 'rdma_device_plugin_dra_up_to_date{node="n1"}', values: 1x9 0x30}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMAPoolBlocked
+        exp_alerts:
+          - exp_labels: {node: n1, cause: no_dra, severity: critical}
+            exp_annotations: {summary: "A pool on n1 offers nothing: no_dra."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  # Slices cannot be written.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_claimable_devices{node="n1", resource="rdma/a"}', values: 1x40}
+      - {series: 'rdma_device_plugin_dra_up_to_date{node="n1"}', values: 1x9 0x30}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMADRANotServing
+        exp_alerts:
+          - exp_labels: {node: n1, severity: critical}
+            exp_annotations: {summary: "The DRA driver on n1 is not registered, or cannot publish its devices."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  # A pool for DRA alone is emptied. One that has only moved to DRA is not.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_claimable_devices{node="n1", resource="rdma/a"}', values: 1x9 0x30}
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/b", health="healthy"}', values: 5x9 0x30}
+      - {series: 'rdma_device_plugin_claimable_devices{node="n1", resource="rdma/b"}', values: 1x40}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMAPoolEmptied
+        exp_alerts:
+          - exp_labels: {node: n1, resource: rdma/a, severity: critical}
+            exp_annotations: {summary: "rdma/a on n1 had Healthy slots, and now has none."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  # A pool for DRA alone has never had enough devices.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_claimable_devices{node="n1", resource="rdma/a"}', values: 0x40}
+      - {series: 'rdma_device_plugin_pool_problem{node="n1", resource="rdma/a", cause="too_few_devices"}', values: 1x40}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMASlotsUnhealthy
+        exp_alerts:
+          - exp_labels: {node: n1, resource: rdma/a, severity: warning}
+            exp_annotations: {summary: "rdma/a on n1 has only Unhealthy slots."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]

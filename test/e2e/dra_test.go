@@ -83,8 +83,9 @@ func TestDRAPairsAdaptersWithGPUs(t *testing.T) {
 			expect(t, "NCCL_IB_HCA", hca, fmt.Sprintf("=mlx5_%d:1", gpu))
 			p.expectFiles(t, host, fmt.Sprint("mlx5_", gpu))
 		})
-		must(t, cluster.Succeeds("sh", "-c", fmt.Sprintf(`busybox wget -qO- http://127.0.0.1:9845/metrics | grep -c -F -e 'claimed_devices{resource="rdma/ib"} 8' -e `+
-			`'container_device_info{container="main",device="mlx5_%d",namespace="default",pod="rank-0",resource="rdma/ib"} 1' | grep -x 2`, gpuOf(t, "rank-0"))))
+		awaitScraped(t, `claimed_devices{resource="rdma/ib"} 8`)
+		awaitScraped(t, `dra_up_to_date 1`)
+		awaitHolder(t, "rank-0", fmt.Sprint("mlx5_", gpuOf(t, "rank-0")))
 		kubectl(t, "delete", "pods", "--all")
 	})
 
@@ -93,6 +94,8 @@ func TestDRAPairsAdaptersWithGPUs(t *testing.T) {
 		expect(t, "the first GPU", fmt.Sprint(gpuOf(t, "four")), "0")
 		expect(t, "its variables", p.shell(t, "echo $NCCL_IB_HCA $RDMA_DEVICES_RDMA_IB"), "=mlx5_0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1 mlx5_0,mlx5_1,mlx5_2,mlx5_3")
 		p.expectFiles(t, host, "mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3")
+		awaitScraped(t, `claimed_devices{resource="rdma/ib"} 4`)
+		awaitHolder(t, "four", "mlx5_3")
 		kubectl(t, "delete", "pods", "--all")
 	})
 

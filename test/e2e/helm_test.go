@@ -59,6 +59,16 @@ func awaitRound(t *testing.T, round string) {
 	pluginIdentity(t)
 }
 
+func awaitScraped(t *testing.T, series string) {
+	t.Helper()
+	must(t, cluster.Succeeds("sh", "-c", "busybox wget -qO- http://127.0.0.1:9845/metrics | grep -F -x 'rdma_device_plugin_"+series+"'"))
+}
+
+func awaitHolder(t *testing.T, pod, device string) {
+	t.Helper()
+	awaitScraped(t, fmt.Sprintf(`container_device_info{container="main",device=%q,namespace="default",pod=%q,resource="rdma/ib"} 1`, device, pod))
+}
+
 func TestChartUpgradesWithoutLosingPods(t *testing.T) {
 	chart := copyChart(t, newHost(t, 2), shippedChart)
 	var pools []string
@@ -93,8 +103,7 @@ func TestChartUpgradesWithoutLosingPods(t *testing.T) {
 	t.Logf("in five upgrades with six pools, a pool's gap was %v at the median, and from %v to %v", all[len(all)/2], all[0], all[len(all)-1])
 
 	t.Run("a scrape names the pod that holds an adapter", func(t *testing.T) {
-		must(t, cluster.Succeeds("sh", "-c", `busybox wget -qO- http://127.0.0.1:9845/metrics | grep -F `+
-			`'rdma_device_plugin_container_device_info{container="main",device="mlx5_1",namespace="default",pod="holder",resource="rdma/ib"} 1'`))
+		awaitHolder(t, "holder", "mlx5_1")
 	})
 
 	t.Run("a config change rolls no pod", func(t *testing.T) {

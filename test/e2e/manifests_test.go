@@ -84,7 +84,7 @@ func TestChartValues(t *testing.T) {
 		`image: {tag: 20261225}`:                                                                                                 {`dp:20261225"`, "e+07"},
 		`{updateStrategy: {type: OnDelete}, podLabels: {a: b}}`:                                                                  {"a: b", "maxSurge"},
 		`{image: {repository: 'a" #', tag: "b\nc: d"}}`:                                                                          {`image: "a\" #:b\nc: d"`, "\nc: d"},
-		`metrics: {enabled: true, address: "::1", podMonitor: {enabled: true, interval: "1s\nx: y"}}`:                            {`"[::1]:9845"`, "\nx: y"},
+		`metrics: {enabled: true, address: "::", podMonitor: {enabled: true, interval: "1s\nx: y"}}`:                             {`"[::]:9845"`, "\nx: y"},
 		`{securityContext: {seLinuxOptions: {type: spc_t}}, serviceAccount: {name: default}}`:                                    {`"seLinuxOptions":{"type":"spc_t"}`, "kind: ServiceAccount"},
 		`{extraEnv: [{name: A, value: b}], extraArgs: [--log-level=debug], minReadySeconds: 7}`:                                  {`args: ["--log-level=debug"]`, "minReadySeconds: 0"},
 		`probes: {readiness: {periodSeconds: 7}, liveness: {enabled: false}}`:                                                    {`"periodSeconds":7`, "livenessProbe"},
@@ -98,6 +98,7 @@ func TestChartValues(t *testing.T) {
 	}
 	for _, values := range []string{
 		`metrics: {enabled: true, alerts: {enabled: true, rules: {RDMAPortDwn: {for: 1m}}}}`,
+		`metrics: {enabled: true, address: 127.0.0.1, podMonitor: {enabled: true}}`,
 		`linkup: true`, `metrics: {alerts: {enabled: true}}`, `updateStrategy: {rollingUpdate: {maxSurge: 0}}`,
 		`config: {configList: [{resourceName: a}]}`, `config: {configList: [{resourceName: a, selectors: {vendors: [0x15b3]}}]}`,
 	} {
@@ -118,6 +119,7 @@ func TestChartAndCommandGiveTheSameClasses(t *testing.T) {
 	var pools []string
 	for _, more := range []string{
 		`"resourceName": "A_b.c", "apis": ["dra"]`, `"resourceName": "plain"`, `"resourceName": "slots", "apis": ["devicePlugin"]`,
+		`"ResourcePrefix": "s.example.com", "resourceName": "cased", "APIs": "DRA"`,
 		`"resourcePrefix": "z.example.com", "resourceName": "` + strings.Repeat("n", 63) + `"`,
 	} {
 		pools = append(pools, `{"rdmaHcaMax": 1, "devices": ["ib0"], `+more+`}`)

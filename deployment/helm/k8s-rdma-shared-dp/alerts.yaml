@@ -47,27 +47,47 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.device }} on {{ $labels.node }} is not healthy: {{ $labels.cause }}."
+      - alert: RDMAPoolBlocked
+        expr: group by (node, cause) (max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|exclusive_mode"}[2m]))
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "A pool on {{ $labels.node }} offers nothing: {{ $labels.cause }}."
       - alert: RDMAPoolEmptied
-        # Only where no device's alert explains it.
+        # Only where no other alert explains it.
         expr: |
-          max by (node, resource) (max_over_time(rdma_device_plugin_slots{health="healthy"}[2m])) == 0
-          and max by (node, resource) (max_over_time(rdma_device_plugin_slots{health="healthy"}[1d])) > 0
+          (
+            max by (node, resource) (max_over_time(rdma_device_plugin_slots{health="healthy"}[1d]) or max_over_time(rdma_device_plugin_claimable_devices[1d])) > 0
+            and max by (node, resource) (max_over_time(rdma_device_plugin_slots{health="healthy"}[2m]) or max_over_time(rdma_device_plugin_claimable_devices[2m])) == 0
+          )
           unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
-          unless on (node, resource) max_over_time(rdma_device_plugin_claimable_devices[2m]) > 0
+          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|exclusive_mode"}[2m])
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.resource }} on {{ $labels.node }} had Healthy slots, and now has none."
       - alert: RDMASlotsUnhealthy
-        # Only for a pool that has had no Healthy slot, and where no device's alert explains it.
+        # Only for a pool that has offered nothing so far, and where no other alert explains it. The second part is for DRA.
         expr: |
-          max by (node, resource) (max_over_time(rdma_device_plugin_slots{health="unhealthy"}[2m])) > 0
+          max by (node, resource) (
+            max_over_time(rdma_device_plugin_slots{health="unhealthy"}[2m]) or max_over_time(rdma_device_plugin_pool_problem{cause="too_few_devices"}[2m])
+          ) > 0
           unless on (node, resource) max_over_time(rdma_device_plugin_slots{health="healthy"}[1d]) > 0
+          unless on (node, resource) max_over_time(rdma_device_plugin_claimable_devices[1d]) > 0
           unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
+          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|exclusive_mode"}[2m])
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.resource }} on {{ $labels.node }} has only Unhealthy slots."
+      - alert: RDMADRANotServing
+        expr: |
+          max by (node) (max_over_time(rdma_device_plugin_dra_up_to_date[2m])) == 0
+          unless on (node) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|exclusive_mode"}[2m])
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The DRA driver on {{ $labels.node }} is not registered, or cannot publish its devices."
       - alert: RDMAScanFailing
         expr: max by (node) (max_over_time(rdma_device_plugin_scan_success[2m])) == 0
         for: 5m

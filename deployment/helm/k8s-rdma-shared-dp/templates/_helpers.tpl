@@ -40,11 +40,22 @@ labels:
   app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 
+{{/* The pools as JSON, with their keys in lower case: the plugin takes keys in any case. */}}
+{{- define "plugin.pools" -}}
+{{- $pools := list }}
+{{- range .Values.config.configList }}
+{{- $pool := dict }}
+{{- range $key, $value := . }}{{ $_ := set $pool (lower $key) $value }}{{ end }}
+{{- $pools = append $pools $pool }}
+{{- end }}
+{{- toJson $pools }}
+{{- end -}}
+
 {{/* Not empty if the plugin is to read node labels. */}}
 {{- define "plugin.rbac" -}}
 {{- if eq (toString .Values.rbac.create) "true" -}}
 true
 {{- else if and (eq (toString .Values.rbac.create) "auto") (not .Values.existingConfigMap) -}}
-{{- range .Values.config.configList }}{{ if .nodeSelector }}true{{ end }}{{ end -}}
+{{- range include "plugin.pools" . | fromJsonArray }}{{ if .nodeselector }}true{{ end }}{{ end -}}
 {{- end -}}
 {{- end -}}

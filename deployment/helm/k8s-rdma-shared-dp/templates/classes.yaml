@@ -1,8 +1,8 @@
 {{- /* The same classes as "k8s-rdma-shared-dra classes" prints. */}}
 {{- if and (.Values.dra).enabled (dig "dra" "classes" true .Values.AsMap) (not .Values.existingConfigMap) (semverCompare ">=1.35.0-0" .Capabilities.KubeVersion.Version) }}
 {{- $onlyDRA := dict }}
-{{- range .Values.config.configList }}
-{{- $resource := printf "%s/%v" (.resourcePrefix | default "rdma") .resourceName }}
+{{- range include "plugin.pools" . | fromJsonArray }}
+{{- $resource := printf "%s/%s" (.resourceprefix | default "rdma" | toString | trim) (.resourcename | toString | trim) }}
 {{- $apis := .apis | default "dra deviceplugin" | toString | lower }}
 {{- if contains "dra" $apis }}
 {{- $_ := set $onlyDRA $resource (or (get $onlyDRA $resource) (not (contains "deviceplugin" $apis))) }}

@@ -1,5 +1,8 @@
 {{- if .Values.metrics.podMonitor.enabled }}
 {{- if not .Values.metrics.enabled }}{{ fail "metrics.podMonitor.enabled needs metrics.enabled" }}{{ end }}
+{{- if regexMatch "^(127\\.|::1$|localhost$)" (.Values.metrics.address | default "") }}
+{{- fail "metrics.podMonitor.enabled needs an address that Prometheus can reach: set metrics.address to nodeIP, or leave it empty" }}
+{{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
