@@ -127,7 +127,7 @@ func unknownCommand(root *cli.Command) error {
 	}
 	word := root.Args().First()
 	if near := spelling.Nearest(word, names); near != "" {
-		return fmt.Errorf("unknown command %s: did you mean %q?", brief.Quote(word), near) //nolint:revive // It is a question.
+		return fmt.Errorf("unknown command %s: did you mean %q?", brief.Quote(word), near)
 	}
 	return fmt.Errorf("unknown command %s: the commands are %s", brief.Quote(word), strings.Join(names, ", "))
 }

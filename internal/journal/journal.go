@@ -142,6 +142,6 @@ func (j *Journal) settle(s *subject) {
 
 func (j *Journal) write(e Entry) {
 	if e.Message != "" {
-		j.log.LogAttrs(context.Background(), e.Level, e.Message, e.Attrs...) //nolint:sloglint // The entry's author chose the message.
+		j.log.LogAttrs(context.Background(), e.Level, e.Message, e.Attrs...)
 	}
 }

@@ -173,17 +173,17 @@ func poolEntry(prev, p *pool.Pool, host rdma.Host) journal.Entry {
 	e.Fact = fact.String()
 
 	e.Message, e.Level = "pool has no healthy slot", slog.LevelWarn
-	switch {
-	case p.Cause == "":
+	switch p.Cause {
+	case "":
 		e.Message, e.Level = "pool offers slots", slog.LevelInfo
 		if !p.Config.Allows(config.DevicePlugin) {
 			e.Message = "pool offers devices through DRA"
 		}
 		e.Attrs = append(e.Attrs, slog.Int("healthy", healthy), slog.String("devices", brief.Join(names, ",", shown)))
 		return e
-	case p.Cause == pool.TooManySlots || p.Cause == pool.NoCDISpec:
+	case pool.TooManySlots, pool.NoCDISpec:
 		e.Message, e.Level = "pool is refused", slog.LevelError
-	case p.Cause == pool.NoDevices:
+	case pool.NoDevices:
 		e.Level = slog.LevelInfo
 	}
 	e.Attrs = append(e.Attrs, slog.String("cause", cause))
