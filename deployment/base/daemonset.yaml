@@ -42,7 +42,7 @@ spec:
             - name: NODE_NAME
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
-            # Each installation has its own state, named after its namespace and its label.
+            # Each installation mounts its own folder for state, named after these two.
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
@@ -50,7 +50,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: "metadata.labels['name']"}
             - name: STATE_DIR
-              value: /run/k8s-rdma-shared-dp/$(POD_NAMESPACE)_$(INSTALLATION)
+              value: /run/k8s-rdma-shared-dp
           # Each probe starts a process, which costs more than the idle plugin. So only
           # the one that an upgrade waits for is frequent. It never restarts the pod.
           startupProbe:
@@ -87,7 +87,7 @@ spec:
             # readOnly alone leaves the mounts below writable, such as the cgroup tree.
             - {name: sys, mountPath: /host/sys, readOnly: true, recursiveReadOnly: IfPossible}
             - {name: dev, mountPath: /host/dev, readOnly: true, recursiveReadOnly: IfPossible}
-            - {name: state, mountPath: /host/run/k8s-rdma-shared-dp}
+            - {name: state, mountPath: /host/run/k8s-rdma-shared-dp, subPathExpr: $(POD_NAMESPACE)_$(INSTALLATION)}
             - {name: device-plugins, mountPath: /host/var/lib/kubelet/device-plugins}
             - {name: plugins-registry, mountPath: /host/var/lib/kubelet/plugins_registry}
       volumes:

@@ -58,7 +58,7 @@ func verdict(v edit.Version, strict bool) error {
 	if len(v.Faults()) > 0 || strict && len(v.Problems) > 0 {
 		return errReported
 	}
-	if slices.ContainsFunc(v.Problems, func(p config.Problem) bool { return p.Mistake }) {
+	if len(v.Mistakes()) > 0 {
 		fmt.Fprintln(os.Stderr, "This has a likely mistake. A running plugin refuses an edit that brings a new one.")
 	}
 	var resources []string

@@ -36,6 +36,11 @@ func (v Version) Faults() []config.Problem {
 	return slices.DeleteFunc(slices.Clone(v.Problems), func(p config.Problem) bool { return !p.Fault })
 }
 
+// Mistakes returns the warnings about something that is most likely not meant.
+func (v Version) Mistakes() []config.Problem {
+	return slices.DeleteFunc(slices.Clone(v.Problems), func(p config.Problem) bool { return !p.Mistake })
+}
+
 // A Status is the config in force, and how the file relates to it. Nothing in it changes afterwards.
 type Status struct {
 	// InForce has a nil Config until one has been usable.

@@ -61,6 +61,10 @@ func (s State) Health(lacks []string) Health {
 	if faults := s.Config.InForce.Faults(); len(faults) > 0 {
 		h.add(Problem{Reason: "ConfigFault", Message: "a part of the config is skipped: " + faults[0].String()})
 	}
+	// A start without saved state, as after a reboot, puts a refused edit into force.
+	if mistakes := s.Config.InForce.Mistakes(); len(mistakes) > 0 {
+		h.add(Problem{Reason: "ConfigMistake", Message: "the config in force has a likely mistake: " + mistakes[0].String()})
+	}
 	for _, lack := range lacks {
 		h.add(Problem{Reason: "NotServing", subject: lack, Message: lack, Transient: true})
 	}

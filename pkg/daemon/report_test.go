@@ -108,3 +108,13 @@ func TestAPoolForAnAPIThatTheBinaryLacksIsAProblem(t *testing.T) {
 	r.awaitReport(api, "False DRANotAvailable: rdma/ib: its apis has only", "DRANotAvailable")
 	r.awaitSeries(`pool_problem{cause="no_dra",resource="rdma/ib"} 1`)
 }
+
+func TestALikelyMistakeInForceIsAProblem(t *testing.T) {
+	t.Parallel()
+	r, api := newRig(t, 2), apiserver.Start(t, nil)
+	r.reportTo(api)
+	r.configure(entry("ib", 1, `"exlude": {"ifNames": "ib1"}`))
+	r.startWithMetrics()
+	r.awaitReport(api, "False ConfigMistake", "ConfigMistake")
+	r.awaitSeries(`node_problem{reason="ConfigMistake"} 1`)
+}

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/nodereport"
@@ -86,11 +87,15 @@ func (d *daemon) metricsState() *metrics.State {
 	if s == nil {
 		return nil
 	}
-	return &metrics.State{
+	lacks := d.lacks(s.Snapshot)
+	state := &metrics.State{
 		Snapshot: s.Snapshot, Servers: d.devicePlugin.Servers(), ScanTime: s.scanTime, ScanOK: s.ScanError == nil,
-		ConfigOK: s.Config.Clean(), ConfigHash: s.Config.InForce.Hash(), Unready: append(d.lacks(s.Snapshot), s.unready...),
-		DRAUpToDate: d.DRA != nil && len(d.DRA.Lacks(s.Snapshot)) == 0,
+		ConfigOK: s.Config.Clean(), ConfigHash: s.Config.InForce.Hash(), Unready: slices.Concat(lacks, s.unready),
 	}
+	for _, p := range s.Health(lacks).Problems {
+		state.Problems = append(state.Problems, p.Reason)
+	}
+	return state
 }
 
 func (d *daemon) health() (*report.Health, <-chan struct{}) {

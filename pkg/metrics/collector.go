@@ -29,8 +29,8 @@ type State struct {
 	ConfigHash string
 	// Unready holds further reasons for which the instance is not ready.
 	Unready []string
-	// DRAUpToDate tells that Kubernetes has all that the DRA driver should give it.
-	DRAUpToDate bool
+	// Problems holds the reason of each problem that the Node condition would show.
+	Problems []string
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -54,6 +54,7 @@ var (
 	containerDevice  = describe("container_device_info", "A device that a container holds. Always 1.", "resource", "device", "namespace", "pod", "container")
 
 	configInfo    = describe("config_info", "The config in force, by the start of its SHA-256. Always 1.", "hash")
+	nodeProblem   = describe("node_problem", "A reason for which the Node condition is False, also if that is not reported. Always 1.", "reason")
 	poolProblem   = describe("pool_problem", "Why a pool has no Healthy slot. Always 1.", "resource", "cause")
 	deviceHealthy = describe("device_healthy", "Whether a device that a pool has, or should have, is healthy.", "resource", "device")
 	deviceProblem = describe("device_problem", "Why a device is not healthy, and whether the pool misses it. Always 1.", "resource", "device", "cause", "missed")
@@ -62,7 +63,6 @@ var (
 	slotsInUse    = describe("slots_in_use", "Slots that containers hold.", "resource")
 	claimable     = describe("claimable_devices", "Devices that the pool offers through DRA.", "resource")
 	claimed       = describe("claimed_devices", "Devices of the pool that claims hold, counted once for each claim.", "resource")
-	draUpToDate   = describe("dra_up_to_date", "Whether the DRA driver is registered and has published its slices, as far as the pools need it.")
 	podHandles    = describe("pod_open_handles", "Contexts that a pod has open on a device that it holds.", "device", "namespace", "pod")
 	podObjects    = describe("pod_open_objects", "Queues, memory regions and other objects that a pod has on a device that it holds.", "device", "namespace", "pod")
 )
@@ -87,6 +87,9 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	out.gauge(scanDuration, state.ScanTime.Seconds())
 	out.flag(scanSuccess, state.ScanOK)
 	out.flag(reloadSuccess, state.ConfigOK)
+	for _, reason := range state.Problems {
+		out.gauge(nodeProblem, 1, reason)
+	}
 	for _, server := range state.Servers {
 		out.server(server.Status())
 	}
@@ -103,7 +106,6 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 		out.ports(p, state.Snapshot)
 		if state.Snapshot.ThroughDRA(p) {
 			out.gauge(claimable, float64(p.Claimable()), p.Config.Resource())
-			out.flag(draUpToDate, state.DRAUpToDate)
 		}
 	}
 	out.holders(c.holders.Find(state.Snapshot), state.Snapshot)

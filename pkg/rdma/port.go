@@ -57,7 +57,7 @@ func (t tree) findUplinks(d *Device, spare []Netdev) {
 		if hasOtherPorts {
 			d.Ports = slices.DeleteFunc(d.Ports, func(p Port) bool { return p.Netdev == "" })
 		}
-	case hasOtherPorts && len(spare) > 0: // the spare netdevs are further planes
+	case hasOtherPorts && len(spare) > 0 || switchdev && d.ownNetdevs() > 1: // it has several planes
 		d.Netdevs = append(d.Netdevs, spare...)
 		d.setOwnPort(0)
 		d.UplinksUnknown = true
@@ -75,6 +75,15 @@ func (d *Device) applyPortMap(portOf map[string]int) {
 			d.Ports[j].Netdev = n.Name
 		}
 	}
+}
+
+func (d *Device) ownNetdevs() (n int) {
+	for _, netdev := range d.Netdevs {
+		if netdev.Role == Own {
+			n++
+		}
+	}
+	return n
 }
 
 func (d *Device) setOwnPort(number int) {

@@ -103,6 +103,10 @@ var shapes = map[string]struct {
 		func(h *Host) { h.AddSwitchdev("r", pf, "up0"); h.SetPortNetdevs("r", map[int]string{9: "up0"}) },
 		[]string{"r pf 0000:3b:00.0 15b3:1021 mlx5_core node0 | ether:ACTIVE | up0@3 representor:rep0@0 representor:rep1@0 | uverbs0 rdma_cm"},
 	},
+	"two uplinks on one function, without a map": {
+		func(h *Host) { h.AddSwitchdev("r", pf, "up0"); h.Representor("up1", "up0", "p1") },
+		[]string{"r pf 0000:3b:00.0 15b3:1021 mlx5_core node0 | ether:DOWN ether:DOWN ether:ACTIVE | up0@0 up1@0 representor:rep0@0 representor:rep1@0 | uverbs0 rdma_cm"},
+	},
 	"four planes, without a map": {
 		func(h *Host) { h.AddPlanes("r", "0000:3b:00") },
 		[]string{"r pf 0000:3b:00.0 15b3:1023 mlx5_core node0 | " + strings.Repeat("ether:DOWN ether:DOWN ether:ACTIVE ", 4) +

@@ -128,6 +128,7 @@ tests:
     input_series:
       - {series: 'rdma_device_plugin_registered{node="n1", resource="rdma/a"}', values: 1x9 0x30}
       - {series: 'rdma_device_plugin_registered{node="n1", resource="rdma/b"}', values: 1x9 0x30}
+      - {series: 'rdma_device_plugin_node_problem{node="n1", reason="NotServing"}', values: _x10 1x30}
     alert_rule_test:
       - eval_time: 15m
         alertname: RDMAPoolNotRegistered
@@ -221,13 +222,13 @@ tests:
     input_series:
       - {series: 'rdma_device_plugin_pool_problem{node="n1", resource="rdma/a", cause="no_dra"}', values: _x10 1x30}
       - {series: 'rdma_device_plugin_claimable_devices{node="n1", resource="rdma/a"}', values: 1x9 0x30}
-      - {series: 'rdma_device_plugin_dra_up_to_date{node="n1"}', values: 1x9 0x30}
+      - {series: 'rdma_device_plugin_node_problem{node="n1", reason="DRANotAvailable"}', values: _x10 1x30}
     alert_rule_test:
       - eval_time: 15m
-        alertname: RDMAPoolBlocked
+        alertname: RDMANodeProblem
         exp_alerts:
-          - exp_labels: {node: n1, cause: no_dra, severity: critical}
-            exp_annotations: {summary: "A pool on n1 offers nothing: no_dra."}
+          - exp_labels: {node: n1, reason: DRANotAvailable, severity: critical}
+            exp_annotations: {summary: "n1 does not serve RDMA as its config intends: DRANotAvailable."}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 15m
@@ -237,13 +238,14 @@ tests:
   - interval: 30s
     input_series:
       - {series: 'rdma_device_plugin_claimable_devices{node="n1", resource="rdma/a"}', values: 1x40}
-      - {series: 'rdma_device_plugin_dra_up_to_date{node="n1"}', values: 1x9 0x30}
+      - {series: 'rdma_device_plugin_node_problem{node="n1", reason="NotServing"}', values: _x10 1x30}
+      - {series: 'rdma_device_plugin_registered{node="n1", resource="rdma/a"}', values: 1x40}
     alert_rule_test:
       - eval_time: 15m
-        alertname: RDMADRANotServing
+        alertname: RDMANodeProblem
         exp_alerts:
-          - exp_labels: {node: n1, severity: critical}
-            exp_annotations: {summary: "The DRA driver on n1 is not registered, or cannot publish its devices."}
+          - exp_labels: {node: n1, reason: NotServing, severity: critical}
+            exp_annotations: {summary: "n1 does not serve RDMA as its config intends: NotServing."}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 15m

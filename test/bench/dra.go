@@ -37,6 +37,17 @@ func deviceWithdrawn(b *bench) ([]float64, error) {
 	return milliseconds(took), err
 }
 
+// slicesDeleted does what kubelet does when it starts.
+func slicesDeleted(b *bench) ([]float64, error) {
+	if err := b.awaitSlice(1); err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	b.api.With((*apiserver.Objects).DeleteSlices)
+	err := b.awaitSlice(1)
+	return milliseconds(time.Since(began)), err
+}
+
 // prepare includes a new connection from the stand-in kubelet, and the read of the claim.
 func prepare(b *bench) ([]float64, error) {
 	if err := b.awaitSlice(1); err != nil {

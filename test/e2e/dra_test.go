@@ -84,7 +84,6 @@ func TestDRAPairsAdaptersWithGPUs(t *testing.T) {
 			p.expectFiles(t, host, fmt.Sprint("mlx5_", gpu))
 		})
 		awaitScraped(t, `claimed_devices{resource="rdma/ib"} 8`)
-		awaitScraped(t, `dra_up_to_date 1`)
 		awaitHolder(t, "rank-0", fmt.Sprint("mlx5_", gpuOf(t, "rank-0")))
 		kubectl(t, "delete", "pods", "--all")
 	})

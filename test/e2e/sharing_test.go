@@ -26,6 +26,22 @@ func TestPodsShareThePoolOfTheShippedManifests(t *testing.T) {
 	kubectl(t, "create", "--filename", "../../deployment/examples/pod.yaml")
 	awaitValue(t, "pod/rdma-example", ".status.phase", "Succeeded")
 	expectIn(t, kubectl(t, "logs", "rdma-example"), "mlx5_0,mlx5_1", "uverbs1")
+
+	// The pod has only its own folder of state, and the host has it under the installation's name.
+	expect(t, "the pod's state folder", kubectl(t, "exec", "--namespace", "kube-system", daemonSet, "--", "ls", "/host/run/k8s-rdma-shared-dp"), "state.json")
+	expectIn(t, readFile(t, "/run/k8s-rdma-shared-dp/kube-system_rdma-shared-dp-ds/state.json"), "mlx5_2")
+}
+
+// A simulated adapter does not open, so the job stops at the check.
+func TestInfiniBandExampleGetsExecFromAnImageVolume(t *testing.T) {
+	needs(t, 37, "image volumes")
+	install(t, newHost(t, 1), "base", "")
+	awaitAllocatable(t, "rdma/ib", "1k")
+	example := readFile(t, "../../deployment/examples/infiniband.yaml")
+	example = replaceOnce(t, replaceOnce(t, example, "example.com/your-job:1", cluster.BusyboxImage), "nvidia.com/gpu: 8, ", "")
+	run(t, example, "kubectl", "create", "--filename", "-")
+	defer run(t, example, "kubectl", "delete", "--filename", "-")
+	must(t, cluster.Succeeds("sh", "-c", "kubectl logs --selector job-name=infiniband-job | grep 'mlx5_0 was granted, but does not open'"))
 }
 
 func TestPoolComesBackAfterEachKubeletRestart(t *testing.T) {

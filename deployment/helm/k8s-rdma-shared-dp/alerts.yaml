@@ -47,12 +47,6 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.device }} on {{ $labels.node }} is not healthy: {{ $labels.cause }}."
-      - alert: RDMAPoolBlocked
-        expr: group by (node, cause) (max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|exclusive_mode"}[2m]))
-        for: 5m
-        labels: {severity: critical}
-        annotations:
-          summary: "A pool on {{ $labels.node }} offers nothing: {{ $labels.cause }}."
       - alert: RDMAPoolEmptied
         # Only where no other alert explains it.
         expr: |
@@ -61,7 +55,7 @@ groups:
             and max by (node, resource) (max_over_time(rdma_device_plugin_slots{health="healthy"}[2m]) or max_over_time(rdma_device_plugin_claimable_devices[2m])) == 0
           )
           unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
-          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|exclusive_mode"}[2m])
+          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|no_slots|exclusive_mode"}[2m])
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -75,19 +69,22 @@ groups:
           unless on (node, resource) max_over_time(rdma_device_plugin_slots{health="healthy"}[1d]) > 0
           unless on (node, resource) max_over_time(rdma_device_plugin_claimable_devices[1d]) > 0
           unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
-          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|exclusive_mode"}[2m])
+          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|no_slots|exclusive_mode"}[2m])
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.resource }} on {{ $labels.node }} has only Unhealthy slots."
-      - alert: RDMADRANotServing
+      - alert: RDMANodeProblem
+        # The reasons of the Node condition that have no alert of their own.
         expr: |
-          max by (node) (max_over_time(rdma_device_plugin_dra_up_to_date[2m])) == 0
-          unless on (node) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|exclusive_mode"}[2m])
+          group by (node, reason) (
+            max_over_time(rdma_device_plugin_node_problem{reason=~"ConfigMistake|RDMADriverMissing|DRANotAvailable|CDISpecNotWritten|PoolRefused|PoolHasNoSlots|ExclusiveMode"}[2m])
+            or (max_over_time(rdma_device_plugin_node_problem{reason="NotServing"}[2m]) unless on (node) min_over_time(rdma_device_plugin_registered[2m]) == 0)
+          )
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "The DRA driver on {{ $labels.node }} is not registered, or cannot publish its devices."
+          summary: "{{ $labels.node }} does not serve RDMA as its config intends: {{ $labels.reason }}."
       - alert: RDMAScanFailing
         expr: max by (node) (max_over_time(rdma_device_plugin_scan_success[2m])) == 0
         for: 5m
