@@ -13,8 +13,9 @@ version=$("$work/$name" version | awk '{print $3}')
 for file in dist/*; do [[ $file == *"$version"* ]] || fail "$file is not of version $version"; done
 [ "$(dpkg-deb --field dist/*_amd64.deb Version)" = "${version/-/\~}" ] || fail "the deb has another version"
 grep -q google.golang.org/grpc dist/*_arm64*.sbom.json || fail "the SBOM lacks the dependencies"
+tar -xf dist/*.oci.tar -C "$work" blobs
 for arch in amd64 arm64; do
-  tar -xOf dist/*.oci.tar blobs | grep -aq "\"platform\":{\"architecture\":\"$arch\"" || [ "${PIPESTATUS[1]}" = 0 ] || fail "the image lacks $arch"
+  grep -rq "\"platform\":{\"architecture\":\"$arch\"" "$work/blobs" || fail "the image lacks $arch"
 done
 
 # A second build, from another folder and with an empty cache, gives the same binary.
