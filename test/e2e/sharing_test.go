@@ -38,10 +38,12 @@ func TestInfiniBandExampleGetsExecFromAnImageVolume(t *testing.T) {
 	install(t, newHost(t, 1), "base", "")
 	awaitAllocatable(t, "rdma/ib", "1k")
 	example := readFile(t, "../../deployment/examples/infiniband.yaml")
-	example = replaceOnce(t, replaceOnce(t, example, "example.com/your-job:1", cluster.BusyboxImage), "nvidia.com/gpu: 8, ", "")
+	for from, to := range map[string]string{"example.com/your-job:1": cluster.BusyboxImage, "nvidia.com/gpu: 8, ": "", "[torchrun,": "[echo,"} {
+		example = replaceOnce(t, example, from, to)
+	}
 	run(t, example, "kubectl", "create", "--filename", "-")
 	defer run(t, example, "kubectl", "delete", "--filename", "-")
-	must(t, cluster.Succeeds("sh", "-c", "kubectl logs --selector job-name=infiniband-job | grep 'mlx5_0 was granted, but does not open'"))
+	must(t, cluster.Succeeds("sh", "-c", "kubectl logs --tail -1 --selector job-name=infiniband-job | grep 'mlx5_0 was granted, but does not open'"))
 }
 
 func TestPoolComesBackAfterEachKubeletRestart(t *testing.T) {

@@ -33,7 +33,8 @@ mount -t devpts devpts /dev/pts
 mount --make-rshared /
 echo root:x:0:0::/:/bin/sh >/etc/passwd
 echo 0123456789abcdef0123456789abcdef >/etc/machine-id
-touch /etc/resolv.conf /etc/hosts
+echo 127.0.0.1 localhost >/etc/hosts
+touch /etc/resolv.conf
 modprobe --all e1000 overlay veth
 modprobe bonding max_bonds=0
 ip link set lo up

@@ -47,19 +47,20 @@ spec:
 		pid, err = cluster.Run("", "pgrep", "--oldest", "--full", "wait-"+name+"$")
 		return err
 	}))
+	// Soft-RoCE looks a pod's route up in the host's namespace, by the index of the pod's
+	// interface, even for a packet that stays on the adapter. An anchor has that index there.
 	shell(t, fmt.Sprintf(`for rail in 0 1; do
-		ip link add net$rail index 50$rail link eth$rail netns %s type ipvlan mode l2
-		nsenter --target %[1]s --net sh -ec "echo 1 >/proc/sys/net/ipv6/conf/net$rail/disable_ipv6; ip link set net$rail up; ip address add 10.9.$rail.%d/24 dev net$rail"
+		index=%[2]d$rail
+		ip link add net$rail index $index link eth$rail netns %[1]s type ipvlan mode l2
+		ip link add anchor$index index $index up type veth
+		nsenter --target %[1]s --net sh -ec "echo 1 >/proc/sys/net/ipv6/conf/net$rail/disable_ipv6; ip link set net$rail up; ip address add 10.9.$rail.%[2]d/24 dev net$rail"
 	done`, pid, n))
 	return p
 }
 
 func testJobsWithTwoRails(t *testing.T) {
 	t.Helper()
-	// Soft-RoCE looks a pod's route up in the host's namespace, by the pod's address and
-	// interface index, even for a packet that stays on the adapter. These make that lookup work.
-	shell(t, `modprobe ipvlan; ip route add local 10.9.0.128/25 dev lo
-		ip link add anchor0 index 500 type veth peer name anchor1 index 501; ip link set anchor0 up; ip link set anchor1 up`)
+	shell(t, "modprobe ipvlan; ip route add local 10.9.0.128/25 dev lo") // Soft-RoCE wants a pod's address to be local on the host
 	server := startJob(t, "job-server", 130, 2, pingPong)
 	client := startJob(t, "job-client", 131, 2, strings.Replace(pingPong, "ibv_rc", "until ibv_rc", 1)+" 10.9.0.130; do sleep 1; done")
 	short := startJob(t, "job-short", 132, 3, "true")

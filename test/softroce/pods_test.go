@@ -119,13 +119,14 @@ func TestPodsOnARealKubelet(t *testing.T) {
 		}))
 	})
 
-	t.Run("jobs get both rails and their own GID index through exec", testJobsWithTwoRails)
-
 	t.Run("check finds the GID of a macvlan", func(t *testing.T) {
 		expectIn(t, shell(t, `ip netns add job; ip link add net1 link eth0 netns job type macvlan
 			ip -n job address add 10.9.0.2/24 dev net1; ip -n job link set net1 up
 			until ip netns exec job `+check+` | grep -q 10.9.0.2; do sleep 1; done; ip netns exec job `+check), "10.9.0.2 on net1, RoCE v2")
+		shell(t, "ip -n job link delete net1") // an interface cannot have a macvlan and the jobs' ipvlans at once
 	})
+
+	t.Run("jobs get both rails and their own GID index through exec", testJobsWithTwoRails)
 
 	t.Run("two pods exchange data through one claimed device", func(t *testing.T) { testClaims(t, node) })
 }
