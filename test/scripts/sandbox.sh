@@ -21,23 +21,31 @@ delegate_controllers() {
 }
 
 outside() {
-  local group=rdma-sandbox-$$ path status=0
+  local group=rdma-sandbox-$$ mounts path
+  mounts=$(hierarchies) || { echo "missing: cgroups in /sys/fs/cgroup" >&2; exit 1; }
   groups=()
   trap remove_groups EXIT
   delegate_controllers
   while read -r path _; do
-    mkdir "$path/$group" && groups+=("$path/$group")
+    mkdir "$path/$group"
+    groups+=("$path/$group")
     # On cgroup v1 a new cpuset has no CPUs.
     [ ! -e "$path/cpuset.memory_pressure" ] || cp "$path"/cpuset.{cpus,mems} "$path/$group/"
-  done < <(hierarchies)
-  (
-    for path in "${groups[@]}"; do echo $BASHPID >"$path/cgroup.procs"; done
-    exec unshare --mount --net --pid --uts --ipc --cgroup --fork --kill-child --mount-proc bash "$0" --inside "$@"
-  ) || status=$?
-  return $status
+  done <<<"$mounts"
+  unshare --mount --net --pid --uts --ipc --fork --kill-child --mount-proc bash "$0" --join "$group" "$@"
+}
+
+# Only the sandbox's first process joins the groups. On cgroup v2, the
+# unshare that waits for it would keep them from handing controllers down.
+join_groups() {
+  local group=$1 path
+  shift
+  for path in $(hierarchies | cut -d' ' -f1); do echo $$ >"$path/$group/cgroup.procs"; done
+  exec unshare --cgroup bash "$0" --inside "$@"
 }
 
 remove_groups() {
+  [ ${#groups[@]} -gt 0 ] || return 0 # with no path, find would work on the current folder
   for _ in {1..50}; do
     find "${groups[@]}" -depth -type d -delete 2>/dev/null || true
     [ -n "$(find "${groups[@]}" -maxdepth 0 2>/dev/null)" ] || return 0
@@ -114,10 +122,11 @@ inside() {
   wait $!
 }
 
-if [ "$1" = --inside ]; then
-  shift
-  inside "$@"
-else
+case $1 in
+--join) join_groups "${@:2}" ;;
+--inside) inside "${@:2}" ;;
+*)
   [ "$(id -u)" = 0 ] || { echo "missing: root, to make namespaces" >&2; exit 1; }
   outside "$@"
-fi
+  ;;
+esac
