@@ -8,7 +8,7 @@ mkdir -p /dev /new /lower
 mount -t devtmpfs devtmpfs /dev
 mount -t ext4 /dev/vda /new
 cd /new
-mkdir -p usr in out etc/systemd/system proc sys dev run tmp var/lib/dpkg var/log changes/upper changes/work
+mkdir -p usr in out etc/alternatives etc/systemd/system proc sys dev run tmp var/lib/dpkg var/log changes/upper changes/work
 options=trans=virtio,version=9p2000.L,msize=512000
 mount -t 9p -o $options,ro,cache=loose usr /lower
 mount -t overlay -o lowerdir=/lower,upperdir=changes/upper,workdir=changes/work usr usr
@@ -22,7 +22,10 @@ if [ ! -e etc/passwd ]; then
   echo root:x:0:0::/:/bin/sh >etc/passwd
   echo root:x:0: >etc/group
   echo 0123456789abcdef0123456789abcdef >etc/machine-id
-  touch etc/resolv.conf etc/hosts var/lib/dpkg/status
+  echo 127.0.0.1 localhost >etc/hosts
+  touch etc/resolv.conf var/lib/dpkg/status
+  ln -s /usr/bin/busybox etc/alternatives/awk
+  printf '[Manager]\nDefaultTimeoutStopSec=5s\n' >etc/systemd/system.conf # the pods ignore SIGTERM
   cp in/units/* etc/systemd/system/
   mkdir etc/systemd/system/multi-user.target.wants
   ln -s ../adapter.service ../tests.service etc/systemd/system/multi-user.target.wants/

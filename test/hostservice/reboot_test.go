@@ -32,47 +32,56 @@ func shell(t *testing.T, script string) string {
 	return output
 }
 
-// addPod writes a static pod that prints the ID of this boot and its devices.
-func addPod(t *testing.T, dir, limits string) {
-	t.Helper()
-	must(t, os.WriteFile(dir+"/job.yaml", fmt.Appendf(nil, `
+// job is a pod that prints the ID of this boot and its devices.
+func job(limits string) string {
+	return fmt.Sprintf(`
 apiVersion: v1
 kind: Pod
 metadata: {name: job}
 spec:
+  nodeName: node
   hostNetwork: true
   containers:
     - name: main
       image: %s
       command: [sh, -c, 'echo $(cat /proc/sys/kernel/random/boot_id) $RDMA_DEVICES_RDMA_ROCE $(ls /dev/infiniband); exec sleep 9999']
       resources: {limits: {%s}}
-`, cluster.BusyboxImage, limits), 0o644))
+`, cluster.BusyboxImage, limits)
 }
 
 func awaitPod(t *testing.T, devices string) {
 	t.Helper()
 	want := shell(t, "cat /proc/sys/kernel/random/boot_id") + devices
 	must(t, cluster.Eventually(func() error {
-		if output := cluster.PodLog("default", "job-node"); !strings.Contains(output, want) {
+		if output := cluster.PodLog("default", "job*"); !strings.Contains(output, want) {
 			return fmt.Errorf("the pod has printed %q, want %q", output, want)
 		}
 		return nil
 	}))
 }
 
-const granted = " rxe0 rdma_cm uverbs0"
+const (
+	granted    = " rxe0 rdma_cm uverbs0"
+	clusterDir = "/etc/cluster"
+)
 
 func TestFirstBootInstallsTheDebAndStartsAPod(t *testing.T) {
 	t.Log(shell(t, "dpkg --install /in/*.deb; systemctl enable --now k8s-rdma-shared-dp; k8s-rdma-shared-dp version; stat -fc %T /sys/fs/cgroup"))
-	must(t, cluster.WriteNodeConfig("/etc/cluster"))
+	must(t, cluster.WriteNodeConfig(clusterDir))
+	must(t, cluster.StartAPIServer(clusterDir))
 	shell(t, "systemctl enable --now k3s-agent; ctr --namespace k8s.io images import --local /in/busybox-test.image")
-	must(t, cluster.Succeeds("grep", "-q", `"rdma/roce":\["`, "/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint"))
-	addPod(t, "/etc/cluster/pods", "rdma/roce: 1")
+	must(t, cluster.Succeeds("kubectl", "wait", "node/node", "--for", "jsonpath={.status.allocatable.rdma/roce}=63"))
+	_, err := cluster.Run(job("rdma/roce: 1"), "kubectl", "create", "--validate=false", "--filename", "-")
+	must(t, err)
 	awaitPod(t, granted)
 }
 
+// The API server starts on the node itself, as on a k3s server. A static pod
+// would not do: kubelet can admit it before it has looked at any plugin's socket.
 func TestSecondBootBringsThePodBack(t *testing.T) {
+	must(t, cluster.StartAPIServer(clusterDir))
 	awaitPod(t, granted)
+	must(t, cluster.Succeeds("kubectl", "wait", "pod/job", "--for", "jsonpath={.status.containerStatuses[0].restartCount}=1"))
 	timeOf := func(unit, property string) int {
 		microseconds, err := strconv.Atoi(shell(t, "systemctl show --value --property "+property+"TimestampMonotonic "+unit))
 		must(t, err)
@@ -106,6 +115,6 @@ func TestInsideTheSandbox(t *testing.T) {
 	must(t, err)
 	node.KubeletConfig = cluster.Standalone
 	must(t, node.StartKubelet())
-	addPod(t, cluster.StaticPods, "")
+	must(t, os.WriteFile(cluster.StaticPods+"/job.yaml", []byte(job("")), 0o644))
 	awaitPod(t, "")
 }

@@ -6,7 +6,7 @@ cd "$(dirname "$0")"
 scripts=../scripts
 [ "$(id -u)" = 0 ] || { echo "missing: root, to build the images" >&2; exit 1; }
 compgen -G '../../dist/*_amd64.deb' >/dev/null || { echo "missing: the deb: run make dist" >&2; exit 1; }
-$scripts/need.sh systemd e2fsprogs runc containernetworking-plugins iproute2 buildah
+$scripts/need.sh systemd e2fsprogs runc containernetworking-plugins iproute2 buildah etcd-server openssl
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -14,7 +14,7 @@ mkdir -p "$work/in/bin"
 $scripts/images.sh "$work/in"
 rm "$work"/in/k8s-rdma-shared-dp-*.image # the plugin comes from the deb
 CGO_ENABLED=0 go test -c -trimpath -tags e2e,grpcnotrace -o "$work/in/bin/hostservice.test"
-cp "$($scripts/tool.sh "kubernetes-$1")/kubelet" "$($scripts/tool.sh containerd)"/{containerd*,ctr} "$work/in/bin/"
+cp "$($scripts/tool.sh "kubernetes-$1")"/kube{let,ctl,-apiserver} "$($scripts/tool.sh containerd)"/{containerd*,ctr} "$work/in/bin/"
 cp ../../dist/*_amd64.deb $scripts/sandbox.sh "$work/in/"
 cp -r units "$work/in/"
 mke2fs -q -t ext4 "$work/disk" 2G >/dev/null

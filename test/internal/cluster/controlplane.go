@@ -11,21 +11,60 @@ import (
 // API server listens there itself.
 const serviceIP = "10.97.0.1"
 
+// withoutControllers turns off the admission plugins that need the controllers.
+const withoutControllers = "--disable-admission-plugins ServiceAccount,TaintNodesByCondition"
+
 // StartControlPlane starts etcd, the API server, the controllers and the
 // scheduler, joins the node, and waits until pods can run. It sets KUBECONFIG.
-func (n *Node) StartControlPlane() error { return n.startControlPlane(true) }
-
-// StartSmallControlPlane leaves out the controllers, and the admission plugins that need them.
-func (n *Node) StartSmallControlPlane() error { return n.startControlPlane(false) }
-
-func (n *Node) startControlPlane(withControllers bool) error {
-	const (
-		kubeconfig = stateDir + "/kubeconfig"
-		key, cert  = stateDir + "/key", stateDir + "/cert"
-		etcd       = "http://127.0.0.1:2379"
+func (n *Node) StartControlPlane() error {
+	n.periods = "syncFrequency: 3s\nnodeStatusUpdateFrequency: 1s\n" // ConfigMap edits and capacity show within seconds
+	return inTurn(
+		apiServer(stateDir, ""),
+		daemon(stateDir, `kube-controller-manager --leader-elect=false --secure-port 0 --flex-volume-plugin-dir /run/flex
+			--kubeconfig DIR/kubeconfig --root-ca-file DIR/cert --service-account-private-key-file DIR/key`),
+		n.join,
+		succeeds("kubectl wait node/node --for condition=Ready && kubectl get serviceaccount default"),
 	)
-	token := rand.Text()
-	err := writeFiles(stateDir, map[string]string{
+}
+
+// StartSmallControlPlane leaves out the controllers.
+func (n *Node) StartSmallControlPlane() error {
+	return inTurn(apiServer(stateDir, withoutControllers), n.join, succeeds("kubectl get node/node"))
+}
+
+// StartAPIServer starts only etcd and the API server, and sets KUBECONFIG. They keep
+// all that they have in a folder, and go on from there after a reboot.
+func StartAPIServer(dir string) error { return apiServer(dir, withoutControllers)() }
+
+func (n *Node) join() error {
+	n.kubeletArgs = append(n.kubeletArgs, "--kubeconfig", stateDir+"/kubeconfig")
+	return inTurn(daemon(stateDir, "kube-scheduler --leader-elect=false --secure-port 0 --kubeconfig DIR/kubeconfig"), n.StartKubelet)
+}
+
+func apiServer(dir, flags string) step {
+	const etcd = "http://127.0.0.1:2379"
+	return func() error {
+		return inTurn(
+			func() error { return makeCredentials(dir) },
+			func() error { return os.Setenv("KUBECONFIG", dir+"/kubeconfig") },
+			succeeds("ip address add "+serviceIP+"/32 dev lo"),
+			daemon(dir, "etcd --data-dir DIR/etcd --listen-client-urls "+etcd+" --advertise-client-urls "+etcd),
+			daemon(dir, `kube-apiserver --secure-port 443 --service-cluster-ip-range 10.97.0.0/24 --authorization-mode RBAC --allow-privileged
+				--kubelet-preferred-address-types InternalIP --service-account-issuer https://test --token-auth-file DIR/tokens
+				--etcd-servers `+etcd+` --advertise-address `+NodeIP+` --tls-cert-file DIR/cert --tls-private-key-file DIR/key
+				--service-account-key-file DIR/key --service-account-signing-key-file DIR/key `+flags),
+			succeeds("kubectl get --raw /readyz"),
+		)
+	}
+}
+
+// makeCredentials keeps those that the folder already has.
+func makeCredentials(dir string) error {
+	key, cert, token := dir+"/key", dir+"/cert", rand.Text()
+	if _, err := os.Stat(cert); err == nil {
+		return nil
+	}
+	err := writeFiles(dir, map[string]string{
 		"tokens": token + ",admin,1,system:masters\n",
 		"kubeconfig": fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": "test",
 			"clusters": [{"name": "test", "cluster": {"server": "https://%s", "certificate-authority": %q}}],
@@ -35,47 +74,32 @@ func (n *Node) startControlPlane(withControllers bool) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Setenv("KUBECONFIG", kubeconfig); err != nil {
-		return err
-	}
-	n.kubeletArgs = append(n.kubeletArgs, "--kubeconfig", kubeconfig)
-	n.periods = "syncFrequency: 3s\nnodeStatusUpdateFrequency: 1s\n" // ConfigMap edits and capacity show within seconds
+	return inTurn(
+		succeeds("openssl ecparam -name prime256v1 -genkey -noout -out "+key),
+		succeeds("openssl req -config /dev/null -x509 -subj /CN=test -days 2 -addext subjectAltName=IP:"+serviceIP+" -key "+key+" -out "+cert),
+	)
+}
 
-	once := func(line string) func() error {
-		return func() error { return Succeeds("sh", "-c", line) }
-	}
-	daemon := func(line string) func() error {
-		words := strings.Fields(line)
-		return func() error {
-			_, err := spawn(words[0], words[0], words[1:]...)
-			return err
-		}
-	}
-	admission, ready := "", "kubectl wait node/node --for condition=Ready && kubectl get serviceaccount default"
-	controllers := daemon(`kube-controller-manager --leader-elect=false --secure-port 0 --flex-volume-plugin-dir /run/flex
-		--kubeconfig ` + kubeconfig + ` --root-ca-file ` + cert + ` --service-account-private-key-file ` + key)
-	if !withControllers {
-		admission, ready, controllers = " --disable-admission-plugins ServiceAccount,TaintNodesByCondition", "kubectl get node/node", once("true")
-		n.periods = ""
-	}
-	for _, step := range []func() error{
-		once("ip address add " + serviceIP + "/32 dev lo"),
-		once("openssl ecparam -name prime256v1 -genkey -noout -out " + key),
-		once("openssl req -config /dev/null -x509 -subj /CN=test -days 2 -addext subjectAltName=IP:" + serviceIP + " -key " + key + " -out " + cert),
-		daemon("etcd --data-dir /run/etcd --listen-client-urls " + etcd + " --advertise-client-urls " + etcd),
-		daemon(`kube-apiserver --secure-port 443 --service-cluster-ip-range 10.97.0.0/24 --authorization-mode RBAC --allow-privileged
-			--kubelet-preferred-address-types InternalIP --service-account-issuer https://test --token-auth-file ` + stateDir + `/tokens
-			--etcd-servers ` + etcd + ` --advertise-address ` + NodeIP + ` --tls-cert-file ` + cert + ` --tls-private-key-file ` + key + `
-			--service-account-key-file ` + key + ` --service-account-signing-key-file ` + key + admission),
-		once("kubectl get --raw /readyz"),
-		controllers,
-		daemon("kube-scheduler --leader-elect=false --secure-port 0 --kubeconfig " + kubeconfig),
-		n.StartKubelet,
-		once(ready),
-	} {
-		if err := step(); err != nil {
+type step func() error
+
+func inTurn(steps ...step) error {
+	for _, run := range steps {
+		if err := run(); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func succeeds(script string) step {
+	return func() error { return Succeeds("sh", "-c", script) }
+}
+
+// daemon starts a command line, in which DIR stands for a folder.
+func daemon(dir, line string) step {
+	words := strings.Fields(strings.ReplaceAll(line, "DIR", dir))
+	return func() error {
+		_, err := spawn(words[0], words[0], words[1:]...)
+		return err
+	}
 }
