@@ -88,14 +88,6 @@ func (h history) after(o outcome) history {
 	return h
 }
 
-// afterKubeletStart resets the backoff. The first pause remains, since kubelet's
-// socket exists just before it listens.
-func (h history) afterKubeletStart(socketModTime int64) history {
-	h.failures = 1
-	h.last.socketModTime = socketModTime
-	return h
-}
-
 // A situation is the present state of the node.
 type situation struct {
 	// route is the one that the operator chose.

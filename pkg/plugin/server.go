@@ -120,9 +120,8 @@ func (s *Server) awaitTurn(ctx context.Context, past *history) step {
 	began := time.Now()
 	for {
 		v, changed := s.kubelet.view.Get()
-		if past.failures > 0 && v.socketModTime != past.last.socketModTime {
-			*past = past.afterKubeletStart(v.socketModTime)
-			began = time.Now()
+		if v.socketModTime != past.last.socketModTime {
+			past.failures = 0 // a new kubelet has no old stream to finish with
 		}
 		next := decide(*past, s.kubelet.situation(ctx, s.resource))
 		select {
