@@ -72,7 +72,7 @@ func (t tree) uplinkNames(pf string) []string {
 // RDMA device. They may have given it up to a hardware LAG, or be further planes.
 func (t tree) spareNetdevs(function string) []Netdev {
 	var netdevs []Netdev
-	for _, sibling := range siblings(function) {
+	for _, sibling := range t.siblings(function) {
 		if len(t.list(sibling+"/infiniband", "")) == 0 && t.target(sibling+"/physfn") == "" {
 			netdevs = append(netdevs, t.netdevsOf(sibling)...)
 		}

@@ -7,7 +7,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -35,12 +34,14 @@ func functionOf(dir string) string {
 	return ""
 }
 
-// siblings returns the folders that the other functions of a card would have.
-func siblings(function string) []string {
-	const functionsPerCard = 8
+// cardOf returns a function's folder without the function's number.
+func cardOf(function string) string { return strings.TrimRight(function, "01234567") }
+
+// siblings returns the folders of the other functions of a card.
+func (t tree) siblings(function string) []string {
 	var dirs []string
-	for number := range functionsPerCard {
-		if dir := function[:len(function)-1] + strconv.Itoa(number); dir != function {
+	for _, name := range t.unrecorded().list(path.Dir(function), path.Base(cardOf(function))) {
+		if dir := path.Dir(function) + "/" + name; dir != function && pciAddress.MatchString(name) {
 			dirs = append(dirs, dir)
 		}
 	}

@@ -89,18 +89,16 @@ func (s *scanner) once() (Host, error) {
 // track gives each entry a source, and forgets what is gone. It reports whether a device is new.
 func (s *scanner) track(entries []entry) (added bool) {
 	devices := make(map[string]*source[Device], len(entries))
-	functions := map[string]bool{}
+	cards := map[string]bool{}
 	for _, e := range entries {
 		if devices[e.dir] = s.devices[e.dir]; devices[e.dir] == nil {
 			devices[e.dir] = &source[Device]{}
 			added = true
 		}
-		functions[e.parent] = true
+		cards[cardOf(e.parent)] = true
 	}
 	s.devices = devices
-	s.vpds.forget(func(function string) bool {
-		return !functions[function] && !slices.ContainsFunc(siblings(function), func(other string) bool { return functions[other] })
-	})
+	s.vpds.forget(func(function string) bool { return !cards[cardOf(function)] })
 	return added
 }
 

@@ -2,6 +2,7 @@ package rdma
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -93,7 +94,8 @@ func (s *source[T]) get() reading[T] {
 // that ends after that rings ended.
 //
 // One goroutine serves while jobs are quick, since waking threads is most of
-// the cost of a poll. Nobody waits for the workers: the kernel may never release one.
+// the cost of a poll. More join when the queue is long or stands still.
+// Nobody waits for the workers: the kernel may never release one.
 func runJobs(ctx context.Context, jobs []func(), patience time.Duration, ended alarm.Alarm) {
 	queue := make(chan func(), len(jobs))
 	for _, job := range jobs {
@@ -138,6 +140,10 @@ func runJobs(ctx context.Context, jobs []func(), patience time.Duration, ended a
 		case left.Load() < before:
 			before = left.Load()
 			progressAt = time.Now()
+			if len(queue) > 0 && workers < runtime.GOMAXPROCS(0) {
+				workers++
+				go work()
+			}
 		case len(queue) > 0:
 			for range min(workers, len(queue)) {
 				workers++

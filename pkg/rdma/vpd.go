@@ -24,7 +24,7 @@ func mayBeBridge(d Device) bool {
 // addVPD looks at every function of the card, since only some may have the mark.
 func (t tree) addVPD(d *Device, parent string, known *memo[vpd]) {
 	function := functionOf(parent)
-	for _, dir := range append([]string{function}, siblings(function)...) {
+	for _, dir := range append([]string{function}, t.siblings(function)...) {
 		if t.target(dir+"/physfn") != "" {
 			continue
 		}
