@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -22,6 +23,17 @@ const (
 	stopTime  = 700 * time.Millisecond
 	flushTime = 200 * time.Millisecond
 )
+
+// startTime is enough to start on a usual host, which a small heap would slow down.
+const startTime = 2 * time.Second
+
+// shrinkHeap halves the 4 MiB that Go lets a heap grow to at least. An idle daemon uses less than 1 MiB of it.
+func shrinkHeap() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+	debug.FreeOSMemory()
+}
 
 func (a *app) serve(ctx context.Context, root *cli.Command) error {
 	if root.Args().Present() {
@@ -58,6 +70,7 @@ func (a *app) serve(ctx context.Context, root *cli.Command) error {
 	if a.DRA != nil {
 		options.DRA = a.DRA(options)
 	}
+	defer time.AfterFunc(startTime, shrinkHeap).Stop()
 	done := make(chan error, 1)
 	go func() { done <- daemon.Run(ctx, options) }()
 	select {

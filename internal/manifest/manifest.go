@@ -10,9 +10,9 @@ import (
 	"os"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"gopkg.in/yaml.v3" // ghw links this copy already, and a second would cost the daemon memory
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/edit"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"

@@ -9,11 +9,11 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
 )
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,254}$`)
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func (r *report) env(f field) map[string]string {
 	// Linux refuses to start a program with a variable of 128 KiB, and placeholders need room.
-	const longestValue = 4096
+	const longestName, longestValue = 255, 4096
 	if f.absent() {
 		return nil
 	} else if f.kind() != '{' {
@@ -23,8 +23,8 @@ func (r *report) env(f field) map[string]string {
 	for _, m := range f.members() {
 		value := field{"env's " + brief.Quote(m.key), m.Value}
 		switch err := jobenv.CheckTemplate(value.scalar()); {
-		case !variableName.MatchString(m.key):
-			r.fault(m.StartOffset, fmt.Sprintf("%s cannot be a variable: write letters, digits and '_', and do not start with a digit", value.key))
+		case len(m.key) > longestName || !variableName.MatchString(m.key):
+			r.fault(m.StartOffset, fmt.Sprintf("%s cannot be a variable: write letters, digits and '_', at most %d, and do not start with a digit", value.key, longestName))
 		case strings.HasPrefix(m.key, jobenv.GrantPrefix):
 			r.fault(m.StartOffset, fmt.Sprintf("%s starts with %s, which the plugin keeps for the granted devices: rename it", value.key, jobenv.GrantPrefix))
 		case value.absent() || value.kind() == '{' || value.kind() == '[':
