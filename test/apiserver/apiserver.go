@@ -56,7 +56,10 @@ func New(kubeconfig string, labels map[string]string) (s *Server, stop func(), e
 	}}
 	s.addRoutes()
 	server := httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
-	server.Config.SetKeepAlivesEnabled(false) // or idle connections would look like a leak
+	// Idle connections would look like a leak. A client also has one, for 90 s,
+	// if its request is cancelled while it dials.
+	server.Config.SetKeepAlivesEnabled(false)
+	server.Config.ReadHeaderTimeout = 10 * time.Second
 	server.Start()
 	return s, server.Close, os.WriteFile(kubeconfig, fmt.Appendf(nil, `{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
 		"clusters": [{"name": "c", "cluster": {"server": %q}}]}`, server.URL), 0o600)

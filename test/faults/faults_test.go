@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"sync"
@@ -131,6 +132,7 @@ func TestFaults(t *testing.T) {
 			now := w.restingUsage()
 			t.Logf("%6d %v", n, now)
 			if err := w.kubelet.Await(time.Minute, func() bool { now = measure(w); return now.within(first) }); err != nil {
+				_ = pprof.Lookup("goroutine").WriteTo(t.Output(), 1) // only a help for the reader
 				t.Fatalf("usage has grown from %v to %v", first, now)
 			}
 		}
