@@ -13,10 +13,11 @@ const kubeletLog = "/var/log/kubelet.log"
 
 var ourResource = regexp.MustCompile(`"rdma/\w+"`)
 
-// watchGaps returns a function that reads, from kubelet's own log, how long
-// kubelet has been without each of our resources since this call.
+// watchGaps waits until the plugin is ready. It returns a function that reads, from
+// kubelet's own log, how long kubelet has been without each of our resources since then.
 func watchGaps(t *testing.T) func() map[string]time.Duration {
 	t.Helper()
+	awaitReady(t)
 	from := len(readFile(t, kubeletLog))
 	return func() map[string]time.Duration {
 		t.Helper()

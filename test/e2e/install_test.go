@@ -113,6 +113,13 @@ func editConfig(t *testing.T, config string) {
 	kubectl(t, "patch", "--namespace", "kube-system", "configmap/rdma-devices", "--patch", `{"data": {"config.json": `+quoted(t, config)+`}}`)
 }
 
+// awaitReady comes before a rollout that must overlap. A pod serves some seconds before
+// it is ready, and Kubernetes stops an old pod that is not ready at once.
+func awaitReady(t *testing.T) {
+	t.Helper()
+	must(t, cluster.Succeeds("kubectl", "wait", "pods", "--namespace", "kube-system", "--all", "--for", "condition=Ready"))
+}
+
 // pluginIdentity changes when the plugin's pod or container is replaced.
 func pluginIdentity(t *testing.T) string {
 	t.Helper()

@@ -21,9 +21,11 @@ func startOriginal(t *testing.T, host *simhost.Host) {
 	awaitAllocatable(t, "rdma/ib", "63")
 }
 
-// keepCreatingPods creates one pod after another, and when stopped expects them all to run.
+// keepCreatingPods waits until the plugin is ready. Then it creates one pod
+// after another, and when stopped expects them all to run.
 func keepCreatingPods(t *testing.T, manifest func(name string) string) (stop func()) {
 	t.Helper()
+	awaitReady(t)
 	done, names := make(chan struct{}), make(chan []string)
 	go func() {
 		var created []string
