@@ -85,8 +85,8 @@ func apply(t *testing.T, manifests string) {
 func deletePods(t *testing.T) {
 	t.Helper()
 	if t.Failed() {
-		t.Log(pluginLog())
-		t.Log(kubectl(t, "get", "pods,events", "--all-namespaces"))
+		keepLog(t, "plugin", pluginLog())
+		keepLog(t, "events", kubectl(t, "get", "pods,events", "--all-namespaces"))
 	}
 	kubectl(t, "delete", "pods", "--all")
 }

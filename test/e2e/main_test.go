@@ -7,6 +7,7 @@ package e2e
 import (
 	"fmt"
 	"log"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -93,6 +94,12 @@ func awaitAllocatable(t *testing.T, resource, want string) {
 }
 
 func pluginLog() string { return cluster.PodLog("kube-system", "*rdma-shared-dp*") }
+
+// keepLog puts a text beside the cluster's logs. In the test's output it would hide the failure.
+func keepLog(t *testing.T, name, text string) {
+	t.Helper()
+	must(t, os.WriteFile(fmt.Sprintf("/var/log/%s.%s.log", url.PathEscape(t.Name()), name), []byte(text), 0o644))
+}
 
 // awaitLog waits until the plugin's pods have logged the text at least n times.
 func awaitLog(t *testing.T, text string, n int) {

@@ -52,7 +52,7 @@ scrape_configs:
 	p := process.Start("prometheus", "--config.file", dir+"/prometheus.yaml", "--storage.tsdb.path", dir+"/data", "--web.listen-address", prometheusAddress)
 	t.Cleanup(func() {
 		if _ = p.Stop(syscall.SIGKILL); t.Failed() {
-			t.Log(p.Log)
+			keepLog(t, "prometheus", p.Log.String())
 		}
 	})
 }
