@@ -273,3 +273,27 @@ func TestDevicePluginServesWithoutTheAPIServerOrACDIFolder(t *testing.T) {
 	r.awaitReadiness(probe, "")
 	r.awaitDevices("all")
 }
+
+func TestStopEndsEveryPartAtAnyMomentOfTheStart(t *testing.T) {
+	r := newRig(t, 2, perDevice)
+	r.Write("/config.json", `{"configList": [{"resourceName": "ib", "rdmaHcaMax": 3, "devices": ["ib0"]},
+		{"resourceName": "labelled", "rdmaHcaMax": 3, "devices": ["ib1"], "nodeSelector": {"a": "b"}}]}`)
+	log := slog.New(slog.NewTextHandler(&r.log, nil))
+	for delay := time.Duration(0); delay < 300*time.Millisecond; delay += delay/3 + 20*time.Microsecond {
+		ctx, cancel := context.WithTimeout(t.Context(), delay)
+		ended := make(chan error, 1)
+		go func() {
+			ended <- daemon.Run(ctx, daemon.Options{
+				Config: config.Source{Path: r.Path("/config.json")}, HostRoot: r.Root, StateDir: "/run/state", Log: log,
+				ProbeSocket: r.Path("probe"), HTTPAddress: "127.0.0.1:0", NotifySocket: r.Path("systemd"),
+				NodeName: apiserver.NodeName, Kubeconfig: r.api.Kubeconfig, ReportToNode: true,
+				DRA: dra.New(dra.Options{HostRoot: r.Root, NodeName: apiserver.NodeName, Kubeconfig: r.api.Kubeconfig, Log: log}),
+			})
+		}()
+		r.await(fmt.Sprint("the end of a daemon that was stopped after ", delay), func() bool { return len(ended) > 0 })
+		cancel()
+		if err := <-ended; err != nil {
+			t.Fatal(err)
+		}
+	}
+}

@@ -22,9 +22,10 @@ const (
 )
 
 // followLinks signals link events until ctx ends. It calls tried after each
-// attempt to subscribe. The library ends a subscription on any error, and pod
-// churn can overrun its socket.
+// attempt to subscribe, and when it returns. The library ends a subscription on
+// any error, and pod churn can overrun its socket.
 func (w *Watcher) followLinks(ctx context.Context, tried func()) {
+	defer tried()
 	failures := journal.New(w.log)
 	for renewed := false; ctx.Err() == nil; renewed = true {
 		subscription, unsubscribe := context.WithCancel(ctx)
