@@ -135,8 +135,10 @@ func (r *rig) awaitGrant(want string) {
 	})
 }
 
+// expectLogged waits for the lines: the host changes in steps, and the slots may follow an earlier one.
 func (r *rig) expectLogged(text string, times int) {
 	r.t.Helper()
+	r.await("the log line "+text, func() bool { return r.log.Count(text) >= times })
 	if got := r.log.Count(text); got != times {
 		r.t.Errorf("%q was logged %d times, want %d", text, got, times)
 	}

@@ -82,6 +82,7 @@ func TestLostAdapterAndUsedUpGraceOutlastARestart(t *testing.T) {
 	r.awaitSlots("ib", 3, 3)
 
 	r.Remove("mlx5_2")
+	r.awaitLog("mlx5_2 (0000:1b:00.0) is lost")
 	r.awaitSlots("ib", 0, 3)
 	dead := simhost.GPUNode(3)[2]
 	dead.Ports[0].State = simhost.Down
