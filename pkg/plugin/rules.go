@@ -15,6 +15,7 @@ const (
 	watcherTick = 1500 * time.Millisecond
 
 	// A running kubelet gets this long to open a stream. Each timeout doubles it, up to maxPatience.
+	// It is also the gap if kubelet, up to 1.36, drops a new client before that has a stream.
 	watcherPatience  = 3 * time.Second
 	registerPatience = 15 * time.Second
 	maxPatience      = 2 * time.Minute

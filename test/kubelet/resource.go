@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -98,6 +99,7 @@ func (k *Kubelet) connect(running context.Context, name, socket string, route pl
 	k.update(func() {
 		r := k.resource(name)
 		r.conn, r.Route, r.Socket, r.Prefers = conn, route, socket, options.GetGetPreferredAllocationAvailable()
+		r.newest = cmp.Or(r.newest, conn) // another connection may have failed meanwhile
 		r.streams[socket] = conn
 	})
 	k.tasks.Go(func() {
