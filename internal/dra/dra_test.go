@@ -151,11 +151,11 @@ func TestSlicesFollowTheNodeWithOneWriteForEachChange(t *testing.T) {
 	r.awaitDevices(second)
 	r.Remove("mlx5_1")
 	r.awaitDevices()
-	health, err := r.kubelet.Health()
-	if err != nil || len(health) != 2 || health[0].GetHealth().String() != "UNHEALTHY" ||
-		!strings.Contains(health[0].GetMessage(), "subnet manager") || !strings.Contains(health[1].GetMessage(), "is lost") {
-		t.Errorf("the health stream has %v, %v", health, err)
-	}
+	r.await("both causes in the health stream", func() bool { // an adapter that leaves may be withheld before it is lost
+		health, _ := r.kubelet.Health()
+		return len(health) == 2 && health[0].GetHealth().String() == "UNHEALTHY" &&
+			strings.Contains(health[0].GetMessage(), "subnet manager") && strings.Contains(health[1].GetMessage(), "is lost")
+	})
 	r.SetState("mlx5_0", 1, simhost.Active)
 	r.awaitDevices(first)
 	r.api.With((*apiserver.Objects).DeleteSlices)
