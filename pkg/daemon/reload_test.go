@@ -5,10 +5,11 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/pprof"
 	"syscall"
 	"testing"
-
-	"go.uber.org/goleak"
+	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/apiserver"
 )
@@ -115,17 +116,16 @@ func TestLabelsAreWatchedOnlyWhileTheConfigUsesThem(t *testing.T) {
 	r.configure()
 	r.start()
 	r.awaitLog("no pool")
-	r.configure(plain) // once this applies, every task has started
+	r.configure(plain)
 	r.awaitSlots("plain", 1, 1)
 	if api.Requests.Load() > 0 {
 		t.Error("the API server was asked with no need")
 	}
-	goroutines := goleak.IgnoreCurrent()
 	openFiles := func() int {
 		files, _ := filepath.Glob("/proc/self/fd/*")
 		return len(files)
 	}
-	files := openFiles()
+	goroutines, files := runtime.NumGoroutine(), openFiles()
 
 	api.Answer(http.StatusForbidden)
 	r.configure(labelled, entry("plain", 5, ""))
@@ -136,14 +136,19 @@ func TestLabelsAreWatchedOnlyWhileTheConfigUsesThem(t *testing.T) {
 	api.Label(nil)
 	r.await("the pool to close", func() bool { return !r.kubelet.State("rdma/ib").Live })
 
-	for range 5 {
+	const watches = 16
+	for range watches {
 		r.configure(plain)
 		r.await("the watch to end", func() bool { return api.Watches.Load() == 0 })
 		r.configure(plain, labelled)
 		r.await("a watch", func() bool { return api.Watches.Load() == 1 })
 	}
 	r.configure(plain)
-	r.await("goroutines and files to go", func() bool {
-		return openFiles() <= files && goleak.Find(goroutines) == nil
-	})
+	// A leak adds at least one for each watch. A task that started after the first count adds a few.
+	if r.kubelet.Await(time.Minute, func() bool {
+		return api.Watches.Load() == 0 && runtime.NumGoroutine() < goroutines+watches/2 && openFiles() < files+watches/2
+	}) != nil {
+		_ = pprof.Lookup("goroutine").WriteTo(t.Output(), 1) // only a help for the reader
+		t.Errorf("%d goroutines and %d files have become %d and %d", goroutines, files, runtime.NumGoroutine(), openFiles())
+	}
 }
