@@ -14,7 +14,7 @@ builds:
     goarch: [amd64, arm64]
     # Nothing of the machine or the time goes into a binary.
     flags: [-trimpath, -buildvcs=false]
-    tags: [grpcnotrace]
+    tags: [grpcnotrace, urfave_cli_no_template]
     ldflags: ["-s -w -X main.buildVersion={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
   - <<: *build

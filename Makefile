@@ -5,6 +5,8 @@ IMAGE      ?= localhost/$(NAME):dev
 ENGINE     ?= $(firstword $(foreach e,docker podman buildah,$(shell command -v $(e))))
 KUBERNETES ?= 1.37.2
 BINARY     := bin/linux-$(ARCH)/$(NAME)
+# These tags leave out text/template, which would keep the linker from dropping unused methods.
+BUILD_TAGS := grpcnotrace,urfave_cli_no_template
 # The race detector needs a C compiler. Without one the tests still run.
 RACE       := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
@@ -14,7 +16,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Compile into bin/ (ARCH=amd64|arm64)
-	@CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -tags grpcnotrace \
+	@CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -tags $(BUILD_TAGS) \
 		-ldflags '-s -w -X main.buildVersion=$(VERSION)' -o $(dir $(BINARY)) ./cmd/...
 
 image: build ## Build the image with docker, podman or buildah (IMAGE, ARCH, BASE_IMAGE, ENGINE)
@@ -22,7 +24,7 @@ image: build ## Build the image with docker, podman or buildah (IMAGE, ARCH, BAS
 		$(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) --file images/Dockerfile --tag $(IMAGE) bin
 
 dist: ## Build every artifact of a release into dist/, and publish nothing; needs root (REPOSITORY)
-	deployment/package/dist.sh
+	tools/dist.sh
 
 demo: ## Watch the plugin work on a simulated host; needs only Go
 	@echo "Compiling. The first time, that takes a minute or two." >&2
@@ -32,10 +34,10 @@ test: ## Run the tests that need only Go
 	go test $(RACE) $(TESTFLAGS) ./...
 
 test-arm64: ## Run the demo and those tests as arm64 programs, under qemu-user
-	test/scripts/arm64.sh
+	tools/arm64.sh
 
-lint: ## Run the linters, the tests of the alerts, and apidiff
-	test/scripts/lint.sh
+lint: ## Run the linters, and the tests of the alerts
+	tools/lint.sh
 
 fuzz: ## Fuzz the config parser for a minute
 	go test ./pkg/config -run '^$$' -fuzz FuzzParse -fuzztime 1m
@@ -51,11 +53,11 @@ e2e-old: ## Run e2e on Kubernetes 1.34 and 1.23
 	test/e2e/run.sh 1.23.6 $(TESTFLAGS)
 
 e2e-dist: dist ## Check dist/, and run the chart's e2e tests with its image and its chart
-	test/scripts/dist.sh
+	tools/check-dist.sh
 	DIST=1 test/e2e/run.sh $(KUBERNETES) -test.run 'TestChartUpgrades|TestDRAPairs'
 
 e2e-reboot: dist ## Install the deb under systemd in QEMU, and reboot with a pod running
-	test/hostservice/run.sh $(KUBERNETES)
+	test/reboot/run.sh $(KUBERNETES)
 
 e2e-all: e2e e2e-rdma e2e-old e2e-dist e2e-reboot soak test-arm64 ## Run all of those, the soak test and test-arm64
 

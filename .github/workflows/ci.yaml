@@ -21,14 +21,14 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/k8s-rdma-shared-dp
-          key: tools-${{ hashFiles('tools/*/go.mod', 'test/scripts/tool.sh') }}
+          key: tools-${{ hashFiles('tools/*/go.mod', 'tools/tool.sh') }}
       - uses: actions/cache@v4
         with:
           path: |
             ~/.cache/go-build
             /go/pkg/mod
           key: go-${{ hashFiles('go.sum') }}
-      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE" && test/scripts/need.sh bzip2
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE" && tools/need.sh bzip2
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

@@ -13,9 +13,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){name: main}) }
@@ -27,11 +27,11 @@ func TestCommands(t *testing.T) {
 		Dir: "testdata", RequireExplicitExec: true, UpdateScripts: os.Getenv("UPDATE") != "",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
-			h := simhost.New(filepath.Join(env.WorkDir, "host"))
-			h.Add(simhost.GPUNode(4)[:3]...)
-			h.SetState("mlx5_2", 1, simhost.Init)
-			h.Add(simhost.Adapter{Name: "irdma0", PCI: "0000:b5:00.0", ID: "8086:159b", Driver: "ice", NUMANode: -1, NoUmad: true, Ports: []simhost.Port{
-				{Layer: simhost.Ethernet, Netdev: "ens801f0np0"}, {Layer: simhost.Ethernet, State: simhost.Down, Netdev: "ens801f1np1"},
+			h := fakehost.New(filepath.Join(env.WorkDir, "host"))
+			h.Add(fakehost.GPUNode(4)[:3]...)
+			h.SetState("mlx5_2", 1, fakehost.Init)
+			h.Add(fakehost.Adapter{Name: "irdma0", PCI: "0000:b5:00.0", ID: "8086:159b", Driver: "ice", NUMANode: -1, NoUmad: true, Ports: []fakehost.Port{
+				{Layer: fakehost.Ethernet, Netdev: "ens801f0np0"}, {Layer: fakehost.Ethernet, State: fakehost.Down, Netdev: "ens801f1np1"},
 			}})
 			h.Bond("bond0", "ens801f0np0")
 			h.Stack("bond0.100", "bond0")
@@ -44,23 +44,23 @@ func TestSignals(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
-			h := simhost.New(t.TempDir())
-			h.Add(simhost.GPUNode(1)...)
-			k := &kubelet.Kubelet{HostRoot: h.Root}
+			h := fakehost.New(t.TempDir())
+			h.Add(fakehost.GPUNode(1)...)
+			k := &fakekubelet.Kubelet{HostRoot: h.Root}
 			k.Start()
 			defer k.Stop()
-			awaitStream := func(p *process.Process, after int) {
+			awaitStream := func(p *rig.Process, after int) {
 				t.Helper()
 				if k.Await(time.Minute, func() bool { s := k.State("rdma/ib"); return s.Live && s.Streams > after }) != nil {
 					t.Fatalf("no stream after stream %d:\n%s", after, p.Log)
 				}
 			}
 			args := []string{"-host-root", h.Root, "-config-file", "../../configs/default.json"}
-			killed := process.Start(name, args...)
+			killed := rig.Start(name, args...)
 			awaitStream(killed, 0)
 			_ = killed.Stop(syscall.SIGKILL)
 
-			p := process.Start(name, args...)
+			p := rig.Start(name, args...)
 			defer p.Kill() //nolint:errcheck // Only if the test has failed.
 			awaitStream(p, 1)
 			for range 500 {
@@ -85,9 +85,9 @@ func TestStderrThatIsFullOrClosedStopsNothing(t *testing.T) {
 	for _, state := range []string{"full", "closed"} {
 		t.Run(state, func(t *testing.T) {
 			t.Parallel()
-			h := simhost.New(t.TempDir())
-			h.Add(simhost.GPUNode(1)...)
-			k := &kubelet.Kubelet{HostRoot: h.Root}
+			h := fakehost.New(t.TempDir())
+			h.Add(fakehost.GPUNode(1)...)
+			k := &fakekubelet.Kubelet{HostRoot: h.Root}
 			k.Start()
 			defer k.Stop()
 			reader, writer, err := os.Pipe()
@@ -120,12 +120,12 @@ func TestStderrThatIsFullOrClosedStopsNothing(t *testing.T) {
 }
 
 func TestExplainGivesTheRunningPluginsAnswer(t *testing.T) {
-	h := simhost.New(t.TempDir())
-	h.Add(simhost.GPUNode(2)...)
+	h := fakehost.New(t.TempDir())
+	h.Add(fakehost.GPUNode(2)...)
 	const config = `{"configList": [{"resourceName": "ib", "rdmaHcaMax": 7, "devices": "ib*", "health": {"minActiveDevices": "all"}}]}`
 	h.Write("/config.json", config)
 	flags := []string{"--host-root", h.Root, "--config-file", h.Path("/config.json"), "--state-dir", "/run/state"}
-	p := process.Start(name, flags...)
+	p := rig.Start(name, flags...)
 	defer p.Stop(syscall.SIGKILL) //nolint:errcheck // The test is over.
 	for _, step := range []struct {
 		logged string
@@ -134,7 +134,7 @@ func TestExplainGivesTheRunningPluginsAnswer(t *testing.T) {
 		{"pool offers slots", func() { h.Remove("mlx5_1") }},
 		{"is lost", func() { h.Write("/config.json", strings.Replace(config, "Max", "Maxx", 1)) }},
 	} {
-		if new(kubelet.Kubelet).Await(time.Minute, func() bool { return p.Log.Count(step.logged) > 0 }) != nil {
+		if new(fakekubelet.Kubelet).Await(time.Minute, func() bool { return p.Log.Count(step.logged) > 0 }) != nil {
 			t.Fatal(p.Log)
 		}
 		step.next()

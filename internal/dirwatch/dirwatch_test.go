@@ -12,13 +12,13 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 type probe struct {
 	paths sync.Map
 	polls atomic.Int64
-	log   process.Log
+	log   rig.Log
 }
 
 func start(t *testing.T, w *Watcher) *probe {

@@ -21,10 +21,10 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/apiserver"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 const (
@@ -35,21 +35,21 @@ const (
 
 // A rig is the daemon with both front ends, beside stand-ins for kubelet and the API server.
 type rig struct {
-	*simhost.Host
+	*fakehost.Host
 	t       *testing.T
 	api     *apiserver.Server
-	kubelet *kubelet.Kubelet
-	log     process.Log
+	kubelet *fakekubelet.Kubelet
+	log     rig.Log
 	started int
 }
 
 func newRig(t *testing.T, adapters int, more string) *rig {
 	t.Helper()
 	t.Parallel()
-	r := &rig{Host: simhost.New(t.TempDir()), t: t, api: apiserver.Start(t, nil)}
-	r.Add(simhost.GPUNode(adapters)...)
+	r := &rig{Host: fakehost.New(t.TempDir()), t: t, api: apiserver.Start(t, nil)}
+	r.Add(fakehost.GPUNode(adapters)...)
 	r.configure("/config.json", more)
-	r.kubelet = &kubelet.Kubelet{HostRoot: r.Root, Tick: 20 * time.Millisecond, KeyedByPath: true}
+	r.kubelet = &fakekubelet.Kubelet{HostRoot: r.Root, Tick: 20 * time.Millisecond, KeyedByPath: true}
 	r.kubelet.Start()
 	t.Cleanup(r.kubelet.Stop)
 	return r
@@ -147,7 +147,7 @@ func TestSlicesFollowTheNodeWithOneWriteForEachChange(t *testing.T) {
 		}
 	})
 
-	r.SetState("mlx5_0", 1, simhost.Init)
+	r.SetState("mlx5_0", 1, fakehost.Init)
 	r.awaitDevices(second)
 	r.Remove("mlx5_1")
 	r.awaitDevices()
@@ -156,7 +156,7 @@ func TestSlicesFollowTheNodeWithOneWriteForEachChange(t *testing.T) {
 		return len(health) == 2 && health[0].GetHealth().String() == "UNHEALTHY" &&
 			strings.Contains(health[0].GetMessage(), "subnet manager") && strings.Contains(health[1].GetMessage(), "is lost")
 	})
-	r.SetState("mlx5_0", 1, simhost.Active)
+	r.SetState("mlx5_0", 1, fakehost.Active)
 	r.awaitDevices(first)
 	r.api.With((*apiserver.Objects).DeleteSlices)
 	r.awaitDevices(first)
@@ -202,7 +202,7 @@ func TestPrepareGivesWhatTheDevicePluginGives(t *testing.T) {
 
 	r.Remove("mlx5_1")
 	r.awaitDevices(first)
-	r.Add(simhost.GPUNode(2)[1])
+	r.Add(fakehost.GPUNode(2)[1])
 	r.awaitDevices(first, second)
 	stop()
 	if got := r.inject(both, "nic1"); !strings.HasPrefix(got, "[uverbs2]") {
@@ -232,7 +232,7 @@ func TestOnlyTheNewestInstancePublishes(t *testing.T) {
 	r.configure("/new.json", perDevice+`, "exclude": {"ifNames": "ib0"}`)
 	_, stop := r.start("/new.json")
 	r.awaitDevices(second)
-	r.SetState("mlx5_1", 1, simhost.Down)
+	r.SetState("mlx5_1", 1, fakehost.Down)
 	r.awaitDevices()
 	if writes := r.api.Writes(); writes != 3 {
 		t.Errorf("two instances made %d writes, want 3", writes)

@@ -13,7 +13,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 const (
@@ -24,15 +24,15 @@ const (
 )
 
 type fixture struct {
-	*simhost.Host
+	*fakehost.Host
 	t     *testing.T
 	store *Store
 }
 
 func newFixture(t *testing.T) fixture {
 	t.Helper()
-	h := simhost.New(t.TempDir())
-	h.Add(simhost.GPUNode(2)...)
+	h := fakehost.New(t.TempDir())
+	h.Add(fakehost.GPUNode(2)...)
 	return fixture{h, t, NewStore(h.Root)}
 }
 
@@ -98,7 +98,7 @@ func TestNamesAreStableAndFollowTheHardware(t *testing.T) {
 	f.sync(whole + each)
 	f.expect("k8s-rdma-shared-dp/rdma=rdma_ib", "")
 
-	f.Add(simhost.GPUNode(2)...)
+	f.Add(fakehost.GPUNode(2)...)
 	f.sync(whole + each)
 	f.expect("k8s-rdma-shared-dp/rdma=rdma_ib", "uverbs2 uverbs3")
 	f.expect("k8s-rdma-shared-dp/rdma=rdma_each:"+second, "uverbs3 rdma_cm")

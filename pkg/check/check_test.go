@@ -8,14 +8,14 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 // goodPod can open one RoCE adapter of the host's two, and has a GID on it.
-func goodPod(t *testing.T) (*simhost.Host, *Pod) {
+func goodPod(t *testing.T) (*fakehost.Host, *Pod) {
 	t.Helper()
-	h := simhost.New(t.TempDir())
-	h.Add(simhost.Adapter{Name: "mlx5_0", PCI: "0000:01:00.0", Ports: simhost.RoCE("")}, simhost.Adapter{Name: "mlx5_1", PCI: "0000:02:00.0"})
+	h := fakehost.New(t.TempDir())
+	h.Add(fakehost.Adapter{Name: "mlx5_0", PCI: "0000:01:00.0", Ports: fakehost.RoCE("")}, fakehost.Adapter{Name: "mlx5_1", PCI: "0000:02:00.0"})
 	h.Delete("/dev/infiniband/uverbs1")
 	for index, gid := range map[string][3]string{
 		"0": {"fe80:0000:0000:0000:0000:0000:0000:0001", "RoCE v2", "net1"},
@@ -34,14 +34,14 @@ func goodPod(t *testing.T) (*simhost.Host, *Pod) {
 	}
 }
 
-func withInfiniBand(h *simhost.Host, p *Pod, pkey string) {
+func withInfiniBand(h *fakehost.Host, p *Pod, pkey string) {
 	h.MakeFile("uverbs1")
 	h.Write(h.Dir("mlx5_1")+"/ports/1/pkeys/0", pkey)
 	p.Granted = nil
 }
 
 func TestDemandsAndVariables(t *testing.T) {
-	type host = simhost.Host
+	type host = fakehost.Host
 	all := []string{"nccl", "ucx", "nvshmem", "mooncake"}
 	for name, c := range map[string]struct {
 		change  func(*host, *Pod)
@@ -57,11 +57,11 @@ func TestDemandsAndVariables(t *testing.T) {
 		"the grant was renamed":  {func(h *host, _ *Pod) { h.Rename("mlx5_0", "other") }, Demands{Presets: all[:1]}, "false map[]"},
 		"only another pod's device works": {func(h *host, _ *Pod) {
 			h.MakeFile("uverbs1")
-			h.SetState("mlx5_0", 1, simhost.Down)
+			h.SetState("mlx5_0", 1, fakehost.Down)
 		}, Demands{}, "false map[]"},
 		"a dead rail": {func(h *host, p *Pod) {
 			withInfiniBand(h, p, "0xffff")
-			h.SetState("mlx5_1", 1, simhost.Down)
+			h.SetState("mlx5_1", 1, fakehost.Down)
 		}, Demands{Devices: 2}, "false map[]"},
 	} {
 		h, pod := goodPod(t)
@@ -73,7 +73,7 @@ func TestDemandsAndVariables(t *testing.T) {
 }
 
 func TestEachFindingNamesItsFix(t *testing.T) {
-	type host = simhost.Host
+	type host = fakehost.Host
 	for name, c := range map[string]struct {
 		spoil func(*host, *Pod)
 		worst Level
@@ -83,7 +83,7 @@ func TestEachFindingNamesItsFix(t *testing.T) {
 		"no request":      {func(h *host, _ *Pod) { h.Delete("/dev/infiniband") }, Failure, "resources.limits"},
 		"no adapter":      {func(h *host, _ *Pod) { h.Delete("/sys/class/infiniband") }, Failure, "netns shared"},
 		"only a mount":    {func(_ *host, p *Pod) { p.Open = func(string) error { return syscall.EPERM } }, Failure, "a mount of /dev/infiniband is not enough"},
-		"port in INIT":    {func(h *host, _ *Pod) { h.SetState("mlx5_0", 1, simhost.Init) }, Failure, "subnet manager"},
+		"port in INIT":    {func(h *host, _ *Pod) { h.SetState("mlx5_0", 1, fakehost.Init) }, Failure, "subnet manager"},
 		"only a veth":     {func(_ *host, p *Pod) { p.Addresses = nil }, Failure, "macvlan"},
 		"link-local":      {func(_ *host, p *Pod) { p.Addresses["net1"] = p.Addresses["net1"][:1] }, Warning, "give net1 an IP address"},
 		"iWARP":           {func(h *host, p *Pod) { p.Addresses = nil; h.Write(h.Dir("mlx5_0")+"/node_type", "4: RNIC") }, OK, "is ACTIVE"},
@@ -93,7 +93,7 @@ func TestEachFindingNamesItsFix(t *testing.T) {
 		"one port of two": {func(h *host, p *Pod) { h.MakeFile("uverbs1"); p.Granted, p.Addresses = nil, nil }, Warning, "no usable GID"},
 		"low limit":       {func(_ *host, p *Pod) { p.MayLockMemory, p.LockedMemory = false, 8<<20 }, Failure, "LimitMEMLOCK=infinity"},
 		"slow rail": {func(h *host, p *Pod) {
-			h.Add(simhost.Adapter{Name: "mlx5_2", PCI: "0000:03:00.0"})
+			h.Add(fakehost.Adapter{Name: "mlx5_2", PCI: "0000:03:00.0"})
 			h.MakeFile("uverbs1")
 			h.SetRate("mlx5_2", 1, 100)
 			p.Granted = nil

@@ -6,19 +6,19 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 func TestCapacityFollowsTheHardware(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 0)
-	r.Add(simhost.Adapter{PCI: "0000:01:00.0", Ports: simhost.RoCE("eno1")})
+	r.Add(fakehost.Adapter{PCI: "0000:01:00.0", Ports: fakehost.RoCE("eno1")})
 	r.configure(entry("ib", 3, `"deviceFiles": ["uverbs", "rdma_cm"]`))
 	r.start()
 	r.awaitSlots("ib", 0, 0)
 	r.expectLogged("level=WARN", 0)
 
-	adapters := simhost.GPUNode(2)
+	adapters := fakehost.GPUNode(2)
 	r.Add(adapters...) // the driver loads late
 	r.awaitGrant("mlx5_0,mlx5_1 rdma_cm uverbs0 uverbs1")
 	r.Remove("mlx5_0") // and reloads
@@ -53,9 +53,9 @@ func TestHealthFollowsPortsAfterTheGracePeriod(t *testing.T) {
 	r.configure(entry("ib", 3, `"health": {"gracePeriodSeconds": 1}`), entry("patient", 3, `"health": {"gracePeriodSeconds": 9999}`), entry("plain", 3, ""))
 	r.start()
 	r.awaitSlots("ib", 3, 3)
-	r.SetState("mlx5_0", 1, simhost.Init)
+	r.SetState("mlx5_0", 1, fakehost.Init)
 	r.awaitSlots("ib", 0, 3)
-	r.SetState("mlx5_0", 1, simhost.Active)
+	r.SetState("mlx5_0", 1, fakehost.Active)
 	r.awaitSlots("ib", 3, 3)
 	for _, name := range []string{"rdma/patient", "rdma/plain"} {
 		if lists := r.kubelet.State(name).Lists; lists != 1 {
@@ -69,7 +69,7 @@ func TestHealthFollowsPortsAfterTheGracePeriod(t *testing.T) {
 func TestRescansThatFindNothingNewLogNothing(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 3)
-	r.SetState("mlx5_0", 1, simhost.Down)
+	r.SetState("mlx5_0", 1, fakehost.Down)
 	r.Delete("/dev/infiniband/umad1")
 	r.Delete("/dev/infiniband/umad2")
 	r.logAll()

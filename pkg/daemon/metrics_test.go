@@ -12,8 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
 )
 
 // scrape returns "" while nothing answers.
@@ -46,7 +46,7 @@ func TestMetricsNameALostAdapterAndWhoHoldsAndUsesIt(t *testing.T) {
 			r.configure(entry("ib", 2, ""))
 			r.startWithMetrics()
 			r.awaitSlots("ib", 2, 2)
-			uid := kubelet.PodUID("trainer")
+			uid := fakekubelet.PodUID("trainer")
 			folder = strings.NewReplacer("UID", uid, "U_ID", strings.ReplaceAll(uid, "-", "_")).Replace(folder)
 			r.Write("/sys/fs/cgroup"+folder+"/rdma.current", "mlx5_0 hca_handle=1 hca_object=6 \nmlx5_1 hca_handle=0 hca_object=0 ")
 			if name != "cgroup v1" {
@@ -57,7 +57,7 @@ func TestMetricsNameALostAdapterAndWhoHoldsAndUsesIt(t *testing.T) {
 				must(t, err)
 			}
 			r.Remove("mlx5_1")
-			r.Add(simhost.GPUNode(3)[2])
+			r.Add(fakehost.GPUNode(3)[2])
 			for _, series := range []string{
 				`pool_device_info{device="mlx5_2"`,
 				`device_problem{cause="lost",device="mlx5_1",missed="true",resource="rdma/ib"} 1`,
@@ -81,7 +81,7 @@ func TestMetricsNameALostAdapterAndWhoHoldsAndUsesIt(t *testing.T) {
 func TestMetricsFollowPoolsAndPods(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 2)
-	r.SetState("mlx5_1", 1, simhost.Down)
+	r.SetState("mlx5_1", 1, fakehost.Down)
 	predecessor, err := (&net.ListenConfig{}).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)
 	r.options.HTTPAddress = predecessor.Addr().String()

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/apiserver"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 )
 
 func TestEachWayOfSavingApplies(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/apiserver"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 func (r *rig) reportTo(api *apiserver.Server) {
@@ -42,7 +42,7 @@ func TestNodeConditionAndEventsFollowTheNode(t *testing.T) {
 	r := newRigWithState(t, 3)
 	api := apiserver.Start(t, nil)
 	r.reportTo(api)
-	r.SetState("mlx5_2", 1, simhost.Down) // it has never had a cable
+	r.SetState("mlx5_2", 1, fakehost.Down) // it has never had a cable
 	health := `"health": {"gracePeriodSeconds": 0}`
 	r.configure(entry("ib", 1, health), entry("twin", 1, health), `{"resourceName": "roce", "rdmaHcaMax": 1, "selectors": {"linkTypes": "ether"}}`)
 	api.Answer(http.StatusInternalServerError)
@@ -52,10 +52,10 @@ func TestNodeConditionAndEventsFollowTheNode(t *testing.T) {
 	api.Answer(http.StatusOK)
 	r.awaitReport(api, "True RDMAIsHealthy: adapters in each pool: rdma/ib: 3, rdma/twin: 3, rdma/roce: 0")
 
-	r.SetState("mlx5_0", 1, simhost.Down)
+	r.SetState("mlx5_0", 1, fakehost.Down)
 	r.awaitReport(api, "False LinkDown: mlx5_0 port 1 is DOWN", "LinkDown")
 	r.restart()
-	r.SetState("mlx5_0", 1, simhost.Active)
+	r.SetState("mlx5_0", 1, fakehost.Active)
 	r.awaitReport(api, "True", "LinkDown", "LinkDownResolved")
 	r.Write("/config/config.json", "{")
 	r.awaitReport(api, "False ConfigRefused", "LinkDown", "LinkDownResolved", "ConfigRefused")
@@ -72,7 +72,7 @@ func TestFlapsCauseFewWrites(t *testing.T) {
 	r.start()
 	for i := range 60 {
 		r.awaitSlots("ib", 1-i%2, 1)
-		r.SetState("mlx5_0", 1, []string{simhost.Down, simhost.Active}[i%2])
+		r.SetState("mlx5_0", 1, []string{fakehost.Down, fakehost.Active}[i%2])
 		r.MakeFile(fmt.Sprint("event", i))
 	}
 	// An update is one condition and one Event. There are ten at once, and then one in 30 s.
@@ -90,9 +90,9 @@ func TestAProblemIsNotResolvedByARestartOrByNewWords(t *testing.T) {
 	r.start()
 	r.awaitReport(api, "False AdapterWithheld", "AdapterWithheld")
 	r.restart()
-	r.SetState("mlx5_0", 1, simhost.Down)
+	r.SetState("mlx5_0", 1, fakehost.Down)
 	r.awaitReport(api, "False LinkDown: mlx5_0 port 1 is DOWN", "AdapterWithheld", "LinkDown")
-	r.SetState("mlx5_0", 1, simhost.Init)
+	r.SetState("mlx5_0", 1, fakehost.Init)
 	r.awaitReport(api, "False LinkDown: mlx5_0 port 1 is INIT", "AdapterWithheld", "LinkDown", "LinkDown")
 	if writes := api.Writes(); writes != 6 {
 		t.Errorf("three conditions and three Events took %d writes", writes)

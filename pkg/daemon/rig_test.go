@@ -16,31 +16,31 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // A rig is a daemon on a simulated host, beside a stand-in kubelet.
 type rig struct {
-	*simhost.Host
+	*fakehost.Host
 	t       testing.TB
-	kubelet *kubelet.Kubelet
+	kubelet *fakekubelet.Kubelet
 	options Options
 	hangups chan os.Signal
-	log     process.Log
+	log     rig.Log
 	stop    func()
 }
 
 // newRig has that many adapters. Its daemon is not started yet.
 func newRig(tb testing.TB, adapters int) *rig {
 	tb.Helper()
-	r := &rig{Host: simhost.New(tb.TempDir()), t: tb, hangups: make(chan os.Signal)}
-	r.Add(simhost.GPUNode(adapters)...)
+	r := &rig{Host: fakehost.New(tb.TempDir()), t: tb, hangups: make(chan os.Signal)}
+	r.Add(fakehost.GPUNode(adapters)...)
 	r.Mkdir("/config")
-	r.kubelet = &kubelet.Kubelet{HostRoot: r.Root}
+	r.kubelet = &fakekubelet.Kubelet{HostRoot: r.Root}
 	r.kubelet.Start()
 	tb.Cleanup(r.kubelet.Stop)
 	r.options = Options{

@@ -13,7 +13,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 const strict = `"allocationMode": "perDevice", "health": {"gracePeriodSeconds": 0}`
@@ -41,7 +41,7 @@ func TestStuckAdapterCountsAsDownAndHoldsNothingUp(t *testing.T) {
 			if _, err := r.kubelet.Allocate("rdma/ib", "0000:14:00.0-0"); err == nil {
 				t.Error("a removed device was handed out")
 			}
-			r.SetState("mlx5_2", 1, simhost.Down)
+			r.SetState("mlx5_2", 1, fakehost.Down)
 			r.awaitSlots("ib", 0, 3)
 			if open := descriptorsOf(r.Path(state)); open != 2 { // one is the test's
 				t.Errorf("the stuck file is open %d times, want 2", open)
@@ -103,7 +103,7 @@ func TestFlapIsSummarisedAndCountsAsDown(t *testing.T) {
 	r.start()
 	for i := range 20 {
 		r.awaitSlots("ib", 1-i%2, 1)
-		r.SetState("mlx5_0", 1, []string{simhost.Down, simhost.Active}[i%2])
+		r.SetState("mlx5_0", 1, []string{fakehost.Down, fakehost.Active}[i%2])
 		r.MakeFile(strings.Repeat("e", i+1)) // in place of a link event
 	}
 	r.awaitSlots("ib", 1, 1)

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 const stateFile = "/run/state/state.json"
@@ -84,8 +84,8 @@ func TestLostAdapterAndUsedUpGraceOutlastARestart(t *testing.T) {
 	r.Remove("mlx5_2")
 	r.awaitLog("mlx5_2 (0000:1b:00.0) is lost")
 	r.awaitSlots("ib", 0, 3)
-	dead := simhost.GPUNode(3)[2]
-	dead.Ports[0].State = simhost.Down
+	dead := fakehost.GPUNode(3)[2]
+	dead.Ports[0].State = fakehost.Down
 	r.Add(dead)
 	r.awaitLog("mlx5_2 joined")
 	r.restart()

@@ -11,8 +11,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/apiserver"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -20,7 +20,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type labels = map[string]string
 
 // follow returns a function that waits for the next update, and checks it.
-func follow(t *testing.T, api *apiserver.Server, log *process.Log) (expect func(want string)) {
+func follow(t *testing.T, api *apiserver.Server, log *rig.Log) (expect func(want string)) {
 	t.Helper()
 	updates := make(chan labels, 10)
 	var watcher sync.WaitGroup
@@ -44,7 +44,7 @@ func follow(t *testing.T, api *apiserver.Server, log *process.Log) (expect func(
 
 func TestEachChangeArrivesOnce(t *testing.T) {
 	api := apiserver.Start(t, nil)
-	expect := follow(t, api, &process.Log{})
+	expect := follow(t, api, &rig.Log{})
 	expect("map[]")
 	api.Label(labels{"a": "x"})
 	expect("map[a:x]")
@@ -59,7 +59,7 @@ func TestChangeBeforeTheFirstReadOrJustAfterItIsSeen(t *testing.T) {
 	api := apiserver.Start(t, nil)
 	api.Label(labels{"a": "before"})
 	api.LabelAfterRead(labels{"a": "after"})
-	expect := follow(t, api, &process.Log{})
+	expect := follow(t, api, &rig.Log{})
 	expect("map[a:before]")
 	expect("map[a:after]")
 }
@@ -67,7 +67,7 @@ func TestChangeBeforeTheFirstReadOrJustAfterItIsSeen(t *testing.T) {
 func TestFailingAPIServerIsReportedOnceAndOutlasted(t *testing.T) {
 	for want, status := range map[string]int{"EOF": 0, "allow get and watch on nodes": http.StatusForbidden} {
 		t.Run(want, func(t *testing.T) {
-			api, log := apiserver.Start(t, labels{"a": "x"}), &process.Log{}
+			api, log := apiserver.Start(t, labels{"a": "x"}), &rig.Log{}
 			api.Answer(status)
 			expect := follow(t, api, log)
 			for api.Requests.Load() < 3 || log.Count("ERROR") == 0 {

@@ -18,8 +18,8 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
+	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -33,7 +33,7 @@ var (
 var routes = []plugin.Route{plugin.Auto, plugin.Watcher, plugin.Legacy}
 
 type node struct {
-	*kubelet.Kubelet
+	*fakekubelet.Kubelet
 	t *testing.T
 }
 
@@ -41,7 +41,7 @@ type node struct {
 func newNode(t *testing.T) node {
 	t.Helper()
 	t.Parallel()
-	k := &kubelet.Kubelet{HostRoot: t.TempDir(), RootDir: longRoot, Tick: 20 * time.Millisecond}
+	k := &fakekubelet.Kubelet{HostRoot: t.TempDir(), RootDir: longRoot, Tick: 20 * time.Millisecond}
 	must(t, os.MkdirAll(k.Registry(), 0o755))
 	t.Cleanup(k.Stop)
 	return node{k, t}
@@ -49,7 +49,7 @@ func newNode(t *testing.T) node {
 
 type instance struct {
 	*plugin.Server
-	log  *process.Log
+	log  *rig.Log
 	stop func()
 }
 
@@ -61,7 +61,7 @@ func offer(slots int) plugin.Offer {
 }
 
 func (n node) serve(route plugin.Route, first plugin.Offer) instance {
-	log := &process.Log{}
+	log := &rig.Log{}
 	ctx, cancel := context.WithCancel(context.Background())
 	k := plugin.NewKubelet(ctx, n.HostRoot, n.RootDir, route, slog.New(slog.NewTextHandler(log, nil)))
 	server := plugin.NewServer(k, resource, first)
@@ -85,7 +85,7 @@ func (n node) await(what string, condition func() bool) {
 }
 
 // awaitSlots waits for a list of that length, on a stream later than the nth.
-func (n node) awaitSlots(slots, after int) (state kubelet.State) {
+func (n node) awaitSlots(slots, after int) (state fakekubelet.State) {
 	n.t.Helper()
 	n.await(fmt.Sprintf("%d slots after stream %d", slots, after), func() bool {
 		state = n.State(resource)

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
-	. "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost" //nolint:revive // The shapes read better without a prefix.
+	. "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host" //nolint:revive // The shapes read better without a prefix.
 )
 
 const pf, pf2 = "0000:3b:00.0", "0000:3b:00.1"

@@ -17,8 +17,8 @@ import (
 	"github.com/vishvananda/netlink/nl"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 func TestBurstMakesOneScanAndOneMoreOnceSettled(t *testing.T) {
@@ -55,7 +55,7 @@ func drain(c chan time.Duration) []time.Duration {
 
 func TestLinkEventsAreFilteredAndTheSubscriptionRenewed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var log process.Log
+		var log rig.Log
 		w := NewWatcher("/", slog.New(slog.NewTextHandler(&log, nil)))
 		w.links.Store(linksOf(Host{Devices: []Device{{Netdevs: []Netdev{{Name: "under-rxe", Index: 7}}}}}))
 		subscriptions, attempts := make(chan chan<- netlink.LinkUpdate, 1), 0
@@ -116,8 +116,8 @@ func TestLinkEventsAreFilteredAndTheSubscriptionRenewed(t *testing.T) {
 }
 
 func TestEventDuringTheFirstScanIsNotLost(t *testing.T) {
-	h := simhost.New(t.TempDir())
-	h.Add(simhost.GPUNode(1)...)
+	h := fakehost.New(t.TempDir())
+	h.Add(fakehost.GPUNode(1)...)
 	w := NewWatcher(h.Root, slog.New(slog.DiscardHandler))
 	subscription := make(chan chan<- netlink.LinkUpdate, 1)
 	w.subscribe = func(updates chan<- netlink.LinkUpdate, done <-chan struct{}) error {
@@ -134,7 +134,7 @@ func TestEventDuringTheFirstScanIsNotLost(t *testing.T) {
 		} else if len(subscription) == 0 {
 			t.Error("the first scan came before the subscription")
 		} else {
-			h.SetState("mlx5_0", 1, simhost.Down) // it is in no plan, so no poll sees this
+			h.SetState("mlx5_0", 1, fakehost.Down) // it is in no plan, so no poll sees this
 			<-subscription <- netlink.LinkUpdate{Link: &netlink.Device{}}
 		}
 	})
@@ -144,8 +144,8 @@ func TestEventDuringTheFirstScanIsNotLost(t *testing.T) {
 }
 
 func TestPollSeesWhatHasNoEvent(t *testing.T) {
-	h := simhost.New(t.TempDir())
-	h.Add(simhost.GPUNode(3)...)
+	h := fakehost.New(t.TempDir())
+	h.Add(fakehost.GPUNode(3)...)
 	s := newScanner(newTree(h.Root), nil)
 	plan := Plan{Poll: map[string]bool{"0000:13:00.0": false, "0000:1b:00.0": true}}
 	for _, step := range []struct {
@@ -156,8 +156,8 @@ func TestPollSeesWhatHasNoEvent(t *testing.T) {
 		{"nothing", func() {}, false},
 		{"a rate that no rule needs", func() { h.SetRate("mlx5_0", 1, 100) }, false},
 		{"a rate that a rule needs", func() { h.SetRate("mlx5_2", 1, 100) }, true},
-		{"a pooled port", func() { h.SetState("mlx5_0", 1, simhost.Down) }, true},
-		{"a port in no pool", func() { h.SetState("mlx5_1", 1, simhost.Down) }, false},
+		{"a pooled port", func() { h.SetState("mlx5_0", 1, fakehost.Down) }, true},
+		{"a port in no pool", func() { h.SetState("mlx5_1", 1, fakehost.Down) }, false},
 		{"a rename", func() { h.Rename("mlx5_1", "other") }, true},
 		{"a device file", func() { h.Delete("/dev/infiniband/rdma_cm") }, true},
 		{"the mode", func() { h.SetExclusive(true) }, true},
@@ -176,10 +176,10 @@ func TestPollSeesWhatHasNoEvent(t *testing.T) {
 }
 
 func TestScanAsksTheFirmwareForLittle(t *testing.T) {
-	h := simhost.New(t.TempDir())
-	h.Add(simhost.GPUNode(2)...)
+	h := fakehost.New(t.TempDir())
+	h.Add(fakehost.GPUNode(2)...)
 	h.AddBridges()
-	h.SetState("mlx5_1", 1, simhost.Down)
+	h.SetState("mlx5_1", 1, fakehost.Down)
 	var mu sync.Mutex
 	reads := map[string]int{}
 	tree := newTree(h.Root)

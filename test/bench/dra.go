@@ -4,8 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/apiserver"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 const (
@@ -33,7 +33,7 @@ func deviceWithdrawn(b *bench) ([]float64, error) {
 	b.host.Remove("mlx5_0")
 	err := b.awaitSlice(0)
 	took := time.Since(began)
-	b.host.Add(simhost.GPUNode(8)[0])
+	b.host.Add(fakehost.GPUNode(8)[0])
 	return milliseconds(took), err
 }
 

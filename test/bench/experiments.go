@@ -12,10 +12,10 @@ import (
 
 	"github.com/vishvananda/netlink"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/apiserver"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 // An experiment takes samples of one or more figures.
@@ -69,17 +69,17 @@ const (
 var resources = []string{"rdma/a", "rdma/b", "rdma/c", "rdma/one"}
 
 type bench struct {
-	host    *simhost.Host
-	kubelet *kubelet.Kubelet
+	host    *fakehost.Host
+	kubelet *fakekubelet.Kubelet
 	api     *apiserver.Server
 	binary  string
 	flags   []string
-	plugin  *process.Process
+	plugin  *rig.Process
 }
 
 // measure stops early, with three samples, where they are slow to get.
 func (e experiment) measure(binary string) (r result) {
-	b := &bench{kubelet: &kubelet.Kubelet{HostRoot: "/", Tick: e.watcher}, binary: binary}
+	b := &bench{kubelet: &fakekubelet.Kubelet{HostRoot: "/", Tick: e.watcher}, binary: binary}
 	if b.host, r.err = newHost(e.devices); r.err != nil {
 		return r
 	}
@@ -121,7 +121,7 @@ func (b *bench) time(change func(), healthy int, resources ...string) ([]float64
 	change()
 	var last time.Time
 	for _, resource := range resources {
-		var state kubelet.State
+		var state fakekubelet.State
 		if b.kubelet.Await(*limit, func() bool {
 			state = b.kubelet.State(resource)
 			return state.Live && state.ListedAt.After(began) && len(state.Healthy()) == healthy
@@ -138,7 +138,7 @@ func (b *bench) time(change func(), healthy int, resources ...string) ([]float64
 func milliseconds(d time.Duration) []float64 { return []float64{d.Seconds() * 1000} }
 
 func (b *bench) startPlugin() ([]float64, error) {
-	return b.time(func() { b.plugin = process.Start(b.binary, b.flags...) }, slots, resources...)
+	return b.time(func() { b.plugin = rig.Start(b.binary, b.flags...) }, slots, resources...)
 }
 
 func start(b *bench) ([]float64, error) {
@@ -160,7 +160,7 @@ func streamLost(b *bench) ([]float64, error) {
 func deviceRemoved(b *bench) ([]float64, error) {
 	took, err := b.time(func() { b.host.Remove("mlx5_0") }, 0, "rdma/one")
 	if err == nil {
-		_, err = b.time(func() { b.host.Add(simhost.GPUNode(8)[0]) }, slots, "rdma/one")
+		_, err = b.time(func() { b.host.Add(fakehost.GPUNode(8)[0]) }, slots, "rdma/one")
 	}
 	return took, err
 }
@@ -178,11 +178,11 @@ func linkDown(b *bench) ([]float64, error) {
 	if failure != nil {
 		return nil, failure
 	}
-	took, err := set(netlink.LinkSetDown, simhost.Down, 0)
+	took, err := set(netlink.LinkSetDown, fakehost.Down, 0)
 	if err != nil {
 		return nil, errors.Join(err, netlink.LinkSetUp(link))
 	}
-	_, err = set(netlink.LinkSetUp, simhost.Active, slots)
+	_, err = set(netlink.LinkSetUp, fakehost.Active, slots)
 	return took, errors.Join(err, failure)
 }
 

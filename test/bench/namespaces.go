@@ -12,7 +12,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 // insideVariable holds the folder that becomes the root of the namespaces.
@@ -46,7 +46,7 @@ func mountHost(binaries []string) (inside []string, err error) {
 	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""), unix.Mount("host", root, "tmpfs", 0, "nr_inodes=0")); err != nil {
 		return nil, fmt.Errorf("mount: %w", err)
 	}
-	host := simhost.New(root)
+	host := fakehost.New(root)
 	host.UseNetlink()
 	host.Mkdir("/proc")
 	host.Write("/usr/share/hwdata/pci.ids", "15b3  Mellanox Technologies") // a peer may insist on one
@@ -66,7 +66,7 @@ func mountHost(binaries []string) (inside []string, err error) {
 }
 
 // newHost replaces the host by one with n adapters, each with a real link that is up.
-func newHost(n int) (*simhost.Host, error) {
+func newHost(n int) (*fakehost.Host, error) {
 	links, err := netlink.LinkList()
 	if err != nil {
 		return nil, err
@@ -74,9 +74,9 @@ func newHost(n int) (*simhost.Host, error) {
 	for _, dir := range []string{"/sys", "/dev/infiniband", "/var"} {
 		err = errors.Join(err, os.RemoveAll(dir))
 	}
-	host := simhost.New("/")
+	host := fakehost.New("/")
 	host.UseNetlink()
-	host.Add(simhost.GPUNode(n)...)
+	host.Add(fakehost.GPUNode(n)...)
 	for i := range n {
 		name := "ib" + strconv.Itoa(i)
 		if i >= len(links)/2 { // the links of earlier hosts stay, with their peers

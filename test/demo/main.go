@@ -15,9 +15,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 const config = `{"configList": [
@@ -37,9 +37,9 @@ func main() {
 
 type demo struct {
 	out     io.Writer
-	host    *simhost.Host
-	kubelet *kubelet.Kubelet
-	plugin  *process.Process
+	host    *fakehost.Host
+	kubelet *fakekubelet.Kubelet
+	plugin  *rig.Process
 	binary  string
 	flags   []string
 }
@@ -50,17 +50,17 @@ func run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	defer os.RemoveAll(root)
-	d := demo{out: out, host: simhost.New(root), kubelet: &kubelet.Kubelet{HostRoot: root}}
+	d := demo{out: out, host: fakehost.New(root), kubelet: &fakekubelet.Kubelet{HostRoot: root}}
 	d.binary, d.flags = d.host.Path("plugin"), []string{"--host-root", root, "--config-file", d.host.Path("config.json"), "--state-dir", "/run/state"}
 	build := exec.CommandContext(ctx, "go", "build", "-o", d.binary, "github.com/k8srdmashareddp/k8s-rdma-shared-dp/cmd/k8s-rdma-shared-dp")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the plugin: %w\n%s", err, output)
 	}
-	d.host.Add(simhost.GPUNode(8)...)
+	d.host.Add(fakehost.GPUNode(8)...)
 	d.host.Write("config.json", config)
 	d.kubelet.Start()
 	defer d.kubelet.Stop()
-	d.plugin = process.Start(d.binary, d.flags...)
+	d.plugin = rig.Start(d.binary, d.flags...)
 	defer d.plugin.Stop(syscall.SIGTERM) //nolint:errcheck // The demo is over.
 	if err := d.play(ctx); err != nil {
 		return fmt.Errorf("%w\nThe plugin's log:\n%s", err, d.plugin.Log)

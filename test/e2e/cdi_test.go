@@ -11,12 +11,12 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 func TestRestartedContainersGetTodaysFilesThroughCDI(t *testing.T) {
 	host := newHost(t, 2)
-	host.Add(simhost.Adapter{Name: "mlx5_2", PCI: "0000:c0:00.0", Ports: simhost.RoCE("ens1")})
+	host.Add(fakehost.Adapter{Name: "mlx5_2", PCI: "0000:c0:00.0", Ports: fakehost.RoCE("ens1")})
 	install(t, host, "overlays/cdi", "")
 	awaitAllocatable(t, "rdma/ib", "1k")
 	awaitAllocatable(t, "rdma/roce", "63")
@@ -25,7 +25,7 @@ func TestRestartedContainersGetTodaysFilesThroughCDI(t *testing.T) {
 
 	host.Remove("mlx5_0")
 	awaitLog(t, "mlx5_0 left", 1)
-	host.Add(simhost.GPUNode(2)[0])
+	host.Add(fakehost.GPUNode(2)[0])
 	awaitLog(t, "mlx5_0 joined", 1)
 	expect(t, "the new number", host.DeviceFiles("mlx5_0")[0], "uverbs3")
 	both.restartContainer(t)

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 func draPool(slots int, more string) string {
@@ -134,11 +134,11 @@ func TestDRAFollowsTheNodeAndOutlastsRestarts(t *testing.T) {
 
 	t.Run("a dead link withdraws its adapter, shows in the pod, and stops no pod", func(t *testing.T) {
 		const health = ".status.containerStatuses[0].allocatedResourcesStatus[0].resources[0]"
-		host.SetState("mlx5_0", 1, simhost.Down)
+		host.SetState("mlx5_0", 1, fakehost.Down)
 		awaitPublished(t)
 		awaitValue(t, "pod/holder", health+".health", "Unhealthy")
 		awaitValue(t, "pod/holder", health+".message", "mlx5_0 port 1 is DOWN: check the cable and the switch port")
-		host.SetState("mlx5_0", 1, simhost.Active)
+		host.SetState("mlx5_0", 1, fakehost.Active)
 		awaitValue(t, "pod/holder", health+".health", "Healthy")
 		expectUntouched(t, holder)
 	})
@@ -167,7 +167,7 @@ func TestDRAFollowsTheNodeAndOutlastsRestarts(t *testing.T) {
 	t.Run("a container restarts with today's files while the driver is down", func(t *testing.T) {
 		host.Remove("mlx5_0")
 		awaitPublished(t)
-		host.Add(simhost.GPUNode(1)...)
+		host.Add(fakehost.GPUNode(1)...)
 		awaitPublished(t, 0)
 		helmUpgrade(t, chart, "--set", "nodeSelector.no=node")
 		awaitValue(t, "pods --namespace kube-system", ".items", "[]")

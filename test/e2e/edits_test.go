@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
 )
 
 const eightRails = `config.configList=[{"resourceName": "ib", "rdmaHcaMax": 63, "selectors": {"vendors": ["15b3"]}, "exclude": {"ifNames": ["ib8"]},

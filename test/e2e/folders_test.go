@@ -7,10 +7,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 // This needs no cluster, only the right to mount.
@@ -22,16 +22,16 @@ func TestReadOnlyOrFullFoldersAreLoggedAndRecoveredFrom(t *testing.T) {
 		"full CDI":          {"/var/run/cdi", "size=4k", "no space left on device"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			host := simhost.New(t.TempDir())
-			host.Add(simhost.GPUNode(1)...)
+			host := fakehost.New(t.TempDir())
+			host.Add(fakehost.GPUNode(1)...)
 			host.Mkdir(c.folder)
 			run(t, "", "mount", "-t", "tmpfs", "-o", "nr_inodes=99,"+c.options, "folder", host.Path(c.folder))
 			defer run(t, "", "umount", "--lazy", host.Path(c.folder))
 			_ = os.WriteFile(host.Path(c.folder+"/ballast"), []byte("takes the one block"), 0o644)
-			k := &kubelet.Kubelet{HostRoot: host.Root, Tick: cluster.Patience / 1000}
+			k := &fakekubelet.Kubelet{HostRoot: host.Root, Tick: cluster.Patience / 1000}
 			k.Start()
 			defer k.Stop()
-			plugin := process.Start(os.Getenv("SANDBOX")+"/k8s-rdma-shared-dp", "--host-root", host.Root, "--use-cdi", "--registration", "watcher")
+			plugin := rig.Start(os.Getenv("SANDBOX")+"/k8s-rdma-shared-dp", "--host-root", host.Root, "--use-cdi", "--registration", "watcher")
 			defer func() {
 				if err := plugin.Stop(syscall.SIGTERM); err != nil || t.Failed() {
 					t.Error(err, plugin.Log)

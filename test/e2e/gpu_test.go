@@ -14,14 +14,14 @@ import (
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 const gpuDriver = "gpu.nvidia.com"
 
 // ownRoots returns n adapters, each on a PCIe root of its own. The first half is on NUMA node 0.
-func ownRoots(n int) []simhost.Adapter {
-	adapters := simhost.GPUNode(n)
+func ownRoots(n int) []fakehost.Adapter {
+	adapters := fakehost.GPUNode(n)
 	for i := range adapters {
 		adapters[i].PCI = fmt.Sprintf("0000:%x0:01.0/0000:%[1]x1:00.0", i+1)
 	}

@@ -13,17 +13,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 const (
 	release        = "k8s-rdma-shared-dp"
-	releasedValues = "../released/testdata/ebd6a2d/values.yaml"
+	releasedValues = "../contract/testdata/f569ed7/values.yaml"
 )
 
 // copyChart returns a chart with one change: /sys is the simulated one.
-func copyChart(t *testing.T, host *simhost.Host, source string) string {
+func copyChart(t *testing.T, host *fakehost.Host, source string) string {
 	t.Helper()
 	chart := t.TempDir()
 	must(t, os.CopyFS(chart, os.DirFS(source)))

@@ -10,15 +10,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 const daemonSet = "daemonset/rdma-shared-dp-ds"
 
 // install applies a shipped kustomization with one change: /sys is the simulated
 // one. A config, if given, replaces the shipped one, and variables are added.
-func install(t *testing.T, host *simhost.Host, folder, config string, variables ...string) {
+func install(t *testing.T, host *fakehost.Host, folder, config string, variables ...string) {
 	t.Helper()
 	manifests := pointAt(t, host, kustomize(t, "../../deployment/"+folder))
 	for _, variable := range variables {
@@ -46,7 +46,7 @@ func kustomize(t *testing.T, folder string) string {
 	return kubectl(t, "kustomize", dir)
 }
 
-func pointAt(t *testing.T, host *simhost.Host, manifests string) string {
+func pointAt(t *testing.T, host *fakehost.Host, manifests string) string {
 	t.Helper()
 	return replaceOnce(t, manifests, "path: /sys", "path: "+host.Path("/sys"))
 }

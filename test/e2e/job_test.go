@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 // These need no cluster, only root.
@@ -20,8 +20,8 @@ func TestIPCLockCountsForNothingInAUserNamespace(t *testing.T) {
 }
 
 func TestExecBecomesTheCommand(t *testing.T) {
-	host := simhost.New(t.TempDir())
-	host.Add(simhost.GPUNode(1)...)
+	host := fakehost.New(t.TempDir())
+	host.Add(fakehost.GPUNode(1)...)
 	const job = `printf "[%s]" "$@" $(test $$ = $SELF && echo same) $(test $(ulimit -Sl) = $(ulimit -Hl) && echo raised) $NCCL_IB_HCA; exit 42`
 	output, err := cluster.Run("", "sh", "-c", `ulimit -Sl 4; SELF=$$ exec "$@"`, "-", os.Getenv("SANDBOX")+"/k8s-rdma-shared-dp",
 		"exec", "--host-root", host.Root, "--preset", "nccl", "--", "sh", "-c", job, "-", "", " a,b ", "--", "--help")

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 var node *cluster.Node
@@ -34,13 +34,13 @@ func TestMain(m *testing.M) {
 
 // newHost gives the node n adapters. Their sysfs is in a folder of its own, and
 // their device files are in the sandbox's /dev, where the runtime looks.
-func newHost(t *testing.T, n int) *simhost.Host {
+func newHost(t *testing.T, n int) *fakehost.Host {
 	t.Helper()
 	root := t.TempDir()
 	must(t, os.Symlink("/dev", filepath.Join(root, "dev")))
-	host := simhost.New(root)
+	host := fakehost.New(root)
 	host.CharDevices = true
-	host.Add(simhost.GPUNode(n)...)
+	host.Add(fakehost.GPUNode(n)...)
 	t.Cleanup(func() {
 		host.Delete("/dev/infiniband")
 		must(t, os.RemoveAll("/var/run/cdi"))

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
 )
 
 // shippedChart may be replaced by one that "make dist" has packaged.

@@ -9,12 +9,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 // startOriginal runs the stand-in for Mellanox's plugin, in a pod of that plugin's shape.
-func startOriginal(t *testing.T, host *simhost.Host) {
+func startOriginal(t *testing.T, host *fakehost.Host) {
 	t.Helper()
 	host.Mkdir("/sys/fs/cgroup") // the runtime mounts there
 	apply(t, pointAt(t, host, readFile(t, "testdata/original.yaml")))

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 // A pod is a running workload.
@@ -95,7 +95,7 @@ func expectUntouched(t *testing.T, pods ...pod) {
 // expectFiles checks that the pod has, and may open, the files of these devices
 // and no others. It makes a file for each minor number, so that the answer is
 // the device cgroup's: ENXIO if allowed, and EPERM if not.
-func (p pod) expectFiles(t *testing.T, host *simhost.Host, devices ...string) {
+func (p pod) expectFiles(t *testing.T, host *fakehost.Host, devices ...string) {
 	t.Helper()
 	var want []string
 	for _, device := range devices {

@@ -13,8 +13,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 const prometheusAddress = "127.0.0.1:9090"
@@ -49,7 +49,7 @@ scrape_configs:
     kubernetes_sd_configs: [{role: pod, kubeconfig_file: %q, namespaces: {names: [kube-system]}}]
     relabel_configs: %s
 `, os.Getenv("KUBECONFIG"), relabelings), 0o644))
-	p := process.Start("prometheus", "--config.file", dir+"/prometheus.yaml", "--storage.tsdb.path", dir+"/data", "--web.listen-address", prometheusAddress)
+	p := rig.Start("prometheus", "--config.file", dir+"/prometheus.yaml", "--storage.tsdb.path", dir+"/data", "--web.listen-address", prometheusAddress)
 	t.Cleanup(func() {
 		if _ = p.Stop(syscall.SIGKILL); t.Failed() {
 			keepLog(t, "prometheus", p.Log.String())

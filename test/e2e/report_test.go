@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
 )
 
 const condition = `.status.conditions[?(@.type=="RDMAHealthy")]`

@@ -2,17 +2,17 @@
 # run.sh VERSION [TEST FLAG...] runs this folder's tests on a one-node cluster of that Kubernetes version.
 set -euo pipefail
 cd "$(dirname "$0")"
-scripts=../scripts version=$1
+tools=../../tools version=$1
 shift
 [ "$(id -u)" = 0 ] || { echo "missing: root, to run a cluster in private namespaces" >&2; exit 1; }
-$scripts/need.sh runc containernetworking-plugins etcd-server busybox-static iproute2 buildah openssl
+$tools/need.sh runc containernetworking-plugins etcd-server busybox-static iproute2 buildah openssl
 for tool in "kubernetes-$version" containerd helm prometheus; do
-  PATH=$($scripts/tool.sh "$tool"):$PATH
+  PATH=$($tools/tool.sh "$tool"):$PATH
 done
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-$scripts/images.sh "$work" ebd6a2d
+../cluster/images.sh "$work" f569ed7
 cp "../../bin/linux-$(go env GOARCH)"/* "$work/"
 if [ -n "${DIST:-}" ]; then # the image and the chart of "make dist" replace those of the tree
   rm "$work/k8s-rdma-shared-dp-dev.image"
@@ -21,7 +21,7 @@ if [ -n "${DIST:-}" ]; then # the image and the chart of "make dist" replace tho
   export CHART=$work/chart
 fi
 CGO_ENABLED=0 go test -c -trimpath -tags "e2e,grpcnotrace,${TAGS:-}" -o "$work/e2e.test"
-$scripts/sandbox.sh "$work" "$work/e2e.test" -test.v -test.timeout 40m "$@" || {
+../cluster/sandbox.sh "$work" "$work/e2e.test" -test.v -test.timeout 40m "$@" || {
   mkdir -p ../../bin && rm -rf ../../bin/e2e-logs && cp -r "$work/var/log" ../../bin/e2e-logs
   echo "The cluster's logs are in bin/e2e-logs." >&2
   exit 1

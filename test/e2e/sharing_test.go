@@ -7,13 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 func TestPodsShareThePoolOfTheShippedManifests(t *testing.T) {
 	host := newHost(t, 2)
-	host.Add(simhost.Adapter{Name: "mlx5_2", PCI: "0000:c0:00.0", Ports: simhost.RoCE("ens1")})
+	host.Add(fakehost.Adapter{Name: "mlx5_2", PCI: "0000:c0:00.0", Ports: fakehost.RoCE("ens1")})
 	install(t, host, "base", "")
 	awaitAllocatable(t, "rdma/ib", "1k")
 	awaitAllocatable(t, "rdma/roce", "63")

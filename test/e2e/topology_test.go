@@ -11,7 +11,7 @@ import (
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
 )
 
 func perDeviceConfig(more string) string {

@@ -18,8 +18,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/apiserver"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
 var (
@@ -67,7 +67,7 @@ var faults = map[string]func(*world){
 	"flap a port": func(w *world) {
 		if a := pick(w, adapters); w.Dir(a.Name) != "" {
 			w.Delete(w.Dir(a.Name) + "/ports/1/state")
-			w.SetState(a.Name, 1, pick(w, []string{simhost.Down, simhost.Init, simhost.Active, simhost.Active}))
+			w.SetState(a.Name, 1, pick(w, []string{fakehost.Down, fakehost.Init, fakehost.Active, fakehost.Active}))
 		}
 	},
 	"break a sysfs file": func(w *world) {

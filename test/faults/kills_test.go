@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/saved"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 var writeTo = flag.String("write-state", "", "only write state into this folder, until killed")
@@ -34,7 +34,7 @@ func TestKillDuringAWriteLeavesWholeState(t *testing.T) {
 	dir, random := t.TempDir(), rand.New(rand.NewPCG(*seed, 1))
 	during := 0
 	for range max(*count/20, 1) {
-		p := process.Start(os.Args[0], "-write-state", dir)
+		p := rig.Start(os.Args[0], "-write-state", dir)
 		for deadline := time.Now().Add(time.Minute); p.Log.Count("written") == 0; time.Sleep(time.Millisecond) {
 			if time.Now().After(deadline) {
 				t.Fatal("no state was written:", p.Log)

@@ -26,9 +26,9 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/apiserver"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/simhost"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
 )
 
 const (
@@ -37,16 +37,16 @@ const (
 )
 
 var (
-	adapters  = simhost.GPUNode(6)
+	adapters  = fakehost.GPUNode(6)
 	resources = []string{"rdma/even", "rdma/odd"}
 )
 
 // A world is one or two daemons on a simulated host, beside a stand-in kubelet.
 type world struct {
-	*simhost.Host
+	*fakehost.Host
 	t          *testing.T
 	random     *rand.Rand
-	kubelet    *kubelet.Kubelet
+	kubelet    *fakekubelet.Kubelet
 	api        *apiserver.Server
 	log        *os.File
 	queue      *logqueue.Queue
@@ -67,7 +67,7 @@ type instance struct {
 
 func newWorld(t *testing.T, random *rand.Rand) *world {
 	t.Helper()
-	w := &world{Host: simhost.New(t.TempDir()), t: t, random: random, goodConfig: restingConfig, api: apiserver.Start(t, nil), stalled: map[string]func(){}}
+	w := &world{Host: fakehost.New(t.TempDir()), t: t, random: random, goodConfig: restingConfig, api: apiserver.Start(t, nil), stalled: map[string]func(){}}
 	var err error
 	if w.log, err = os.Create(w.Path("log")); err != nil { // a file, to stay out of the heap's figure
 		t.Fatal(err)
@@ -77,7 +77,7 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 		w.plug(a)
 	}
 	w.Write(configFile, w.goodConfig)
-	w.kubelet = &kubelet.Kubelet{HostRoot: w.Root, Tick: 50 * time.Millisecond}
+	w.kubelet = &fakekubelet.Kubelet{HostRoot: w.Root, Tick: 50 * time.Millisecond}
 	w.kubelet.Start()
 	w.startInstance()
 	t.Cleanup(func() {
@@ -223,7 +223,7 @@ func healthyIDs(p *pool.Pool) []string {
 }
 
 // plug adds an adapter whose file numbers end in its own, so that a file's name tells its owner.
-func (w *world) plug(a simhost.Adapter) {
+func (w *world) plug(a fakehost.Adapter) {
 	w.plugs++
 	w.NumberFilesFrom(w.plugs*10 + int(a.Name[len(a.Name)-1]-'0'))
 	w.Add(a)

@@ -14,12 +14,12 @@ import (
 	"github.com/vishvananda/netlink"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
 )
 
 // offered describes a resource as "healthy/listed devices-of-a-grant".
-func offered(k *kubelet.Kubelet, resource string) string {
+func offered(k *fakekubelet.Kubelet, resource string) string {
 	state := k.State(resource)
 	if !state.Live {
 		return "not registered"
@@ -36,7 +36,7 @@ func offered(k *kubelet.Kubelet, resource string) string {
 
 func TestSlotsFollowTheKernel(t *testing.T) {
 	reset(t)
-	k := &kubelet.Kubelet{HostRoot: "/"}
+	k := &fakekubelet.Kubelet{HostRoot: "/"}
 	k.Start()
 	defer k.Stop()
 	// There is no periodic rescan to hide a missed event.
@@ -82,7 +82,7 @@ func TestFlappingLinkCountsAsDown(t *testing.T) {
 	reset(t)
 	shell(t, "modprobe -a rdma_rxe rdma_ucm; ip link add flappy type veth peer name far; ip link set far up; ip link set flappy up; rdma link add rxe0 type rxe netdev flappy")
 	defer shell(t, "ip link delete flappy")
-	k := &kubelet.Kubelet{HostRoot: "/"}
+	k := &fakekubelet.Kubelet{HostRoot: "/"}
 	k.Start()
 	defer k.Stop()
 	plugin := startPlugin(t, "--log-level", "debug", "--config-file", writeConfig(t, `{"configList": [

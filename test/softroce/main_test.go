@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/process"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 const binary = "k8s-rdma-shared-dp"
@@ -51,14 +51,14 @@ func writeConfig(t *testing.T, config string) string {
 	return path
 }
 
-func startPlugin(t *testing.T, args ...string) *process.Process {
+func startPlugin(t *testing.T, args ...string) *rig.Process {
 	t.Helper()
 	return startProgram(t, binary, args...)
 }
 
-func startProgram(t *testing.T, program string, args ...string) *process.Process {
+func startProgram(t *testing.T, program string, args ...string) *rig.Process {
 	t.Helper()
-	p := process.Start(program, args...)
+	p := rig.Start(program, args...)
 	t.Cleanup(func() {
 		if err := p.Stop(syscall.SIGTERM); err != nil {
 			t.Error("the plugin:", err)

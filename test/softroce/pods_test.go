@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/internal/cluster"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
 )
 
 const adapterIP = "10.9.0.1"

@@ -3,23 +3,23 @@
 # RDMA kernel and that version of kubelet, and then replays the guest's snapshot here.
 set -euo pipefail
 cd "$(dirname "$0")"
-scripts=../scripts version=$1
+tools=../../tools version=$1
 shift
 [ "$(id -u)" = 0 ] || { echo "missing: root, to build the images" >&2; exit 1; }
-$scripts/need.sh runc containernetworking-plugins iproute2 buildah rdmacm-utils ibverbs-utils ibverbs-providers etcd-server openssl procps
-kubernetes=$($scripts/tool.sh "kubernetes-$version")
-containerd=$($scripts/tool.sh containerd)
+$tools/need.sh runc containernetworking-plugins iproute2 buildah rdmacm-utils ibverbs-utils ibverbs-providers etcd-server openssl procps
+kubernetes=$($tools/tool.sh "kubernetes-$version")
+containerd=$($tools/tool.sh containerd)
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work/in/bin"
-$scripts/images.sh "$work/in"
+../cluster/images.sh "$work/in"
 CGO_ENABLED=0 go test -c -trimpath -tags e2e,grpcnotrace -o "$work/in/bin/softroce.test"
 cp ../../bin/linux-amd64/* "$kubernetes"/kube{let,ctl,-apiserver,-scheduler} "$containerd"/{containerd*,ctr} "$work/in/bin/"
 cp -r /etc/libibverbs.d "$work/in/"
 printf '%s\n' -test.v -test.timeout=28m -test.skip=TestReplay "$@" >"$work/in/flags"
 
-$scripts/guest.sh "$work" init.sh
+../cluster/guest.sh "$work" init.sh
 if [ ! -e "$work/out/passed" ]; then
   cat "$work/out/qemu.log" >&2
   rm -rf ../../bin/softroce-logs && cp -r "$work/out" ../../bin/softroce-logs

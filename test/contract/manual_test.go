@@ -1,0 +1,94 @@
+package contract
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/configs"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+)
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func pages() []string {
+	paths, _ := filepath.Glob("../../docs/*.md")
+	return append(paths, "../../README.md", "../../CHANGELOG.md")
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	link := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	for _, page := range pages() {
+		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
+			target := page
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(page), match[1])
+			}
+			heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(match[2], "-", "[ -]") + `$`)
+			if _, err := os.Stat(target); err != nil || match[2] != "" && !heading.MatchString(read(t, target)) {
+				t.Errorf("%s has the dead link %s", page, match[0])
+			}
+		}
+	}
+}
+
+// A manifest is any YAML of ours that can hold a config. The e2e suite gives
+// them to kubectl and helm too.
+type manifest struct {
+	Data   map[string]string
+	Config json.RawMessage
+	Spec   struct{ RdmaSharedDevicePlugin struct{ Config string } }
+}
+
+func configIn(t *testing.T, text string) *config.Config {
+	t.Helper()
+	var m manifest
+	if err := yaml.Unmarshal([]byte(text), &m); err != nil {
+		t.Fatalf("%v in:\n%s", err, text)
+	}
+	embedded := m.Data["config.json"] + string(m.Config) + m.Spec.RdmaSharedDevicePlugin.Config
+	if embedded == "" {
+		return nil
+	}
+	c, problems := config.Parse("config", []byte(embedded))
+	if len(problems) > 0 {
+		t.Errorf("%v in:\n%s", problems, text)
+	}
+	return c
+}
+
+func TestConfigsInTheManualsYAMLLoad(t *testing.T) {
+	block, found := regexp.MustCompile("(?s)```yaml\n(.*?)```"), 0
+	for _, page := range pages() {
+		for _, match := range block.FindAllStringSubmatch(read(t, page), -1) {
+			if configIn(t, match[1]) != nil {
+				found++
+			}
+		}
+	}
+	if found == 0 {
+		t.Error("found no config")
+	}
+}
+
+func TestManifestsAndChartShipTheEmbeddedDefault(t *testing.T) {
+	want, _ := config.Parse("default", []byte(configs.Default))
+	for _, path := range []string{"base/configmap.yaml", "helm/k8s-rdma-shared-dp/values.yaml"} {
+		if diff := cmp.Diff(want, configIn(t, read(t, "../../deployment/"+path))); diff != "" {
+			t.Errorf("%s: %s", path, diff)
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package contract
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	cdi "tags.cncf.io/container-device-interface/pkg/cdi"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
+)
+
+// These tests are about what a release leaves on a node: its saved state, its CDI
+// specs and the file of a claim. They are in the release's folder "node".
+
+const (
+	storedConfig = `{"configList": [
+	{"resourceName": "whole", "rdmaHcaMax": 3, "selectors": {"rdmaDevices": ["mlx5_[0-2]"]}, "exclude": {"ifNames": ["ib0"]},
+	 "health": {"minActiveDevices": "all"}, "deviceFiles": ["uverbs", "rdma_cm"], "apis": ["devicePlugin"]},
+	{"resourceName": "each", "rdmaHcaMax": 2, "selectors": {"rdmaDevices": ["mlx5_[0-2]"]}, "allocationMode": "perDevice",
+	 "health": {"maxFlaps": 0}, "deviceFiles": ["uverbs", "rdma_cm", "umad"], "envPresets": ["nccl"], "apis": ["devicePlugin", "dra"]}]}`
+	stateDir = "/run/state"
+	cdiDir   = "/var/run/cdi"
+	eachPool = apiserver.NodeName + "/rdma-each"
+)
+
+func (n node) storedFlags() []string {
+	return []string{"--config-file", n.Path("/config.json"), "--state-dir", stateDir, "--use-cdi"}
+}
+
+// damage removes mlx5_2, and takes the interface of mlx5_0 away.
+func (n node) damage() {
+	netdev, err := filepath.EvalSymlinks(n.Path("/sys/class/net/ib0"))
+	rig.Must(n.t, err)
+	rig.Must(n.t, os.RemoveAll(netdev))
+	for _, path := range []string{"/sys/class/net/ib0", "/sys/class/infiniband/mlx5_2", "/dev/infiniband/uverbs2"} {
+		n.Delete(path)
+	}
+}
+
+// recordNode gives a release things to remember: a flap, an exclusion, a lost adapter and a claim.
+func recordNode(t *testing.T, release string) {
+	t.Helper()
+	n := newNode(t, release)
+	n.Write("/config.json", storedConfig)
+	p := n.start(dra, n.storedFlags()...)
+	rig.Await(t, "three devices", func() bool { return len(n.api.Devices(eachPool)) == 3 })
+	n.api.Allocate("claim", eachPool, "0000-13-00-0", "0000-14-00-0")
+	rig.Eventually(t, func() error { _, err := n.kubelet.Prepare("claim"); return err })
+	for _, state := range []string{"1: DOWN", "4: ACTIVE"} {
+		n.Write("/sys/class/infiniband/mlx5_1/ports/1/state", state)
+		rig.Await(t, state, func() bool { return p.Log.Count("mlx5_1 port 1 is "+state[3:]) > 0 })
+	}
+	n.damage()
+	rig.Await(t, "the loss", func() bool { return p.Log.Count("is lost") > 0 })
+	rig.Must(t, p.Stop(syscall.SIGTERM))
+	rig.Must(t, os.RemoveAll(release+"/node"))
+	for _, dir := range []string{stateDir, cdiDir} {
+		rig.Must(t, os.CopyFS(release+"/node"+dir, os.DirFS(n.Path(dir))))
+	}
+}
+
+func TestWhatAReleaseLeftOnANodeOpensWhole(t *testing.T) {
+	if *record != "" {
+		recordNode(t, "testdata/"+*record)
+	}
+	folders, _ := filepath.Glob("testdata/*/node")
+	if len(folders) == 0 {
+		t.Fatal("testdata has no node")
+	}
+	for _, folder := range folders {
+		n := newNode(t, filepath.Dir(folder))
+		n.damage()
+		rig.Must(t, os.CopyFS(n.Root, os.DirFS(folder)))
+		n.Write("/config.json", "{") // so only the saved config can serve
+		before := n.resolveCDINames()
+
+		n.start(dra, n.storedFlags()...)
+		rig.Await(t, "the saved config's pools", func() bool { return n.kubelet.State("rdma/whole").Live && n.kubelet.State("rdma/each").Live })
+		whole, err := n.kubelet.Allocate("rdma/whole", "0")
+		rig.Must(t, err)
+		got := fmt.Sprint(whole.GetEnvs(), n.kubelet.State("rdma/whole").Healthy(), len(n.kubelet.State("rdma/each").Devices))
+		if want := "map[RDMA_DEVICES_RDMA_WHOLE:mlx5_1] [] 6"; got != want {
+			t.Errorf("with mlx5_0 excluded and mlx5_2 lost, got %s, want %s", got, want)
+		}
+		// The flap is too old to count against its port, and the counter still has it.
+		if state := read(t, n.Path(stateDir+"/state.json")); !strings.Contains(state, `"0000:14:00.0/1":{"active":true,"flaps":1`) {
+			t.Errorf("the flap is forgotten: %s", state)
+		}
+
+		after := n.resolveCDINames()
+		for name, edits := range before {
+			if slices.ContainsFunc(edits, func(edit string) bool { return !slices.Contains(after[name], edit) }) {
+				t.Errorf("%s gives %v, and gave %v", name, after[name], edits)
+			}
+		}
+		claims := func() int { files, _ := filepath.Glob(n.Path(cdiDir + "/*claim*")); return len(files) }
+		if claims() != 1 {
+			t.Error("the claim's file is gone")
+		}
+		if rig.Eventually(t, func() error { return n.kubelet.Unprepare("claim") }); claims() != 0 {
+			t.Error("the claim's file is left")
+		}
+	}
+}
+
+// resolveCDINames returns the files and the variables behind each name, as a runtime finds them.
+func (n node) resolveCDINames() map[string][]string {
+	n.t.Helper()
+	cache, err := cdi.NewCache(cdi.WithAutoRefresh(false), cdi.WithSpecDirs(n.Path(cdiDir)))
+	if err != nil || len(cache.GetErrors()) > 0 || len(cache.ListDevices()) == 0 {
+		n.t.Fatal("the specs do not load:", err, cache.GetErrors())
+	}
+	names := map[string][]string{}
+	for _, name := range cache.ListDevices() {
+		edits := cache.GetDevice(name).ContainerEdits
+		names[name] = edits.Env
+		for _, file := range edits.DeviceNodes {
+			names[name] = append(names[name], file.Path)
+		}
+	}
+	return names
+}

@@ -1,0 +1,27 @@
+#!/bin/bash
+# check-dist.sh checks the files that "make dist" has made.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+name=k8s-rdma-shared-dp
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+fail() { echo "dist: $*" >&2; exit 1; }
+
+(cd dist && sha256sum --quiet --check ./*_checksums.txt)
+tar -xf dist/*_linux_amd64.tar.gz -C "$work"
+version=$("$work/$name" version | awk '{print $3}')
+for file in dist/*; do [[ $file == *"$version"* ]] || fail "$file is not of version $version"; done
+[ "$(dpkg-deb --field dist/*_amd64.deb Version)" = "${version/-/\~}" ] || fail "the deb has another version"
+grep -q google.golang.org/grpc dist/*_arm64*.sbom.json || fail "the SBOM lacks the dependencies"
+tar -xf dist/*.oci.tar -C "$work" blobs
+for arch in amd64 arm64; do
+  grep -rq "\"platform\":{\"architecture\":\"$arch\"" "$work/blobs" || fail "the image lacks $arch"
+done
+
+# A second build, from another folder and with an empty cache, gives the same binary.
+mkdir "$work/source"
+git ls-files -z | xargs -0 cp --parents --target-directory "$work/source"
+GOCACHE=$work/cache CGO_ENABLED=0 go -C "$work/source" build -trimpath -buildvcs=false -tags grpcnotrace,urfave_cli_no_template \
+  -ldflags "-s -w -X main.buildVersion=$version" -o "$work/again" "./cmd/$name"
+cmp "$work/again" "$work/$name"
+echo "dist: version $version is complete, and builds the same twice"
