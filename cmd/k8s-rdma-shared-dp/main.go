@@ -2,7 +2,7 @@
 // share a node's InfiniBand and RoCE adapters.
 package main
 
-import "github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/cli"
+import "github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cli"
 
 const name = "k8s-rdma-shared-dp"
 

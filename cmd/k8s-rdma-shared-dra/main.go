@@ -3,10 +3,14 @@
 package main
 
 import (
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/cli"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/dra"
+	"log/slog"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cli"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/dra"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
 )
 
 const name = "k8s-rdma-shared-dra"
@@ -17,8 +21,8 @@ var buildVersion string
 func main() {
 	cli.Program{
 		Name: name, Version: buildVersion,
-		DRA: func(o daemon.Options) daemon.FrontEnd {
-			return dra.New(dra.Options{HostRoot: o.HostRoot, KubeletRoot: o.KubeletRoot, NodeName: o.NodeName, Kubeconfig: o.Kubeconfig, Log: o.Log})
+		DRA: func(k *kubelet.Kubelet, api *node.Client, cdiDir string, log *slog.Logger) daemon.FrontEnd {
+			return dra.New(k, api, cdiDir, log)
 		},
 		Classes: func(c *config.Config, o cli.ClassOptions) (string, error) { return dra.Classes(c, o.GPUs, o.GPUClass) },
 	}.Main()

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/regular"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
@@ -23,17 +23,27 @@ const (
 	originalFile = filePrefix + "net-rdma.json"
 )
 
-// originalDevices defines those names for the pooled devices. A name that two
-// files define resolves to nothing, so each is either ours or a leftover's.
-// It also returns the leftovers whose names are all ours, and that must go.
-func originalDevices(pooled []pool.Member, leftovers map[string][]string) (devices []specs.Device, replaced []string) {
+// originalNames defines those names, with every file of the adapter as that plugin gave them.
+//
+// A name stays defined while its adapter is on the host. So all instances on a
+// node come to the same spec, whatever their pools are.
+//
+// A name that two files define resolves to nothing, so each is either ours or a
+// leftover's. It also returns the leftovers whose names are all ours, and that must go.
+func originalNames(snapshot *pool.Snapshot, defined map[string][]string) (grants []pool.Grant, replaced []string) {
 	members := map[string][]pool.Member{}
-	for _, m := range pooled {
-		if d := m.Device; d.PCI.Address != "" && d.Kind != rdma.SF && len(m.Files) > 0 {
+	for i, d := range snapshot.Host.Devices {
+		pooled := slices.ContainsFunc(snapshot.Pools, func(p *pool.Pool) bool { return !p.Retired() && p.Verdicts[i].In })
+		if (pooled || slices.Contains(defined[originalFile], d.PCI.Address)) && d.PCI.Address != "" && d.Kind != rdma.SF && len(d.Files) > 0 {
+			m := pool.Member{Device: d}
+			for _, f := range d.Files {
+				m.Files = append(m.Files, f.Path)
+			}
 			members[d.PCI.Address] = append(members[d.PCI.Address], m)
 		}
 	}
-	leftovers = maps.Clone(leftovers)
+	leftovers := maps.Clone(defined)
+	delete(leftovers, originalFile)
 	// A leftover that must stay keeps its names, which can make another stay too.
 	for again := true; again; {
 		again = false
@@ -49,26 +59,34 @@ func originalDevices(pooled []pool.Member, leftovers map[string][]string) (devic
 		}
 	}
 	for _, address := range slices.Sorted(maps.Keys(members)) {
-		devices = appendDevice(devices, address, pool.Files(members[address]))
+		g := pool.NewGrant(nil, members[address])
+		g.CDINames = []string{originalKind + "=" + address}
+		grants = append(grants, g)
 	}
-	return devices, slices.Sorted(maps.Keys(leftovers))
+	return grants, slices.Sorted(maps.Keys(leftovers))
 }
 
-// leftovers returns the names in each foreign spec of the original's kind.
-func (s *Store) leftovers(entries []os.DirEntry) map[string][]string {
-	leftovers := map[string][]string{}
+// definedOriginalNames returns the names in each spec of the original's kind.
+func definedOriginalNames(dir string) map[string][]string {
+	defined := map[string][]string{}
+	entries, _ := os.ReadDir(dir) // there is no folder before the first spec
 	for _, entry := range entries {
-		if !isSpec(entry.Name()) || isOurs(entry.Name()) {
+		if !mayDefineOriginalNames(entry.Name()) {
 			continue
 		}
 		var spec specs.Spec
-		data, err := regular.ReadFile(filepath.Join(s.dir, entry.Name()))
+		data, err := hostfs.ReadFile(filepath.Join(dir, entry.Name()))
 		if err != nil || !bytes.Contains(data, []byte(originalKind)) || yaml.Unmarshal(data, &spec) != nil || spec.Kind != originalKind {
 			continue
 		}
 		for _, d := range spec.Devices {
-			leftovers[entry.Name()] = append(leftovers[entry.Name()], d.Name)
+			defined[entry.Name()] = append(defined[entry.Name()], d.Name)
 		}
 	}
-	return leftovers
+	return defined
+}
+
+func mayDefineOriginalNames(file string) bool {
+	isSpec := filepath.Ext(file) == ".json" || filepath.Ext(file) == ".yaml"
+	return file == originalFile || isSpec && !strings.HasPrefix(file, filePrefix)
 }

@@ -11,8 +11,8 @@ import (
 	library "tags.cncf.io/container-device-interface/pkg/cdi"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
@@ -33,17 +33,17 @@ func newFixture(t *testing.T) fixture {
 	t.Helper()
 	h := fakehost.New(t.TempDir())
 	h.Add(fakehost.GPUNode(2)...)
-	return fixture{h, t, NewStore(h.Root)}
+	return fixture{h, t, NewStore(Dir(h.Root))}
 }
 
 func (f fixture) snapshot(entries string) *pool.Snapshot {
 	f.t.Helper()
 	c, _ := config.Parse("test", []byte(`{"configList": [`+entries+`]}`))
-	host, err := rdma.Scan(f.Root)
+	host, err := inventory.Scan(f.Root, nil)
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	return pool.Settle(pool.Input{Config: c, Host: host})
+	return pool.Settle(pool.Input{Config: c, Host: host, APIs: map[config.API]string{config.DevicePlugin: ""}})
 }
 
 func (f fixture) sync(entries string) *pool.Snapshot {
@@ -101,8 +101,8 @@ func TestNamesAreStableAndFollowTheHardware(t *testing.T) {
 	f.Add(fakehost.GPUNode(2)...)
 	f.sync(whole + each)
 	f.expect("k8s-rdma-shared-dp/rdma=rdma_ib", "uverbs2 uverbs3")
-	f.expect("k8s-rdma-shared-dp/rdma=rdma_each:"+second, "uverbs3 rdma_cm")
-	f.expect("nvidia.com/net-rdma="+second, "rdma_cm uverbs3")
+	f.expect("k8s-rdma-shared-dp/rdma=rdma_each:"+second, "rdma_cm uverbs3")
+	f.expect("nvidia.com/net-rdma="+second, "issm3 rdma_cm umad3 uverbs3")
 
 	f.Remove("mlx5_1")
 	f.sync(whole)
@@ -116,7 +116,7 @@ func TestAContainerCanHaveSeveralPools(t *testing.T) {
 	long := fmt.Sprintf(`{"resourcePrefix": "9.%s", "resourceName": "%s", "rdmaHcaMax": 1, "devices": "ib0"}`, strings.Repeat("p", 240), strings.Repeat("n", 63))
 	annotations := map[string]string{}
 	for _, p := range f.sync(whole + each + long).Pools {
-		maps.Copy(annotations, Annotations(p, Devices(p, p.Members)))
+		maps.Copy(annotations, Annotations(p.Config.Resource(), p.GrantOf(p.Members)))
 	}
 	_, names, err := library.ParseAnnotations(annotations)
 	if err != nil || len(names) != 4 {
@@ -144,7 +144,7 @@ func TestOnlyLeftoversWhoseNamesWeDefineAreRemoved(t *testing.T) {
 	f.foreign("nvidia.com_gpu.yaml", "nvidia.com/gpu", first)
 	f.foreign("k8s-rdma-shared-dp-by-hand.yaml", "example.com/x", "a")
 	f.sync(whole)
-	f.expect("nvidia.com/net-rdma="+first, "uverbs0")
+	f.expect("nvidia.com/net-rdma="+first, "issm0 rdma_cm umad0 uverbs0")
 	f.expect("nvidia.com/net-rdma="+second, "foreign")
 	f.expect("nvidia.com/net-rdma=0000:ff:00.0", "foreign")
 	if f.has("nvidia.com_ib.yaml") || !f.has("nvidia.com_gpu.yaml") || !f.has("k8s-rdma-shared-dp-by-hand.yaml") {
@@ -157,61 +157,62 @@ func TestSpecsOfPoolsThatAreNotKnownYetStay(t *testing.T) {
 		f := newFixture(t)
 		f.sync(whole)
 		f.store.Close()
-		f.store = NewStore(f.Root)
+		f.store = NewStore(Dir(f.Root))
 		f.sync(strings.Replace(whole, "}", ", "+unknown+"}", 1) + `{"resourceName": "other", "rdmaHcaMax": 1, "devices": "ib0"}`)
 		f.expect("k8s-rdma-shared-dp/rdma=rdma_ib", "uverbs0 uverbs1")
-		if strings.Contains(unknown, "nodeSelector") {
-			f.expect("nvidia.com/net-rdma="+second, "uverbs1")
-		}
+		f.expect("nvidia.com/net-rdma="+second, "issm1 rdma_cm umad1 uverbs1")
 	}
 }
 
-func TestOutgoingInstanceLeavesItsSuccessorsSpecsAlone(t *testing.T) {
+func TestTryChangesNoSpecAndEndsTheWatch(t *testing.T) {
 	const name = "k8s-rdma-shared-dp/rdma=rdma_ib"
-	narrow := strings.Replace(whole, "ib*", "ib0", 1)
-	old := newFixture(t)
-	old.sync(whole + each)
-	successor := fixture{old.Host, t, NewStore(old.Root)}
-	successor.sync(narrow)
-	old.sync(whole + each)
-	old.expect(name, "uverbs0")
-	old.expect("nvidia.com/net-rdma="+second, "")
-	old.expect("k8s-rdma-shared-dp/rdma=rdma_each", "rdma_cm uverbs0 uverbs1") // its pods may still restart
-	if old.store.outdated() || successor.store.outdated() {
+	f := newFixture(t)
+	f.sync(whole)
+	f.foreign(fileName("rdma/ib"), pool.CDIKind, "rdma_ib")
+	if f.store.intact() {
+		t.Error("a spec that was overwritten is not noticed")
+	}
+	if unwritten := f.store.Try(f.snapshot(whole)); len(unwritten) > 0 || !f.store.intact() {
+		t.Errorf("it fails with %v, or would fight over the spec", unwritten)
+	}
+	f.expect(name, "foreign")
+	f.sync(whole)
+	f.expect(name, "uverbs0 uverbs1")
+
+	f.Delete("/var/run/cdi")
+	f.Write("/var/run/cdi", "not a folder")
+	if unwritten := f.store.Try(f.snapshot(whole)); unwritten["rdma/ib"] == "" {
+		t.Error("a folder that cannot be written passes")
+	}
+}
+
+func TestTwoInstallationsKeepEachOthersNames(t *testing.T) {
+	one := newFixture(t)
+	two := fixture{one.Host, t, NewStore(Dir(one.Root))}
+	for range 2 {
+		one.sync(strings.Replace(whole, "ib*", "ib0", 1))
+		two.sync(strings.Replace(each, "ib*", "ib1", 1))
+	}
+	one.expect("k8s-rdma-shared-dp/rdma=rdma_ib", "uverbs0")
+	one.expect("k8s-rdma-shared-dp/rdma=rdma_each:"+second, "rdma_cm uverbs1")
+	one.expect("nvidia.com/net-rdma="+first, "issm0 rdma_cm umad0 uverbs0")
+	one.expect("nvidia.com/net-rdma="+second, "issm1 rdma_cm umad1 uverbs1")
+	if !one.store.intact() || !two.store.intact() {
 		t.Error("they would fight")
 	}
-
-	successor.store.Close() // it dies
-	if !old.store.outdated() {
-		t.Error("the old instance does not take over again")
-	}
-	old.sync(whole + each)
-	old.expect(name, "uverbs0 uverbs1")
-
-	successor.store = NewStore(old.Root)
-	successor.sync(narrow)
-	old.store.Close()
-	// A release that knows nothing of owners overwrites the spec as it goes.
-	old.foreign(fileName(old.snapshot(narrow).Pools[0]), kind, "rdma_ib")
-	if !successor.store.outdated() {
-		t.Error("the successor does not notice")
-	}
-	successor.sync(narrow)
-	old.expect(name, "uverbs0")
-	old.expect("k8s-rdma-shared-dp/rdma=rdma_each", "rdma_cm uverbs0 uverbs1") // it might be another installation's
 }
 
 func TestSpecIsWrittenAgainAtStartAndForNewNumbers(t *testing.T) {
 	f := newFixture(t)
 	snapshot := f.sync(each)
-	path := filepath.Join(f.store.dir, fileName(snapshot.Pools[0]))
+	path := filepath.Join(f.store.dir, fileName("rdma/each"))
 	for _, step := range []struct {
 		name      string
 		change    func()
 		rewritten bool
 	}{
 		{"nothing", func() {}, false},
-		{"a start", func() { f.store = NewStore(f.Root) }, true},
+		{"a start", func() { f.store = NewStore(Dir(f.Root)) }, true},
 		{"a new minor", func() { snapshot.Pools[0].Members[0].Device.Files[0].Number++ }, true},
 	} {
 		before, _ := os.Stat(path)

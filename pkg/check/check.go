@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/linkrate"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
@@ -69,18 +69,9 @@ type Port struct {
 	port rdma.Port
 }
 
-// Run is [Examine] with no demands.
-func Run(pod Pod) ([]Finding, error) {
-	result, err := Examine(pod, Demands{})
-	return result.Findings, err
-}
-
 // Examine checks the pod.
 func Examine(pod Pod, demands Demands) (Result, error) {
-	if pod.Open == nil {
-		pod.Open = openAndClose
-	}
-	host, err := rdma.Scan(pod.Root)
+	host, err := inventory.Scan(pod.Root, nil)
 	if err != nil {
 		return Result{}, err
 	}
@@ -90,7 +81,7 @@ func Examine(pod Pod, demands Demands) (Result, error) {
 		r.add(noDevice(host))
 	} else {
 		r.addPorts(pod, open)
-		for _, message := range linkrate.Slower(open) {
+		for _, message := range rdma.SlowerPorts(open) {
 			r.add(Finding{Warning, message})
 		}
 		r.add(pod.providers(open)...)
@@ -99,7 +90,7 @@ func Examine(pod Pod, demands Demands) (Result, error) {
 	r.add(pod.lockedMemory())
 	r.Variables, findings = pod.variables(demands.Presets, r.Devices)
 	r.add(findings...)
-	r.judge(demands)
+	r.giveVerdict(demands)
 	return r, nil
 }
 
@@ -134,7 +125,7 @@ func (r *Result) addPorts(pod Pod, open []rdma.Device) {
 	}
 }
 
-func (r *Result) judge(demands Demands) {
+func (r *Result) giveVerdict(demands Demands) {
 	working := 0
 	for _, d := range r.Devices {
 		if d.Working && d.Granted {

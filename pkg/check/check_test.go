@@ -55,6 +55,11 @@ func TestDemandsAndVariables(t *testing.T) {
 		"open but not granted":   {func(h *host, _ *Pod) { h.MakeFile("uverbs1") }, Demands{Presets: all[3:], Devices: 2}, "false map[MC_GID_INDEX:3 MC_TE_FILTERS:mlx5_0]"},
 		"strict":                 {func(h *host, _ *Pod) { h.Delete("/dev/infiniband/rdma_cm") }, Demands{Strict: true}, "false map[]"},
 		"the grant was renamed":  {func(h *host, _ *Pod) { h.Rename("mlx5_0", "other") }, Demands{Presets: all[:1]}, "false map[]"},
+		"a dead port is left out": {func(h *host, p *Pod) {
+			h.Add(fakehost.Adapter{Name: "mlx4_0", PCI: "0000:03:00.0", Ports: append(fakehost.IB(""), fakehost.IB("")...)})
+			h.SetState("mlx4_0", 1, fakehost.Down)
+			p.Granted = []string{"mlx4_0"}
+		}, Demands{Presets: all[:1]}, "true map[NCCL_IB_HCA:=mlx4_0:2]"},
 		"only another pod's device works": {func(h *host, _ *Pod) {
 			h.MakeFile("uverbs1")
 			h.SetState("mlx5_0", 1, fakehost.Down)
@@ -91,7 +96,7 @@ func TestEachFindingNamesItsFix(t *testing.T) {
 		"not granted":     {func(h *host, _ *Pod) { h.MakeFile("uverbs1") }, Warning, "MOFED_ENABLED"},
 		"renamed":         {func(h *host, _ *Pod) { h.Rename("mlx5_0", "other") }, Warning, "recreate the pod"},
 		"one port of two": {func(h *host, p *Pod) { h.MakeFile("uverbs1"); p.Granted, p.Addresses = nil, nil }, Warning, "no usable GID"},
-		"low limit":       {func(_ *host, p *Pod) { p.MayLockMemory, p.LockedMemory = false, 8<<20 }, Failure, "LimitMEMLOCK=infinity"},
+		"low limit":       {func(_ *host, p *Pod) { p.MayLockMemory, p.LockedMemory = false, 64<<10 }, Failure, "LimitMEMLOCK=infinity"},
 		"slow rail": {func(h *host, p *Pod) {
 			h.Add(fakehost.Adapter{Name: "mlx5_2", PCI: "0000:03:00.0"})
 			h.MakeFile("uverbs1")
@@ -110,7 +115,8 @@ func TestEachFindingNamesItsFix(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h, pod := goodPod(t)
 			c.spoil(h, pod)
-			findings, err := Run(*pod)
+			result, err := Examine(*pod, Demands{})
+			findings := result.Findings
 			worst := OK
 			for _, level := range []Level{Warning, Failure} {
 				if slices.ContainsFunc(findings, func(f Finding) bool { return f.Level == level }) {

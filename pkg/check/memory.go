@@ -5,8 +5,8 @@ import (
 )
 
 func (pod Pod) lockedMemory() Finding {
-	// Runtimes default to 64 KiB, 8 MiB or 64 MiB, none of which holds a real job's buffers.
-	const tooLow = 64 << 20
+	// Runtimes default to 64 KiB, 8 MiB or 64 MiB. Small jobs work with the last two.
+	const tooLow = 64 << 10
 	const fix = "set LimitMEMLOCK=infinity in the container runtime's systemd unit, or run as root with the capability IPC_LOCK, outside a user namespace"
 	switch {
 	case pod.MayLockMemory:

@@ -12,14 +12,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 )
 
 // A Pod is what a container has, apart from its view of sysfs.
 type Pod struct {
 	// Root is the prefix of /sys, /dev and the folders of libraries.
 	Root string
-	// Open tries a device file. If it is nil, the file is really opened.
+	// Open tries a device file.
 	Open func(path string) error
 	// Granted lists the devices in the RDMA_DEVICES variables.
 	Granted []string
@@ -74,7 +74,7 @@ func openAndClose(path string) error {
 func granted(environment []string) []string {
 	var names []string
 	for _, variable := range environment {
-		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, jobenv.GrantPrefix) && value != "" {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, config.GrantPrefix) && value != "" {
 			names = append(names, strings.Split(value, ",")...)
 		}
 	}

@@ -4,18 +4,20 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
 // variables returns what the presets set for these devices, and warns where that would break a job.
 func (pod Pod) variables(presets []string, devices []Device) (map[string]string, []Finding) {
-	var adapters []jobenv.Adapter
+	var adapters []pool.Member
 	var indexes []int
 	for _, d := range devices {
 		if !d.Granted {
 			continue
 		}
-		adapter := jobenv.Adapter{Name: d.Name}
+		adapter := pool.Member{Device: rdma.Device{Name: d.Name}}
 		for _, p := range d.Ports {
 			if p.Working || !d.Working {
 				adapter.Ports = append(adapter.Ports, p.port)
@@ -37,7 +39,7 @@ func (pod Pod) variables(presets []string, devices []Device) (map[string]string,
 	var findings []Finding
 	templates := map[string]string{}
 	for _, preset := range presets {
-		library := jobenv.Libraries[preset]
+		library := config.Libraries[preset]
 		templates[library.List] = library.Template
 		switch {
 		case slices.Contains(pod.Set, library.GIDIndex):
@@ -47,8 +49,8 @@ func (pod Pod) variables(presets []string, devices []Device) (map[string]string,
 			templates[library.GIDIndex] = strconv.Itoa(indexes[0])
 		}
 	}
-	for _, warning := range jobenv.Warnings(templates, adapters) {
+	for _, warning := range pool.ListWarnings(templates, adapters) {
 		findings = append(findings, Finding{Warning, warning})
 	}
-	return jobenv.Expand(templates, adapters), findings
+	return pool.NewGrant(templates, adapters).Env, findings
 }

@@ -1,4 +1,4 @@
-// Package config parses, defaults, validates and watches the config file.
+// Package config parses the config file, and decides whether an edit comes into force.
 //
 // It forgives whatever has one clear meaning, and reports the rest with its
 // position and its fix.
@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 )
@@ -38,7 +37,7 @@ type Pool struct {
 	PerDevice   bool
 	NUMAHints   bool
 	DeviceFiles []rdma.FileKind
-	EnvPresets  []Preset
+	EnvPresets  []string
 	// Env holds further variables, with their placeholders. It wins over EnvPresets.
 	Env map[string]string
 	// APIs is empty for all that the binary has.
@@ -60,17 +59,6 @@ type Health struct {
 // AllDevices is minActiveDevices: "all".
 const AllDevices = -1
 
-// A Preset names a library's variable that lists the granted ports.
-type Preset string
-
-// The presets.
-const (
-	NCCL     Preset = "nccl"
-	UCX      Preset = "ucx"
-	NVSHMEM  Preset = "nvshmem"
-	Mooncake Preset = "mooncake"
-)
-
 // An API is a way in which pods ask Kubernetes for a pool.
 type API string
 
@@ -90,11 +78,11 @@ func (p Pool) Allows(api API) bool { return len(p.APIs) == 0 || slices.Contains(
 func (p Pool) Variables() map[string]string {
 	variables := map[string]string{}
 	for _, preset := range p.EnvPresets {
-		library := jobenv.Libraries[string(preset)]
+		library := Libraries[preset]
 		variables[library.List] = library.Template
 	}
 	maps.Copy(variables, p.Env)
-	variables[p.EnvName()] = jobenv.Devices
+	variables[p.EnvName()] = DevicesPlaceholder
 	return variables
 }
 
@@ -111,7 +99,7 @@ func (p Pool) Mode() string {
 
 // EnvName returns the variable that lists a container's devices from this pool.
 func (p Pool) EnvName() string {
-	return jobenv.GrantPrefix + strings.ToUpper(toUnderscores.Replace(p.Resource()))
+	return GrantPrefix + strings.ToUpper(toUnderscores.Replace(p.Resource()))
 }
 
 var toUnderscores = strings.NewReplacer("/", "_", ".", "_", "-", "_")
@@ -124,4 +112,18 @@ func (c *Config) UsesLabels() bool {
 		}
 	}
 	return false
+}
+
+// Resources returns each resource that the file names once, also those of faulty entries.
+func (c *Config) Resources() []string {
+	var resources []string
+	for _, p := range c.Pools {
+		resources = append(resources, p.Resource())
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(append(resources, c.Skipped...), func(resource string) bool {
+		repeated := seen[resource]
+		seen[resource] = true
+		return repeated
+	})
 }

@@ -5,8 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
@@ -21,12 +20,12 @@ func (r *report) env(f field) map[string]string {
 	}
 	variables := map[string]string{}
 	for _, m := range f.members() {
-		value := field{"env's " + brief.Quote(m.key), m.Value}
-		switch err := jobenv.CheckTemplate(value.scalar()); {
+		value := field{"env's " + wording.Quote(m.key), m.Value}
+		switch err := checkTemplate(value.scalar()); {
 		case len(m.key) > longestName || !variableName.MatchString(m.key):
 			r.fault(m.StartOffset, fmt.Sprintf("%s cannot be a variable: write letters, digits and '_', at most %d, and do not start with a digit", value.key, longestName))
-		case strings.HasPrefix(m.key, jobenv.GrantPrefix):
-			r.fault(m.StartOffset, fmt.Sprintf("%s starts with %s, which the plugin keeps for the granted devices: rename it", value.key, jobenv.GrantPrefix))
+		case strings.HasPrefix(m.key, GrantPrefix):
+			r.fault(m.StartOffset, fmt.Sprintf("%s starts with %s, which the plugin keeps for the granted devices: rename it", value.key, GrantPrefix))
 		case value.absent() || value.kind() == '{' || value.kind() == '[':
 			r.wrong(value, "write one string")
 		case len(value.scalar()) > longestValue || strings.ContainsRune(value.scalar(), 0):

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // resource reads a resource's prefix and name, by kubelet's rules.
@@ -20,7 +20,7 @@ func (r *report) resource(entry, prefixField, nameField field) (prefix, name str
 	case name == "":
 		r.fault(entry.StartOffset, `there is no resourceName: write, say, "resourceName": "ib", which pods request as rdma/ib`)
 	case hasSlash:
-		r.wrong(nameField, fmt.Sprintf(`the prefix has its own key: write "resourcePrefix": %s, "resourceName": %s`, brief.Quote(first), brief.Quote(second)))
+		r.wrong(nameField, fmt.Sprintf(`the prefix has its own key: write "resourcePrefix": %s, "resourceName": %s`, wording.Quote(first), wording.Quote(second)))
 	case len(content.IsLabelKey(name)) > 0:
 		r.wrong(nameField, "write at most 63 letters, digits, '-', '_' and '.', with a letter or digit at both ends")
 	}
@@ -40,7 +40,7 @@ func (r *report) nodeSelector(f field) map[string]string {
 	}
 	labels := map[string]string{}
 	for _, label := range f.members() {
-		value := field{"nodeSelector's " + brief.Quote(label.key), label.Value}
+		value := field{"nodeSelector's " + wording.Quote(label.key), label.Value}
 		switch {
 		case len(content.IsLabelKey(label.key)) > 0:
 			r.fault(label.StartOffset, fmt.Sprintf(`%s cannot be a label: write a name as "kubectl get nodes --show-labels" shows it`, value.key))

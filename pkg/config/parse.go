@@ -19,7 +19,7 @@ func Parse(file string, data []byte) (*Config, []Problem) {
 }
 
 func (r *report) config(data []byte) *Config {
-	if len(data) > maxBytes {
+	if len(data) > MaxBytes {
 		r.fault(0, "the file is larger than the limit of 1 MiB: is it the right file?")
 		return nil
 	}

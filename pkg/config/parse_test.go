@@ -201,13 +201,13 @@ func TestLimitsHoldExactlyAndAreCheckedBeforeParsing(t *testing.T) {
 		return pools(entries...)
 	}
 	padded := func(size int) string { return clean + strings.Repeat(" ", size-len(clean)) }
-	for _, text := range []string{nested(maxDepth), many(maxPools), padded(maxBytes)} {
+	for _, text := range []string{nested(maxDepth), many(maxPools), padded(MaxBytes)} {
 		if _, problems := parse(text); len(problems) > 0 {
 			t.Errorf("at a limit: %v", problems)
 		}
 	}
 	for _, text := range []string{
-		nested(maxDepth + 1), many(maxPools + 1), padded(maxBytes + 1), strings.Repeat("[", maxBytes), pools(strings.Repeat("{},", 300_000)),
+		nested(maxDepth + 1), many(maxPools + 1), padded(MaxBytes + 1), strings.Repeat("[", MaxBytes), pools(strings.Repeat("{},", 300_000)),
 	} {
 		var problems []Problem
 		allocations := testing.AllocsPerRun(1, func() { _, problems = parse(text) })

@@ -10,9 +10,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
-
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // slowSlots is where kubelet's admission of a pod starts to take noticeably longer.
@@ -22,7 +20,7 @@ const slowSlots = 10_000
 func (r *report) pool(entry field) Pool {
 	r.subject = "a pool: "
 	if name := entry.member("resourceName").scalar(); name != "" {
-		r.subject = "pool " + brief.Quote(name) + ": "
+		r.subject = "pool " + wording.Quote(name) + ": "
 	}
 	if entry.kind() != '{' {
 		r.wrong(field{"the entry", entry.Value}, `write an object, as {"resourceName": ...}`)
@@ -42,7 +40,7 @@ func (r *report) pool(entry field) Pool {
 		p.PerDevice = r.choice(mode, "", "allDevices", "perDevice") == "perDevice"
 	}
 	for _, item := range f["envPresets"].items() {
-		if preset := Preset(r.choice(item, "", jobenv.Presets()...)); !slices.Contains(p.EnvPresets, preset) {
+		if preset := r.choice(item, "", Presets()...); !slices.Contains(p.EnvPresets, preset) {
 			p.EnvPresets = append(p.EnvPresets, preset)
 		}
 	}
@@ -56,7 +54,7 @@ func (r *report) pool(entry field) Pool {
 
 func (r *report) slots(entry, f field, p Pool) int {
 	before := r.faults
-	list := []slot.Range{{End: r.count(f, 0, 0), NUMANode: slot.NoNode}}
+	list := []slot.Range{{End: r.count(f, 0, 0), NUMANode: slot.NoNUMANode}}
 	if p.NUMAHints {
 		list[0].NUMANode = 1
 	}

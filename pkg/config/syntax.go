@@ -11,11 +11,13 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
+// MaxBytes limits the size of a config.
+const MaxBytes = 1 << 20
+
 const (
-	maxBytes = 1 << 20
 	maxDepth = 32
 	maxPools = 256
 )
@@ -121,7 +123,7 @@ func (r *report) syntaxFault(err error) {
 func syntaxAdvice(rest []byte, err error) string {
 	next, _ := utf8.DecodeRune(rest)
 	line, _, _ := bytes.Cut(rest, []byte("\n"))
-	found := brief.Quote(string(bytes.TrimSpace(line)))
+	found := wording.Quote(string(bytes.TrimSpace(line)))
 	says := func(text string) bool { return strings.Contains(err.Error(), text) }
 	switch {
 	case says("unexpected EOF"):

@@ -5,15 +5,14 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/spelling"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // commentKey matches the keys that people use for comments, which JSON lacks.
 var commentKey = regexp.MustCompile(`(?i)^([_#/$]|(comments?|description|notes?)\d*$)`)
 
 func (r *report) unknownKey(at int, key string, s section) {
-	message := fmt.Sprintf("the key %s is ignored: ", brief.Quote(key))
+	message := fmt.Sprintf("the key %s is ignored: ", wording.Quote(key))
 	switch advice := s.advice(key); {
 	case commentKey.MatchString(key):
 		r.warn(at, message+"write comments after //")
@@ -34,11 +33,11 @@ func (s section) advice(key string) string {
 			return "it belongs " + other.place
 		}
 	}
-	if near := spelling.Nearest(key, s.keys); near != "" {
+	if near := wording.Nearest(key, s.keys); near != "" {
 		return fmt.Sprintf("the nearest known key is %q", near)
 	}
 	for _, other := range sections {
-		if near := spelling.Nearest(key, other.keys); near != "" {
+		if near := wording.Nearest(key, other.keys); near != "" {
 			return fmt.Sprintf("the nearest known key is %q, which belongs %s", near, other.place)
 		}
 	}

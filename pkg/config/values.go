@@ -10,7 +10,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // A field is a value in the file, with the key that it stands under.
@@ -47,7 +47,7 @@ func (f field) shown() string {
 	case 'n':
 		return "null"
 	}
-	return brief.Quote(f.scalar())
+	return wording.Quote(f.scalar())
 }
 
 // items returns the elements of a list. Any other value stands for a list of one.

@@ -4,19 +4,18 @@ import (
 	"context"
 	"sync"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/edit"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
 // followConfig rereads the config whenever it may have changed, and on each hangup.
-func (d *daemon) followConfig(ctx context.Context, current edit.Status) {
-	touched := alarm.New()
+func (d *daemon) followConfig(ctx context.Context, current config.Status) {
+	touched := wake.NewSignal()
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
-	watcher.Go(func() { d.Config.Watch(ctx, d.Log, touched.Ring) })
+	watcher.Go(func() { d.Config.watch(ctx, d.Log, touched.Notify) })
 	reread := func() (changed bool) {
-		current, changed = current.Reread(d.Config, config.Source.ReadNow)
+		current, changed = d.Config.Reread(current)
 		d.configs.Set(current)
 		return changed
 	}
@@ -26,11 +25,11 @@ func (d *daemon) followConfig(ctx context.Context, current edit.Status) {
 			return
 		case <-touched:
 			if reread() {
-				d.stale.Ring()
+				d.stale.Notify()
 			}
 		case <-d.Hangups:
 			reread()
-			d.hungUp.Ring()
+			d.hungUp.Notify()
 		}
 	}
 }

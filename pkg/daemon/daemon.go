@@ -12,36 +12,30 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"sync"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/alarm"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/deviceplugin"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/edit"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/journal"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/latest"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/linkup"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/report"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/saved"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/deviceplugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
-// Options mirror the command line. The zero value of each is the flag's default.
+// Options mirror the command line.
 type Options struct {
-	Config                config.Source
+	Config                Source
 	HostRoot, KubeletRoot string
-	Route                 plugin.Route
+	Route                 deviceplugin.Route
 	UseCDI                bool
 	// HTTPAddress, ProbeSocket and StateDir are off if empty.
 	HTTPAddress, ProbeSocket string
@@ -56,20 +50,24 @@ type Options struct {
 	Hangups <-chan os.Signal
 	// NotifySocket, if set, is where systemd waits to hear that the pools' sockets listen.
 	NotifySocket string
-	// DRA is the front end for that API. It may be nil.
-	DRA FrontEnd
+	// DRA is nil in a binary without that API.
+	DRA NewFrontEnd
 }
+
+// NewFrontEnd makes a front end from the parts that it shares with the daemon.
+type NewFrontEnd func(k *kubelet.Kubelet, api *node.Client, cdiDir string, log *slog.Logger) FrontEnd
 
 // A FrontEnd offers pools to Kubernetes through one API. It is safe for
 // concurrent use, and no method but Run blocks.
 type FrontEnd interface {
 	API() config.API
-	// Run serves until ctx ends. It calls changed when Refusal has a new answer.
+	// Run serves until ctx ends. It calls changed when Problem has a new answer.
 	Run(ctx context.Context, changed func())
-	// Refusal tells why this cluster cannot use the API at all, or returns "".
-	Refusal() string
-	// Offer replaces what is served.
-	Offer(*pool.Snapshot)
+	// Problem tells why it cannot serve any pool.
+	Problem() pool.Problem
+	// Offer replaces what is served, and tells whether it may write to the API server.
+	// With a nil snapshot it has no socket, and leaves kubelet to another instance.
+	Offer(snapshot *pool.Snapshot, mayWrite bool)
 	// Restart connects to Kubernetes again.
 	Restart()
 	// Lacks describes the parts of a snapshot that Kubernetes does not have from it.
@@ -78,114 +76,97 @@ type FrontEnd interface {
 
 type daemon struct {
 	Options
-	tasks sync.WaitGroup
+	tasks   sync.WaitGroup
+	kubelet *kubelet.Kubelet
+	node    *node.Client
 
-	// The inputs. Each rings stale after it has left a new value.
-	stale, hungUp alarm.Alarm
+	// The inputs. Each notifies stale after it has left a new value.
+	stale, hungUp wake.Signal
 	pings         chan struct{}
-	configs       latest.Value[edit.Status]
-	scans         latest.Value[*rdma.Result]
+	configs       wake.Latest[config.Status]
+	scans         wake.Latest[*inventory.Result]
 	labels        labelFeed
-	watcher       *rdma.Watcher
-	kubelet       *plugin.Kubelet
+	watcher       *inventory.Watcher
 
 	// The outputs. specs and store are nil if they are off.
 	specs        *cdi.Store
-	store        *saved.Store
+	store        *store
 	devicePlugin *deviceplugin.FrontEnd
 	frontEnds    []FrontEnd
-	linksToRaise latest.Value[*pool.Snapshot]
-	published    latest.Value[*status]
+	linksToRaise wake.Latest[*pool.Snapshot]
+	published    wake.Latest[*status]
 	journal      *journal.Journal
 
-	// The loop alone uses these. host and held are the last answers without an
-	// error, and memory replaces the snapshot's own in the next pass.
-	snapshot *pool.Snapshot
-	host     *rdma.Host
-	held     map[string][]slot.Range
-	memory   *pool.Memory
-	prepared bool
+	// The loop alone uses these. host and holdings are the last answers without an error.
+	snapshot         *pool.Snapshot
+	state            State
+	host             rdma.Host
+	holdings         []kubelet.Holding
+	lastPeers        kubelet.Peers
+	scanned, everFit bool
 }
 
-// Run serves until ctx ends. It fails only at start: for a bad option, or if there is no usable config.
-func Run(ctx context.Context, options Options) error {
-	if err := options.complete(); err != nil {
-		return err
-	}
+// Run serves until ctx ends. It fails only at start, if there is no usable config.
+func Run(ctx context.Context, o Options) (err error) {
 	d := &daemon{
-		Options: options, stale: alarm.New(), hungUp: alarm.New(), pings: make(chan struct{}),
-		watcher: rdma.NewWatcher(options.HostRoot, options.Log), journal: journal.New(options.Log),
+		Options: o, stale: wake.NewSignal(), hungUp: wake.NewSignal(), pings: make(chan struct{}),
+		node:    &node.Client{Name: o.NodeName, Kubeconfig: o.Kubeconfig},
+		watcher: inventory.NewWatcher(o.HostRoot, o.Log), journal: journal.New(o.Log),
 	}
-	state, err := saved.Read(d.HostRoot, d.StateDir)
-	if err != nil {
+	defer d.node.Close()
+	if d.state, err = ReadState(d.HostRoot, d.StateDir); err != nil {
 		d.Log.Warn("cannot read the saved state, so starting without it", "cause", err)
 	}
-	d.memory = &state.Memory
-	first, _ := edit.Restore(state).Reread(d.Config, config.Source.ReadNow)
+	d.state.UseCDI = d.UseCDI
+	first, _ := d.Config.Reread(d.state.ConfigStatus())
 	d.journal.Set(report.ConfigEntries(first)...)
 	if first.InForce.Config == nil {
 		return errors.New("the config cannot be used: " + first.Refusals[0])
 	}
 	d.configs.Set(first)
 
-	d.kubelet = plugin.NewKubelet(ctx, d.HostRoot, d.KubeletRoot, d.Route, d.Log)
+	d.kubelet = kubelet.New(ctx, kubelet.PathsOf(d.HostRoot, d.KubeletRoot), d.Log)
 	if d.UseCDI || d.DRA != nil { // DRA can give devices only through CDI
-		d.specs = cdi.NewStore(d.HostRoot)
+		d.specs = cdi.NewStore(cdi.Dir(d.HostRoot))
 		defer d.specs.Close()
 	}
 	if d.StateDir != "" {
-		d.store = saved.NewStore(d.HostRoot, d.StateDir)
-		defer d.store.Close()
+		d.store = newStore(d.HostRoot, d.StateDir)
+		defer d.store.file.Close()
 	}
-	d.startInputs(ctx, first, state.Keys)
+	d.startInputs(ctx, first)
 	d.startOutputs(ctx)
 	d.loop(ctx)
 	d.tasks.Wait()
 	return nil
 }
 
-func (o *Options) complete() error {
-	if o.Config.Path == "" {
-		o.Config = config.Source{Path: config.DefaultPath, Optional: true}
-	}
-	o.HostRoot = cmp.Or(o.HostRoot, "/")
-	o.KubeletRoot = cmp.Or(o.KubeletRoot, plugin.DefaultKubeletRoot)
-	o.Route = cmp.Or(o.Route, plugin.Auto)
-	o.Log = cmp.Or(o.Log, slog.Default())
-	if !slices.Contains([]plugin.Route{plugin.Auto, plugin.Watcher, plugin.Legacy}, o.Route) {
-		return fmt.Errorf("the route is %q: use auto, watcher or legacy", o.Route)
-	}
-	if o.ReportToNode && o.NodeName == "" {
-		return errors.New("--report-to-node needs the node's name: set --node-name or NODE_NAME")
-	}
-	return nil
-}
-
-func (d *daemon) startInputs(ctx context.Context, first edit.Status, keys map[string]string) {
+func (d *daemon) startInputs(ctx context.Context, first config.Status) {
 	// A first list without a slow device would replace a running instance's, or fail pods after a reboot.
-	patient := d.hasPeer(first.InForce.Config) || d.NotifySocket != ""
+	start := inventory.Start{Keys: d.state.Keys, Patient: d.peers(first.InForce.Config.Resources()).Other || d.NotifySocket != ""}
 	d.tasks.Go(func() {
-		d.watcher.Watch(ctx, rdma.Start{Keys: keys, Patient: patient}, func(result rdma.Result) {
+		d.watcher.Watch(ctx, start, func(result inventory.Result) {
 			d.scans.Set(&result)
-			d.stale.Ring()
+			d.stale.Notify()
 		})
 	})
+	d.tasks.Go(func() { d.kubelet.Run(ctx) })
 	d.tasks.Go(func() { d.followConfig(ctx, first) })
 	if d.specs != nil {
-		d.tasks.Go(func() { d.specs.Watch(ctx, d.Log, d.stale.Ring) })
+		d.tasks.Go(func() { d.specs.Watch(ctx, d.Log, d.stale.Notify) })
 	}
 }
 
 func (d *daemon) startOutputs(ctx context.Context) {
-	d.devicePlugin = deviceplugin.New(d.kubelet, d.UseCDI)
+	d.devicePlugin = deviceplugin.New(deviceplugin.Options{Kubelet: d.kubelet, Route: d.Route, UseCDI: d.UseCDI, Log: d.Log})
 	d.frontEnds = []FrontEnd{d.devicePlugin}
 	if d.DRA != nil {
-		d.frontEnds = append(d.frontEnds, d.DRA)
+		d.frontEnds = append(d.frontEnds, d.DRA(d.kubelet, d.node, cdi.Dir(d.HostRoot), d.Log))
 	}
 	for _, f := range d.frontEnds {
-		d.tasks.Go(func() { f.Run(ctx, d.stale.Ring) })
+		d.tasks.Go(func() { f.Run(ctx, d.stale.Notify) })
 	}
-	d.tasks.Go(func() { linkup.Run(ctx, &d.linksToRaise, d.Log) })
+	d.tasks.Go(func() { keepLinksUp(ctx, &d.linksToRaise, d.Log) })
 	d.startReporters(ctx)
 	if d.NotifySocket != "" {
 		d.tasks.Go(func() { d.notifySystemd(ctx) })

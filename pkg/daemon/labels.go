@@ -3,14 +3,13 @@ package daemon
 import (
 	"context"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/latest"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
 // A labelFeed is a watch of the node's labels. It is zero while the config needs none.
 type labelFeed struct {
 	stop   context.CancelFunc
-	labels *latest.Value[map[string]string]
+	labels *wake.Latest[map[string]string]
 }
 
 // followLabels starts or stops the watch, and returns the labels, or nil while they are unknown.
@@ -24,13 +23,12 @@ func (d *daemon) followLabels(ctx context.Context, needed bool) map[string]strin
 	}
 	if d.labels.stop == nil {
 		ctx, stop := context.WithCancel(ctx)
-		feed := labelFeed{stop, &latest.Value[map[string]string]{}}
+		feed := labelFeed{stop, &wake.Latest[map[string]string]{}}
 		d.labels = feed
 		d.tasks.Go(func() {
-			client := node.Client{Name: d.NodeName, Kubeconfig: d.Kubeconfig}
-			client.Watch(ctx, d.Log, func(labels map[string]string) {
+			d.node.WatchLabels(ctx, d.Log, func(labels map[string]string) {
 				feed.labels.Set(labels)
-				d.stale.Ring()
+				d.stale.Notify()
 			})
 		})
 	}

@@ -5,135 +5,139 @@ import (
 	"slices"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/dirwatch"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/edit"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/report"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/saved"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
 func (d *daemon) loop(ctx context.Context) {
+	var hungUp wake.Signal // a hangup waits for the first snapshot, which tells what is lost
+	var deadline <-chan time.Time
 	for {
+		_, surveyed := d.kubelet.View()
+		if d.snapshot != nil && d.peers(wanted(d.snapshot)) != d.lastPeers {
+			d.stale.Notify()
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-d.pings:
+			continue
+		case <-surveyed:
+			continue
 		case <-d.stale:
-			d.refresh(ctx)
-		case <-d.nextDeadline():
-			d.refresh(ctx)
-		case <-d.hungUp:
-			d.forgetLost()
-			d.refresh(ctx)
+		case <-deadline:
+		case <-hungUp:
+			d.state.Memory = d.state.Memory.WithoutLost()
 			d.watcher.Rescan()
 			for _, f := range d.frontEnds {
 				f.Restart()
 			}
 		}
+		if scan, _ := d.scans.Get(); scan != nil {
+			deadline, hungUp = d.refresh(ctx, scan), d.hungUp
+		}
 	}
 }
 
-// refresh builds a snapshot from the newest inputs, and hands it on.
-func (d *daemon) refresh(ctx context.Context) {
-	scan, _ := d.scans.Get()
-	if scan == nil {
-		return
-	}
-	state := report.State{ScanError: scan.Err}
-	state.Config, _ = d.configs.Get()
-	in := d.input(ctx, scan, &state)
-
-	prev, now := d.snapshot, time.Now()
-	state.Snapshot = pool.Build(prev, in, now)
-	if d.specs != nil && in.ScanError == nil { // without a scan, a predecessor's specs are better than none
-		if in.Unwritten, state.CDIError = d.specs.Sync(state.Snapshot); len(in.Unwritten) > 0 {
-			state.Snapshot = pool.Build(prev, in, now)
-			state.CDIError = nil // each pool says so itself
-		}
-	}
-	d.snapshot = state.Snapshot
-	d.memory = nil
-	d.prepared = d.prepared || in.ScanError == nil && len(d.snapshot.Waiting) == 0 && !slices.ContainsFunc(d.snapshot.Pools, (*pool.Pool).Unprepared)
+// refresh builds a snapshot from the newest inputs, and hands it on. Its result fires when the next is due.
+func (d *daemon) refresh(ctx context.Context, scan *inventory.Result) <-chan time.Time {
+	s := &status{State: report.State{ScanError: scan.Err}, scanTime: scan.Took}
+	in := d.input(ctx, scan, &s.State)
+	prev := d.snapshot
+	d.decide(in, s)
+	d.snapshot, d.state.Memory = s.Snapshot, s.Snapshot.Memory
 
 	// The state is saved before anyone can see the snapshot, so that explain never lags behind.
-	standby := !d.prepared && d.hasPeer(in.Config)
-	if d.store != nil && in.ScanError == nil && !standby {
-		state.SaveError = d.save(state.Config.InForce, in)
+	if s.role == active && in.ScanError == nil && d.store != nil {
+		s.SaveError = d.store.write(d.state)
 	}
-	d.journal.Set(state.Entries(prev)...)
-	d.publish(state, scan.Took, standby)
+	d.journal.Set(append(s.Entries(prev), s.role.entry(s.blockers))...)
+	d.published.Set(s)
+
+	offered, raised := s.Snapshot, s.Snapshot
+	if s.role == standby {
+		offered = nil
+	}
+	if s.role != active || !in.Config.SetLinksUp {
+		raised = nil
+	}
 	for _, f := range d.frontEnds {
-		f.Offer(d.snapshot)
+		f.Offer(offered, s.role == active)
 	}
-	d.watcher.SetPlan(planFor(d.snapshot, in.Config))
-	if in.Config.SetLinksUp {
-		d.linksToRaise.Set(d.snapshot)
-	} else {
-		d.linksToRaise.Set(nil)
-	}
+	d.linksToRaise.Set(raised)
+	d.watcher.SetPlan(planFor(s.Snapshot, in.Config))
+	return d.nextDeadline(s)
 }
 
-// input keeps the last good answer of each source that fails, and notes the failure in state.
-func (d *daemon) input(ctx context.Context, scan *rdma.Result, state *report.State) pool.Input {
-	in := pool.Input{Config: state.Config.InForce.Config, Memory: d.memory, SlotsNeedNoCDI: !d.UseCDI, Refusals: map[config.API]string{}}
+// input keeps the last good answer of each source that fails, and notes the failure in s.
+func (d *daemon) input(ctx context.Context, scan *inventory.Result, s *report.State) pool.Input {
+	s.Config, _ = d.configs.Get()
+	inForce := s.Config.InForce
+	d.state.Config, d.state.Embedded, d.state.Unwritten = inForce.Data, inForce.Name == config.Embedded, nil
+	d.state.APIs = map[config.API]string{}
 	for _, f := range d.frontEnds {
-		in.APIs = append(in.APIs, f.API())
-		in.Refusals[f.API()] = f.Refusal()
-	}
-	in.Labels = d.followLabels(ctx, in.Config.UsesLabels())
-
-	if scan.Err == nil {
-		d.host = &scan.Host
-	}
-	if d.host == nil {
-		in.ScanError = scan.Err
-	} else {
-		in.Host = *d.host
-	}
-
-	if slices.ContainsFunc(in.Config.Pools, func(p config.Pool) bool { return p.NUMAHints }) {
-		held, err := d.kubelet.Held()
-		if state.CheckpointError = err; err == nil {
-			d.held = held
+		problem := f.Problem()
+		if d.state.APIs[f.API()] = ""; problem.Cause == pool.NoDRA {
+			d.state.APIs[f.API()] = problem.Message
+		} else if problem.Cause != "" && slices.ContainsFunc(inForce.Config.Pools, func(p config.Pool) bool { return p.Allows(f.API()) }) {
+			s.FrontEnds = append(s.FrontEnds, problem)
 		}
-		in.Held = d.held
+	}
+	if scan.Err == nil {
+		d.host, d.scanned, d.state.Keys = scan.Host, true, scan.Host.Keys
+	}
+	if slices.ContainsFunc(inForce.Config.Pools, func(p config.Pool) bool { return p.NUMAHints }) {
+		holdings, err := d.kubelet.Holdings()
+		if s.CheckpointError = err; err == nil {
+			d.holdings = holdings
+		}
+	}
+	in := d.state.Input(inForce.Config, d.host, d.followLabels(ctx, inForce.Config.UsesLabels()), d.holdings)
+	if !d.scanned {
+		in.ScanError = scan.Err
 	}
 	return in
 }
 
-// hasPeer reports whether another instance serves one of the config's pools.
-func (d *daemon) hasPeer(c *config.Config) bool {
-	return slices.ContainsFunc(c.Pools, func(p config.Pool) bool { return d.kubelet.PeerServes(p.Resource()) })
+// decide builds the snapshot and finds the role. They depend on each other: a spec that
+// cannot be written blocks a take-over, and only an active instance may write one.
+func (d *daemon) decide(in pool.Input, s *status) {
+	now := time.Now()
+	draft := pool.Build(d.snapshot, in, now)
+	fitWith := func(unwritten map[string]string) bool {
+		s.Snapshot, in.Unwritten, d.state.Unwritten = draft, unwritten, unwritten
+		if len(unwritten) > 0 {
+			s.Snapshot, s.CDIError = pool.Build(d.snapshot, in, now), nil // each pool says so itself
+		}
+		if !d.everFit {
+			s.blockers = s.Blockers()
+		}
+		return len(s.blockers) == 0
+	}
+	d.lastPeers = d.peers(wanted(draft))
+	fit := fitWith(nil)
+	if d.specs != nil && in.ScanError == nil { // without a scan, a predecessor's specs are better than none
+		if roleOf(d.everFit, d.lastPeers) != active {
+			fit = fitWith(d.specs.Try(draft))
+		}
+		if roleOf(fit, d.lastPeers) == active {
+			var unwritten map[string]string
+			unwritten, s.CDIError = d.specs.Sync(draft)
+			fit = fitWith(unwritten)
+		}
+	}
+	d.everFit, s.role = fit, roleOf(fit, d.lastPeers)
 }
 
-func (d *daemon) save(inForce edit.Version, in pool.Input) error {
-	state := saved.State{
-		Config: inForce.Data, Embedded: inForce.Name == config.Embedded,
-		Keys: d.snapshot.Host.Keys, Memory: d.snapshot.Memory, Unwritten: map[string]string{}, UseCDI: d.UseCDI, Refusals: in.Refusals,
-	}
-	for resource, err := range in.Unwritten {
-		state.Unwritten[resource] = err.Error()
-	}
-	return d.store.Write(state)
-}
-
-func (d *daemon) forgetLost() {
-	if d.snapshot != nil {
-		memory := d.snapshot.Memory.WithoutLost()
-		d.memory = &memory
-	}
-}
-
-// nextDeadline fires when the same inputs would give another snapshot, or another line in the log.
-func (d *daemon) nextDeadline() <-chan time.Time {
-	if d.snapshot == nil {
-		return nil
-	}
-	times := []time.Time{d.snapshot.Expires, d.journal.Due()}
-	if s, _ := d.published.Get(); s.silent { // the end of the other instance is no event
-		times = append(times, time.Now().Add(dirwatch.Until(dirwatch.Tick)))
+// nextDeadline fires when the same inputs would give another snapshot or
+// another line in the log, or when a write that has failed should be tried again.
+func (d *daemon) nextDeadline(s *status) <-chan time.Time {
+	times := []time.Time{s.Snapshot.Expires, d.journal.Due()}
+	if len(d.state.Unwritten) > 0 || s.CDIError != nil || s.SaveError != nil {
+		times = append(times, time.Now().Add(wake.Until(wake.Tick)))
 	}
 	if times = slices.DeleteFunc(times, time.Time.IsZero); len(times) == 0 {
 		return nil
@@ -142,8 +146,8 @@ func (d *daemon) nextDeadline() <-chan time.Time {
 }
 
 // planFor polls only the ports that a pool has, and their rate only where a rule needs it.
-func planFor(snapshot *pool.Snapshot, c *config.Config) rdma.Plan {
-	plan := rdma.Plan{Poll: map[string]bool{}, RescanInterval: c.RescanInterval}
+func planFor(snapshot *pool.Snapshot, c *config.Config) inventory.Plan {
+	plan := inventory.Plan{Poll: map[string]bool{}, RescanInterval: c.RescanInterval}
 	for _, p := range snapshot.Pools {
 		needsRate := p.Config.Health != nil && p.Config.Health.MinRateGbps > 0
 		for _, m := range p.Members {

@@ -1,7 +1,6 @@
-package daemon
+package daemon_test
 
 import (
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -14,26 +13,9 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig/simnode"
 )
-
-// scrape returns "" while nothing answers.
-func (r *rig) scrape() string {
-	request, err := http.NewRequestWithContext(r.t.Context(), http.MethodGet, "http://"+r.options.HTTPAddress+"/metrics", nil)
-	must(r.t, err)
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return ""
-	}
-	defer response.Body.Close()
-	body, _ := io.ReadAll(response.Body)
-	return string(body)
-}
-
-func (r *rig) awaitSeries(series string) {
-	r.t.Helper()
-	r.await(series, func() bool { return strings.Contains(r.scrape(), "\nrdma_device_plugin_"+series) })
-}
 
 func TestMetricsNameALostAdapterAndWhoHoldsAndUsesIt(t *testing.T) {
 	for name, folder := range map[string]string{
@@ -42,10 +24,10 @@ func TestMetricsNameALostAdapterAndWhoHoldsAndUsesIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := newRig(t, 2)
-			r.configure(entry("ib", 2, ""))
-			r.startWithMetrics()
-			r.awaitSlots("ib", 2, 2)
+			r := simnode.New(t, 2)
+			r.Configure(simnode.Entry("ib", 2, ""))
+			r.StartWithMetrics()
+			r.AwaitSlots("ib", 2, 2)
 			uid := fakekubelet.PodUID("trainer")
 			folder = strings.NewReplacer("UID", uid, "U_ID", strings.ReplaceAll(uid, "-", "_")).Replace(folder)
 			r.Write("/sys/fs/cgroup"+folder+"/rdma.current", "mlx5_0 hca_handle=1 hca_object=6 \nmlx5_1 hca_handle=0 hca_object=0 ")
@@ -53,8 +35,8 @@ func TestMetricsNameALostAdapterAndWhoHoldsAndUsesIt(t *testing.T) {
 				r.Write("/sys/fs/cgroup/cgroup.controllers", "rdma")
 			}
 			for _, pod := range []string{"trainer", "unknown"} {
-				_, err := r.kubelet.Admit(pod, "rdma/ib", 1)
-				must(t, err)
+				_, err := r.Kubelet.Admit(pod, "rdma/ib", 1)
+				rig.Must(t, err)
 			}
 			r.Remove("mlx5_1")
 			r.Add(fakehost.GPUNode(3)[2])
@@ -67,9 +49,9 @@ func TestMetricsNameALostAdapterAndWhoHoldsAndUsesIt(t *testing.T) {
 				`pod_open_objects{device="mlx5_0",namespace="default",pod="trainer"} 6`,
 				`pod_open_handles{device="mlx5_1",namespace="default",pod="trainer"} 0`,
 			} {
-				r.awaitSeries(series)
+				r.AwaitSeries(series)
 			}
-			text := r.scrape()
+			text := r.Scrape()
 			if strings.Contains(text, `device="mlx5_2",namespace`) || strings.Contains(text, `pod="unknown"} `) {
 				t.Errorf("a pod is shown with a device that it was not granted, or with use that is not known:\n%s", text)
 			}
@@ -80,21 +62,21 @@ func TestMetricsNameALostAdapterAndWhoHoldsAndUsesIt(t *testing.T) {
 
 func TestMetricsFollowPoolsAndPods(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 2)
+	r := simnode.New(t, 2)
 	r.SetState("mlx5_1", 1, fakehost.Down)
 	predecessor, err := (&net.ListenConfig{}).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
-	r.options.HTTPAddress = predecessor.Addr().String()
-	ib := entry("ib", 2, `"allocationMode": "perDevice", "health": {"gracePeriodSeconds": 0}`)
-	r.configure(ib, entry("other", 1, ""))
-	r.start()
-	r.awaitSlots("ib", 2, 4) // a port that is taken holds nothing up
-	r.awaitLog("cannot serve metrics and probes yet")
-	must(t, predecessor.Close())
+	rig.Must(t, err)
+	r.Options.HTTPAddress = predecessor.Addr().String()
+	ib := simnode.Entry("ib", 2, `"allocationMode": "perDevice", "health": {"gracePeriodSeconds": 0}`)
+	r.Configure(ib, simnode.Entry("other", 1, ""))
+	r.Start()
+	r.AwaitSlots("ib", 2, 4) // a port that is taken holds nothing up
+	r.AwaitLog("cannot serve metrics and probes yet")
+	rig.Must(t, predecessor.Close())
 
-	_, err = r.kubelet.Admit("trainer", "rdma/ib", 2)
-	must(t, err)
-	_, _ = r.kubelet.Allocate("rdma/ib", "unknown")
+	_, err = r.Kubelet.Admit("trainer", "rdma/ib", 2)
+	rig.Must(t, err)
+	_, _ = r.Kubelet.Allocate("rdma/ib", "unknown")
 	for _, series := range []string{
 		`build_info{goversion=`,
 		`slots{health="healthy",resource="rdma/ib"} 2`,
@@ -108,22 +90,22 @@ func TestMetricsFollowPoolsAndPods(t *testing.T) {
 		`config_reload_success 1`,
 		`container_device_info{container="main",device="mlx5_0",namespace="default",pod="trainer",resource="rdma/ib"} 1`,
 	} {
-		r.awaitSeries(series)
+		r.AwaitSeries(series)
 	}
-	text := r.scrape()
+	text := r.Scrape()
 	if problems, err := promlint.New(strings.NewReader(text)).Lint(); err != nil || len(problems) > 0 {
 		t.Errorf("promlint: %v %v", problems, err)
 	}
 	expectDocumented(t, text)
 
-	r.kubelet.DeletePods()
-	r.configure(ib)
-	r.await("series to go", func() bool {
-		text := r.scrape()
+	r.Kubelet.DeletePods()
+	r.Configure(ib)
+	r.Await("series to go", func() bool {
+		text := r.Scrape()
 		return text != "" && !strings.Contains(text, "rdma/other") && !strings.Contains(text, "trainer")
 	})
-	r.Write("/config/config.json", "{")
-	r.await("the failed reload", func() bool { return strings.Contains(r.scrape(), "config_reload_success 0") })
+	r.Write(r.ConfigFile, "{")
+	r.Await("the failed reload", func() bool { return strings.Contains(r.Scrape(), "config_reload_success 0") })
 }
 
 // expectDocumented holds the manual, the alerts and the dashboard against the metrics.
@@ -131,7 +113,7 @@ func expectDocumented(t *testing.T, scrape string) {
 	t.Helper()
 	name := regexp.MustCompile(`rdma_device_plugin_(\w+)`)
 	manual, err := os.ReadFile("../../docs/metrics.md")
-	must(t, err)
+	rig.Must(t, err)
 	for _, match := range name.FindAllStringSubmatch(scrape, -1) {
 		if !strings.Contains(string(manual), "`"+match[1]+"`") {
 			t.Errorf("the manual lacks %s", match[0])
@@ -139,9 +121,9 @@ func expectDocumented(t *testing.T, scrape string) {
 	}
 	for _, file := range []string{"deployment/helm/k8s-rdma-shared-dp/alerts.yaml", "deployment/helm/k8s-rdma-shared-dp/dashboard.json", "docs/metrics.md"} {
 		text, err := os.ReadFile("../../" + file)
-		must(t, err)
+		rig.Must(t, err)
 		source, err := os.ReadFile("../metrics/collector.go") // no one scrape has every series
-		must(t, err)
+		rig.Must(t, err)
 		for _, used := range name.FindAllStringSubmatch(string(text), -1) {
 			if !strings.Contains(string(source), `describe("`+used[1]+`"`) {
 				t.Errorf("%s uses %s, which does not exist", file, used[0])
@@ -152,19 +134,31 @@ func expectDocumented(t *testing.T, scrape string) {
 
 func TestReadinessNeedsKubeletAndLivenessDoesNot(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 1)
-	r.options.ProbeSocket = r.Path("p")
-	r.configure(entry("ib", 1, ""))
-	r.start()
+	r := simnode.New(t, 1)
+	r.Configure(simnode.Entry("ib", 1, ""))
+	r.Start()
 	awaitReadiness := func(complaint string) {
 		t.Helper()
-		r.awaitReadiness(complaint)
-		must(t, metrics.Probe(t.Context(), r.options.ProbeSocket, "/healthz"))
+		r.AwaitReadiness(complaint)
+		rig.Must(t, metrics.Probe(t.Context(), r.Options.ProbeSocket, "/healthz"))
 	}
 	awaitReadiness("")
-	r.kubelet.Stop()
+	r.Kubelet.Stop()
 	awaitReadiness("rdma/ib has no stream to kubelet")
-	r.kubelet.Start()
-	r.configure(entry("ib", 1, ""), entry("labelled", 1, `"nodeSelector": {"a": "b"}`))
-	awaitReadiness("rdma/labelled waits for the node's labels")
+	r.Kubelet.Start()
+	r.API.Answer(http.StatusForbidden)
+	r.Configure(simnode.Entry("ib", 1, ""), simnode.Entry("labelled", 1, `"nodeSelector": {"a": "b"}`))
+	awaitReadiness("rdma/labelled: it has a nodeSelector, and waits")
+}
+
+func TestAdapterThatTakesALostOnesNameIsNotShownAsLost(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 2)
+	r.Configure(simnode.Entry("ib", 1, ""))
+	r.StartWithMetrics()
+	r.AwaitSlots("ib", 1, 1)
+	r.Remove("mlx5_0")
+	r.Rename("mlx5_1", "mlx5_0")
+	r.AwaitSeries(`device_problem{cause="lost",device="0000:13:00.0"`)
+	r.AwaitSeries(`device_healthy{device="mlx5_0",resource="rdma/ib"} 1`)
 }

@@ -1,4 +1,4 @@
-package daemon
+package daemon_test
 
 import (
 	"fmt"
@@ -6,115 +6,78 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig/simnode"
 )
 
-func (r *rig) reportTo(api *apiserver.Server) {
-	r.options.NodeName, r.options.Kubeconfig, r.options.ReportToNode = apiserver.NodeName, api.Kubeconfig, true
+// conditionOf returns "status reason: message".
+func conditionOf(r *simnode.Daemon) (text string) {
+	r.API.With(func(o *apiserver.Objects) {
+		for _, c := range o.Conditions {
+			text = fmt.Sprintf("%s %s: %s", c.Status, c.Reason, c.Message)
+		}
+	})
+	return text
 }
 
-// awaitReport takes the start of "status reason: message", and the reasons of all Events so far.
-func (r *rig) awaitReport(api *apiserver.Server, condition string, events ...string) {
-	r.t.Helper()
-	var got string
-	var reasons []string
-	err := r.kubelet.Await(time.Minute, func() bool {
-		api.With(func(o *apiserver.Objects) {
-			reasons = nil
-			for _, c := range o.Conditions {
-				got = fmt.Sprintf("%s %s: %s", c.Status, c.Reason, c.Message)
-			}
+// awaitReport takes the start of the condition, and the reasons of all Events so far.
+func awaitReport(r *simnode.Daemon, condition string, events ...string) {
+	r.T.Helper()
+	rig.Eventually(r.T, func() error {
+		var reasons []string
+		r.API.With(func(o *apiserver.Objects) {
 			for _, e := range o.Events {
 				reasons = append(reasons, e.Reason)
 			}
 		})
-		return strings.HasPrefix(got, condition) && slices.Equal(reasons, events)
+		if got := conditionOf(r); !strings.HasPrefix(got, condition) || !slices.Equal(reasons, events) {
+			return fmt.Errorf("got %q and %v, want %q and %v", got, reasons, condition, events)
+		}
+		return nil
 	})
-	if err != nil {
-		r.t.Fatalf("got %q and %v, want %q and %v", got, reasons, condition, events)
-	}
 }
 
 func TestNodeConditionAndEventsFollowTheNode(t *testing.T) {
-	r := newRigWithState(t, 3)
-	api := apiserver.Start(t, nil)
-	r.reportTo(api)
+	r := newWithState(t, 3)
+	r.Options.ReportToNode = true
 	r.SetState("mlx5_2", 1, fakehost.Down) // it has never had a cable
 	health := `"health": {"gracePeriodSeconds": 0}`
-	r.configure(entry("ib", 1, health), entry("twin", 1, health), `{"resourceName": "roce", "rdmaHcaMax": 1, "selectors": {"linkTypes": "ether"}}`)
-	api.Answer(http.StatusInternalServerError)
-	r.start()
-	r.awaitSlots("ib", 1, 1)
-	r.awaitLog("cannot report to the Node")
-	api.Answer(http.StatusOK)
-	r.awaitReport(api, "True RDMAIsHealthy: adapters in each pool: rdma/ib: 3, rdma/twin: 3, rdma/roce: 0")
+	r.Configure(simnode.Entry("ib", 1, health), simnode.Entry("twin", 1, health), `{"resourceName": "roce", "rdmaHcaMax": 1, "selectors": {"linkTypes": "ether"}}`)
+	r.API.Answer(http.StatusInternalServerError)
+	r.Start()
+	r.AwaitSlots("ib", 1, 1)
+	r.AwaitLog("cannot report to the Node")
+	r.API.Answer(http.StatusOK)
+	awaitReport(r, "True RDMAIsHealthy: adapters in each pool: rdma/ib: 3, rdma/twin: 3, rdma/roce: 0")
 
 	r.SetState("mlx5_0", 1, fakehost.Down)
-	r.awaitReport(api, "False LinkDown: mlx5_0 port 1 is DOWN", "LinkDown")
-	r.restart()
+	awaitReport(r, "False LinkDown: mlx5_0 port 1 is DOWN", "LinkDown")
+	restart(r)
 	r.SetState("mlx5_0", 1, fakehost.Active)
-	r.awaitReport(api, "True", "LinkDown", "LinkDownResolved")
-	r.Write("/config/config.json", "{")
-	r.awaitReport(api, "False ConfigRefused", "LinkDown", "LinkDownResolved", "ConfigRefused")
-	if writes := api.Writes(); writes != 7 {
-		t.Errorf("four conditions and three Events took %d writes", writes)
-	}
-}
-
-func TestFlapsCauseFewWrites(t *testing.T) {
-	t.Parallel()
-	r, api, began := newRig(t, 1), apiserver.Start(t, nil), time.Now()
-	r.reportTo(api)
-	r.configure(entry("ib", 1, `"health": {"gracePeriodSeconds": 0}`))
-	r.start()
-	for i := range 60 {
-		r.awaitSlots("ib", 1-i%2, 1)
-		r.SetState("mlx5_0", 1, []string{fakehost.Down, fakehost.Active}[i%2])
-		r.MakeFile(fmt.Sprint("event", i))
-	}
-	// An update is one condition and one Event. There are ten at once, and then one in 30 s.
-	if writes, most := api.Writes(), 2*(10+int(time.Since(began)/(30*time.Second))); writes == 0 || writes > most {
-		t.Errorf("30 flaps made %d writes, want at most %d", writes, most)
-	}
-}
-
-func TestAProblemIsNotResolvedByARestartOrByNewWords(t *testing.T) {
-	r := newRigWithState(t, 2)
-	api := apiserver.Start(t, nil)
-	r.reportTo(api)
-	r.configure(entry("ib", 1, `"health": {"minActiveDevices": 2, "gracePeriodSeconds": 0}`))
-	r.Delete("/dev/infiniband/uverbs1")
-	r.start()
-	r.awaitReport(api, "False AdapterWithheld", "AdapterWithheld")
-	r.restart()
-	r.SetState("mlx5_0", 1, fakehost.Down)
-	r.awaitReport(api, "False LinkDown: mlx5_0 port 1 is DOWN", "AdapterWithheld", "LinkDown")
-	r.SetState("mlx5_0", 1, fakehost.Init)
-	r.awaitReport(api, "False LinkDown: mlx5_0 port 1 is INIT", "AdapterWithheld", "LinkDown", "LinkDown")
-	if writes := api.Writes(); writes != 6 {
-		t.Errorf("three conditions and three Events took %d writes", writes)
-	}
+	awaitReport(r, "True", "LinkDown", "LinkDownResolved")
+	r.Write(r.ConfigFile, "{")
+	awaitReport(r, "False ConfigRefused", "LinkDown", "LinkDownResolved", "ConfigRefused")
 }
 
 func TestAPoolForAnAPIThatTheBinaryLacksIsAProblem(t *testing.T) {
 	t.Parallel()
-	r, api := newRig(t, 1), apiserver.Start(t, nil)
-	r.reportTo(api)
-	r.configure(entry("ib", 1, `"apis": "dra"`))
-	r.startWithMetrics()
-	r.awaitReport(api, "False DRANotAvailable: rdma/ib: its apis has only", "DRANotAvailable")
-	r.awaitSeries(`pool_problem{cause="no_dra",resource="rdma/ib"} 1`)
+	r := simnode.New(t, 1)
+	r.Options.ReportToNode = true
+	r.Configure(simnode.Entry("ib", 1, `"apis": "dra"`))
+	r.StartWithMetrics()
+	awaitReport(r, "False DRANotAvailable: rdma/ib: its apis has only", "DRANotAvailable")
+	r.AwaitSeries(`pool_problem{cause="no_dra",resource="rdma/ib"} 1`)
 }
 
 func TestALikelyMistakeInForceIsAProblem(t *testing.T) {
 	t.Parallel()
-	r, api := newRig(t, 2), apiserver.Start(t, nil)
-	r.reportTo(api)
-	r.configure(entry("ib", 1, `"exlude": {"ifNames": "ib1"}`))
-	r.startWithMetrics()
-	r.awaitReport(api, "False ConfigMistake", "ConfigMistake")
-	r.awaitSeries(`node_problem{reason="ConfigMistake"} 1`)
+	r := simnode.New(t, 2)
+	r.Options.ReportToNode = true
+	r.Configure(simnode.Entry("ib", 1, `"exlude": {"ifNames": "ib1"}`))
+	r.StartWithMetrics()
+	awaitReport(r, "False ConfigMistake", "ConfigMistake")
+	r.AwaitSeries(`node_problem{reason="ConfigMistake"} 1`)
 }

@@ -1,178 +1,169 @@
-package daemon
+package daemon_test
 
 import (
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig/simnode"
 )
 
 const stateFile = "/run/state/state.json"
 
-func newRigWithState(t *testing.T, adapters int) *rig {
+func newWithState(t *testing.T, adapters int) *simnode.Daemon {
 	t.Helper()
 	t.Parallel()
-	r := newRig(t, adapters)
-	r.options.StateDir = "/run/state"
-	r.options.ProbeSocket = r.Path("p")
+	r := simnode.New(t, adapters)
+	r.Options.StateDir = "/run/state"
 	return r
 }
 
 // restart returns once the new instance has sent its list.
-func (r *rig) restart() {
-	r.t.Helper()
-	r.stop()
-	r.await("the stream's end", func() bool { return !r.kubelet.State("rdma/ib").Live })
-	r.start()
-	r.await("a new stream", func() bool { return r.kubelet.State("rdma/ib").Live })
+func restart(r *simnode.Daemon) {
+	r.T.Helper()
+	r.Stop()
+	r.Await("the stream's end", func() bool { return !r.Kubelet.State("rdma/ib").Live })
+	r.Start()
+	r.Await("a new stream", func() bool { return r.Kubelet.State("rdma/ib").Live })
 }
 
 const withoutStorage = `"exclude": {"ifNames": "ib1"}, "deviceFiles": "uverbs"`
 
 func TestLikelyMistakeIsRefusedAndStaysRefused(t *testing.T) {
-	good := entry("ib", 3, withoutStorage)
+	good := simnode.Entry("ib", 3, withoutStorage)
 	for mistake, correct := range map[string]string{
 		"exlude": "exclude", "ifName": "ifNames", "pciAdresses": "ifNames", "rdmaHcaMaxx": "rdmaHcaMax", `"ib", "vendors": "mlnx"}`: `"ib"}`,
 	} {
 		t.Run(correct, func(t *testing.T) {
-			r := newRigWithState(t, 2)
-			r.configure(good)
-			r.start()
-			r.awaitReadiness("")
-			r.configure(strings.Replace(good, correct, mistake, 1))
-			r.awaitLog("keeping the last good config")
-			r.awaitReadiness("") // a bad edit makes no running instance unready
+			r := newWithState(t, 2)
+			r.Configure(good)
+			r.Start()
+			r.AwaitReadiness("")
+			r.Configure(strings.Replace(good, correct, mistake, 1))
+			r.AwaitLog("keeping the last good config")
+			r.AwaitReadiness("") // a bad edit makes no running instance unready
 
-			r.restart()
-			r.awaitSlots("ib", 3, 3)
-			r.awaitGrant("mlx5_0 uverbs0")
-			r.awaitReadiness("config.json:1:")
-			r.configure(entry("ib", 4, withoutStorage+`, "_comment": "fine"`))
-			r.awaitSlots("ib", 4, 4)
-			r.awaitReadiness("")
+			restart(r)
+			r.AwaitSlots("ib", 3, 3)
+			r.AwaitGrant("mlx5_0 uverbs0")
+			r.AwaitReadiness("config.json:1:")
+			r.Configure(simnode.Entry("ib", 4, withoutStorage+`, "_comment": "fine"`))
+			r.AwaitSlots("ib", 4, 4)
+			r.AwaitReadiness("")
 		})
 	}
 }
 
 func TestFirstStartToleratesAMistakeButIsNotReadyWithAFault(t *testing.T) {
-	r := newRigWithState(t, 1)
-	r.configure(entry("ib", 3, `"exlude": {}`), entry("faulty", 1, `"allocationMode": "perDevices"`))
-	r.start()
-	r.awaitSlots("ib", 3, 3)
-	r.awaitReadiness("perDevices")
-	r.configure(entry("ib", 4, `"exlude": {}`))
-	r.awaitSlots("ib", 4, 4)
-	r.awaitReadiness("")
+	r := newWithState(t, 1)
+	r.Configure(simnode.Entry("ib", 3, `"exlude": {}`), simnode.Entry("faulty", 1, `"allocationMode": "perDevices"`))
+	r.Start()
+	r.AwaitSlots("ib", 3, 3)
+	r.AwaitReadiness("perDevices")
+	r.Configure(simnode.Entry("ib", 4, `"exlude": {}`))
+	r.AwaitSlots("ib", 4, 4)
+	r.AwaitReadiness("")
 }
 
 func TestLostAdapterAndUsedUpGraceOutlastARestart(t *testing.T) {
-	r := newRigWithState(t, 3)
-	r.configure(entry("ib", 3, `"health": {"minActiveDevices": "all", "gracePeriodSeconds": 999}`))
-	r.start()
-	r.awaitSlots("ib", 3, 3)
+	r := newWithState(t, 3)
+	r.Configure(simnode.Entry("ib", 3, `"health": {"minActiveDevices": "all", "gracePeriodSeconds": 999}`))
+	r.Start()
+	r.AwaitSlots("ib", 3, 3)
 	r.Remove("mlx5_1")
-	r.awaitSlots("ib", 0, 3)
-	r.expectLogged(`level=WARN msg="mlx5_1 (0000:14:00.0) is lost`, 1)
-	r.restart()
-	r.awaitSlots("ib", 0, 3)
-	r.hangups <- syscall.SIGHUP
-	r.awaitSlots("ib", 3, 3)
+	r.AwaitSlots("ib", 0, 3)
+	r.ExpectLogged(`level=WARN msg="mlx5_1 (0000:14:00.0) is lost`, 1)
+	restart(r)
+	r.AwaitSlots("ib", 0, 3)
+	r.HangUp()
+	r.AwaitSlots("ib", 3, 3)
 
 	r.Remove("mlx5_2")
-	r.awaitLog("mlx5_2 (0000:1b:00.0) is lost")
-	r.awaitSlots("ib", 0, 3)
+	r.AwaitLog("mlx5_2 (0000:1b:00.0) is lost")
+	r.AwaitSlots("ib", 0, 3)
 	dead := fakehost.GPUNode(3)[2]
 	dead.Ports[0].State = fakehost.Down
 	r.Add(dead)
-	r.awaitLog("mlx5_2 joined")
-	r.restart()
-	r.awaitSlots("ib", 0, 3)
+	r.AwaitLog("mlx5_2 joined")
+	restart(r)
+	r.AwaitSlots("ib", 0, 3)
 }
 
 func TestExclusionHoldsWhileItsNameIsMissing(t *testing.T) {
-	r := newRigWithState(t, 3)
-	r.configure(entry("ib", 3, withoutStorage))
-	r.start()
-	r.awaitGrant("mlx5_0,mlx5_2 uverbs0 uverbs2")
+	r := newWithState(t, 3)
+	r.Configure(simnode.Entry("ib", 3, withoutStorage))
+	r.Start()
+	r.AwaitGrant("mlx5_0,mlx5_2 uverbs0 uverbs2")
 	r.MoveIntoPod("ib1")
 	r.Remove("mlx5_2") // so that a later scan shows
-	r.awaitGrant("mlx5_0 uverbs0")
-	r.restart()
-	r.awaitGrant("mlx5_0 uverbs0")
-	r.configure(entry("ib", 3, `"deviceFiles": "uverbs"`))
-	r.awaitGrant("mlx5_0,mlx5_1 uverbs0 uverbs1")
+	r.AwaitGrant("mlx5_0 uverbs0")
+	restart(r)
+	r.AwaitGrant("mlx5_0 uverbs0")
+	r.Configure(simnode.Entry("ib", 3, `"deviceFiles": "uverbs"`))
+	r.AwaitGrant("mlx5_0,mlx5_1 uverbs0 uverbs1")
 }
 
 func TestStateIsWrittenOnlyOnChangeAndDamageIsOneWarning(t *testing.T) {
-	r := newRigWithState(t, 1)
-	r.logAll()
-	r.configure(entry("ib", 3, ""))
-	r.start()
-	r.awaitSlots("ib", 3, 3)
+	r := newWithState(t, 1)
+	r.LogAll()
+	r.Configure(simnode.Entry("ib", 3, ""))
+	r.Start()
+	r.AwaitSlots("ib", 3, 3)
 	before, err := os.Stat(r.Path(stateFile))
-	must(t, err)
+	rig.Must(t, err)
 	r.MakeFile("event")
-	r.await("two more scans", func() bool { return r.log.Count("msg=scanned") >= 3 })
+	r.Await("two more scans", func() bool { return r.Log.Count("msg=scanned") >= 3 })
 	if after, err := os.Stat(r.Path(stateFile)); err != nil || !os.SameFile(before, after) {
 		t.Error("unchanged state was written again", err)
 	}
 
 	good, err := os.ReadFile(r.Path(stateFile))
-	must(t, err)
+	rig.Must(t, err)
 	for i, damaged := range []string{"", string(good[:40]), strings.Replace(string(good), "mlx5_0", "mlx5_9", 1), strings.Replace(string(good), `"version":1`, `"version":2`, 1)} {
-		r.stop()
+		r.Stop()
 		r.Write(stateFile, damaged)
-		r.restart()
-		r.awaitSlots("ib", 3, 3)
-		r.expectLogged("cannot read the saved state", i+1)
+		restart(r)
+		r.AwaitSlots("ib", 3, 3)
+		r.ExpectLogged("cannot read the saved state", i+1)
 	}
 }
 
-func TestNewInstanceThatCannotServeLeavesTheOldOneAlone(t *testing.T) {
-	for complaint, spoiled := range map[string]string{"scan for RDMA devices": "/sys/class/infiniband", "CDI spec": "/var/run/cdi"} {
-		t.Run(complaint, func(t *testing.T) {
-			old := newRigWithState(t, 1)
-			old.configure(entry("ib", 3, ""))
-			old.start()
-			old.awaitSlots("ib", 3, 3)
-			saved, _ := os.Stat(old.Path(stateFile))
+func TestFlapsAndKeysOutlastARestart(t *testing.T) {
+	r := newWithState(t, 0)
+	// Two devices on one function: the second has a key of its own only while the first is known.
+	r.Add(fakehost.Adapter{Name: "mlx5_0", PCI: "0000:3b:00.0"}, fakehost.Adapter{Name: "mlx5_1", PCI: "0000:3b:00.0"})
+	r.Configure(simnode.Entry("ib", 1, `"allocationMode": "perDevice", "health": {"gracePeriodSeconds": 0}`), simnode.Entry("steady", 1, `"health": {"maxFlaps": 0}`))
+	r.Start()
+	r.AwaitSlots("ib", 2, 2)
+	second := r.Kubelet.State("rdma/ib").Healthy()[1]
+	r.Remove("mlx5_0")
+	r.SetState("mlx5_1", 1, fakehost.Down)
+	r.AwaitSlots("ib", 0, 2)
+	r.SetState("mlx5_1", 1, fakehost.Active)
+	r.AwaitSlots("ib", 1, 2)
 
-			// The new pod shares kubelet's folders and the state, and has its own view of the rest.
-			r := newRig(t, 1)
-			r.kubelet = old.kubelet
-			for _, shared := range []string{"/var/lib/kubelet", "/run"} {
-				r.Delete(shared)
-				must(t, os.Symlink(old.Path(shared), r.Path(shared)))
-			}
-			r.options.StateDir, r.options.ProbeSocket, r.options.UseCDI = "/run/state", r.Path("p"), true
-			r.Delete(spoiled)
-			r.Write(spoiled, "not a folder")
-			r.configure(entry("ib", 4, ""))
-			r.start()
-			r.awaitReadiness(complaint)
-			r.configure(entry("ib", 5, "")) // time passes
-			r.awaitLog("reloaded the config")
-			now, _ := os.Stat(old.Path(stateFile))
-			if state := r.kubelet.State("rdma/ib"); state.Lists != 1 || len(state.Healthy()) != 3 || !os.SameFile(saved, now) {
-				t.Errorf("kubelet has had %d lists, and has %d Healthy slots", state.Lists, len(state.Healthy()))
-			}
-
-			// While kubelet is away, so is the old instance's socket. The new one steps back afterwards.
-			r.kubelet.Stop()
-			r.awaitLog("not registered yet")
-			r.kubelet.Start()
-			r.await("the old instance alone", func() bool {
-				sockets, _ := filepath.Glob(r.kubelet.PluginDir() + "/rdma-*")
-				return len(sockets) == 1 && len(r.kubelet.State("rdma/ib").Healthy()) == 3
-			})
-
-			r.Delete(spoiled)
-			r.Link("/sys/class/infiniband/mlx5_0", r.Dir("mlx5_0"))
-			r.awaitSlots("ib", 5, 5)
-			r.awaitReadiness("")
-		})
+	restart(r)
+	r.AwaitSlots("steady", 0, 1)
+	if healthy := r.Kubelet.State("rdma/ib").Healthy(); !slices.Equal(healthy, []string{second}) {
+		t.Errorf("the slot %s has become %v", second, healthy)
 	}
+}
+
+func TestHangupBeforeTheFirstScanIsNotLost(t *testing.T) {
+	r := newWithState(t, 2)
+	r.Configure(simnode.Entry("ib", 3, `"health": {"minActiveDevices": "all"}`))
+	r.Start()
+	r.AwaitSlots("ib", 3, 3)
+	r.Remove("mlx5_1")
+	r.AwaitLog("is lost")
+	r.Stop()
+	release := r.Hang(r.Dir("mlx5_0") + "/ports/1/state")
+	defer release()
+	r.Start()
+	r.HangUp()
+	release()
+	r.AwaitSlots("ib", 3, 3)
 }

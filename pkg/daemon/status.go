@@ -6,70 +6,38 @@ import (
 	"slices"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/nodereport"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
-// A status is what the loop publishes for the reporters.
+// A status is what the loop publishes for the reporters. Nothing in it changes afterwards.
 type status struct {
 	report.State
 	scanTime time.Duration
-	// unready tells what a new instance still needs. Once it has had all of it at
+	role     role
+	// blockers tell what a new instance still needs. Once it has had all of it at
 	// once, this stays empty: a bad edit must not make every node unready.
-	unready []string
-	// silent tells that another instance speaks for the node.
-	silent bool
+	blockers []pool.Problem
 }
 
-func (d *daemon) publish(state report.State, scanTime time.Duration, standby bool) {
-	next := &status{State: state, scanTime: scanTime, silent: standby || d.store != nil && d.store.Yielded()}
-	if before, _ := d.published.Get(); before == nil || len(before.unready) > 0 {
-		next.unready = unready(state)
-	}
-	d.published.Set(next)
-}
-
-func unready(state report.State) []string {
-	reasons := append([]string{}, state.Config.Refusals...)
-	for _, fault := range state.Config.InForce.Faults() {
-		reasons = append(reasons, fault.String())
-	}
-	if state.ScanError != nil {
-		reasons = append(reasons, state.ScanError.Error())
-	}
-	for _, p := range state.Snapshot.Pools {
-		if p.Unprepared() && p.Cause != pool.NotScanned {
-			reasons = append(reasons, p.Config.Resource()+": "+p.Problem)
+// current returns the newest state, with what Kubernetes does not have from this instance at this moment.
+func (d *daemon) current(s *status) report.State {
+	state := s.State
+	state.FrontEnds = slices.Clone(state.FrontEnds)
+	for _, f := range d.frontEnds {
+		for _, lack := range f.Lacks(s.Snapshot) {
+			state.FrontEnds = append(state.FrontEnds, pool.Problem{Cause: pool.NotServing, Subject: lack, Message: lack})
 		}
 	}
-	return append(reasons, waiting(state.Snapshot)...)
-}
-
-// lacks tells what Kubernetes does not have from this instance.
-func (d *daemon) lacks(snapshot *pool.Snapshot) []string {
-	var lacks []string
-	for _, f := range d.frontEnds {
-		lacks = append(lacks, f.Lacks(snapshot)...)
-	}
-	return append(lacks, waiting(snapshot)...)
-}
-
-func waiting(snapshot *pool.Snapshot) []string {
-	var lacks []string
-	for _, resource := range snapshot.Waiting {
-		lacks = append(lacks, resource+" waits for the node's labels")
-	}
-	return lacks
+	return state
 }
 
 func (d *daemon) startReporters(ctx context.Context) {
 	endpoints := &metrics.Endpoints{
-		Version: d.Version, State: d.metricsState, Ping: d.ping, Log: d.Log, Holdings: d.kubelet.Holdings,
-		PodResources: filepath.Join(d.HostRoot, d.KubeletRoot, "pod-resources", "kubelet.sock"),
-		CgroupDir:    filepath.Join(d.HostRoot, "/sys/fs/cgroup"), CDIDir: cdi.Dir(d.HostRoot),
+		Version: d.Version, State: d.metricsState, Ping: d.ping, Log: d.Log,
+		Kubelet: d.kubelet.Paths, CgroupDir: filepath.Join(d.HostRoot, "/sys/fs/cgroup"), CDIDir: cdi.Dir(d.HostRoot),
 	}
 	for network, address := range map[string]string{"tcp": d.HTTPAddress, "unix": d.ProbeSocket} {
 		if address != "" {
@@ -77,8 +45,7 @@ func (d *daemon) startReporters(ctx context.Context) {
 		}
 	}
 	if d.ReportToNode {
-		reporter := nodereport.Reporter{NodeName: d.NodeName, Kubeconfig: d.Kubeconfig, Log: d.Log, Health: d.health}
-		d.tasks.Go(func() { reporter.Run(ctx) })
+		d.tasks.Go(func() { d.node.Report(ctx, d.Log, d.health) })
 	}
 }
 
@@ -87,24 +54,22 @@ func (d *daemon) metricsState() *metrics.State {
 	if s == nil {
 		return nil
 	}
-	lacks := d.lacks(s.Snapshot)
-	state := &metrics.State{
-		Snapshot: s.Snapshot, Servers: d.devicePlugin.Servers(), ScanTime: s.scanTime, ScanOK: s.ScanError == nil,
-		ConfigOK: s.Config.Clean(), ConfigHash: s.Config.InForce.Hash(), Unready: slices.Concat(lacks, s.unready),
-	}
-	for _, p := range s.Health(lacks).Problems {
-		state.Problems = append(state.Problems, p.Reason)
+	state := &metrics.State{State: d.current(s), Servers: d.devicePlugin.Statuses(), ScanTime: s.scanTime}
+	for _, p := range slices.Concat(state.Problems(), state.FrontEnds) {
+		unready := slices.Contains(s.blockers, p) || p.Cause.Meaning().Reason == pool.NotServing.Meaning().Reason
+		if unready && !slices.Contains(state.Unready, p.Message) {
+			state.Unready = append(state.Unready, p.Message)
+		}
 	}
 	return state
 }
 
 func (d *daemon) health() (*report.Health, <-chan struct{}) {
 	s, changed := d.published.Get()
-	if s == nil || s.silent {
+	if s == nil || s.role != active {
 		return nil, changed
 	}
-	health := s.Health(d.lacks(s.Snapshot))
-	return &health, changed
+	return new(d.current(s).Health()), changed
 }
 
 func (d *daemon) ping(ctx context.Context) error {

@@ -3,6 +3,7 @@
 package metrics
 
 import (
+	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -10,27 +11,23 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/holders"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/deviceplugin"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // State is what the daemon has published. Nothing in it changes afterwards.
 type State struct {
-	Snapshot *pool.Snapshot
-	Servers  []*plugin.Server
+	report.State
+	// Servers is keyed by resource.
+	Servers  map[string]deviceplugin.Status
 	ScanTime time.Duration
-	ScanOK   bool
-	ConfigOK bool
-	// ConfigHash identifies the config in force.
-	ConfigHash string
-	// Unready holds further reasons for which the instance is not ready.
+	// Unready holds the reasons for which the instance is not ready.
 	Unready []string
-	// Problems holds the reason of each problem that the Node condition would show.
-	Problems []string
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -57,7 +54,7 @@ var (
 	nodeProblem   = describe("node_problem", "A reason for which the Node condition is False, also if that is not reported. Always 1.", "reason")
 	poolProblem   = describe("pool_problem", "Why a pool has no Healthy slot. Always 1.", "resource", "cause")
 	deviceHealthy = describe("device_healthy", "Whether a device that a pool has, or should have, is healthy.", "resource", "device")
-	deviceProblem = describe("device_problem", "Why a device is not healthy, and whether the pool misses it. Always 1.", "resource", "device", "cause", "missed")
+	deviceProblem = describe("device_problem", "Why a device is not healthy, and whether the pool needs it. Always 1.", "resource", "device", "cause", "missed")
 	portFlaps     = describe("port_flaps_total", "How often a port of a pool's device has left ACTIVE.", "device", "port")
 	portRate      = describe("port_rate_bytes_per_second", "The rate of an ACTIVE port of a pool's device.", "device", "port")
 	slotsInUse    = describe("slots_in_use", "Slots that containers hold.", "resource")
@@ -69,7 +66,7 @@ var (
 
 type collector struct {
 	*Endpoints
-	holders *holders.Finder
+	holders *finder
 }
 
 // Describe sends nothing, which makes the collector unchecked: its series come and go.
@@ -78,37 +75,39 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(ch chan<- prometheus.Metric) {
 	out := sink{ch, map[series]bool{}}
 	out.gauge(buildInfo, 1, c.Version, runtime.Version())
-	state := c.state()
+	state := c.State()
 	if state == nil {
 		out.flag(scanSuccess, false)
 		return
 	}
-	out.gauge(configInfo, 1, state.ConfigHash)
+	out.gauge(configInfo, 1, state.Config.InForce.Hash())
 	out.gauge(scanDuration, state.ScanTime.Seconds())
-	out.flag(scanSuccess, state.ScanOK)
-	out.flag(reloadSuccess, state.ConfigOK)
-	for _, reason := range state.Problems {
-		out.gauge(nodeProblem, 1, reason)
+	out.flag(scanSuccess, state.ScanError == nil)
+	out.flag(reloadSuccess, state.Config.Clean())
+	for _, p := range state.Health().Problems {
+		out.gauge(nodeProblem, 1, p.Cause.Meaning().Reason)
 	}
-	for _, server := range state.Servers {
-		out.server(server.Status())
+	for resource, status := range state.Servers {
+		out.server(resource, status)
 	}
-	for _, resource := range state.Snapshot.Waiting {
-		if state.Snapshot.Pool(resource) == nil {
-			out.flag(registered, false, resource)
+	for _, absent := range state.Snapshot.Absent {
+		switch absent.Cause {
+		case pool.NoLabels:
+			out.flag(registered, false, absent.Subject)
+		case pool.NoDRA:
+			out.gauge(poolProblem, 1, absent.Subject, string(absent.Cause))
 		}
-	}
-	for _, resource := range state.Snapshot.OtherAPI {
-		out.gauge(poolProblem, 1, resource, string(pool.NoDRA))
 	}
 	for _, p := range state.Snapshot.Pools {
 		out.pool(p)
 		out.ports(p, state.Snapshot)
-		if state.Snapshot.ThroughDRA(p) {
+		if p.Through(config.DRA) {
 			out.gauge(claimable, float64(p.Claimable()), p.Config.Resource())
 		}
 	}
-	out.holders(c.holders.Find(state.Snapshot), state.Snapshot)
+	if _, err := os.Stat(c.Kubelet.PodResources); err == nil {
+		out.holders(c.holders.read(), state.Snapshot)
+	}
 }
 
 // A sink drops a series that it has had, since a repeat would fail the whole scrape.
@@ -122,30 +121,30 @@ type series struct {
 	labels string
 }
 
-func (s sink) server(status plugin.Status) {
+func (s sink) server(resource string, status deviceplugin.Status) {
 	healthy, unhealthy := slot.Count(status.Slots)
-	s.gauge(slots, float64(healthy), status.Resource, "healthy")
-	s.gauge(slots, float64(unhealthy), status.Resource, "unhealthy")
-	s.flag(registered, status.Registered, status.Resource)
+	s.gauge(slots, float64(healthy), resource, "healthy")
+	s.gauge(slots, float64(unhealthy), resource, "unhealthy")
+	s.flag(registered, status.Registered, resource)
 	for route, n := range status.Registrations {
-		s.send(registrations, prometheus.CounterValue, float64(n), status.Resource, string(route))
+		s.send(registrations, prometheus.CounterValue, float64(n), resource, string(route))
 	}
-	s.send(allocations, prometheus.CounterValue, float64(status.Allocations), status.Resource)
-	s.send(allocationErrors, prometheus.CounterValue, float64(status.AllocationErrors), status.Resource)
+	s.send(allocations, prometheus.CounterValue, float64(status.Allocations), resource)
+	s.send(allocationErrors, prometheus.CounterValue, float64(status.AllocationErrors), resource)
 }
 
 func (s sink) pool(p *pool.Pool) {
 	resource := p.Config.Resource()
-	if p.Cause != "" {
-		s.gauge(poolProblem, 1, resource, string(p.Cause))
+	if cause := p.MainProblem().Cause; cause != "" {
+		s.gauge(poolProblem, 1, resource, string(cause))
 	}
 	for _, t := range p.Troubles {
 		s.flag(deviceHealthy, false, resource, t.Device)
-		s.gauge(deviceProblem, 1, resource, t.Device, string(t.Cause), strconv.FormatBool(t.Missed))
+		s.gauge(deviceProblem, 1, resource, t.Device, string(t.Cause), strconv.FormatBool(t.Needed))
 	}
 	for _, m := range p.Members {
 		s.gauge(poolDevice, 1, resource, m.Device.Name, m.Device.PCI.Address, strconv.Itoa(m.Device.NUMANode))
-		s.flag(deviceHealthy, m.Cause == "", resource, m.Device.Name)
+		s.flag(deviceHealthy, m.Problem.Cause == "", resource, m.Device.Name)
 	}
 }
 
@@ -163,24 +162,22 @@ func (s sink) ports(p *pool.Pool, snapshot *pool.Snapshot) {
 	}
 }
 
-func (s sink) holders(answer holders.Answer, snapshot *pool.Snapshot) {
-	if answer.Mounted {
-		s.flag(podResourcesUp, answer.Up)
-	}
-	if !answer.Up {
+func (s sink) holders(f facts, snapshot *pool.Snapshot) {
+	if s.flag(podResourcesUp, f.err == nil); f.err != nil {
 		return
 	}
+	holders, inUse := f.holders(snapshot)
 	for _, p := range snapshot.Pools {
-		s.gauge(slotsInUse, float64(answer.InUse[p.Config.Resource()]), p.Config.Resource())
-		if snapshot.ThroughDRA(p) {
-			s.gauge(claimed, float64(answer.Claimed[p.Config.Resource()]), p.Config.Resource())
+		s.gauge(slotsInUse, float64(inUse[p.Config.Resource()]), p.Config.Resource())
+		if p.Through(config.DRA) {
+			s.gauge(claimed, float64(f.claimed[p.Config.Resource()]), p.Config.Resource())
 		}
 	}
-	for _, h := range answer.Holders {
-		s.gauge(containerDevice, 1, h.Resource, h.Device, h.Namespace, h.Pod, h.Container)
-		if h.Usage != nil {
-			s.gauge(podHandles, float64(h.Usage.Handles), h.Device, h.Namespace, h.Pod)
-			s.gauge(podObjects, float64(h.Usage.Objects), h.Device, h.Namespace, h.Pod)
+	for _, h := range holders {
+		s.gauge(containerDevice, 1, h.resource, h.device, h.namespace, h.pod, h.container)
+		if usage, known := f.usage[h.podUID][h.device]; known {
+			s.gauge(podHandles, float64(usage.handles), h.device, h.namespace, h.pod)
+			s.gauge(podObjects, float64(usage.objects), h.device, h.namespace, h.pod)
 		}
 	}
 }
@@ -199,7 +196,7 @@ func (s sink) gauge(desc *prometheus.Desc, value float64, labels ...string) {
 
 func (s sink) send(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) {
 	for i, label := range labels {
-		labels[i] = brief.Valid(label)
+		labels[i] = wording.Valid(label)
 	}
 	if key := (series{desc, strings.Join(labels, "\x00")}); !s.sent[key] {
 		s.sent[key] = true

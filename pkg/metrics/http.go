@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -19,10 +17,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/holders"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/journal"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
 const (
@@ -35,14 +32,12 @@ const (
 // Endpoints are /metrics, /healthz and /readyz.
 type Endpoints struct {
 	Version string
-	// PodResources is the path of kubelet's pod-resources socket, which need not exist.
-	PodResources string
-	// Holdings and these folders tell what each pod was granted and uses. They are optional.
-	Holdings          func() ([]plugin.Holding, error)
+	// Kubelet and these folders tell what each pod was granted and uses.
+	Kubelet           kubelet.Paths
 	CgroupDir, CDIDir string
-	// State may return nil until there is one.
+	// State returns nil until there is one.
 	State func() *State
-	// Ping returns nil once the daemon's loop has answered. It is optional, as is Log.
+	// Ping returns nil once the daemon's loop has answered.
 	Ping func(context.Context) error
 	Log  *slog.Logger
 }
@@ -50,15 +45,14 @@ type Endpoints struct {
 // Serve answers on a "tcp" or "unix" address until ctx ends. It waits for an
 // address that is taken: during an upgrade the old instance still holds the port.
 func (e *Endpoints) Serve(ctx context.Context, network, address string) {
-	log := cmp.Or(e.Log, slog.Default())
 	server := &http.Server{
 		ConnState: new(connectionLimit).track,
-		Handler:   e.handler(), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		Handler:   e.handler(), ErrorLog: slog.NewLogLogger(e.Log.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
 		WriteTimeout: 15 * time.Second, IdleTimeout: 2 * time.Minute,
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	failures := journal.New(log)
+	failures := journal.New(e.Log)
 	for {
 		if network == "unix" {
 			removeDeadSocket(ctx, address)
@@ -66,7 +60,7 @@ func (e *Endpoints) Serve(ctx context.Context, network, address string) {
 		l, err := (&net.ListenConfig{}).Listen(ctx, network, address)
 		if err == nil {
 			failures.Set()
-			log.Info("serving metrics and probes", "address", l.Addr())
+			e.Log.Info("serving metrics and probes", "address", l.Addr())
 			err = server.Serve(l)
 		}
 		if ctx.Err() != nil {
@@ -77,25 +71,23 @@ func (e *Endpoints) Serve(ctx context.Context, network, address string) {
 			failure = journal.Failure(slog.LevelWarn, address, "cannot serve metrics and probes yet, as is usual during an upgrade; will keep trying", err)
 		}
 		failures.Set(failure)
-		select {
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, bindRetry) {
 			return
-		case <-time.After(bindRetry):
 		}
 	}
 }
 
 // removeDeadSocket clears what a killed container of the same pod left.
 func removeDeadSocket(ctx context.Context, path string) {
-	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket && unixsocket.Knock(ctx, path) != nil {
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket && kubelet.Knock(ctx, path) != nil {
 		_ = os.Remove(path)
 	}
 }
 
 func (e *Endpoints) handler() http.Handler {
 	registry := prometheus.NewRegistry()
-	finder := &holders.Finder{Socket: e.PodResources, Holdings: e.Holdings, CgroupDir: e.CgroupDir, CDIDir: e.CDIDir}
-	registry.MustRegister(collector{e, finder}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	holders := &finder{kubelet: e.Kubelet, cgroupDir: e.CgroupDir, cdiDir: e.CDIDir}
+	registry.MustRegister(collector{e, holders}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.Handle("GET /healthz", probeHandler(e.live))
@@ -117,38 +109,18 @@ func probeHandler(check func(context.Context) error) http.HandlerFunc {
 func (e *Endpoints) live(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, loopTimeout)
 	defer cancel()
-	if e.Ping != nil && e.Ping(ctx) != nil {
+	if e.Ping(ctx) != nil {
 		return errors.New("the main loop is not responsive")
 	}
 	return nil
 }
 
 func (e *Endpoints) ready(context.Context) error {
-	state := e.state()
-	if state == nil {
+	switch state := e.State(); {
+	case state == nil:
 		return errors.New("the host has not been scanned yet")
-	}
-	lacking := slices.Clone(state.Unready) // a caller need not set it, so it may or may not have what follows
-	for _, server := range state.Servers {
-		if status := server.Status(); !status.Registered {
-			lacking = append(lacking, status.Resource+" has no stream to kubelet")
-		}
-	}
-	for _, resource := range state.Snapshot.Waiting {
-		lacking = append(lacking, resource+" waits for the node's labels")
-	}
-	if slices.Sort(lacking); len(lacking) > 0 {
-		return errors.New(strings.Join(slices.Compact(lacking), "\n"))
-	}
-	return nil
-}
-
-// state returns nil unless there is a snapshot.
-func (e *Endpoints) state() *State {
-	if e.State != nil {
-		if state := e.State(); state != nil && state.Snapshot != nil {
-			return state
-		}
+	case len(state.Unready) > 0:
+		return errors.New(strings.Join(state.Unready, "\n"))
 	}
 	return nil
 }

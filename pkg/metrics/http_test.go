@@ -12,7 +12,7 @@ import (
 
 func TestLivenessFailsWhenTheLoopIsStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e := Endpoints{Ping: func(ctx context.Context) error {
+		e := &Endpoints{Ping: func(ctx context.Context) error {
 			<-ctx.Done()
 			return ctx.Err()
 		}}

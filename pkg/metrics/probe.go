@@ -9,14 +9,14 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 )
 
 // Probe asks the instance behind a Unix socket for a route, and returns its complaint.
 func Probe(ctx context.Context, socket, route string) error {
 	client := http.Client{Timeout: 2 * loopTimeout, Transport: &http.Transport{
 		DisableKeepAlives: true,
-		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return unixsocket.Dial(ctx, socket) },
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return kubelet.Dial(ctx, socket) },
 	}}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost"+route, nil)
 	if err != nil {

@@ -17,106 +17,51 @@ import (
 type Input struct {
 	Config *config.Config
 	Host   rdma.Host
-	// Labels are the node's. They are nil while unknown.
-	Labels map[string]string
-	// Held lists, by resource, the slots that pods hold. Only pools with
-	// numaHints need it.
-	Held map[string][]slot.Range
-	// Memory, if set, replaces that of the previous snapshot.
-	Memory *Memory
 	// ScanError is set while no scan has worked, so that Host is empty.
 	ScanError error
-	// Unwritten holds, by resource, why a pool's CDI spec could not be written.
-	Unwritten map[string]error
-	// SlotsNeedNoCDI tells that the specs are only for DRA.
-	SlotsNeedNoCDI bool
-	// Refusals tells why the cluster cannot use an API.
-	Refusals map[config.API]string
-	// APIs are those that this binary has. If empty, that is the device plugin API.
-	APIs []config.API
+	// Labels are the node's. They are nil while unknown.
+	Labels map[string]string
+	// Held lists, by resource, the slots that pods hold.
+	Held map[string][]slot.Range
+	// Memory is that of the previous snapshot, or of the previous instance.
+	Memory Memory
+	// APIs has an entry for each API of this binary. It tells why the cluster cannot use that API, or is empty.
+	APIs map[config.API]string
+	// UseCDI tells that slots need the CDI specs too. Claims always do.
+	UseCDI bool
+	// Unwritten tells, by resource, why a pool's CDI spec could not be written.
+	Unwritten map[string]string
 }
 
 // A Snapshot is the state of all pools at one time. Nothing in it changes afterwards.
 type Snapshot struct {
 	Host  rdma.Host
 	Pools []*Pool
-	// Waiting names the resources that depend on labels that are not known yet.
-	Waiting []string
-	// Elsewhere names the resources whose nodeSelector does not match.
-	Elsewhere []string
-	// Skipped names the resources that have a faulty entry, and no other that applies.
-	Skipped []string
-	// APIs are those that this binary has.
-	APIs []config.API
-	// OtherAPI names the resources that are only for an API that this binary lacks.
-	OtherAPI []string
-	Memory   Memory
+	// Absent tells why each other resource of the config is not here.
+	Absent []Problem
+	Memory Memory
 	// Expires is when the same input would give another result, or zero.
 	Expires time.Time
 }
 
-// A Pool is one resource on this node.
-type Pool struct {
-	Config config.Pool
-	// Members are in natural order of their names.
-	Members []Member
-	// Verdicts has an entry for each device of the host.
-	Verdicts []Verdict
-	Slots    []slot.Range
-	// Cause tells why no slot is Healthy, and Problem is its message. Both are empty if one is.
-	Cause   Cause
-	Problem string
-	// ClaimCause tells why DRA offers nothing of it, whatever its health, and ClaimProblem is its message.
-	ClaimCause   Cause
-	ClaimProblem string
-	// Troubles are in natural order of their devices' names.
-	Troubles []Trouble
-	// NearMisses gives, for a pool with no member, the reasons of the devices that came closest.
-	NearMisses string
-	Warnings   []string
-	// Undriven are those of the warnings that name an interface without an RDMA device.
-	Undriven []string
-	// Refused is set when the slots of the present members would pass a limit.
-	Refused bool
-	// Retiring is set on a pool that has left the config, while its IDs linger.
-	Retiring bool
-
-	// bySlotPrefix is set only for a perDevice pool.
-	bySlotPrefix map[string]*Member
-	memory       poolMemory
-	// serving tells that nothing but a limit on slots stands between the pool and a pod.
-	serving bool
-	// variables are the templates of a container's variables.
-	variables map[string]string
-	lingering []lingering
-	// wholeGrant is what any slot gives, unless the pool is perDevice.
-	wholeGrant func() Grant
-}
-
 // Build returns the snapshot that follows prev, which is nil at start.
 func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
-	var before Memory
-	if in.Memory != nil {
-		before = *in.Memory
-	} else if prev != nil {
-		before = prev.Memory
-	}
-	s := &Snapshot{Host: in.Host, Memory: Memory{Pools: map[string]poolMemory{}, Ports: trackPorts(before.Ports, in.Host, now)}}
+	s := &Snapshot{Host: in.Host, Memory: Memory{Pools: map[string]poolMemory{}, Ports: trackPorts(in.Memory.Ports, in.Host, now)}}
 	room := config.MaxSlots
 	for _, c := range s.choose(prev, in) {
 		resource := c.Resource()
-		p := newPool(c, in, before, s.Memory.Ports, now)
+		p := newPool(c, in, s.Memory.Ports, now)
 		room -= p.layOutSlots(prev.Pool(resource), in.Held[resource], room, now)
 		s.Pools = append(s.Pools, p)
 		s.Memory.Pools[resource] = p.memory
 	}
-	for _, resource := range slices.Concat(s.Waiting, s.Skipped, s.Elsewhere) {
-		if memory, ok := before.Pools[resource]; ok && s.Pool(resource) == nil {
-			s.Memory.Pools[resource] = memory
+	for _, absent := range s.Absent {
+		if memory, ok := in.Memory.Pools[absent.Subject]; ok && s.Pool(absent.Subject) == nil {
+			s.Memory.Pools[absent.Subject] = memory
 		}
 	}
 	if in.ScanError != nil {
-		s.Memory = before // an empty host that was never seen teaches nothing
+		s.Memory = in.Memory // an empty host that was never seen teaches nothing
 	}
 	s.retirePools(prev, now)
 	s.Expires = s.nextDeadline(now)
@@ -126,8 +71,8 @@ func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
 // Settle returns the snapshot on which Build comes to rest if nothing changes.
 func Settle(in Input) *Snapshot {
 	s := Build(nil, in, time.Unix(0, 0))
-	in.Memory = nil // each snapshot passes it on
 	for !s.Expires.IsZero() {
+		in.Memory = s.Memory
 		s = Build(s, in, s.Expires)
 	}
 	return s
@@ -146,35 +91,27 @@ func (s *Snapshot) Pool(resource string) *Pool {
 	return nil
 }
 
-// Pooled returns the devices that are in at least one pool.
-func (s *Snapshot) Pooled() []rdma.Device {
-	var devices []rdma.Device
-	for i, d := range s.Host.Devices {
-		if slices.ContainsFunc(s.Pools, func(p *Pool) bool { return !p.Retiring && p.Verdicts[i].In }) {
-			devices = append(devices, d)
-		}
+// Through returns the pools that are offered through an API. A nil snapshot has none.
+func (s *Snapshot) Through(api config.API) []*Pool {
+	if s == nil {
+		return nil
 	}
-	return devices
+	return slices.DeleteFunc(slices.Clone(s.Pools), func(p *Pool) bool { return !p.Through(api) })
 }
 
 // newPool decides membership and health. Its slots are laid out afterwards.
-func newPool(c config.Pool, in Input, before Memory, ports map[string]portRecord, now time.Time) *Pool {
-	p := &Pool{Config: c, variables: c.Variables(), memory: poolMemory{Selectors: hashSelectors(c.Include)}}
-	matcher := selector.Compile(c.Include, c.Exclude)
-	p.selectMembers(matcher, in.Host, before)
+func newPool(c config.Pool, in Input, ports map[string]portRecord, now time.Time) *Pool {
+	p := &Pool{
+		Config: c, APIs: in.apisOf(c), variables: c.Variables(),
+		apiProblems: map[config.API]Problem{}, memory: poolMemory{Selectors: hashSelectors(c.Include)},
+	}
 	p.wholeGrant = sync.OnceValue(func() Grant { return p.GrantOf(p.Members) })
-	p.recall(before.Pools[c.Resource()], matcher, in.Host)
-	p.judge(before.Pools[c.Resource()], ports, now)
-	if in.ScanError == nil {
-		p.findTroubles(in.Host)
-	}
+	matcher, before := selector.Compile(c.Include, c.Exclude), in.Memory.Pools[c.Resource()]
+	p.selectMembers(matcher, in.Host, in.Memory)
+	p.carryOverDevices(before, matcher, in.Host)
+	p.applyHealthRule(before, ports, now)
 	p.diagnose(in)
-	p.memory.Healthy = p.Cause == ""
-	p.checkMeans(in)
-	p.serving = p.Cause == ""
-	if p.Cause == NoMembers && len(p.Troubles) == 0 {
-		p.NearMisses = nearMisses(p.Verdicts)
-	}
+	p.checkAPIs(in)
 	p.findWarnings(matcher, in.Host)
 	return p
 }
@@ -188,7 +125,7 @@ func (s *Snapshot) retirePools(prev *Snapshot, now time.Time) {
 		if s.Pool(old.Config.Resource()) != nil {
 			continue
 		}
-		p := &Pool{Config: old.Config, Retiring: true}
+		p := &Pool{Config: old.Config, APIs: old.APIs}
 		p.fail(Retired, "it is no longer configured for this node")
 		if p.keepWithdrawn(old, nil, now); len(p.Slots) > 0 {
 			s.Pools = append(s.Pools, p)

@@ -1,7 +1,16 @@
 package pool
 
-// A Cause tells why a device or a pool is not healthy. It is empty if it is.
-// The values appear in metrics and in JSON.
+// A Problem is a way in which a device, a pool or the plugin serves less than
+// it should. The zero value is no problem.
+type Problem struct {
+	Cause Cause
+	// Subject is a pool's resource or a device's key. It is empty for the whole plugin.
+	Subject string
+	// Message gives the cause and the fix.
+	Message string
+}
+
+// A Cause is a kind of problem. The values appear in metrics and in JSON.
 type Cause string
 
 // The causes for a device.
@@ -11,14 +20,17 @@ const (
 	// Left is a member that is still on the host, and no longer matches the selectors.
 	Left Cause = "left"
 	// Withheld is a device that matches, and cannot be given to a pod.
-	Withheld     Cause = "withheld"
+	Withheld Cause = "withheld"
+	// Pending is a new device that still has time to answer.
+	Pending      Cause = "pending"
+	NotAnswering Cause = "not_answering"
 	Down         Cause = "down"
 	Slow         Cause = "slow"
 	Flapping     Cause = "flapping"
-	NotAnswering Cause = "not_answering"
+	NoDriver     Cause = "no_driver"
 )
 
-// The causes for a pool.
+// The causes for a pool. The last three are only for one that is absent.
 const (
 	NotScanned    Cause = "not_scanned"
 	Exclusive     Cause = "exclusive_mode"
@@ -30,30 +42,73 @@ const (
 	NoCDISpec     Cause = "no_cdi_spec"
 	NoDRA         Cause = "no_dra"
 	Retired       Cause = "retired"
+	NoLabels      Cause = "no_labels"
+	OtherNodes    Cause = "other_nodes"
+	FaultyEntry   Cause = "faulty_entry"
 )
 
-// A Trouble is a device that a pool has, or should have, and that is not healthy.
-type Trouble struct {
-	Key, Device string
-	Cause       Cause
-	// Message names the device, the cause and the fix.
-	Message string
-	// Missed tells that the pool serves less than it did, or than its health rule
-	// asks for. It is false for an uncabled port that no rule needs.
-	Missed bool
-	// InProblem tells that the pool's Problem includes Message.
-	InProblem bool
+// The causes for the whole plugin.
+const (
+	ScanFailed    Cause = "scan_failed"
+	ConfigRefused Cause = "config_refused"
+	ConfigFault   Cause = "config_fault"
+	ConfigMistake Cause = "config_mistake"
+	NoAPIServer   Cause = "no_api_server"
+	NotServing    Cause = "not_serving"
+)
+
+// A Meaning tells what follows from a cause.
+type Meaning struct {
+	// Reason names it in the Node condition and in Events. Without one, it does not show there.
+	Reason string
+	// OfConfig tells that the config is at fault, and not the node.
+	OfConfig bool
+	// Normal tells that nothing is at fault.
+	Normal bool
+	// Transient tells that it is normal for a moment, as during a restart of kubelet.
+	Transient bool
+	// Grace tells that a device stays usable for the grace period of the health rule.
+	Grace bool
+	// Blocks keeps a new instance from taking over, since the old one may serve more.
+	Blocks bool
+	// NoGrant refuses even a pod that was admitted or scheduled before the problem began.
+	NoGrant bool
+	// Repeats tells that the state of a port, or a verdict, already says it.
+	Repeats bool
 }
 
-func (p *Pool) fail(cause Cause, message string) {
-	p.Cause = cause
-	p.Problem = message
+var meanings = map[Cause]Meaning{
+	Lost:         {Reason: "AdapterLost"},
+	Left:         {Reason: "AdapterLeftPool"},
+	Withheld:     {Reason: "AdapterWithheld", Transient: true, Repeats: true}, // device files come a moment after their device
+	Pending:      {Normal: true, Grace: true, Repeats: true},
+	NotAnswering: {Reason: "AdapterNotAnswering", Grace: true, Repeats: true},
+	Down:         {Reason: "LinkDown", Grace: true, Repeats: true},
+	Slow:         {Reason: "LinkSlow"},
+	Flapping:     {Reason: "LinkFlapping"},
+	NoDriver:     {Reason: "RDMADriverMissing", Transient: true},
+
+	NotScanned:    {Blocks: true, NoGrant: true},
+	Exclusive:     {Reason: "ExclusiveMode"},
+	NoDevices:     {Normal: true},
+	NoMembers:     {},
+	NoSlots:       {Reason: "PoolHasNoSlots", OfConfig: true},
+	TooFewDevices: {Reason: "TooFewAdapters"},
+	TooManySlots:  {Reason: "PoolRefused", OfConfig: true, Blocks: true},
+	NoCDISpec:     {Reason: "CDISpecNotWritten", Blocks: true, NoGrant: true},
+	NoDRA:         {Reason: "DRANotAvailable", OfConfig: true, NoGrant: true},
+	Retired:       {Normal: true, NoGrant: true},
+	NoLabels:      {Reason: "NotServing", Transient: true, Blocks: true},
+	OtherNodes:    {Normal: true},
+	FaultyEntry:   {OfConfig: true, Blocks: true},
+
+	ScanFailed:    {Reason: "ScanFailed", Blocks: true},
+	ConfigRefused: {Reason: "ConfigRefused", OfConfig: true, Blocks: true},
+	ConfigFault:   {Reason: "ConfigFault", OfConfig: true, Blocks: true},
+	ConfigMistake: {Reason: "ConfigMistake", OfConfig: true},
+	NoAPIServer:   {Reason: "NotServing", Transient: true, Blocks: true},
+	NotServing:    {Reason: "NotServing", Transient: true},
 }
 
-// NeedsDRA is why a resource is in [Snapshot.OtherAPI].
-const NeedsDRA = `its apis has only "dra", which this binary lacks: run k8s-rdma-shared-dra, or add "devicePlugin"`
-
-// Unprepared reports whether the pool has no slots because of this instance or its config, and not because of the node.
-func (p *Pool) Unprepared() bool {
-	return p.Cause == NotScanned || p.Cause == NoCDISpec || p.Cause == TooManySlots
-}
+// Meaning returns the cause's row in the table of all causes.
+func (c Cause) Meaning() Meaning { return meanings[c] }

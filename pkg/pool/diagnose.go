@@ -4,26 +4,25 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/natural"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // findTroubles lists the members that are not healthy, and the devices that should be members.
 func (p *Pool) findTroubles(host rdma.Host) {
 	for _, m := range p.Members {
-		if m.Cause != "" {
+		if m.Problem.Cause != "" {
 			inGrace := p.Config.Health != nil && m.Usable
-			missed := m.Cause != Down || p.memory.Devices[m.Device.Key].Worked && !inGrace
-			p.addTrouble(m.Device.Key, m.Device.Name, m.Cause, m.problem, missed)
+			needed := m.Problem.Cause != Down || p.memory.Devices[m.Device.Key].Worked && !inGrace
+			p.addTrouble(m.Device.Key, m.Device.Name, m.Problem.Cause, m.Problem.Message, needed)
 		}
 	}
-	present := make(map[string]bool, len(host.Devices))
+	present, names := make(map[string]bool, len(host.Devices)), make(map[string]bool, len(host.Devices))
 	for i, d := range host.Devices {
-		present[d.Key] = true
+		present[d.Key], names[d.Name] = true, true
 		_, wasMember := p.memory.Devices[d.Key]
-		switch v, name := p.Verdicts[i], brief.Valid(d.Name); {
+		switch v, name := p.Verdicts[i], wording.Valid(d.Name); {
 		case v.In:
 		case v.Cause != "":
 			p.addTrouble(d.Key, name, v.Cause, name+" is "+v.Reason, true)
@@ -32,27 +31,33 @@ func (p *Pool) findTroubles(host rdma.Host) {
 		}
 	}
 	for key, r := range p.memory.Devices {
-		if !present[key] {
-			p.addTrouble(key, r.Name, Lost, fmt.Sprintf(
+		if name := r.Name; !present[key] {
+			if names[name] {
+				name = key
+			}
+			p.addTrouble(key, name, Lost, fmt.Sprintf(
 				"%s (%s) is lost: it is gone from the host: see dmesg, or send the plugin SIGHUP if it was removed on purpose", r.Name, key), true)
 		}
 	}
-	slices.SortFunc(p.Troubles, func(a, b Trouble) int { return natural.Compare(a.Device+" "+a.Key, b.Device+" "+b.Key) })
+	slices.SortFunc(p.Troubles, func(a, b Trouble) int { return rdma.CompareNames(a.Device+" "+a.Subject, b.Device+" "+b.Subject) })
 }
 
-func (p *Pool) addTrouble(key, device string, cause Cause, message string, missed bool) {
-	p.Troubles = append(p.Troubles, Trouble{Key: key, Device: device, Cause: cause, Message: message, Missed: missed})
+func (p *Pool) addTrouble(key, device string, cause Cause, message string, needed bool) {
+	p.Troubles = append(p.Troubles, Trouble{Problem: Problem{cause, key, message}, Device: device, Needed: needed})
 }
 
-// diagnose finds out whether the pool can have a Healthy slot.
+// diagnose finds out whether the pool's devices can serve a pod.
 func (p *Pool) diagnose(in Input) {
+	if in.ScanError == nil {
+		p.findTroubles(in.Host)
+	}
 	switch {
 	case in.ScanError != nil:
 		p.fail(NotScanned, "the host has not been scanned: "+in.ScanError.Error())
 	case in.Host.Exclusive:
 		p.fail(Exclusive, ExclusiveMode)
 	case len(p.Members) == 0 && len(p.Troubles) > 0:
-		p.fail(NoMembers, "no device is in the pool: "+p.missTroubles(nil))
+		p.fail(NoMembers, "no device is in the pool: "+p.needTroubles(nil))
 	case len(in.Host.Devices) == 0:
 		p.fail(NoDevices, "no RDMA device was found in /sys/class/infiniband: is the adapter's RDMA driver loaded?")
 	case len(p.Members) == 0:
@@ -62,6 +67,7 @@ func (p *Pool) diagnose(in Input) {
 	case p.Config.Health != nil:
 		p.countDevices()
 	}
+	p.memory.Healthy = p.problem.Cause == ""
 }
 
 // countDevices applies minActiveDevices. "all" does not ask for a device that
@@ -77,7 +83,7 @@ func (p *Pool) countDevices() {
 	if needed == config.AllDevices {
 		needed = len(usable)
 		for _, t := range p.Troubles {
-			if !usable[t.Key] && t.Cause != Left {
+			if !usable[t.Subject] && t.Cause != Left {
 				needed++
 			}
 		}
@@ -85,41 +91,35 @@ func (p *Pool) countDevices() {
 	if len(usable) >= needed {
 		return
 	}
-	advice := p.missTroubles(usable)
+	advice := p.needTroubles(usable)
 	if advice == "" {
 		advice = "the selectors match too few devices: see in explain why the others are out, or lower minActiveDevices"
 	}
 	p.fail(TooFewDevices, fmt.Sprintf("devices with an ACTIVE port: %d, needed: %d: %s", len(usable), needed, advice))
 }
 
-// missTroubles marks the devices that are not usable as missed, and describes them.
-func (p *Pool) missTroubles(usable map[string]bool) string {
+// needTroubles marks the devices that are not usable as needed, and describes them.
+func (p *Pool) needTroubles(usable map[string]bool) string {
 	const shown = 2
 	var messages []string
 	for i, t := range p.Troubles {
-		if !usable[t.Key] {
-			p.Troubles[i].Missed = true
+		if !usable[t.Subject] {
+			p.Troubles[i].Needed = true
 			p.Troubles[i].InProblem = len(messages) < shown
 			messages = append(messages, t.Message)
 		}
 	}
-	return brief.Join(messages, "; ", shown)
+	return wording.Join(messages, "; ", shown)
 }
 
-// checkMeans fails a pool that no API can give to a pod.
-func (p *Pool) checkMeans(in Input) {
-	hasSlots := p.Config.Allows(config.DevicePlugin)
-	if refusal := in.Refusals[config.DRA]; refusal != "" {
-		p.ClaimCause, p.ClaimProblem = NoDRA, refusal
-		if !hasSlots {
-			p.fail(NoDRA, refusal)
-		}
-	}
-	if err := in.Unwritten[p.Config.Resource()]; err != nil {
-		p.ClaimCause = NoCDISpec
-		p.ClaimProblem = fmt.Sprintf("it offers nothing until its CDI spec is written: is /var/run/cdi mounted writable, with room? %v", err)
-		if !hasSlots || !in.SlotsNeedNoCDI {
-			p.fail(NoCDISpec, p.ClaimProblem)
+// checkAPIs finds out which APIs cannot give the pool to a pod.
+func (p *Pool) checkAPIs(in Input) {
+	for _, api := range p.APIs {
+		switch cause := in.Unwritten[p.Config.Resource()]; {
+		case in.APIs[api] != "":
+			p.failThrough(api, NoDRA, in.APIs[api])
+		case cause != "" && (api == config.DRA || in.UseCDI):
+			p.failThrough(api, NoCDISpec, "it offers nothing until its CDI spec is written: is /var/run/cdi mounted writable, with room? "+cause)
 		}
 	}
 }

@@ -6,57 +6,41 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 )
 
-// choose returns the entries to serve, and records why the others are not served.
+// choose returns the entries to serve. For each resource the first entry that
+// fits the node applies. It records the other resources as absent.
 func (s *Snapshot) choose(prev *Snapshot, in Input) []config.Pool {
-	var entries, served []config.Pool
-	entries, s.Waiting, s.Elsewhere = forNode(in.Config.Pools, in.Labels)
-	for _, resource := range s.Waiting {
-		// A pool that a reload gave a nodeSelector serves on until the labels are in.
-		if p := prev.Pool(resource); p != nil && !p.Retiring {
-			entries = append(entries, p.Config)
-		}
-	}
-	for _, resource := range in.Config.Skipped {
-		if !slices.Contains(s.Waiting, resource) && !slices.ContainsFunc(entries, func(c config.Pool) bool { return c.Resource() == resource }) {
-			s.Skipped = append(s.Skipped, resource)
-			s.Elsewhere = slices.DeleteFunc(s.Elsewhere, func(r string) bool { return r == resource })
-		}
-	}
-	if s.APIs = in.APIs; len(s.APIs) == 0 {
-		s.APIs = []config.API{config.DevicePlugin}
-	}
-	for _, c := range entries {
-		if slices.ContainsFunc(s.APIs, c.Allows) {
-			served = append(served, c)
-		} else {
-			s.OtherAPI = append(s.OtherAPI, c.Resource())
-		}
-	}
-	return served
-}
-
-// forNode picks, for each resource, the first entry that fits the node.
-func forNode(entries []config.Pool, labels map[string]string) (chosen []config.Pool, waiting, elsewhere []string) {
+	var chosen []config.Pool
 	decided := map[string]bool{}
-	for _, c := range entries {
-		resource := c.Resource()
-		switch {
-		case decided[resource]:
-		case len(c.NodeSelector) > 0 && labels == nil:
+	absent := func(resource string, cause Cause, message string) {
+		if !decided[resource] {
 			decided[resource] = true
-			waiting = append(waiting, resource)
-		case hasLabels(labels, c.NodeSelector):
+			s.Absent = append(s.Absent, Problem{cause, resource, message})
+		}
+	}
+	for _, c := range in.Config.Pools {
+		switch resource := c.Resource(); {
+		case decided[resource]:
+		case len(c.NodeSelector) > 0 && in.Labels == nil:
+			absent(resource, NoLabels, "it has a nodeSelector, and waits for the node's labels")
+			// If an edit has just added the nodeSelector, the earlier entry serves until then.
+			if p := prev.Pool(resource); p != nil && !p.Retired() {
+				chosen = append(chosen, p.Config)
+			}
+		case !hasLabels(in.Labels, c.NodeSelector):
+		case len(in.apisOf(c)) == 0:
+			absent(resource, NoDRA, `its apis has only "dra", which this binary lacks: run k8s-rdma-shared-dra, or add "devicePlugin"`)
+		default:
 			decided[resource] = true
 			chosen = append(chosen, c)
 		}
 	}
-	for _, c := range entries {
-		if resource := c.Resource(); !decided[resource] {
-			decided[resource] = true
-			elsewhere = append(elsewhere, resource)
-		}
+	for _, resource := range in.Config.Skipped {
+		absent(resource, FaultyEntry, "its entry in the config has a fault: see validate")
 	}
-	return chosen, waiting, elsewhere
+	for _, c := range in.Config.Pools {
+		absent(c.Resource(), OtherNodes, "its nodeSelector does not match this node's labels")
+	}
+	return chosen
 }
 
 func hasLabels(labels, wanted map[string]string) bool {
@@ -68,7 +52,10 @@ func hasLabels(labels, wanted map[string]string) bool {
 	return true
 }
 
-// ThroughDRA reports whether a pool is for DRA, and this binary has that API.
-func (s *Snapshot) ThroughDRA(p *Pool) bool {
-	return slices.Contains(s.APIs, config.DRA) && p.Config.Allows(config.DRA)
+// apisOf returns the APIs that an entry allows and this binary has.
+func (in Input) apisOf(c config.Pool) []config.API {
+	return slices.DeleteFunc([]config.API{config.DevicePlugin, config.DRA}, func(api config.API) bool {
+		_, has := in.APIs[api]
+		return !has || !c.Allows(api)
+	})
 }

@@ -1,88 +1,146 @@
 package pool
 
 import (
-	"errors"
-	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/natural"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// A Grant is what one container gets from one pool. It may be shared, so do not change it.
+// CDIKind is the kind of the pools' CDI names. kubelet stores those names, so they must never change.
+const CDIKind = "k8s-rdma-shared-dp/rdma"
+
+// A Grant is all that one container gets. Allocate, the CDI specs and a claim's
+// spec only encode it. It may be shared, so do not change it.
 type Grant struct {
+	// Members are in natural order of their names, and so are Files. Each is there once.
 	Members []Member
-	// Files has each device file once.
-	Files []string
-	Env   map[string]string
+	Files   []string
+	// CDINames are qualified names that stand for the same files.
+	CDINames []string
+	Env      map[string]string
+
+	// variables is Env before its placeholders are replaced.
+	variables map[string]variable
 }
 
-// Grant returns what the slots give. An inactive port is no reason to refuse:
-// kubelet chose while the slot was Healthy, and an error fails the pod permanently.
-func (p *Pool) Grant(ids []string) (Grant, error) {
-	members, err := p.membersOf(ids)
-	if err != nil {
-		return Grant{}, fmt.Errorf("%s: %w", p.Config.Resource(), err)
+// A variable is a template with the members that it lists.
+type variable struct {
+	template string
+	members  []Member
+}
+
+// NewGrant returns the grant of some members, with variables made from templates. It has no CDI name.
+func NewGrant(templates map[string]string, members []Member) Grant {
+	g := Grant{Members: members, Files: filesOf(members), variables: map[string]variable{}}
+	for name, template := range templates {
+		g.variables[name] = variable{template, members}
 	}
-	if !p.Config.PerDevice {
-		return p.wholeGrant(), nil
+	return g.expanded()
+}
+
+// Merge returns what a container gets from several grants. A variable that more
+// than one of them sets lists the members of all those.
+func Merge(grants ...Grant) Grant {
+	sum := Grant{variables: map[string]variable{}}
+	for _, g := range grants {
+		sum.Members = union(sum.Members, g.Members)
+		sum.CDINames = append(sum.CDINames, g.CDINames...)
+		for name, v := range g.variables {
+			sum.variables[name] = variable{v.template, union(sum.variables[name].members, v.members)}
+		}
 	}
-	return p.GrantOf(members), nil
+	sum.Files = filesOf(sum.Members)
+	return sum.expanded()
 }
 
-// GrantOf returns what a container gets with these members.
-func (p *Pool) GrantOf(members []Member) Grant {
-	return Grant{Members: members, Files: Files(members), Env: jobenv.Expand(p.variables, adapters(members))}
-}
-
-func adapters(members []Member) []jobenv.Adapter {
-	list := make([]jobenv.Adapter, len(members))
-	for i, m := range members {
-		list[i] = jobenv.Adapter{Name: m.Device.Name, Ports: m.Ports}
+// union joins the ports and the files of a device that both lists have.
+func union(a, b []Member) []Member {
+	all := slices.Clone(a)
+	for _, m := range b {
+		i, found := slices.BinarySearchFunc(all, m, byName)
+		if !found {
+			all = slices.Insert(all, i, m)
+			continue
+		}
+		ports := slices.Concat(all[i].Ports, m.Ports)
+		slices.SortFunc(ports, func(a, b rdma.Port) int { return a.Number - b.Number })
+		all[i].Ports, all[i].Files = slices.Compact(ports), filesOf([]Member{all[i], m})
 	}
-	return list
+	return all
 }
 
-// Files returns each device file of the members once, in natural order.
-func Files(members []Member) []string {
+func byName(a, b Member) int { return rdma.CompareNames(a.Device.Name, b.Device.Name) }
+
+func filesOf(members []Member) []string {
 	var files []string
 	for _, m := range members {
 		files = append(files, m.Files...)
 	}
-	slices.SortFunc(files, natural.Compare)
+	slices.SortFunc(files, rdma.CompareNames)
 	return slices.Compact(files)
 }
 
-func (p *Pool) membersOf(ids []string) ([]Member, error) {
-	if p.Cause == Retired || p.Cause == NoCDISpec {
-		return nil, errors.New(p.Problem)
+func (g Grant) expanded() Grant {
+	g.Env = make(map[string]string, len(g.variables))
+	for name, v := range g.variables {
+		g.Env[name] = Expand(v.template, v.members)
 	}
-	if len(p.Members) == 0 {
-		return nil, fmt.Errorf("the pool's devices are gone: %s", p.Problem)
-	}
-	if len(ids) == 0 {
-		return nil, errors.New("the request names no slot")
-	}
-	var members []Member
-	chosen := map[string]bool{}
-	for _, id := range ids {
-		prefix, n, ok := slot.Split(id)
-		if !ok || !slices.ContainsFunc(p.Slots, func(r slot.Range) bool { return r.Prefix == prefix && r.First <= n && n < r.End }) {
-			return nil, fmt.Errorf("unknown slot %s", brief.Quote(id))
-		}
-		switch m := p.bySlotPrefix[prefix]; {
-		case chosen[prefix]:
-		case m != nil:
-			members = append(members, *m)
-			chosen[prefix] = true
-		case p.Config.PerDevice != (prefix != ""):
-			return nil, fmt.Errorf("slot %q was withdrawn when allocationMode changed", id)
-		case p.Config.PerDevice:
-			return nil, fmt.Errorf("the device of slot %q is gone from the pool", id)
+	return g
+}
+
+// Expand replaces the placeholders in a variable's template.
+func Expand(template string, members []Member) string {
+	var devices, ports []string
+	for _, m := range members {
+		devices = append(devices, m.Device.Name)
+		for _, port := range m.Ports {
+			ports = append(ports, m.Device.Name+":"+strconv.Itoa(port.Number))
 		}
 	}
-	slices.SortFunc(members, func(a, b Member) int { return natural.Compare(a.Device.Name, b.Device.Name) })
-	return members, nil
+	return strings.NewReplacer(config.DevicesPlaceholder, strings.Join(devices, ","), config.PortsPlaceholder, strings.Join(ports, ",")).Replace(template)
+}
+
+// GrantOf returns what a container gets with these members of the pool.
+func (p *Pool) GrantOf(members []Member) Grant {
+	g := NewGrant(p.variables, members)
+	for _, named := range p.definitions(members, p.Config.PerDevice) {
+		g.CDINames = append(g.CDINames, named.CDINames...)
+	}
+	return g
+}
+
+// Definitions returns a grant, without variables, for each CDI name of the pool. It has
+// the names of both allocation modes, so that containers still restart after the mode has changed.
+func (p *Pool) Definitions() []Grant {
+	return append(p.definitions(p.Members, false), p.definitions(p.Members, true)...)
+}
+
+// definitions leaves out a name without files, which would make a whole CDI spec invalid.
+func (p *Pool) definitions(members []Member, perDevice bool) []Grant {
+	var grants []Grant
+	define := func(suffix string, members []Member) {
+		if files := filesOf(members); len(files) > 0 {
+			name := CDIKind + "=" + p.Config.Prefix + "_" + p.Config.Name + suffix // a prefix has no underscore
+			grants = append(grants, Grant{Members: members, Files: files, CDINames: []string{name}})
+		}
+	}
+	if !perDevice {
+		define("", members)
+		return grants
+	}
+	for i, m := range members {
+		define(":"+m.Device.Key, members[i:i+1])
+	}
+	return grants
+}
+
+// Behind returns the prefix and the name of the pool that a CDI name belongs to.
+func Behind(cdiName string) (c config.Pool, ok bool) {
+	name, ok := strings.CutPrefix(cdiName, CDIKind+"=")
+	name, _, _ = strings.Cut(name, ":")
+	c.Prefix, c.Name, _ = strings.Cut(name, "_")
+	return c, ok
 }

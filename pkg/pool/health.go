@@ -8,20 +8,22 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// judge decides the health of each member, and records it.
+// applyHealthRule decides the health of each member, and records it.
 //
 // A grace period keeps health but never restores it: a device that comes back
 // with a dead port gets none, nor does one that joins an unhealthy pool.
-func (p *Pool) judge(before poolMemory, ports map[string]portRecord, now time.Time) {
+func (p *Pool) applyHealthRule(before poolMemory, ports map[string]portRecord, now time.Time) {
 	graceForNewDevices := len(before.Devices) == 0 || before.Healthy
 	for i := range p.Members {
 		m := &p.Members[i]
-		m.Cause, m.problem = examine(*m, p.Config.Health, ports)
+		if cause, message := examinePorts(*m, p.Config.Health, ports); cause != "" {
+			m.Problem = Problem{cause, m.Device.Key, m.Device.Name + " " + message}
+		}
 		last, seen := before.Devices[m.Device.Key]
-		r := record{Name: m.Device.Name, NUMANode: m.Device.NUMANode, Member: true, Working: m.Cause == ""}
+		r := record{Name: m.Device.Name, NUMANode: m.Device.NUMANode, Member: true, Working: m.Problem.Cause == ""}
 		r.Worked = r.Working || last.Worked
 		switch {
-		case p.Config.Health == nil || m.Cause != Down && m.Cause != NotAnswering:
+		case p.Config.Health == nil || !m.Problem.Cause.Meaning().Grace:
 		case last.Working || !seen && graceForNewDevices:
 			r.GraceSince = now
 		default:
@@ -35,14 +37,16 @@ func (p *Pool) judge(before poolMemory, ports map[string]portRecord, now time.Ti
 	}
 }
 
-// examine returns why none of a member's ports is good, with a message. rule may be nil.
-func examine(m Member, rule *config.Health, ports map[string]portRecord) (cause Cause, message string) {
+// examinePorts returns why none of a member's ports is good, with a message. rule may be nil.
+func examinePorts(m Member, rule *config.Health, ports map[string]portRecord) (cause Cause, message string) {
 	if rule == nil {
 		rule = &config.Health{}
 	}
 	cause, message = Down, m.Ports[0].String()
 	if m.Device.Unanswered {
-		return NotAnswering, m.Device.Name + " " + message
+		return NotAnswering, message
+	} else if m.Device.Pending {
+		return Pending, "is new, and has not answered yet"
 	}
 	for _, port := range m.Ports {
 		switch {
@@ -59,22 +63,5 @@ func examine(m Member, rule *config.Health, ports map[string]portRecord) (cause 
 			return "", ""
 		}
 	}
-	return cause, m.Device.Name + " " + message
-}
-
-// Serves reports whether new pods may get a member, whatever the API.
-func (p *Pool) Serves(m Member) bool { return p.serving && m.Usable }
-
-// Claimable counts the devices that DRA offers: each member that is served, or one for the whole pool.
-func (p *Pool) Claimable() int {
-	n := 0
-	for _, m := range p.Members {
-		if p.Serves(m) && p.ClaimCause == "" {
-			n++
-		}
-	}
-	if !p.Config.PerDevice {
-		return min(n, 1)
-	}
-	return n
+	return cause, message
 }

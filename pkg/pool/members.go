@@ -7,9 +7,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // ExclusiveMode is the problem of every pool on a host that cannot share its devices.
@@ -25,10 +25,8 @@ type Member struct {
 	Files []string
 	// Usable is false once the pool's health rule counts the device as down.
 	Usable bool
-	// Cause tells why none of its ports is good, also during a grace period or without a health rule.
-	Cause Cause
-
-	problem string
+	// Problem tells why none of its ports is good, also during a grace period or without a health rule.
+	Problem Problem
 }
 
 // A Verdict tells whether a device is in a pool, and why.
@@ -66,7 +64,7 @@ func (p *Pool) selectMembers(matcher selector.Matcher, host rdma.Host, before Me
 	}
 }
 
-// trackExclusions makes an exclusion by name fail closed: it lasts while the name is missing.
+// trackExclusions records the exclusions by name, which last while the name is missing.
 func (p *Pool) trackExclusions(matcher selector.Matcher, host rdma.Host, before Memory) {
 	p.memory.Excluded = map[string]selector.Exclusion{}
 	for _, d := range host.Devices {
@@ -94,6 +92,9 @@ func (p *Pool) verdict(d rdma.Device, match selector.Verdict, host rdma.Host) Ve
 		v.Reason = fmt.Sprintf("exclude.%s matched %s, and it stays out while that name is missing", exclusion.Key, exclusion.Name)
 	case host.Exclusive:
 		v.Reason = "it cannot be shared in exclusive namespace mode"
+	case d.Unidentified && d.Pending:
+		v.Cause = Pending
+		v.Reason = "new, and has not answered yet"
 	case d.Unidentified:
 		v.Cause = NotAnswering
 		v.Reason = "withheld, since it does not answer, and is not fully known yet: its firmware may be stuck: see dmesg"
@@ -151,16 +152,20 @@ func files(d rdma.Device, kinds []rdma.FileKind) []string {
 	return paths
 }
 
-func nearMisses(verdicts []Verdict) string {
+// NearMatches gives, for a pool that no device matches, the reasons of those that came closest.
+func (p *Pool) NearMatches() string {
+	if len(p.Members)+len(p.Troubles) > 0 {
+		return ""
+	}
 	var near, far []string
-	for _, v := range verdicts {
+	for _, v := range p.Verdicts {
 		if v.near {
 			near = append(near, v.Device+": "+v.Reason)
 		} else {
 			far = append(far, v.Device+": "+v.Reason)
 		}
 	}
-	return brief.Join(append(near, far...), "; ", 2)
+	return wording.Join(append(near, far...), "; ", 2)
 }
 
 // slotPrefix starts the IDs of a device's slots in a perDevice pool.
@@ -168,5 +173,5 @@ func slotPrefix(deviceKey string) string { return deviceKey + "-" }
 
 // MayBeRepresentor reports whether an inactive port of a working member may be meant to be so.
 func (m Member) MayBeRepresentor(port rdma.Port) bool {
-	return m.Device.UplinksUnknown && m.Cause == "" && port.State != rdma.Active
+	return m.Device.UplinksUnknown && m.Problem.Cause == "" && port.State != rdma.Active
 }

@@ -67,9 +67,9 @@ func hashSelectors(s selector.Selector) string {
 // Selection returns a text that changes when the pool's selectors do.
 func (p *Pool) Selection() string { return p.memory.Selectors + hashSelectors(p.Config.Exclude) }
 
-// recall keeps the devices that the pool has had, unless its selectors have
+// carryOverDevices keeps the devices that the pool has had, unless its selectors have
 // changed or they are excluded now. Of a lost one only the name and the key are known.
-func (p *Pool) recall(before poolMemory, matcher selector.Matcher, host rdma.Host) {
+func (p *Pool) carryOverDevices(before poolMemory, matcher selector.Matcher, host rdma.Host) {
 	p.memory.Devices = make(map[string]record, len(p.Members))
 	if before.Selectors != p.memory.Selectors {
 		return

@@ -2,6 +2,8 @@ package pool
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 // device returns mlx5_N, whose key is kN and whose NUMA node is N/2.
@@ -26,13 +29,16 @@ func device(n int, state rdma.State) rdma.Device {
 	}
 }
 
-// host takes a letter for each device: Active, Slow, Down, Init, or - for none.
+// host takes a letter for each device: Active, Slow, Down, Init, Unanswered, one of another Vendor, or - for none.
 func host(states string) rdma.Host {
 	var h rdma.Host
 	for n, letter := range states {
-		if state, ok := map[rune]rdma.State{'A': rdma.Active, 'S': rdma.Active, 'D': rdma.Down, 'I': rdma.Init}[letter]; ok {
+		if state, ok := map[rune]rdma.State{'A': rdma.Active, 'S': rdma.Active, 'D': rdma.Down, 'I': rdma.Init, 'U': rdma.NoAnswer, 'V': rdma.Active}[letter]; ok {
 			d := device(n, state)
-			d.BoardID = "board"
+			d.BoardID, d.Unanswered = "board", letter == 'U'
+			if letter == 'V' {
+				d.PCI.Vendor = "other"
+			}
 			d.Ports[0].RateGbps = map[rune]float64{'A': 400, 'S': 100}[letter]
 			h.Devices = append(h.Devices, d)
 		}
@@ -73,7 +79,7 @@ func listed(s *Snapshot) string {
 			if !r.Healthy {
 				id += "!"
 			}
-			if r.NUMANode != slot.NoNode {
+			if r.NUMANode != slot.NoNUMANode {
 				id += fmt.Sprint("@", r.NUMANode)
 			}
 			ids = append(ids, id)
@@ -81,6 +87,21 @@ func listed(s *Snapshot) string {
 	}
 	return strings.Join(ids, " ")
 }
+
+// build goes on from a snapshot, as the daemon does.
+func build(prev *Snapshot, in Input, now time.Time) *Snapshot {
+	if in.APIs = plainBinary; prev != nil {
+		in.Memory = prev.Memory
+	}
+	return Build(prev, in, now)
+}
+
+func settle(in Input) *Snapshot {
+	in.APIs = plainBinary
+	return Settle(in)
+}
+
+var plainBinary = map[config.API]string{config.DevicePlugin: ""}
 
 // A step is the host and the config at some second. An empty config is the last one.
 type step struct {
@@ -125,6 +146,10 @@ func TestSlotsOverTime(t *testing.T) {
 			{0, "A", ib(`"health": {"maxFlaps": 1}`), "0 1"}, {1, "D", "", "0 1"}, {2, "A", "", "0 1"}, {590, "D", "", "0! 1!"}, {591, "A", "", "0! 1!"},
 			{700, "D", "", "0! 1!"}, {701, "A", "", "0! 1!"}, {1300, "A", "", "0! 1!"}, {1301, "A", "", "0 1"},
 		},
+		"a read without an answer is no flap": {
+			{0, "A", ib(`"health": {"maxFlaps": 0}`), "0 1"}, {1, "U", "", "0 1"}, {2, "A", "", "0 1"},
+		},
+		"all does not need a device that is there and no longer selected": {{0, "AA", ib(all), "0 1"}, {1, "AV", "", "0 1"}},
 		"flaps that are far apart do not add up": {
 			{0, "A", ib(`"health": {"maxFlaps": 1}`), "0 1"}, {1, "D", "", "0 1"}, {2, "A", "", "0 1"}, {601, "D", "", "0 1"}, {602, "A", "", "0 1"},
 		},
@@ -147,7 +172,7 @@ func TestSlotsOverTime(t *testing.T) {
 					in.Config = parse(t, step.config)
 				}
 				now := time.Unix(0, int64(step.second*1000)*1e6)
-				if s = Build(s, in, now); listed(s) != step.want {
+				if s = build(s, in, now); listed(s) != step.want {
 					t.Fatalf("at %v s: got %q, want %q", step.second, listed(s), step.want)
 				}
 				if !s.Expires.IsZero() && !s.Expires.After(now) {
@@ -181,9 +206,9 @@ func TestSettledPoolSaysWhyItHasNoHealthySlot(t *testing.T) {
 		{without(rdma.Issm), "", ""},
 		{host("AAA"), perDevice + `"rdmaHcaMax": 100000`, "the largest rdmaHcaMax that fits is 61270"},
 	} {
-		p := Settle(Input{Config: parse(t, ib(c.config)), Host: c.host}).Pools[0]
-		if healthy, _ := slot.Count(p.Slots); !strings.Contains(p.Problem+": "+p.NearMisses, c.want) || (healthy > 0) != (c.want == "") {
-			t.Errorf("%s: %d healthy, and %q, want %q", c.config, healthy, p.Problem+p.NearMisses, c.want)
+		p := settle(Input{Config: parse(t, ib(c.config)), Host: c.host}).Pools[0]
+		if healthy, _ := slot.Count(p.Slots); !strings.Contains(p.MainProblem().Message+": "+p.NearMatches(), c.want) || (healthy > 0) != (c.want == "") {
+			t.Errorf("%s: %d healthy, and %q, want %q", c.config, healthy, p.MainProblem().Message+p.NearMatches(), c.want)
 		}
 	}
 }
@@ -196,7 +221,7 @@ func TestListStaysWithinTheLimitAsDevicesComeAndGo(t *testing.T) {
 		healthy int
 	}{{"AA", 160_000}, {"AAA", 0}, {"-AA", 160_000}, {"---AA", 160_000}} {
 		in.Host = host(step.host)
-		s = Build(s, in, time.Unix(0, int64(i)))
+		s = build(s, in, time.Unix(0, int64(i)))
 		if healthy, _ := slot.Count(s.Pools[0].Slots); healthy != step.healthy || !slot.Fits(s.Pools[0].Slots) {
 			t.Errorf("with %s: %v", step.host, s.Pools[0].Slots)
 		}
@@ -205,22 +230,22 @@ func TestListStaysWithinTheLimitAsDevicesComeAndGo(t *testing.T) {
 
 func TestHeldIDsStayListedOnlyWithHints(t *testing.T) {
 	gone := slot.Range{Prefix: "k2-", First: 1, End: 2, NUMANode: 1}
-	held := map[string][]slot.Range{"rdma/ib": {{Prefix: "k0-", End: 1}, gone, gone, {First: 7, End: 8, NUMANode: slot.NoNode}}}
+	held := map[string][]slot.Range{"rdma/ib": {{Prefix: "k0-", End: 1}, gone, gone, {First: 7, End: 8, NUMANode: slot.NoNUMANode}}}
 	for config, want := range map[string]string{perDevice + hints: "k0-0@0 k0-1@0 k2-1!@1 7!@0", perDevice: "k0-0 k0-1"} {
-		if got := listed(Settle(Input{Config: parse(t, ib(config)), Host: host("A"), Held: held})); got != want {
+		if got := listed(settle(Input{Config: parse(t, ib(config)), Host: host("A"), Held: held})); got != want {
 			t.Errorf("%s: got %q, want %q", config, got, want)
 		}
 	}
 }
 
-func TestSoftwareDeviceWithARenamedNetdevIsNotMissed(t *testing.T) {
+func TestSoftwareDeviceWithARenamedNetdevIsNotLost(t *testing.T) {
 	in := Input{Config: parse(t, ib(`"selectors": {"kinds": "software"}, "health": {"minActiveDevices": "all"}`))}
 	var s *Snapshot
 	for _, key := range []string{"rxe-eth0", "rxe-ens1"} {
 		in.Host = host("A")
 		in.Host.Devices[0].Kind, in.Host.Devices[0].Key = rdma.Software, key
-		if s = Build(s, in, time.Unix(0, 0)); listed(s) != "0 1" {
-			t.Errorf("as %s: %s", key, s.Pools[0].Problem)
+		if s = build(s, in, time.Unix(0, 0)); listed(s) != "0 1" {
+			t.Errorf("as %s: %s", key, s.Pools[0].MainProblem())
 		}
 	}
 }
@@ -228,7 +253,7 @@ func TestSoftwareDeviceWithARenamedNetdevIsNotMissed(t *testing.T) {
 func TestUnknownNUMANodeGivesNoHints(t *testing.T) {
 	h := host("AA")
 	h.Devices[1].NUMANode = -1
-	s := Settle(Input{Config: parse(t, ib(perDevice+hints)), Host: h})
+	s := settle(Input{Config: parse(t, ib(perDevice+hints)), Host: h})
 	if got := listed(s); strings.Contains(got, "@") || len(s.Pools[0].Warnings) != 1 {
 		t.Errorf("got %s, and the warnings %q", got, s.Pools[0].Warnings)
 	}
@@ -240,18 +265,22 @@ func TestFirstEntryThatFitsTheNodeWins(t *testing.T) {
 		labels map[string]string
 		want   string
 	}{
-		{nil, "no pool [rdma/ib] []"},
-		{map[string]string{}, "no pool [] [rdma/ib]"},
-		{map[string]string{"a": "x"}, "0 1 [] []"},
-		{map[string]string{"a": "x", "b": ""}, "0 [] []"},
+		{nil, "no pool no_labels"},
+		{map[string]string{}, "no pool other_nodes"},
+		{map[string]string{"a": "x"}, "0 1"},
+		{map[string]string{"a": "x", "b": ""}, "0"},
 	} {
-		s := Settle(Input{Config: c, Host: host("A"), Labels: node.labels})
-		if got := fmt.Sprint(listed(s), " ", s.Waiting, s.Elsewhere); got != node.want || s.Pool("rdma/everywhere") == nil {
+		s := settle(Input{Config: c, Host: host("A"), Labels: node.labels})
+		got := listed(s)
+		for _, absent := range s.Absent {
+			got += " " + string(absent.Cause)
+		}
+		if got != node.want || s.Pool("rdma/everywhere") == nil {
 			t.Errorf("with %v: got %s, want %s", node.labels, got, node.want)
 		}
 	}
-	serving := Settle(Input{Config: parse(t, ib("")), Host: host("A")})
-	if got := listed(Build(serving, Input{Config: c, Host: host("A")}, time.Unix(1, 0))); got != "0 1" {
+	serving := settle(Input{Config: parse(t, ib("")), Host: host("A")})
+	if got := listed(build(serving, Input{Config: c, Host: host("A")}, time.Unix(1, 0))); got != "0 1" {
 		t.Errorf("a pool that waits for labels after a reload lists %q", got)
 	}
 }
@@ -259,20 +288,20 @@ func TestFirstEntryThatFitsTheNodeWins(t *testing.T) {
 func TestGrants(t *testing.T) {
 	const narrow = `"envPresets": ["nccl", "ucx"], "deviceFiles": ["uverbs", "rdma_cm"]`
 	in := Input{Config: parse(t, ib(perDevice+narrow)+","+ib(`"resourceName": "a.b-c"`)), Host: host("--A-------A")}
-	s := Settle(in)
+	s := settle(in)
 
-	got, err := s.Pools[0].Grant([]string{"k10-1", "k2-0", "k10-0"})
+	got, err := s.Pools[0].Allocate([]string{"k10-1", "k2-0", "k10-0"})
 	want := map[string]string{"RDMA_DEVICES_RDMA_IB": "mlx5_2,mlx5_10", "NCCL_IB_HCA": "=mlx5_2:1,mlx5_10:1", "UCX_NET_DEVICES": "mlx5_2:1,mlx5_10:1"}
 	if err != nil || !cmp.Equal(got.Env, want) || fmt.Sprint(got.Files) != "[rdma_cm uverbs2 uverbs10]" {
 		t.Errorf("perDevice: %v %v %v", got.Env, got.Files, err)
 	}
-	got, err = s.Pools[1].Grant([]string{"1"})
+	got, err = s.Pools[1].Allocate([]string{"1"})
 	if err != nil || fmt.Sprint(got.Env, got.Files) != "map[RDMA_DEVICES_RDMA_A_B_C:mlx5_2,mlx5_10] [issm2 issm10 rdma_cm umad2 umad10 uverbs2 uverbs10]" {
 		t.Errorf("allDevices: %v %v %v", got.Env, got.Files, err)
 	}
 
 	in.Host = host("--A")
-	s = Build(s, in, time.Unix(1, 0))
+	s = build(s, in, time.Unix(1, 0))
 	in.Host = host("")
 	for _, c := range []struct {
 		pool     *Pool
@@ -280,9 +309,9 @@ func TestGrants(t *testing.T) {
 	}{
 		{s.Pools[0], "k10-0", "is gone"}, {s.Pools[0], "k2-2", "unknown slot"}, {s.Pools[0], "0", "unknown slot"},
 		{s.Pools[1], "01", "unknown slot"}, {s.Pools[1], "+1", "unknown slot"}, {s.Pools[1], "", "unknown slot"},
-		{Build(s, in, time.Unix(2, 0)).Pools[1], "0", "the pool's devices are gone"},
+		{build(s, in, time.Unix(2, 0)).Pools[1], "0", "the pool's devices are gone"},
 	} {
-		if _, err := c.pool.Grant([]string{c.id}); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := c.pool.Allocate([]string{c.id}); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("slot %q: got %v, want %q", c.id, err, c.want)
 		}
 	}
@@ -290,7 +319,7 @@ func TestGrants(t *testing.T) {
 
 func TestPresetsAndEnvShareOneMechanism(t *testing.T) {
 	c := parse(t, ib(`"envPresets": ["nvshmem", "mooncake", "ucx"], "env": {"UCX_NET_DEVICES": "{ports},lo", "JSON": "{\"a\": \"{devices}\"}", "N": 3}`))
-	got, _ := Settle(Input{Config: c, Host: host("AA")}).Pools[0].Grant([]string{"0"})
+	got, _ := settle(Input{Config: c, Host: host("AA")}).Pools[0].Allocate([]string{"0"})
 	if diff := cmp.Diff(map[string]string{
 		"RDMA_DEVICES_RDMA_IB": "mlx5_0,mlx5_1", "NVSHMEM_HCA_LIST": "mlx5_0:1,mlx5_1:1", "MC_TE_FILTERS": "mlx5_0,mlx5_1",
 		"UCX_NET_DEVICES": "mlx5_0:1,mlx5_1:1,lo", "JSON": `{"a": "mlx5_0,mlx5_1"}`, "N": "3",
@@ -318,7 +347,7 @@ func TestWarnings(t *testing.T) {
 		{with("A", func(h *rdma.Host) { h.Devices[0].Ports[0].RawEthernet = true }), "", "raw Ethernet only"},
 		{rdma.Host{PlainNICs: []rdma.NIC{{Names: []string{"ens1", "bond0"}, Driver: "bnxt_en"}}}, `"selectors": {"ifNames": "bond0"}`, `bond0 has no RDMA device: load its RDMA driver with "modprobe bnxt_re"`},
 	} {
-		got := strings.Join(Settle(Input{Config: parse(t, ib(c.config)), Host: c.host}).Pools[0].Warnings, "\n")
+		got := strings.Join(settle(Input{Config: parse(t, ib(c.config)), Host: c.host}).Pools[0].Warnings, "\n")
 		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
@@ -327,16 +356,16 @@ func TestWarnings(t *testing.T) {
 
 func TestAdviceIsAboutTheDeviceThatIsMissing(t *testing.T) {
 	in := Input{Config: parse(t, ib(`"health": {"minActiveDevices": 2}`)), Host: host("AA")}
-	s := Settle(in)
+	s := settle(in)
 	in.Host = host("AA")
 	in.Host.Devices[1].PCI.Vendor = "other"
-	if p := Build(s, in, time.Unix(1, 0)).Pools[0]; p.Cause != TooFewDevices || !strings.Contains(p.Problem, "mlx5_1 has left the pool: vendors wants") {
-		t.Errorf("got %s: %s", p.Cause, p.Problem)
+	if p := build(s, in, time.Unix(1, 0)).Pools[0].MainProblem(); p.Cause != TooFewDevices || !strings.Contains(p.Message, "mlx5_1 has left the pool: vendors wants") {
+		t.Errorf("got %s: %s", p.Cause, p.Message)
 	}
 }
 
 func TestDevicesWithAGoodPortArePreferredWithoutAHealthRule(t *testing.T) {
-	p := Settle(Input{Config: parse(t, ib(perDevice)), Host: host("DAD")}).Pools[0]
+	p := settle(Input{Config: parse(t, ib(perDevice)), Host: host("DAD")}).Pools[0]
 	if got := fmt.Sprint(p.Prefer([]string{"k0-0", "k0-1", "k1-0", "k1-1", "k2-0"}, nil, 3)); got != "[k1-0 k1-1 k0-0]" {
 		t.Errorf("got %s", got)
 	}
@@ -347,9 +376,9 @@ func TestPoolsPastTheNodesLimitOnSlotsAreRefused(t *testing.T) {
 	for i := range 20 {
 		entries = append(entries, ib(fmt.Sprintf(perDevice+`"resourceName": "p%d", "rdmaHcaMax": 80000`, i)))
 	}
-	pools := Settle(Input{Config: parse(t, strings.Join(entries, ",")), Host: host("AA")}).Pools
-	if pools[17].Cause != "" || pools[18].Cause != TooManySlots || len(pools[18].Slots) > 0 {
-		t.Errorf("got %q and %q", pools[17].Problem, pools[18].Problem)
+	pools := settle(Input{Config: parse(t, strings.Join(entries, ",")), Host: host("AA")}).Pools
+	if pools[17].MainProblem().Cause != "" || pools[18].MainProblem().Cause != TooManySlots || len(pools[18].Slots) > 0 {
+		t.Errorf("got %q and %q", pools[17].MainProblem(), pools[18].MainProblem())
 	}
 }
 
@@ -363,31 +392,56 @@ func BenchmarkVeryLargeInput(b *testing.B) {
 		ids = append(ids, fmt.Sprint("k0-", i))
 	}
 	for b.Loop() {
-		Settle(in).Pools[0].Prefer(ids, nil, 50_000)
+		settle(in).Pools[0].Prefer(ids, nil, 50_000)
 	}
 }
 
-func TestDeviceThatIsNotFullyKnownIsMissedUnlessItIsRuledOut(t *testing.T) {
+func TestDeviceThatIsNotFullyKnownIsNeededUnlessItIsRuledOut(t *testing.T) {
 	for vendor, want := range map[string]string{"": "0! 1!", "15b3": "0! 1!", "8086": "0 1"} {
 		h := host("AA")
 		h.Devices[1].Unidentified, h.Devices[1].PCI.Vendor = true, vendor
-		if got := listed(Settle(Input{Config: parse(t, ib(all)), Host: h})); got != want {
+		if got := listed(settle(Input{Config: parse(t, ib(all)), Host: h})); got != want {
 			t.Errorf("with the vendor %q: got %s, want %s", vendor, got, want)
 		}
 	}
 }
 
-func TestExclusionByNameFailsClosed(t *testing.T) {
+func TestDoubtAboutAnExcludedNameKeepsTheDeviceOut(t *testing.T) {
 	const exclude = `"exclude": {"ifNames": "storage"}`
 	in := Input{Config: parse(t, ib(exclude+`, "resourceName": "old"`)), Host: host("AA")}
 	in.Host.Devices[1].Netdevs = []rdma.Netdev{{Name: "storage", Role: rdma.Own}}
-	s := Settle(in)
+	s := settle(in)
 	in = Input{Config: parse(t, ib(exclude)), Host: host("AA")}
-	if members := Build(s, in, time.Unix(1, 0)).Pools[0].Members; len(members) != 1 {
+	if members := build(s, in, time.Unix(1, 0)).Pools[0].Members; len(members) != 1 {
 		t.Errorf("a renamed pool has %d members", len(members))
 	}
 	in.Host.AltNamesUnknown = true
-	if members := Settle(in).Pools[0].Members; len(members) > 0 {
+	if members := settle(in).Pools[0].Members; len(members) > 0 {
 		t.Errorf("before alternative names are known, the pool has %d members", len(members))
+	}
+}
+
+func TestNewAdapterIsNoProblemWhileItHasTimeToAnswer(t *testing.T) {
+	h := host("AU")
+	h.Devices[1].Unanswered, h.Devices[1].Pending = false, true
+	for _, h.Devices[1].Unidentified = range []bool{true, false} {
+		troubles := build(nil, Input{Config: parse(t, ib("")), Host: h}, time.Unix(1, 0)).Pools[0].Troubles
+		if len(troubles) != 1 || troubles[0].Cause.Meaning().Reason != "" {
+			t.Errorf("got %+v", troubles)
+		}
+	}
+}
+
+func TestEveryCauseHasARow(t *testing.T) {
+	source, err := os.ReadFile("cause.go")
+	rig.Must(t, err)
+	causes := regexp.MustCompile(`Cause = "(\w+)"`).FindAllSubmatch(source, -1)
+	for _, cause := range causes {
+		if _, ok := meanings[Cause(cause[1])]; !ok {
+			t.Errorf("%s has no row", cause[1])
+		}
+	}
+	if len(causes) != len(meanings) {
+		t.Errorf("found %d causes for %d rows", len(causes), len(meanings))
 	}
 }

@@ -24,7 +24,7 @@ type candidate struct {
 func (p *Pool) Prefer(available, must []string, size int) []string {
 	chosen := slices.Compact(slices.Sorted(slices.Values(must)))
 	candidates := p.candidates(available, chosen)
-	working := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.member.Cause != "" })
+	working := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.member.Problem.Cause != "" })
 	return spread(spread(chosen, working, size), candidates, size)
 }
 

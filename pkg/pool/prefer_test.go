@@ -29,7 +29,7 @@ func pairs(tb testing.TB, devices, slots int) *Pool {
 		h.Devices[i].NUMANode = i * 2 / devices
 		h.Devices[i].PCI.Bridges = []string{fmt.Sprint("root", i/4), fmt.Sprint("switch", i/2), fmt.Sprint("port", i)}
 	}
-	return Settle(Input{Config: parse(tb, ib(perDevice+fmt.Sprint(`"rdmaHcaMax": `, slots))), Host: h}).Pools[0]
+	return settle(Input{Config: parse(tb, ib(perDevice+fmt.Sprint(`"rdmaHcaMax": `, slots))), Host: h}).Pools[0]
 }
 
 func TestSuccessivePodsSpreadOverTheSwitches(t *testing.T) {
@@ -46,10 +46,10 @@ func TestSuccessivePodsSpreadOverTheSwitches(t *testing.T) {
 
 // costs restates the goals for a set of slots, in order of weight. Less is better.
 func costs(p *Pool, free, chosen []string) []int {
-	devices, nodes := map[string]rdma.Device{}, map[int]bool{}
+	devices, numaNodes := map[string]rdma.Device{}, map[int]bool{}
 	for _, id := range chosen {
 		d := p.bySlotPrefix[id[:len(id)-1]].Device
-		devices[d.Key], nodes[d.NUMANode] = d, true
+		devices[d.Key], numaNodes[d.NUMANode] = d, true
 	}
 	var use, distance int
 	for key, a := range devices {
@@ -67,7 +67,7 @@ func costs(p *Pool, free, chosen []string) []int {
 			distance += len(x) + len(y)
 		}
 	}
-	return []int{-len(devices), len(nodes), use, distance}
+	return []int{-len(devices), len(numaNodes), use, distance}
 }
 
 func TestChoiceIsAsGoodAsBruteForce(t *testing.T) {
@@ -81,7 +81,7 @@ func TestChoiceIsAsGoodAsBruteForce(t *testing.T) {
 				h.Devices[i].PCI.Bridges = append(h.Devices[i].PCI.Bridges, fmt.Sprint("bridge", random.IntN(2)))
 			}
 		}
-		p := Settle(Input{Config: c, Host: h}).Pools[0]
+		p := settle(Input{Config: c, Host: h}).Pools[0]
 		free := allIDs(p)
 		random.Shuffle(len(free), func(i, j int) { free[i], free[j] = free[j], free[i] })
 		free = free[:min(9, len(free)-random.IntN(3))]

@@ -48,8 +48,7 @@ func (p *Pool) layOutSlots(prev *Pool, held []slot.Range, room int, now time.Tim
 }
 
 func (p *Pool) refuse(message string) {
-	p.fail(TooManySlots, message)
-	p.Refused = true
+	p.failThrough(config.DevicePlugin, TooManySlots, message)
 	p.Slots = nil
 }
 
@@ -58,28 +57,28 @@ func (p *Pool) ranges(withFormer bool) []slot.Range {
 	if p.Config.Slots == 0 || len(p.memory.Devices) == 0 || !p.Config.Allows(config.DevicePlugin) {
 		return nil
 	}
-	nodes := p.numaNodes()
+	numaNodes := p.numaNodes()
 	if !p.Config.PerDevice {
-		if len(nodes) > 1 {
+		if len(numaNodes) > 1 {
 			p.warn(`numaHints has no effect, since the pool spans NUMA nodes: use "allocationMode": "perDevice", or a pool for each of numaNodes`)
 		}
-		r := slot.Range{End: p.Config.Slots, Healthy: p.serving, NUMANode: slot.NoNode}
-		if len(nodes) == 1 {
-			r.NUMANode = nodes[0]
+		r := slot.Range{End: p.Config.Slots, Healthy: p.Problem(config.DevicePlugin).Cause == "", NUMANode: slot.NoNUMANode}
+		if len(numaNodes) == 1 {
+			r.NUMANode = numaNodes[0]
 		}
 		return []slot.Range{r}
 	}
 	var list []slot.Range
 	for _, key := range slices.Sorted(maps.Keys(p.memory.Devices)) {
-		r := slot.Range{Prefix: slotPrefix(key), End: p.Config.Slots, NUMANode: slot.NoNode}
+		r := slot.Range{Prefix: slotPrefix(key), End: p.Config.Slots, NUMANode: slot.NoNUMANode}
 		if m := p.bySlotPrefix[r.Prefix]; m != nil {
-			r.Healthy = p.Serves(*m)
+			r.Healthy = p.Serves(config.DevicePlugin, *m)
 		} else if !withFormer {
 			continue
 		}
-		if len(nodes) > 0 {
+		if len(numaNodes) > 0 {
 			if r.NUMANode = p.memory.Devices[key].NUMANode; r.NUMANode < 0 {
-				r.NUMANode = nodes[0] // a former member's Unhealthy slots need some hint too
+				r.NUMANode = numaNodes[0] // a former member's Unhealthy slots need some hint too
 			}
 		}
 		list = append(list, r)
@@ -87,25 +86,25 @@ func (p *Pool) ranges(withFormer bool) []slot.Range {
 	return list
 }
 
-// numaNodes returns the nodes of the members, or of the former members if there
+// numaNodes returns the NUMA nodes of the members, or of the former members if there
 // is none. It returns nil for a pool without hints. Hints are all or nothing:
 // beside slots with a hint, one without matches no pod.
 func (p *Pool) numaNodes() []int {
 	if !p.Config.NUMAHints {
 		return nil
 	}
-	var nodes []int
+	var numaNodes []int
 	for _, r := range p.memory.Devices {
 		if r.Member || len(p.Members) == 0 {
-			nodes = append(nodes, r.NUMANode)
+			numaNodes = append(numaNodes, r.NUMANode)
 		}
 	}
-	slices.Sort(nodes)
-	if nodes[0] < 0 {
+	slices.Sort(numaNodes)
+	if numaNodes[0] < 0 {
 		p.warn("numaHints has no effect, since the NUMA node of a device is unknown")
 		return nil
 	}
-	return slices.Compact(nodes)
+	return slices.Compact(numaNodes)
 }
 
 // keepWithdrawn adds the IDs that have just left the list, and those that pods
@@ -154,9 +153,9 @@ func (p *Pool) keepWithdrawn(prev *Pool, held []slot.Range, now time.Time) {
 }
 
 // matchingHint keeps the list from mixing slots with and without a hint.
-func (p *Pool) matchingHint(node int) int {
-	if len(p.Slots) > 0 && (node == slot.NoNode || p.Slots[0].NUMANode == slot.NoNode) {
+func (p *Pool) matchingHint(numaNode int) int {
+	if len(p.Slots) > 0 && (numaNode == slot.NoNUMANode || p.Slots[0].NUMANode == slot.NoNUMANode) {
 		return p.Slots[0].NUMANode
 	}
-	return node
+	return numaNode
 }

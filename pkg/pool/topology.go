@@ -18,8 +18,8 @@ type branch struct {
 
 // A pick is a set of devices below a branch, with its costs in order of weight.
 type pick struct {
-	possible bool
-	nodes    int
+	possible  bool
+	numaNodes int
 	// use is minus the number of free slots.
 	use int
 	// distance sums the hops between each two devices of the final answer.
@@ -71,7 +71,7 @@ func (b *branch) best(total, depth int) []pick {
 	for k := 1; k < len(picks); k++ {
 		picks[k].distance += k * (total - k) // the pairs whose path leaves this branch
 		if depth == 1 {
-			picks[k].nodes++
+			picks[k].numaNodes++
 		}
 	}
 	return picks
@@ -85,7 +85,7 @@ func combine(left, right []pick, total int) []pick {
 			l, r := &left[i], &right[j]
 			sum := pick{
 				possible: l.possible && r.possible, left: l, right: r,
-				nodes: l.nodes + r.nodes, use: l.use + r.use, distance: l.distance + r.distance,
+				numaNodes: l.numaNodes + r.numaNodes, use: l.use + r.use, distance: l.distance + r.distance,
 			}
 			if best := &picks[i+j]; sum.possible && (!best.possible || sum.cheaper(best)) {
 				*best = sum
@@ -96,7 +96,7 @@ func combine(left, right []pick, total int) []pick {
 }
 
 func (p *pick) cheaper(other *pick) bool {
-	return cmp.Or(p.nodes-other.nodes, p.use-other.use, p.distance-other.distance) < 0
+	return cmp.Or(p.numaNodes-other.numaNodes, p.use-other.use, p.distance-other.distance) < 0
 }
 
 func (p *pick) devices(into []*candidate) []*candidate {

@@ -3,9 +3,9 @@ package pool
 import (
 	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/jobenv"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/linkrate"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 )
@@ -20,8 +20,10 @@ func (p *Pool) warn(warnings ...string) {
 
 // findWarnings looks for what changes no slot, and can still spoil a job.
 func (p *Pool) findWarnings(matcher selector.Matcher, host rdma.Host) {
-	p.Undriven = matcher.Undriven(host.PlainNICs, len(p.Members) == 0)
-	p.warn(p.Undriven...)
+	for _, message := range matcher.Undriven(host.PlainNICs, len(p.Members) == 0) {
+		p.Undriven = append(p.Undriven, Problem{NoDriver, message, message})
+		p.warn(message)
+	}
 	var devices []rdma.Device
 	for _, m := range p.Members {
 		if m.Device.VPDUnread {
@@ -36,12 +38,41 @@ func (p *Pool) findWarnings(matcher selector.Matcher, host rdma.Host) {
 					"enable RoCE on the function, or in switchdev mode select a VF or an SF", m.Device.Name, port.Number))
 			}
 		}
-		if m.Cause != Slow { // that has a message of its own
+		if m.Problem.Cause != Slow { // that has a message of its own
 			d := m.Device
 			d.Ports = m.Ports
 			devices = append(devices, d)
 		}
 	}
-	p.warn(linkrate.Slower(devices)...)
-	p.warn(jobenv.Warnings(p.variables, adapters(p.Members))...)
+	p.warn(rdma.SlowerPorts(devices)...)
+	p.warn(ListWarnings(p.variables, p.Members)...)
+}
+
+// ListWarnings describes the ways in which the variables would break a job on these members.
+func ListWarnings(templates map[string]string, members []Member) []string {
+	const ncclEntries = 32 // MAX_IB_DEVS
+	var warnings []string
+	if list := config.Libraries["nccl"].List; templates[list] != "" {
+		if n := strings.Count(Expand(templates[list], members), ",") + 1; n > ncclEntries {
+			warnings = append(warnings, fmt.Sprintf("%s has %d entries, and NCCL ignores all after the first %d: "+
+				"select fewer devices or ports, or set it to =%s with env", list, n, ncclEntries, config.DevicesPlaceholder))
+		}
+	}
+	layers := linkLayers(members)
+	for _, preset := range config.Presets() {
+		if name := config.Libraries[preset].List; templates[name] != "" && layers[rdma.InfiniBand] && layers[rdma.Ethernet] {
+			warnings = append(warnings, name+" mixes InfiniBand and Ethernet ports, which breaks a job: add linkTypes to the pool's selectors")
+		}
+	}
+	return warnings
+}
+
+func linkLayers(members []Member) map[rdma.LinkLayer]bool {
+	layers := map[rdma.LinkLayer]bool{}
+	for _, m := range members {
+		for _, port := range m.Ports {
+			layers[port.LinkLayer] = true
+		}
+	}
+	return layers
 }

@@ -1,8 +1,5 @@
-// Package rdma scans a host into plain [Device] structs, and signals when
-// another scan is due.
-//
-// The facts come from sysfs, so that a fixture or a snapshot gives the full
-// result. Every path in a result is the host's own, without the host root.
+// Package rdma describes a host's adapters as plain values. Every path is the
+// host's own, without the host root.
 package rdma
 
 import (
@@ -56,9 +53,11 @@ type Device struct {
 	Files []File
 	// SubDevices names the SMI devices whose files are among Files.
 	SubDevices []string
-	// Unanswered tells that a read of the device has passed its deadline. The
-	// state of each port is then [NoAnswer].
-	Unanswered bool
+	// SubPorts counts the InfiniBand ports of SubDevices.
+	SubPorts int
+	// Pending tells that the first read of the device is still running, and Unanswered
+	// that a read has passed its deadline. The state of each port is then [NoAnswer].
+	Pending, Unanswered bool
 	// Unidentified tells that the device has never answered enough to tell its
 	// kind. Any other fact but its name and its files may be missing too.
 	Unidentified bool
@@ -67,10 +66,8 @@ type Device struct {
 	// VPDUnread tells that the function's vpd could not be read, so that a
 	// management bridge would look like a PF.
 	VPDUnread bool
-
-	dir string // in sysfs, with links resolved
-	// subPorts counts the InfiniBand ports of SubDevices.
-	subPorts int
+	// Dir is its folder in sysfs, with links resolved.
+	Dir string
 }
 
 // A Kind tells what is behind a device.
@@ -110,9 +107,6 @@ type Port struct {
 	Netdev string
 	// RawEthernet tells that an Ethernet port has an empty GID table, and so no RoCE.
 	RawEthernet bool
-
-	// layerUnread tells that link_layer could not be read, so that the netdev has to tell.
-	layerUnread bool
 }
 
 // A LinkLayer is what a port speaks. It is empty if unknown, as for EFA.
@@ -134,7 +128,7 @@ const (
 	Init    State = "INIT"
 	Armed   State = "ARMED"
 	Unknown State = "UNKNOWN"
-	// NoAnswer is not the kernel's word: reading the state has passed its deadline.
+	// NoAnswer is not the kernel's word: reading the state has not ended.
 	NoAnswer State = "NOT_ANSWERING"
 )
 
@@ -164,10 +158,9 @@ type Netdev struct {
 	Role     Role
 	// Port is the number of the port that carries it, or 0 if that is not known.
 	Port int
-
-	dir     string
-	address string
-	layer   LinkLayer
+	// Dir is its folder in sysfs, and Address its hardware address.
+	Dir, Address string
+	LinkLayer    LinkLayer
 }
 
 // A Role tells how a netdev relates to its device.
@@ -207,7 +200,7 @@ const (
 // does not have yet. Only InfiniBand ports are sure to get a umad file, and
 // issm and ucm depend on the kernel.
 func (d Device) Missing(wanted []FileKind) []FileKind {
-	umads := d.subPorts
+	umads := d.SubPorts
 	for _, p := range d.Ports {
 		if p.LinkLayer == InfiniBand {
 			umads++

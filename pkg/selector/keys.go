@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // A Key names one selector in a config.
@@ -106,7 +106,7 @@ func (k Key) Normalize(value string) (string, error) {
 		return "", errors.New(`write each value in its own quotes, as ["a", "b"]`)
 	}
 	if name, _, hasPort := strings.Cut(value, ":"); k == RDMADevices && hasPort {
-		return "", fmt.Errorf("leave the port out, and write %s", brief.Quote(name))
+		return "", fmt.Errorf("leave the port out, and write %s", wording.Quote(name))
 	}
 	switch k {
 	case Vendors, DeviceIDs:

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/brief"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // modules gives, for a PCI driver, its RDMA module, and then other names that people use for it.
@@ -21,7 +21,7 @@ var modules = map[string][]string{
 const shown = 5
 
 func wants(key Key, wanted patterns) string {
-	return fmt.Sprintf("%s wants %s", key, brief.JoinFunc(wanted.all, " or ", shown, brief.Quote))
+	return fmt.Sprintf("%s wants %s", key, wording.JoinFunc(wanted.all, " or ", shown, wording.Quote))
 }
 
 // mismatch says what the key wants and what the device has. Its cost does not
@@ -29,7 +29,7 @@ func wants(key Key, wanted patterns) string {
 func mismatch(key Key, wanted patterns, d rdma.Device) (reason string, mixedUp bool) {
 	has := "none"
 	if values := key.values(d); len(values) > 0 {
-		has = brief.Join(values, ", ", shown)
+		has = wording.Join(values, ", ", shown)
 	}
 	reason = wants(key, wanted) + ", but it has " + has
 	if hint := mixUp(key, wanted.exact, d); hint != "" {

@@ -27,11 +27,6 @@ type Verdict struct {
 	Warning string
 }
 
-// Match is [Matcher.Match] for a single device.
-func Match(d rdma.Device, include, exclude Selector) Verdict {
-	return Compile(include, exclude).Match(d)
-}
-
 // A Matcher holds a pool's selectors in a form that is quick to match.
 type Matcher struct{ include, exclude compiled }
 

@@ -66,7 +66,7 @@ func TestMatchGivesPortsOrTheReason(t *testing.T) {
 		{bridge, Selector{Kinds: {"management"}, BoardIDs: {"MT_*1121"}}, nil, "in [1]: matches kinds management, boardIDs MT_0000001121"},
 		{rxe, Selector{IfNames: {"eth0"}}, nil, "in [1]"},
 	} {
-		v := Match(c.device, c.include, c.exclude)
+		v := Compile(c.include, c.exclude).Match(c.device)
 		got := "out: " + v.Reason
 		if v.In {
 			var ports []int
@@ -110,6 +110,6 @@ func TestMissCostsAndSaysLittleWhateverTheConfig(t *testing.T) {
 	matcher := Compile(Selector{IfNames: names}, nil)
 	var v Verdict
 	if allocations := testing.AllocsPerRun(1, func() { v = matcher.Match(twoPorts) }); allocations > 200 || len(v.Reason) > 300 {
-		t.Errorf("a miss takes %v allocations, and its reason has %d bytes", allocations, len(v.Reason))
+		t.Errorf("a mismatch takes %v allocations, and its reason has %d bytes", allocations, len(v.Reason))
 	}
 }

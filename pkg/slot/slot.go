@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// NoNode stands for no NUMA hint.
-const NoNode = -1
+// NoNUMANode stands for no NUMA hint.
+const NoNUMANode = -1
 
 // MaxListBytes is gRPC's default receive limit, which kubelet keeps. A longer
 // list ends the stream on kubelet's side while our Send reports success.
@@ -75,7 +75,7 @@ func MostThatFit(list []Range) int {
 func (r Range) Bytes() int {
 	const field = 2
 	each := field + field + len(r.Prefix) + field + len("Unhealthy")
-	if r.NUMANode != NoNode {
+	if r.NUMANode != NoNUMANode {
 		each += field + field
 	}
 	if r.NUMANode > 0 { // protobuf leaves a zero out

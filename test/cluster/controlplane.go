@@ -11,6 +11,9 @@ import (
 // API server listens there itself.
 const serviceIP = "10.97.0.1"
 
+// SpareIP leads to the API server too, once a test has added it to an interface.
+const SpareIP = "10.97.0.2"
+
 // withoutControllers turns off the admission plugins that need the controllers.
 const withoutControllers = "--disable-admission-plugins ServiceAccount,TaintNodesByCondition"
 
@@ -76,7 +79,7 @@ func makeCredentials(dir string) error {
 	}
 	return inTurn(
 		succeeds("openssl ecparam -name prime256v1 -genkey -noout -out "+key),
-		succeeds("openssl req -config /dev/null -x509 -subj /CN=test -days 2 -addext subjectAltName=IP:"+serviceIP+" -key "+key+" -out "+cert),
+		succeeds("openssl req -config /dev/null -x509 -subj /CN=test -days 2 -addext subjectAltName=IP:"+serviceIP+",IP:"+SpareIP+" -key "+key+" -out "+cert),
 	)
 }
 

@@ -27,7 +27,7 @@ if [ -n "$released" ]; then
   git -C "$repo" archive --prefix released/ "$released" | tar -x -C "$out"
   plugin "$out/released" released
   mkdir "$scratch/original"
-  CGO_ENABLED=0 go -C "$repo" build -trimpath -tags grpcnotrace -o "$scratch/original/k8s-rdma-shared-dp" ./test/fake/mellanox
+  CGO_ENABLED=0 go -C "$repo" build -trimpath -tags grpcnotrace -o "$scratch/original/k8s-rdma-shared-dp" ./test/fake/mellanox/cmd
   printf '%s\n' 'FROM localhost/busybox:test' 'COPY k8s-rdma-shared-dp /bin/' 'ENTRYPOINT ["/bin/k8s-rdma-shared-dp"]' >"$scratch/original/Dockerfile"
   "${buildah[@]}" build --quiet --tag localhost/original:test "$scratch/original" >/dev/null
   save original:test

@@ -40,7 +40,7 @@ tests:
         eval_time: 15m
         exp_samples: [{labels: "{}", value: 1}]
 
-  # An uncabled port that no rule misses raises none.
+  # An uncabled port that no rule needs raises none.
   - interval: 30s
     input_series:
       - {series: 'rdma_device_plugin_port_active{node="n1", device="mlx5_0", port="1"}', values: 0x40}
@@ -98,7 +98,7 @@ tests:
         eval_time: 15m
         exp_samples: [{labels: "{}", value: 1}]
 
-  # A plugin that stops is missed.
+  # A plugin that stops is reported.
   - interval: 30s
     input_series:
       - {series: 'rdma_device_plugin_build_info{node="n1"}', values: 1x9 stale}
@@ -113,7 +113,7 @@ tests:
         eval_time: 15m
         exp_samples: [{labels: "{}", value: 1}]
 
-  # It is not missed if its node has left the cluster.
+  # It is not reported if its node has left the cluster.
   - interval: 30s
     input_series:
       - {series: 'rdma_device_plugin_build_info{node="n1"}', values: 1x9 stale}

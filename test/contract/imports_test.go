@@ -1,65 +1,74 @@
 package contract
 
 import (
-	"go/build"
 	"os/exec"
-	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
-// allowed lists what each package may import from pkg/, and the libraries that only it may use.
-var allowed = map[string]struct{ packages, owns string }{
-	"slot":     {},
-	"rdma":     {owns: "netlink ghw rdmamap"},
-	"selector": {packages: "rdma"},
-	"config":   {"rdma selector slot", "hujson"},
-	"pool":     {packages: "config rdma selector slot"},
-	"plugin":   {"slot", "deviceplugin pluginregistration"},
-	"node":     {owns: "client-go"},
-	"cdi":      {"config pool rdma", "container-device-interface"},
-	"metrics":  {"plugin pool rdma slot", "prometheus"},
-	"explain":  {packages: "config pool rdma slot"},
-	"check":    {packages: "rdma"},
-	"daemon":   {packages: "cdi config metrics node plugin pool rdma slot"},
+// layers lists the packages of pkg/ from the bottom up. A star marks one that is pure.
+var layers = []string{
+	"rdma* slot* wording* wake",
+	"selector* journal",
+	"config* hostfs",
+	"pool* inventory kubelet",
+	"report* cdi check",
+	"deviceplugin node",
+	"dra metrics",
+	"daemon",
+	"cli",
 }
 
-func TestImportsGoOneWay(t *testing.T) {
-	dirs, _ := filepath.Glob("../../pkg/*")
-	if len(dirs) != len(allowed) {
-		t.Errorf("pkg/ has %d packages, and this test knows %d", len(dirs), len(allowed))
+// reachesTheHost matches the packages through which a program gets to a file, a socket or the hardware.
+var reachesTheHost = regexp.MustCompile(`^(os|net|syscall|path/filepath|io/ioutil)(/|$)|x/sys|netlink|ghw|rdmamap|fsnotify|grpc`)
+
+// importsOf returns the imports of the binaries, and of all that they link apart from Go's own packages.
+func importsOf(t *testing.T) map[string][]string {
+	t.Helper()
+	const format = `{{if not .Standard}}{{.ImportPath}} {{join .Imports " "}}{{end}}`
+	output, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", format, module+"cmd/...", module+"pkg/...").Output()
+	rig.Must(t, err)
+	imports := map[string][]string{}
+	for line := range strings.Lines(string(output)) {
+		words := strings.Fields(line)
+		imports[words[0]] = words[1:]
 	}
-	for _, dir := range dirs {
-		p, err := build.ImportDir(dir, 0)
-		if err != nil {
-			t.Fatal(err)
+	return imports
+}
+
+func TestImportsGoDownAndPurePackagesReachNoHost(t *testing.T) {
+	imports, layerOf := importsOf(t), map[string]int{}
+	var expectPure func(chain, path string)
+	expectPure = func(chain, path string) {
+		if reachesTheHost.MatchString(path) {
+			t.Errorf("%s is not pure", chain)
+			return
 		}
-		for _, path := range p.Imports {
-			if !mayImport(p.Name, path) {
-				t.Errorf("%s must not import %s", p.Name, path)
+		for _, next := range imports[path] {
+			expectPure(chain+" > "+next, next)
+		}
+	}
+	for i, layer := range layers {
+		for name := range strings.FieldsSeq(layer) {
+			name, pure := strings.CutSuffix(name, "*")
+			if layerOf[module+"pkg/"+name] = i + 1; pure {
+				expectPure(name, module+"pkg/"+name)
 			}
 		}
 	}
-}
-
-func mayImport(importer, path string) bool {
-	if name, ours := strings.CutPrefix(path, module+"pkg/"); ours {
-		return slices.Contains(strings.Fields(allowed[importer].packages), name)
-	}
-	if strings.HasPrefix(path, module+"internal/") {
-		return true
-	}
-	for owner, rule := range allowed {
-		for library := range strings.FieldsSeq(rule.owns) {
-			if strings.Contains(path, "/"+library) {
-				return owner == importer
+	for path, list := range imports {
+		if !strings.HasPrefix(path, module+"pkg/") {
+			continue
+		}
+		for _, next := range list {
+			if layerOf[path] == 0 || layerOf[next] >= layerOf[path] || strings.HasPrefix(next, module+"test/") {
+				t.Errorf("%s, in layer %d, imports %s", path, layerOf[path], next)
 			}
 		}
 	}
-	pure := slices.Contains([]string{"slot", "selector", "pool"}, importer)
-	doesIO := slices.Contains([]string{"os", "io", "net", "log/slog", "syscall"}, path)
-	return !strings.HasPrefix(path, module+"test/") && (!pure || !doesIO)
 }
 
 func TestFirstBinaryLinksNothingOfDRA(t *testing.T) {
@@ -67,7 +76,7 @@ func TestFirstBinaryLinksNothingOfDRA(t *testing.T) {
 	if err != nil || !strings.Contains(string(packages), module+"pkg/daemon") {
 		t.Fatal(err)
 	}
-	for _, heavy := range []string{"k8s.io/dynamic-resource-allocation", "k8s.io/api/", "k8s.io/kubelet/pkg/apis/dra", module + "internal/dra"} {
+	for _, heavy := range []string{"k8s.io/dynamic-resource-allocation", "k8s.io/api/", "k8s.io/kubelet/pkg/apis/dra", module + "pkg/dra"} {
 		if strings.Contains(string(packages), heavy) {
 			t.Errorf("it links %s", heavy)
 		}

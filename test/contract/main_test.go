@@ -15,12 +15,10 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
-	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
-	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig/simnode"
 )
 
 const (
@@ -51,53 +49,47 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func binary(t *testing.T, name string) string {
-	t.Helper()
+func binary(tb testing.TB, name string) string {
+	tb.Helper()
 	if *bin != "" {
 		return filepath.Join(*bin, name)
 	}
 	if output, err := buildOnce(); err != nil {
-		t.Fatalf("build the binaries: %v\n%s", err, output)
+		tb.Fatalf("build the binaries: %v\n%s", err, output)
 	}
 	return filepath.Join(built, name)
 }
 
-// A node is a release's snapshot, with stand-ins for kubelet and the API server.
-type node struct {
-	*fakehost.Host
-	t       *testing.T
-	kubelet *fakekubelet.Kubelet
-	api     *apiserver.Server
-}
+// A node is a release's snapshot, on which the binaries run.
+type node struct{ *simnode.Node }
 
 func newNode(t *testing.T, release string) node {
 	t.Helper()
-	n := node{Host: fakehost.New(t.TempDir()), t: t, api: apiserver.Start(t, map[string]string{"node.kubernetes.io/instance-type": "h100"})}
+	n := node{simnode.New(t, 0).Node}
+	n.API.Label(map[string]string{"node.kubernetes.io/instance-type": "h100"})
 	rig.Must(t, exec.CommandContext(t.Context(), "tar", "-xf", release+"/snapshot.tar.gz", "-C", n.Root).Run())
-	n.kubelet = &fakekubelet.Kubelet{HostRoot: n.Root, Tick: 20 * time.Millisecond, KeyedByPath: true}
-	n.kubelet.Start()
-	t.Cleanup(n.kubelet.Stop)
+	n.WatchRegistry()
 	return n
 }
 
 func (n node) flags(more []string) []string {
-	return append([]string{"--host-root", n.Root, "--node-name", apiserver.NodeName, "--kubeconfig", n.api.Kubeconfig}, more...)
+	return append([]string{"--host-root", n.Root, "--node-name", apiserver.NodeName, "--kubeconfig", n.API.Kubeconfig}, more...)
 }
 
 // start runs a binary until the test ends.
 func (n node) start(name string, flags ...string) *rig.Process {
-	p := rig.Start(binary(n.t, name), n.flags(flags)...)
-	n.t.Cleanup(func() {
-		if _ = p.Stop(syscall.SIGTERM); n.t.Failed() {
-			n.t.Log(p.Log)
+	p := rig.Start(binary(n.T, name), n.flags(flags)...)
+	n.T.Cleanup(func() {
+		if _ = p.Stop(syscall.SIGTERM); n.T.Failed() {
+			n.T.Log(p.Log)
 		}
 	})
 	return p
 }
 
 func (n node) explain(name string, flags ...string) []byte {
-	n.t.Helper()
-	output, err := exec.CommandContext(n.t.Context(), binary(n.t, name), append(n.flags(flags), "explain", "--output", "json")...).Output()
-	rig.Must(n.t, err)
+	n.T.Helper()
+	output, err := exec.CommandContext(n.T.Context(), binary(n.T, name), append(n.flags(flags), "explain", "--output", "json")...).Output()
+	rig.Must(n.T, err)
 	return output
 }

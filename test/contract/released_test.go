@@ -65,18 +65,18 @@ func TestStoredSnapshotsAndConfigsKeepTheirMeaning(t *testing.T) {
 
 // addGrants waits until kubelet has the slots that explain promises, and then allocates them.
 func (n node) addGrants(a answer) {
-	n.t.Helper()
+	n.T.Helper()
 	var explanation struct {
 		Pools []struct {
 			Resource                     string
 			HealthySlots, UnhealthySlots int
 		}
 	}
-	rig.Must(n.t, json.Unmarshal(a.Explain, &explanation))
+	rig.Must(n.T, json.Unmarshal(a.Explain, &explanation))
 	for _, p := range explanation.Pools {
 		var devices []*v1beta1.Device
-		rig.Await(n.t, "the slots of "+p.Resource, func() bool {
-			state := n.kubelet.State(p.Resource)
+		rig.Await(n.T, "the slots of "+p.Resource, func() bool {
+			state := n.Kubelet.State(p.Resource)
 			devices = state.Devices
 			return len(state.Healthy()) == p.HealthySlots && len(devices) == p.HealthySlots+p.UnhealthySlots
 		})
@@ -90,9 +90,9 @@ func (n node) addGrants(a answer) {
 }
 
 func (n node) allocate(resource string, d *v1beta1.Device, g grant) grant {
-	n.t.Helper()
-	response, err := n.kubelet.Allocate(resource, d.GetID())
-	rig.Must(n.t, err)
+	n.T.Helper()
+	response, err := n.Kubelet.Allocate(resource, d.GetID())
+	rig.Must(n.T, err)
 	g.Healthy, g.NUMANode, g.Env, g.Annotations = d.GetHealth() == v1beta1.Healthy, -1, response.GetEnvs(), response.GetAnnotations()
 	for _, numaNode := range d.GetTopology().GetNodes() {
 		g.NUMANode = numaNode.GetID()

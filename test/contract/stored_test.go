@@ -35,9 +35,9 @@ func (n node) storedFlags() []string {
 
 // damage removes mlx5_2, and takes the interface of mlx5_0 away.
 func (n node) damage() {
-	netdev, err := filepath.EvalSymlinks(n.Path("/sys/class/net/ib0"))
-	rig.Must(n.t, err)
-	rig.Must(n.t, os.RemoveAll(netdev))
+	netdev, err := filepath.EvalSymlinks(n.Path("/sys/class/infiniband/mlx5_0/device/net/ib0"))
+	rig.Must(n.T, err)
+	rig.Must(n.T, os.RemoveAll(netdev))
 	for _, path := range []string{"/sys/class/net/ib0", "/sys/class/infiniband/mlx5_2", "/dev/infiniband/uverbs2"} {
 		n.Delete(path)
 	}
@@ -49,9 +49,9 @@ func recordNode(t *testing.T, release string) {
 	n := newNode(t, release)
 	n.Write("/config.json", storedConfig)
 	p := n.start(dra, n.storedFlags()...)
-	rig.Await(t, "three devices", func() bool { return len(n.api.Devices(eachPool)) == 3 })
-	n.api.Allocate("claim", eachPool, "0000-13-00-0", "0000-14-00-0")
-	rig.Eventually(t, func() error { _, err := n.kubelet.Prepare("claim"); return err })
+	rig.Await(t, "three devices", func() bool { return len(n.API.Devices(eachPool)) == 3 })
+	n.API.Allocate("claim", eachPool, "0000-13-00-0", "0000-14-00-0")
+	rig.Eventually(t, func() error { _, err := n.Kubelet.Prepare("claim"); return err })
 	for _, state := range []string{"1: DOWN", "4: ACTIVE"} {
 		n.Write("/sys/class/infiniband/mlx5_1/ports/1/state", state)
 		rig.Await(t, state, func() bool { return p.Log.Count("mlx5_1 port 1 is "+state[3:]) > 0 })
@@ -81,10 +81,10 @@ func TestWhatAReleaseLeftOnANodeOpensWhole(t *testing.T) {
 		before := n.resolveCDINames()
 
 		n.start(dra, n.storedFlags()...)
-		rig.Await(t, "the saved config's pools", func() bool { return n.kubelet.State("rdma/whole").Live && n.kubelet.State("rdma/each").Live })
-		whole, err := n.kubelet.Allocate("rdma/whole", "0")
+		rig.Await(t, "the saved config's pools", func() bool { return n.Kubelet.State("rdma/whole").Live && n.Kubelet.State("rdma/each").Live })
+		whole, err := n.Kubelet.Allocate("rdma/whole", "0")
 		rig.Must(t, err)
-		got := fmt.Sprint(whole.GetEnvs(), n.kubelet.State("rdma/whole").Healthy(), len(n.kubelet.State("rdma/each").Devices))
+		got := fmt.Sprint(whole.GetEnvs(), n.Kubelet.State("rdma/whole").Healthy(), len(n.Kubelet.State("rdma/each").Devices))
 		if want := "map[RDMA_DEVICES_RDMA_WHOLE:mlx5_1] [] 6"; got != want {
 			t.Errorf("with mlx5_0 excluded and mlx5_2 lost, got %s, want %s", got, want)
 		}
@@ -103,7 +103,7 @@ func TestWhatAReleaseLeftOnANodeOpensWhole(t *testing.T) {
 		if claims() != 1 {
 			t.Error("the claim's file is gone")
 		}
-		if rig.Eventually(t, func() error { return n.kubelet.Unprepare("claim") }); claims() != 0 {
+		if rig.Eventually(t, func() error { return n.Kubelet.Unprepare("claim") }); claims() != 0 {
 			t.Error("the claim's file is left")
 		}
 	}
@@ -111,10 +111,10 @@ func TestWhatAReleaseLeftOnANodeOpensWhole(t *testing.T) {
 
 // resolveCDINames returns the files and the variables behind each name, as a runtime finds them.
 func (n node) resolveCDINames() map[string][]string {
-	n.t.Helper()
+	n.T.Helper()
 	cache, err := cdi.NewCache(cdi.WithAutoRefresh(false), cdi.WithSpecDirs(n.Path(cdiDir)))
 	if err != nil || len(cache.GetErrors()) > 0 || len(cache.ListDevices()) == 0 {
-		n.t.Fatal("the specs do not load:", err, cache.GetErrors())
+		n.T.Fatal("the specs do not load:", err, cache.GetErrors())
 	}
 	names := map[string][]string{}
 	for _, name := range cache.ListDevices() {

@@ -3,15 +3,13 @@
 package e2e
 
 import (
-	"context"
-	"log/slog"
 	"os"
-	"sync"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/mellanox"
 )
 
 func TestRestartedContainersGetTodaysFilesThroughCDI(t *testing.T) {
@@ -56,9 +54,9 @@ func TestRuntimeLearnsNumbersThatChangedWhileThePluginWasDown(t *testing.T) {
 func TestPodsAdmittedUnderTheOriginalStillRestart(t *testing.T) {
 	host := newHost(t, 1)
 	stopOriginal := serveAsTheOriginal(t)
-	awaitAllocatable(t, "rdma/ib", "10")
+	awaitAllocatable(t, "rdma/ib", "63")
 	old := startPod(t, "old", "rdma/ib: 1")
-	old.expectFiles(t, host, "mlx5_0")
+	old.expectOnly(t, append(host.DeviceFiles("mlx5_0"), "rdma_cm"))
 	stopOriginal()
 
 	install(t, host, "overlays/cdi", "")
@@ -68,7 +66,7 @@ func TestPodsAdmittedUnderTheOriginalStillRestart(t *testing.T) {
 		t.Error("the leftover spec is still there")
 	}
 	old.restartContainer(t)
-	old.expectFiles(t, host, "mlx5_0")
+	old.expectOnly(t, append(host.DeviceFiles("mlx5_0"), "rdma_cm"))
 }
 
 const originalSpec = "/var/run/cdi/nvidia.com_ib.yaml"
@@ -84,20 +82,11 @@ kind: nvidia.com/net-rdma
 devices:
   - name: "0000:13:00.0"
     containerEdits:
-      deviceNodes: [{path: /dev/infiniband/uverbs0}, {path: /dev/infiniband/umad0}, {path: /dev/infiniband/rdma_cm}]
+      deviceNodes: [{path: /dev/infiniband/uverbs0}, {path: /dev/infiniband/umad0}, {path: /dev/infiniband/issm0}, {path: /dev/infiniband/rdma_cm}]
 `), 0o644))
-	ctx, cancel := context.WithCancel(t.Context())
-	kubelet := plugin.NewKubelet(ctx, "/", plugin.DefaultKubeletRoot, plugin.Legacy, slog.New(slog.DiscardHandler))
-	server := plugin.NewServer(kubelet, "rdma/ib", plugin.Offer{
-		Slots: []slot.Range{{End: 10, Healthy: true, NUMANode: slot.NoNode}},
-		Grant: func([]string) (plugin.Grant, error) {
-			return plugin.Grant{Annotations: map[string]string{"cdi.k8s.io/nvidia.com_net-rdma": "nvidia.com/net-rdma=0000:13:00.0"}}, nil
-		},
+	stop, err := mellanox.Serve(&v1beta1.ContainerAllocateResponse{
+		Annotations: map[string]string{"cdi.k8s.io/nvidia.com_net-rdma": "nvidia.com/net-rdma=0000:13:00.0"},
 	})
-	var running sync.WaitGroup
-	running.Go(func() { server.Run(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
-	}
+	must(t, err)
+	return stop
 }

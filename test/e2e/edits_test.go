@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -57,26 +56,21 @@ func TestNoEditRestartOrUpgradeMakesTheNodeWrong(t *testing.T) {
 
 	t.Run("an upgrade with a faulty config fails, and capacity never drops", func(t *testing.T) {
 		run(t, "", "ctr", "--namespace", "k8s.io", "images", "tag", "--force", cluster.PluginImage, "localhost/k8s-rdma-shared-dp:next")
-		gaps, from := watchGaps(t), len(readFile(t, kubeletLog))
-		registrations := strings.Count(pluginLog(), "registered with kubelet")
+		awaitReady(t)
+		from := len(readFile(t, kubeletLog))
 		_, err := cluster.Run("", "helm", helmArgs(chart, "--wait", "--timeout", "20s", "--set", "image.tag=next",
 			"--set-json", strings.Replace(eightRails, `"exclude"`, `"allocationMode": "perDevices", "exclude"`, 1))...)
 		if err == nil {
 			t.Error("helm says that the upgrade has worked")
 		}
-		awaitLog(t, "registered with kubelet", registrations+1)
+		awaitLog(t, "standing by", 1)
 		expect(t, "a new pod's devices", startPod(t, "during-upgrade", "rdma/ib: 1").shell(t, "echo $RDMA_DEVICES_RDMA_IB"), rails)
 		expect(t, "the ready pods", kubectl(t, "get", "daemonset", "--namespace", "kube-system", "--output", "jsonpath={.items[0].status.numberReady}"), "1")
 		expect(t, "the new pod's readiness", kubectl(t, "get", "pods", "--namespace", "kube-system", "--output",
 			`jsonpath={.items[*].status.containerStatuses[?(@.started==false)].ready}`), "false")
-		for resource, gap := range gaps() {
-			if gap > 0 {
-				t.Errorf("kubelet was without %s for %v", resource, gap)
-			}
-		}
 		for line := range strings.Lines(readFile(t, kubeletLog)[from:]) {
-			if strings.Contains(line, "Processed device updates") && !strings.Contains(line, "healthyCount=63") {
-				t.Error("kubelet got a shorter list:", line)
+			if strings.Contains(line, "Processed device updates") || strings.Contains(line, "Mark all resources Unhealthy") {
+				t.Error("kubelet has noticed the standby:", line)
 			}
 		}
 		helmUpgrade(t, chart, "--set", "image.tag=next,podAnnotations.round=fixed", "--set-json", eightRails)
@@ -98,7 +92,7 @@ func TestNoEditRestartOrUpgradeMakesTheNodeWrong(t *testing.T) {
 
 func TestUpgradeFromTheLastReleaseKeepsItsPodsAndValues(t *testing.T) {
 	host := newHost(t, 2)
-	installChart(t, copyChart(t, host, os.Getenv("SANDBOX")+"/released/deployment/helm/"+release),
+	installChart(t, copyChart(t, host, releasedChart),
 		"--values", releasedValues, "--set", "image.tag=released,cdi=true,podAnnotations.round=old")
 	awaitAllocatable(t, "rdma/ib", "1k")
 	old := startPod(t, "old", "rdma/ib: 1")
@@ -111,4 +105,44 @@ func TestUpgradeFromTheLastReleaseKeepsItsPodsAndValues(t *testing.T) {
 	expectUntouched(t, old)
 	old.restartContainer(t)
 	old.expectFiles(t, host, "mlx5_0", "mlx5_1")
+}
+
+func TestUpgradeFromTheLastReleaseDeletesNoSliceEvenWhileLabelsAreLate(t *testing.T) {
+	needs(t, 37, "shared devices")
+	host := newHost(t, 2)
+	pools := func(more string) string {
+		return `{"configList": ` + draPool(9, `, "apis": ["devicePlugin", "dra"]`+more) + "}"
+	}
+	// Each instance has a ConfigMap of its own, so that only the new one needs labels.
+	for name, more := range map[string]string{"old": "", "new": `, "nodeSelector": {"kubernetes.io/os": "linux"}`} {
+		kubectl(t, "create", "configmap", name, "--namespace", "kube-system", "--from-literal", "config.json="+pools(more))
+		t.Cleanup(func() { kubectl(t, "delete", "configmap", name, "--namespace", "kube-system") })
+	}
+	installChart(t, copyChart(t, host, releasedChart), "--set", "image.tag=released,dra.enabled=true,existingConfigMap=old")
+	run(t, classes(t, draPool(9, ""))+"\n---\n"+oneAdapter, "kubectl", "apply", "--filename", "-")
+	t.Cleanup(func() { kubectl(t, "delete", "--ignore-not-found", "deviceclass/rdma-ib") })
+	awaitPublished(t, 0, 1)
+	holder := createPod(t, "holder", withClaim("one")("holder"))
+	slices := func() string {
+		return kubectl(t, append(strings.Fields("get "+ourSlices), "--output", "jsonpath={.items[*].metadata.uid} {.items[*].spec.devices[*].name}")...)
+	}
+	gaps, before := watchGaps(t), slices()
+
+	// The new instance reaches the API server through an address that leads nowhere yet.
+	const late = cluster.SpareIP
+	helmUpgrade(t, copyChart(t, host, shippedChart), "--set", "image.tag=dev,existingConfigMap=new,rbac.create=true,podAnnotations.round=new",
+		"--set-json", `extraEnv=[{"name": "KUBERNETES_SERVICE_HOST", "value": "`+late+`"}]`)
+	awaitLog(t, "waits for the node's labels", 1)
+	awaitLog(t, "standing by", 1)
+	createPod(t, "claim-meanwhile", withClaim("one")("claim-meanwhile"))
+	startPod(t, "slot-meanwhile", "rdma/ib: 1")
+
+	run(t, "", "ip", "address", "add", late+"/32", "dev", "lo")
+	t.Cleanup(func() { run(t, "", "ip", "address", "delete", late+"/32", "dev", "lo") })
+	awaitRound(t, "new")
+	createPod(t, "claim-after", withClaim("one")("claim-after"))
+	expectNoGap(t, gaps())
+	expect(t, "the slices", slices(), before)
+	expectUntouched(t, holder)
+	holder.restartContainer(t)
 }

@@ -13,7 +13,7 @@ import (
 	draapi "k8s.io/kubelet/pkg/apis/dra/v1"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
@@ -37,7 +37,7 @@ type gpuPlugin struct {
 func startGPUDriver(t *testing.T) {
 	t.Helper()
 	const socket = "/var/lib/kubelet/plugins_registry/gpu.sock"
-	l, err := unixsocket.Listen(socket)
+	l, err := kubelet.Listen(socket)
 	must(t, err)
 	server := grpc.NewServer()
 	registration.RegisterRegistrationServer(server, gpuPlugin{})

@@ -22,6 +22,8 @@ const (
 	releasedValues = "../contract/testdata/f569ed7/values.yaml"
 )
 
+var releasedChart = os.Getenv("SANDBOX") + "/released/deployment/helm/" + release
+
 // copyChart returns a chart with one change: /sys is the simulated one.
 func copyChart(t *testing.T, host *fakehost.Host, source string) string {
 	t.Helper()

@@ -92,9 +92,7 @@ func expectUntouched(t *testing.T, pods ...pod) {
 	}
 }
 
-// expectFiles checks that the pod has, and may open, the files of these devices
-// and no others. It makes a file for each minor number, so that the answer is
-// the device cgroup's: ENXIO if allowed, and EPERM if not.
+// expectFiles checks that the pod has the default files of these devices.
 func (p pod) expectFiles(t *testing.T, host *fakehost.Host, devices ...string) {
 	t.Helper()
 	var want []string
@@ -102,6 +100,13 @@ func (p pod) expectFiles(t *testing.T, host *fakehost.Host, devices ...string) {
 		want = append(want, "rdma_cm")
 		want = append(want, slices.DeleteFunc(host.DeviceFiles(device), func(f string) bool { return strings.HasPrefix(f, "issm") })...)
 	}
+	p.expectOnly(t, want)
+}
+
+// expectOnly checks that the pod has, and may open, these files and no others. It makes a file for
+// each minor number, so that the answer is the device cgroup's: ENXIO if allowed, and EPERM if not.
+func (p pod) expectOnly(t *testing.T, want []string) {
+	t.Helper()
 	slices.Sort(want)
 	names := strings.Join(slices.Compact(want), " ")
 	expect(t, "files in "+p.name, p.shell(t, "echo $(ls /dev/infiniband 2>/dev/null)"), names)

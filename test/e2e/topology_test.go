@@ -10,7 +10,7 @@ import (
 
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
 )
 
@@ -72,7 +72,7 @@ func TestKubeletSurvivesTheLossOfAHeldAdapterWithHints(t *testing.T) {
 // slotsByNode asks kubelet's pod-resources API.
 func slotsByNode(t *testing.T) map[int64]int {
 	t.Helper()
-	conn, err := unixsocket.GRPC("/var/lib/kubelet/pod-resources/kubelet.sock")
+	conn, err := kubelet.GRPC("/var/lib/kubelet/pod-resources/kubelet.sock")
 	must(t, err)
 	defer conn.Close()
 	var response *podresources.AllocatableResourcesResponse

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -35,16 +34,16 @@ func TestMain(m *testing.M) {
 }
 
 var faults = map[string]func(*world){
-	"restart kubelet": func(w *world) { w.kubelet.Restart() },
-	"drop a stream":   func(w *world) { w.kubelet.Drop(pick(w, resources)) },
-	"refuse":          func(w *world) { w.kubelet.Refuse(1) },
-	"stop reading":    func(w *world) { w.kubelet.Stall(true) },
+	"restart kubelet": func(w *world) { w.Kubelet.Restart() },
+	"drop a stream":   func(w *world) { w.Kubelet.Drop(pick(w, resources)) },
+	"refuse":          func(w *world) { w.Kubelet.Refuse(1) },
+	"stop reading":    func(w *world) { w.Kubelet.Stall(true) },
 	"delete a socket": func(w *world) {
 		if sockets := w.sockets(); len(sockets) > 0 {
 			_ = os.Remove(pick(w, sockets)) // the daemon may be first
 		}
 	},
-	"SIGHUP": func(w *world) { w.instances[0].hangups <- syscall.SIGHUP },
+	"SIGHUP": func(w *world) { w.instances[0].HangUp() },
 	"good reload": func(w *world) {
 		w.goodConfig = w.randomConfig()
 		w.Write(configFile, w.goodConfig)
@@ -80,13 +79,13 @@ var faults = map[string]func(*world){
 	"corrupt the state": func(w *world) {
 		w.Write(stateDir+"/state.json", pick(w, []string{"", "{", `{"version": 1, "state": {}}`, "\x00\x00"}))
 	},
-	"delete the slices":   func(w *world) { w.api.With((*apiserver.Objects).DeleteSlices) },
-	"fail the API server": func(w *world) { w.api.Answer(http.StatusInternalServerError) },
+	"delete the slices":   func(w *world) { w.API.With((*apiserver.Objects).DeleteSlices) },
+	"fail the API server": func(w *world) { w.API.Answer(http.StatusInternalServerError) },
 	"prepare a claim": func(w *world) {
 		pool := draPool(pick(w, resources))
-		if devices := w.api.Devices(pool); len(devices) > 0 {
-			w.api.Allocate("claim", pool, pick(w, devices))
-			_, _ = w.kubelet.Prepare("claim") // another fault may be under way
+		if devices := w.API.Devices(pool); len(devices) > 0 {
+			w.API.Allocate("claim", pool, pick(w, devices))
+			_, _ = w.Kubelet.Prepare("claim") // another fault may be under way
 		}
 	},
 	"second instance": func(w *world) {
@@ -131,7 +130,7 @@ func TestFaults(t *testing.T) {
 		if n == *count || n%max(*count/readings, 200) == 0 {
 			now := w.restingUsage()
 			t.Logf("%6d %v", n, now)
-			if err := w.kubelet.Await(time.Minute, func() bool { now = measure(w); return now.within(first) }); err != nil {
+			if err := w.Kubelet.Await(time.Minute, func() bool { now = measure(w); return now.within(first) }); err != nil {
 				_ = pprof.Lookup("goroutine").WriteTo(t.Output(), 1) // only a help for the reader
 				t.Fatalf("usage has grown from %v to %v", first, now)
 			}
@@ -151,11 +150,11 @@ func (w *world) keepAllocating(done <-chan struct{}) {
 		case <-time.After(2 * time.Millisecond):
 		}
 		parity := turn % len(resources)
-		ids := w.kubelet.State(resources[parity]).Healthy()
+		ids := w.Kubelet.State(resources[parity]).Healthy()
 		if len(ids) == 0 {
 			continue
 		}
-		response, err := w.kubelet.Allocate(resources[parity], ids[turn/2%len(ids)])
+		response, err := w.Kubelet.Allocate(resources[parity], ids[turn/2%len(ids)])
 		if err != nil {
 			continue // a fault came between the list and the call
 		}

@@ -1,28 +1,29 @@
 package faults
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/saved"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 var writeTo = flag.String("write-state", "", "only write state into this folder, until killed")
 
-// writeForever is the process that gets killed. Its state is large, so that most kills come during a write.
+// writeForever is the process that gets killed. Its file is large, so that most kills come during a write.
 func writeForever(dir string) {
-	store := saved.NewStore(dir, stateDir)
+	hostfs.RemoveDrafts(dir, "")
+	file := hostfs.File{Path: filepath.Join(dir, "state.json")}
 	for n := 0; ; n++ {
-		if err := store.Write(saved.State{Config: fmt.Append(nil, strings.Repeat(" ", 1<<16), n)}); err != nil {
+		if err := file.Write(fmt.Appendf(nil, "[%65536d]", n), ""); err != nil {
 			log.Fatal(err)
 		} else if n == 0 {
 			fmt.Println("written")
@@ -35,17 +36,13 @@ func TestKillDuringAWriteLeavesWholeState(t *testing.T) {
 	during := 0
 	for range max(*count/20, 1) {
 		p := rig.Start(os.Args[0], "-write-state", dir)
-		for deadline := time.Now().Add(time.Minute); p.Log.Count("written") == 0; time.Sleep(time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatal("no state was written:", p.Log)
-			}
-		}
+		rig.Await(t, "the first write", func() bool { return p.Log.Count("written") > 0 })
 		time.Sleep(time.Duration(random.IntN(5000)) * time.Microsecond)
 		_ = p.Stop(syscall.SIGKILL)
-		state, err := saved.Read(dir, stateDir)
-		files, _ := filepath.Glob(filepath.Join(dir, stateDir, "*"))
-		if err != nil || len(state.Config) <= 1<<16 || len(files) > 2 {
-			t.Fatalf("after a kill: %d bytes of config, the files %v, and %v", len(state.Config), files, err)
+		state, err := os.ReadFile(filepath.Join(dir, "state.json"))
+		files, _ := filepath.Glob(filepath.Join(dir, "*"))
+		if err != nil || !json.Valid(state) || len(files) > 2 {
+			t.Fatalf("after a kill: %d bytes, the files %v, and %v", len(state), files, err)
 		}
 		during += len(files) - 1
 	}

@@ -46,7 +46,7 @@ func (w *world) restingUsage() usage {
 	}
 	// A reading counts once it has stood for a second.
 	last, since := measure(w), time.Now()
-	_ = w.kubelet.Await(time.Minute, func() bool {
+	_ = w.Kubelet.Await(time.Minute, func() bool {
 		now := measure(w)
 		if !now.within(last) || !last.within(now) {
 			last, since = now, time.Now()

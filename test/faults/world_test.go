@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,23 +11,19 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/dra"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/logqueue"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
-	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig/simnode"
 )
 
 const (
@@ -43,48 +38,42 @@ var (
 
 // A world is one or two daemons on a simulated host, beside a stand-in kubelet.
 type world struct {
-	*fakehost.Host
+	*simnode.Node
 	t          *testing.T
 	random     *rand.Rand
-	kubelet    *fakekubelet.Kubelet
-	api        *apiserver.Server
 	log        *os.File
-	queue      *logqueue.Queue
+	queue      *journal.Queue
 	logBlocked atomic.Bool
 	// stalled holds the function that releases each stalled file.
 	stalled    map[string]func()
-	instances  []instance
+	instances  []*simnode.Daemon
 	goodConfig string
 	plugs      int
 
 	allocations atomic.Int64
 }
 
-type instance struct {
-	hangups chan os.Signal
-	stop    func()
-}
-
 func newWorld(t *testing.T, random *rand.Rand) *world {
 	t.Helper()
-	w := &world{Host: fakehost.New(t.TempDir()), t: t, random: random, goodConfig: restingConfig, api: apiserver.Start(t, nil), stalled: map[string]func(){}}
+	w := &world{Node: simnode.New(t, 0).Node, t: t, random: random, goodConfig: restingConfig, stalled: map[string]func(){}}
 	var err error
 	if w.log, err = os.Create(w.Path("log")); err != nil { // a file, to stay out of the heap's figure
 		t.Fatal(err)
 	}
-	w.queue = logqueue.New(logReader{w}, func(int) {})
+	w.queue = journal.NewQueue(logReader{w}, func(int) {})
 	for _, a := range adapters {
 		w.plug(a)
 	}
 	w.Write(configFile, w.goodConfig)
-	w.kubelet = &fakekubelet.Kubelet{HostRoot: w.Root, Tick: 50 * time.Millisecond}
-	w.kubelet.Start()
+	w.Kubelet.Stop()
+	w.Kubelet.Tick = 50 * time.Millisecond
+	w.Kubelet.Start()
 	w.startInstance()
 	t.Cleanup(func() {
 		for len(w.instances) > 0 {
 			w.stopInstance(0)
 		}
-		w.kubelet.Stop()
+		w.Kubelet.Stop()
 		w.endOutages()
 		w.queue.Close(time.Minute)
 		if log, _ := os.ReadFile(w.log.Name()); w.log.Close() != nil || t.Failed() {
@@ -111,8 +100,8 @@ func (w *world) stall() {
 
 // endOutages ends the faults that last.
 func (w *world) endOutages() {
-	w.kubelet.Stall(false)
-	w.api.Answer(http.StatusOK)
+	w.Kubelet.Stall(false)
+	w.API.Answer(http.StatusOK)
 	w.logBlocked.Store(false)
 	for _, release := range w.stalled {
 		release()
@@ -121,33 +110,23 @@ func (w *world) endOutages() {
 }
 
 func (w *world) startInstance() {
-	ctx, cancel := context.WithCancel(context.Background())
-	hangups := make(chan os.Signal)
-	var running sync.WaitGroup
-	running.Go(func() {
-		log := slog.New(slog.NewTextHandler(w.queue, nil)).With("instance", fmt.Sprintf("%p", hangups))
-		err := daemon.Run(ctx, daemon.Options{
-			StateDir: stateDir, DRA: dra.New(dra.Options{HostRoot: w.Root, NodeName: apiserver.NodeName, Kubeconfig: w.api.Kubeconfig, Log: log}),
-			Config: config.Source{Path: w.Path(configFile)}, HostRoot: w.Root, KubeletRoot: plugin.DefaultKubeletRoot,
-			Route: plugin.Auto, Hangups: hangups, Log: log,
-		})
-		if err != nil {
-			panic(err)
-		}
-	})
-	w.instances = append(w.instances, instance{hangups, func() { cancel(); running.Wait() }})
-	hangups <- nil // taken once it has read its config
+	d := w.NewDaemon().WithDRA()
+	d.Options.StateDir, d.Options.Config.Path, d.Options.ProbeSocket = stateDir, w.Path(configFile), ""
+	d.Options.Log = slog.New(slog.NewTextHandler(w.queue, nil)).With("instance", fmt.Sprintf("%p", d))
+	d.Start()
+	d.HangUp() // taken once it has read its config
+	w.instances = append(w.instances, d)
 }
 
 func (w *world) stopInstance(i int) {
-	w.instances[i].stop()
+	w.instances[i].Stop()
 	w.instances = slices.Delete(w.instances, i, i+1)
 }
 
 // awaitConfig makes each instance read the file: the second signal is taken once the first is done with.
 func (w *world) awaitConfig() {
 	for _, i := range slices.Concat(w.instances, w.instances) {
-		i.hangups <- nil
+		i.HangUp()
 	}
 }
 
@@ -179,26 +158,26 @@ func (w *world) settle() {
 		defer w.endOutages()
 	}
 	c, _ := config.Parse("good", []byte(w.goodConfig))
-	host, err := rdma.Scan(w.Root)
+	host, err := inventory.Scan(w.Root, nil)
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	snapshot := pool.Settle(pool.Input{Config: c, Host: host})
+	snapshot := pool.Settle(pool.Input{Config: c, Host: host, APIs: map[config.API]string{config.DevicePlugin: "", config.DRA: ""}})
 	var got, want []string
 	var wrong string
-	err = w.kubelet.Await(time.Minute, func() bool {
+	err = w.Kubelet.Await(time.Minute, func() bool {
 		for _, resource := range resources {
-			p, state := snapshot.Pool(resource), w.kubelet.State(resource)
+			p, state := snapshot.Pool(resource), w.Kubelet.State(resource)
 			if got, want = state.Healthy(), healthyIDs(p); state.Live != (p != nil) || !slices.Equal(got, want) {
 				wrong = fmt.Sprintf("%s (live: %t, on %s)", resource, state.Live, state.Socket)
 				return false
 			}
-			if devices := w.api.Devices(draPool(resource)); p == nil && len(devices) > 0 || p != nil && len(devices) != p.Claimable() {
+			if devices := w.API.Devices(draPool(resource)); p == nil && len(devices) > 0 || p != nil && len(devices) != p.Claimable() {
 				wrong = fmt.Sprintf("%s (its slices have %v)", resource, devices)
 				return false
 			}
 		}
-		return w.kubelet.Unprepare("claim") == nil
+		return w.Kubelet.Unprepare("claim") == nil
 	})
 	if err != nil {
 		w.t.Fatalf("%s: kubelet has %d Healthy slots and explain %d, for %s\n%+v", wrong, len(got), len(want), w.goodConfig, w.sockets())

@@ -13,7 +13,7 @@ import (
 	"github.com/Mellanox/rdmamap"
 	"github.com/vishvananda/netlink"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
 	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
 )
@@ -39,7 +39,7 @@ func TestSlotsFollowTheKernel(t *testing.T) {
 	k := &fakekubelet.Kubelet{HostRoot: "/"}
 	k.Start()
 	defer k.Stop()
-	// There is no periodic rescan to hide a missed event.
+	// There is no periodic rescan to hide an event that was not noticed.
 	plugin := startPlugin(t, "--config-file", writeConfig(t, `{"periodicUpdateInterval": 0, "configList": [
 		{"resourceName": "all", "rdmaHcaMax": 5, "selectors": {"kinds": ["software"]}, "health": {"gracePeriodSeconds": 0}},
 		{"resourceName": "bond", "rdmaHcaMax": 5, "devices": ["bond0"]},
@@ -113,7 +113,7 @@ func TestDeviceFilesAgreeWithRdmamap(t *testing.T) {
 	// The first device goes again, so that the numbers have a gap.
 	shell(t, `modprobe -a rdma_rxe rdma_ucm ib_umad; rdma link add gone type rxe netdev lo
 		rdma link add rxe1 type rxe netdev eth1; rdma link add rxe10 type rxe netdev eth0; rdma link delete gone`)
-	host, err := rdma.Scan("/")
+	host, err := inventory.Scan("/", nil)
 	must(t, err)
 	if len(host.Devices) != 2 {
 		t.Fatalf("found %v, want two devices", host.Devices)

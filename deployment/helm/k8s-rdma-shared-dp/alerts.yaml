@@ -5,7 +5,7 @@ groups:
   - name: rdma-device-plugin
     rules:
       - alert: RDMAPluginMissing
-        # With kube-state-metrics, a node that has left the cluster is not missed.
+        # With kube-state-metrics, a node that has left the cluster raises none.
         expr: |
           group by (node) (max_over_time(rdma_device_plugin_build_info[1d]))
           unless on (node) rdma_device_plugin_build_info

@@ -27,6 +27,8 @@ type Server struct {
 	Watches atomic.Int64
 	// Requests counts all requests.
 	Requests atomic.Int64
+	// WithholdLabels fails the requests for the labels alone.
+	WithholdLabels atomic.Bool
 
 	mu sync.Mutex
 	// versions holds the labels at each resource version, from 1.
@@ -38,13 +40,13 @@ type Server struct {
 }
 
 // Start returns a server whose node has these labels. It runs until the test ends.
-func Start(t *testing.T, labels map[string]string) *Server {
-	t.Helper()
-	s, stop, err := New(filepath.Join(t.TempDir(), "kubeconfig"), labels)
+func Start(tb testing.TB, labels map[string]string) *Server {
+	tb.Helper()
+	s, stop, err := New(filepath.Join(tb.TempDir(), "kubeconfig"), labels)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
-	t.Cleanup(stop)
+	tb.Cleanup(stop)
 	return s
 }
 
@@ -100,6 +102,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	case status != http.StatusOK:
 		w.WriteHeader(status)
+	case s.WithholdLabels.Load() && strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata"):
+		w.WriteHeader(http.StatusServiceUnavailable)
 	case r.URL.Path == "/api/v1/nodes/"+NodeName:
 		s.mu.Lock()
 		if s.afterRead != nil {

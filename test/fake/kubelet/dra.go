@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 
 	"google.golang.org/grpc"
 	healthapi "k8s.io/kubelet/pkg/apis/dra-health/v1"
 	draapi "k8s.io/kubelet/pkg/apis/dra/v1"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
 // callDriver calls the DRA driver that registered last, of those that still have a socket.
@@ -25,7 +27,7 @@ func (k *Kubelet) callDriver(call func(context.Context, *grpc.ClientConn) error)
 	if socket == "" {
 		return errors.New("no DRA driver is registered")
 	}
-	conn, err := unixsocket.GRPC(socket)
+	conn, err := kubelet.GRPC(socket)
 	must(err)
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
@@ -76,4 +78,16 @@ func (k *Kubelet) Health() (devices []*healthapi.DeviceHealth, err error) {
 		return err
 	})
 	return devices, err
+}
+
+// stayConnected keeps a connection to a DRA driver, as kubelet does for as long as the driver is registered.
+func stayConnected(running context.Context, socket string) {
+	conn, err := kubelet.GRPC(socket)
+	must(err)
+	defer conn.Close()
+	for conn.Connect(); wake.Sleep(running, 20*time.Millisecond); conn.Connect() {
+		if _, err := os.Lstat(socket); err != nil {
+			return
+		}
+	}
 }

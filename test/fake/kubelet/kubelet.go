@@ -14,13 +14,14 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 )
 
 // A Kubelet is stopped until Start is called. Its fields are read at Start.
@@ -35,6 +36,8 @@ type Kubelet struct {
 	KeyedByPath bool
 	// ConnectDelay comes before each connection to a plugin.
 	ConnectDelay time.Duration
+	// DropBeforeStream makes it accept the next plugin, and close the connection at once.
+	DropBeforeStream atomic.Bool
 
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
@@ -94,7 +97,7 @@ func (k *Kubelet) Start() {
 func listen(dir string) net.Listener {
 	must(os.MkdirAll(dir, 0o755))
 	_ = os.Remove(filepath.Join(dir, "kubelet.sock"))
-	l, err := unixsocket.Listen(filepath.Join(dir, "kubelet.sock"))
+	l, err := kubelet.Listen(filepath.Join(dir, "kubelet.sock"))
 	must(err)
 	return l
 }

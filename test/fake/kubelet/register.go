@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,8 +14,7 @@ import (
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/deviceplugin"
 )
 
 type registrar struct {
@@ -28,7 +28,7 @@ func (r *registrar) Register(_ context.Context, request *v1beta1.RegisterRequest
 		return nil, fmt.Errorf("unsupported version %q", request.GetVersion())
 	}
 	socket := filepath.Join(r.kubelet.PluginDir(), request.GetEndpoint())
-	return &v1beta1.Empty{}, r.kubelet.connect(r.running, request.GetResourceName(), socket, plugin.Legacy)
+	return &v1beta1.Empty{}, r.kubelet.connect(r.running, request.GetResourceName(), socket, deviceplugin.Legacy)
 }
 
 func (k *Kubelet) watchRegistry(ctx context.Context, tick time.Duration) {
@@ -58,7 +58,7 @@ func (k *Kubelet) watchRegistry(ctx context.Context, tick time.Duration) {
 
 // greet registers the plugin behind a socket. It returns its resource, or "" if it did not answer.
 func (k *Kubelet) greet(running context.Context, socket string) string {
-	conn, err := unixsocket.GRPC(socket)
+	conn, err := kubelet.GRPC(socket)
 	must(err)
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(running, callTimeout)
@@ -73,10 +73,11 @@ func (k *Kubelet) greet(running context.Context, socket string) string {
 	}
 	err = errors.New("not a device plugin of a supported version")
 	if info.GetType() == registration.DevicePlugin && slices.Contains(info.GetSupportedVersions(), v1beta1.Version) {
-		err = k.connect(running, info.GetName(), socket, plugin.Watcher)
+		err = k.connect(running, info.GetName(), socket, deviceplugin.Watcher)
 	} else if info.GetType() == registration.DRAPlugin {
 		err = nil
 		k.update(func() { k.drivers = append(k.drivers[max(0, len(k.drivers)-8):], socket) })
+		k.tasks.Go(func() { stayConnected(running, socket) })
 	}
 	status := &registration.RegistrationStatus{PluginRegistered: true}
 	if err != nil {

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc"
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/internal/unixsocket"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/plugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/deviceplugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 )
 
 const callTimeout = 10 * time.Second
@@ -19,7 +19,7 @@ const callTimeout = 10 * time.Second
 type State struct {
 	// Live tells that the newest client is connected, and has sent a list.
 	Live    bool
-	Route   plugin.Route
+	Route   deviceplugin.Route
 	Socket  string
 	Prefers bool
 	// Devices is the last list from any stream.
@@ -70,7 +70,7 @@ func (k *Kubelet) resource(name string) *resource {
 	return k.resources[name]
 }
 
-func (k *Kubelet) connect(running context.Context, name, socket string, route plugin.Route) (err error) {
+func (k *Kubelet) connect(running context.Context, name, socket string, route deviceplugin.Route) (err error) {
 	k.update(func() {
 		if k.refusals > 0 {
 			k.refusals, err = k.refusals-1, errors.New("refused as the test asked")
@@ -84,7 +84,7 @@ func (k *Kubelet) connect(running context.Context, name, socket string, route pl
 	case <-running.Done():
 		return running.Err()
 	}
-	conn, err := unixsocket.GRPC(socket)
+	conn, err := kubelet.GRPC(socket)
 	must(err)
 	k.update(func() { k.resource(name).newest = conn })
 	options, err := v1beta1.NewDevicePluginClient(conn).GetDevicePluginOptions(running, &v1beta1.Empty{})
@@ -95,6 +95,9 @@ func (k *Kubelet) connect(running context.Context, name, socket string, route pl
 			}
 		})
 		return errors.Join(err, conn.Close())
+	}
+	if k.DropBeforeStream.Swap(false) {
+		return conn.Close()
 	}
 	k.update(func() {
 		r := k.resource(name)

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/check"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
+)
+
+// A checker has the flags that check and exec share. They read no variables.
+type checker struct {
+	*app
+	demands check.Demands
+	output  option
+}
+
+func (c *checker) define() []cli.Flag {
+	return []cli.Flag{
+		toggle(&c.demands.Strict, "strict", "fail on warnings too"),
+		&cli.IntFlag{
+			Name: "expect-devices", Usage: "fail with fewer than `N` working devices", Destination: &c.demands.Devices, HideDefault: true,
+			Validator: func(n int) error {
+				if n < 0 {
+					return errors.New("write a number from 0 up")
+				}
+				return nil
+			},
+		},
+		choice(&c.output, "output", "the form of the findings", "text", "json"),
+	}
+}
+
+func (a *app) checkCommand() command {
+	c := &checker{app: a}
+	return command{uses: []string{"host-root"}, example: "--strict --expect-devices 8", inWorkload: true, Command: &cli.Command{
+		Name: "check", Usage: "inside a workload pod, tell whether RDMA can work and what to change", Flags: c.define(),
+		Action: func(_ context.Context, command *cli.Command) error {
+			// A workload may have a HOST_ROOT of its own, so it counts only if it has RDMA's part of sysfs.
+			if root := os.Getenv("HOST_ROOT"); root != "" && !command.IsSet("host-root") && isFolder(root+"/sys/class/infiniband") == nil {
+				c.hostRoot = root
+			}
+			result, err := c.examine()
+			if err != nil {
+				return err
+			}
+			return c.print(os.Stdout, result)
+		},
+	}}
+}
+
+func (c *checker) examine() (check.Result, error) {
+	if err := c.output.check(); err != nil {
+		return check.Result{}, err
+	}
+	pod, err := check.Here(c.hostRoot)
+	if err != nil {
+		return check.Result{}, err
+	}
+	return check.Examine(pod, c.demands)
+}
+
+// print returns an error if the pod has failed the check.
+func (c *checker) print(out io.Writer, result check.Result) (err error) {
+	if c.output.value == "json" {
+		err = printJSON(out, result)
+	} else {
+		for _, finding := range result.Findings {
+			fmt.Fprint(out, wording.Wrap(fmt.Sprintf("%-6s", finding.Level), finding.Text))
+		}
+		fmt.Fprintln(out, result.Verdict)
+	}
+	if !result.Passed {
+		return errReported
+	}
+	return err
+}

@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
+)
+
+func (a *app) validateCommand() command {
+	var strict bool
+	var manifests string
+	return command{uses: []string{"config-file"}, example: "--strict config.json", maxArgs: 1, Command: &cli.Command{
+		Name: "validate", Usage: "check a config, with no host", ArgsUsage: "[FILE]",
+		Flags: []cli.Flag{
+			toggle(&strict, "strict", "fail on warnings too"),
+			text(&manifests, "manifest", "", "check each config in this `FILE` of Kubernetes YAML, or - for standard input", nil),
+		},
+		Action: func(_ context.Context, command *cli.Command) error {
+			if err := readVariables(command, "strict"); err != nil {
+				return err
+			}
+			switch {
+			case manifests != "" && command.Args().Present():
+				return errors.New("give a config or --manifest, but not both")
+			case manifests != "":
+				return validateManifests(pathOf(manifests), strict)
+			}
+			v, err := load(a.source(command))
+			if err != nil {
+				return err
+			}
+			return verdict(v, strict)
+		},
+	}}
+}
+
+func validateManifests(path string, strict bool) error {
+	versions, err := configsIn(path)
+	for _, v := range versions {
+		printProblems(daemon.Source{}, v)
+		if failure := verdict(v, strict); err == nil {
+			err = failure
+		}
+	}
+	return err
+}
+
+func verdict(v config.Version, strict bool) error {
+	if len(v.Faults()) > 0 || strict && len(v.Problems) > 0 {
+		return errReported
+	}
+	if len(v.Mistakes()) > 0 {
+		fmt.Fprintln(os.Stderr, "This has a likely mistake. A running plugin refuses an edit that brings a new one.")
+	}
+	resources := v.Config.Resources()
+	if len(resources) == 0 {
+		resources = []string{"nothing"}
+	}
+	fmt.Printf("%s is valid, and offers %s\n", v.Name, strings.Join(resources, ", "))
+	return nil
+}

@@ -1,0 +1,51 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
+)
+
+// GrantPrefix starts the variable that lists a container's devices from one pool.
+const GrantPrefix = "RDMA_DEVICES_"
+
+// The placeholders of a template.
+const (
+	DevicesPlaceholder = "{devices}" // mlx5_0,mlx5_1
+	PortsPlaceholder   = "{ports}"   // mlx5_0:1,mlx5_1:1
+)
+
+// A Library is what a preset knows about one communication library.
+type Library struct {
+	// List is the variable that names the adapters, and Template its value.
+	List, Template string
+	// GIDIndex is the variable that chooses the entry of a RoCE port's GID table.
+	GIDIndex string
+}
+
+// Libraries is keyed by the name of the preset.
+var Libraries = map[string]Library{
+	"nccl":     {"NCCL_IB_HCA", "=" + PortsPlaceholder, "NCCL_IB_GID_INDEX"}, // without "=", mlx5_1 also means mlx5_10
+	"ucx":      {"UCX_NET_DEVICES", PortsPlaceholder, "UCX_IB_GID_INDEX"},
+	"nvshmem":  {"NVSHMEM_HCA_LIST", PortsPlaceholder, "NVSHMEM_IB_GID_INDEX"},
+	"mooncake": {"MC_TE_FILTERS", DevicesPlaceholder, "MC_GID_INDEX"},
+}
+
+// Presets returns the names of the presets, in order.
+func Presets() []string { return slices.Sorted(maps.Keys(Libraries)) }
+
+// placeholder matches a word in braces. Other braces, as in JSON, are plain text.
+var placeholder = regexp.MustCompile(`\{\s*[\w.-]+\s*\}`)
+
+// checkTemplate refuses an unknown placeholder.
+func checkTemplate(template string) error {
+	for _, found := range placeholder.FindAllString(template, -1) {
+		if found != DevicesPlaceholder && found != PortsPlaceholder {
+			return fmt.Errorf("%s is not a placeholder: write %s or %s", wording.Quote(found), DevicesPlaceholder, PortsPlaceholder)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/configs"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
+)
+
+// DefaultConfigPath is where the manifests mount the config.
+const DefaultConfigPath = "/k8s-rdma-shared-dev-plugin/config.json"
+
+// saveTime lets an editor finish: many empty or remove the file before they write it.
+const saveTime = 50 * time.Millisecond
+
+// A Source is where a config comes from.
+type Source struct {
+	Path string
+	// Optional lets the embedded default stand in for an absent file.
+	Optional bool
+	// Patient waits for a pipe for as long as that is open. A daemon gives it only a second.
+	Patient bool
+}
+
+// Reread returns the status after a read of the source, and whether that differs.
+func (s Source) Reread(status config.Status) (next config.Status, changed bool) {
+	if status.InForce.Config != nil && status.InForce.Name != config.Embedded {
+		s.Optional = false // a file that goes missing must not bring the default back
+	}
+	return status.AfterRead(s.Read())
+}
+
+// Read returns the config's name and content. It stops just past the size limit, which the parser reports.
+func (s Source) Read() (name string, data []byte, err error) {
+	flags := os.O_RDONLY
+	if !s.Patient {
+		flags |= syscall.O_NONBLOCK
+	}
+	f, err := os.OpenFile(s.Path, flags, 0)
+	if s.Optional && errors.Is(err, fs.ErrNotExist) {
+		return config.Embedded, []byte(configs.Default), nil
+	} else if err != nil {
+		return "", nil, fmt.Errorf("read the config: %w", err)
+	}
+	defer f.Close()
+	isPipe := !s.Patient && f.SetReadDeadline(time.Now().Add(time.Second)) == nil // a regular file takes no deadline
+	data, err = io.ReadAll(io.LimitReader(f, config.MaxBytes+1))
+	if isPipe && (err != nil || len(data) == 0) {
+		return "", nil, fmt.Errorf("read the config: %s is a pipe or a device, and gave no config: use a regular file", s.Path)
+	} else if err != nil {
+		return "", nil, fmt.Errorf("read the config: %w", err)
+	}
+	return s.Path, data, nil
+}
+
+// watch calls reread whenever the file may have changed, until ctx ends.
+//
+// It watches the folder: a ConfigMap changes by a swap of its ..data link,
+// which is no event on the file.
+func (s Source) watch(ctx context.Context, log *slog.Logger, reread func()) {
+	saved := time.AfterFunc(saveTime, reread)
+	defer saved.Stop()
+	dirs := []string{filepath.Dir(s.Path)}
+	target, err := filepath.EvalSymlinks(s.Path)
+	if err == nil {
+		dirs = append(dirs, filepath.Dir(target))
+	}
+	w := hostfs.Watcher{
+		Dirs:   dirs,
+		Writes: true,
+		Changed: func(path string) {
+			if name := filepath.Base(path); name == filepath.Base(s.Path) || name == "..data" || path == target {
+				saved.Reset(saveTime)
+			}
+		},
+		Poll: func() {
+			if !saved.Stop() { // no edit is under way
+				reread()
+			} else {
+				saved.Reset(saveTime)
+			}
+		},
+		Log: log,
+	}
+	w.Run(ctx)
+}

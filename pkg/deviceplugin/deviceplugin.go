@@ -1,0 +1,127 @@
+// Package deviceplugin is the front end for kubelet's device plugin API. It runs
+// a server for each pool of the newest snapshot, and keeps it registered.
+package deviceplugin
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
+)
+
+// Options are the same for every pool.
+type Options struct {
+	Kubelet *kubelet.Kubelet
+	Route   Route
+	UseCDI  bool
+	Log     *slog.Logger
+}
+
+// A FrontEnd is safe for concurrent use.
+type FrontEnd struct {
+	options  Options
+	snapshot wake.Latest[*pool.Snapshot]
+
+	mu      sync.Mutex
+	servers map[string]*server
+}
+
+// New returns a front end that has no pool yet.
+func New(o Options) *FrontEnd { return &FrontEnd{options: o, servers: map[string]*server{}} }
+
+// API names the API.
+func (*FrontEnd) API() config.API { return config.DevicePlugin }
+
+// Problem is always zero: every kubelet has this API.
+func (*FrontEnd) Problem() pool.Problem { return pool.Problem{} }
+
+// Offer replaces what is served. It never blocks.
+func (f *FrontEnd) Offer(snapshot *pool.Snapshot, _ bool) { f.snapshot.Set(snapshot) }
+
+// Restart registers each pool again, and then ends its old stream. It never blocks.
+func (f *FrontEnd) Restart() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, s := range f.servers {
+		s.restarts.Notify()
+	}
+}
+
+// Statuses returns the state of each running server, by resource.
+func (f *FrontEnd) Statuses() map[string]Status {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	statuses := make(map[string]Status, len(f.servers))
+	for resource, s := range f.servers {
+		statuses[resource] = s.status()
+	}
+	return statuses
+}
+
+// Lacks names the pools of a snapshot that kubelet is not receiving from us.
+func (f *FrontEnd) Lacks(snapshot *pool.Snapshot) []string {
+	var lacks []string
+	statuses := f.Statuses()
+	for _, p := range snapshot.Through(config.DevicePlugin) {
+		if !statuses[p.Config.Resource()].Registered {
+			lacks = append(lacks, p.Config.Resource()+" has no stream to kubelet")
+		}
+	}
+	return lacks
+}
+
+// Listening reports whether each pool of a snapshot has done what it can until kubelet comes.
+func (f *FrontEnd) Listening(snapshot *pool.Snapshot) bool {
+	statuses := f.Statuses()
+	return !slices.ContainsFunc(snapshot.Through(config.DevicePlugin), func(p *pool.Pool) bool { return !statuses[p.Config.Resource()].Waiting })
+}
+
+// Run serves until ctx ends.
+func (f *FrontEnd) Run(ctx context.Context, _ func()) {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	for {
+		snapshot, replaced := f.snapshot.Get()
+		f.apply(ctx, snapshot, &tasks)
+		select {
+		case <-ctx.Done():
+			return
+		case <-replaced:
+		}
+	}
+}
+
+func (f *FrontEnd) apply(ctx context.Context, snapshot *pool.Snapshot, tasks *sync.WaitGroup) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for resource, s := range f.servers {
+		if p := snapshot.Pool(resource); p != nil && isListed(p) {
+			s.update(p)
+			continue
+		}
+		// Without an empty list, kubelet would keep a removed pool's capacity for five
+		// minutes. A standby sends none, since it would replace the other instance's list.
+		s.withdrawn.Store(snapshot != nil)
+		s.stop()
+		delete(f.servers, resource)
+	}
+	if snapshot == nil {
+		return
+	}
+	for _, p := range snapshot.Pools {
+		if resource := p.Config.Resource(); f.servers[resource] == nil && isListed(p) {
+			ctx, stop := context.WithCancel(ctx)
+			s := newServer(f.options, p, stop)
+			f.servers[resource] = s
+			tasks.Go(func() { s.run(ctx) })
+		}
+	}
+}
+
+// isListed is also true for a pool that has left this API, while its IDs linger.
+func isListed(p *pool.Pool) bool { return p.Through(config.DevicePlugin) || len(p.Slots) > 0 }

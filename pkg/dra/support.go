@@ -1,0 +1,100 @@
+package dra
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	resourceapi "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	apiversion "k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
+)
+
+// upgradeInterval is how often a cluster without sharing is asked again.
+const upgradeInterval = 5 * time.Minute
+
+// awaitSharing returns a client once the API server is known to share devices, or nil when ctx ends.
+func (f *FrontEnd) awaitSharing(ctx context.Context, changed func()) kubernetes.Interface {
+	retry := node.NewRetry(f.log, "DRA", "cannot serve DRA yet")
+	for wait := time.Duration(0); wake.Sleep(ctx, wait); {
+		client, unsupported, err := f.connect(ctx)
+		if err != nil {
+			if ctx.Err() == nil {
+				retry.Failed(node.Advise(err, rights))
+			}
+			wait = retry.Pause()
+			continue
+		}
+		retry.Succeeded()
+		if unsupported == "" {
+			f.problem.Set(pool.Problem{})
+			changed()
+			return client
+		} else if unsupported != f.Problem().Message {
+			f.log.Warn("publishing no ResourceSlice: " + unsupported)
+			f.problem.Set(pool.Problem{Cause: pool.NoDRA, Message: unsupported})
+			changed()
+		}
+		wait = node.Jitter(upgradeInterval)
+	}
+	return nil
+}
+
+func (f *FrontEnd) connect(ctx context.Context) (client kubernetes.Interface, unsupported string, err error) {
+	config, connections, err := f.node.Connect()
+	if err != nil {
+		return nil, "", err
+	}
+	if client, err = kubernetes.NewForConfigAndClient(config, connections); err != nil {
+		return nil, "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, node.Timeout)
+	defer cancel()
+	unsupported, err = f.checkSharing(ctx, client)
+	return client, unsupported, err
+}
+
+// checkSharing tells why the cluster cannot share devices, or returns "". Without the gate the API server
+// drops the sharing fields silently, and each adapter would serve one pod.
+func (f *FrontEnd) checkSharing(ctx context.Context, client kubernetes.Interface) (string, error) {
+	const needs = "shared devices need Kubernetes 1.36, or 1.35 with the feature gate DRAConsumableCapacity"
+	var info apiversion.Info
+	data, err := client.Discovery().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(data, &info)
+	}
+	if err != nil {
+		return "", err
+	}
+	// On 1.34 with the gate, a claim for two devices can crash the scheduler.
+	if v, err := version.ParseGeneric(info.GitVersion); err != nil || v.LessThan(version.MajorMinor(1, 35)) {
+		return fmt.Sprintf("%s, and this cluster is %s", needs, info.GitVersion), nil //nolint:nilerr // A version that cannot be read is refused.
+	}
+	trial, err := client.ResourceV1().ResourceSlices().Create(ctx, &resourceapi.ResourceSlice{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: Driver + "-"},
+		Spec: resourceapi.ResourceSliceSpec{
+			Driver: Driver, NodeName: &f.node.Name, Pool: resourceapi.ResourcePool{Name: "trial", ResourceSliceCount: 1},
+			Devices: []resourceapi.Device{sharedDevice("trial", 1, nil)},
+		},
+	}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	switch {
+	case apierrors.IsNotFound(err):
+		return needs + ", and this cluster does not serve resource.k8s.io/v1", nil
+	case err != nil:
+		return "", err
+	case len(trial.Spec.Devices) == 0 || trial.Spec.Devices[0].AllowMultipleAllocations == nil:
+		return needs + ", and this cluster has that gate off", nil
+	}
+	return "", nil
+}
+
+// rights is the fix for a request that is forbidden.
+const rights = "grant what the dra component, or the chart's dra.enabled, grants"

@@ -1,0 +1,106 @@
+package hostfs
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
+)
+
+type probe struct {
+	paths sync.Map
+	polls atomic.Int64
+	log   rig.Log
+}
+
+func start(t *testing.T, w *Watcher) *probe {
+	t.Helper()
+	p := &probe{}
+	w.Changed = func(path string) { p.paths.Store(path, true) }
+	w.Poll = func() { p.polls.Add(1) }
+	w.Log = slog.New(slog.NewTextHandler(&p.log, nil))
+	var running sync.WaitGroup
+	running.Go(func() { w.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	await(t, "the first poll", func() bool { return p.polls.Load() > 0 })
+	return p
+}
+
+func await(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("timed out waiting for", what)
+		}
+	}
+}
+
+func (p *probe) seesNewFolder(t *testing.T, path string) {
+	t.Helper()
+	p.paths.Delete(path)
+	if err := os.Mkdir(path, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	await(t, "an event for "+path, func() bool { _, seen := p.paths.Load(path); return seen })
+}
+
+func TestFollowsAFolderThatComesAndGoes(t *testing.T) {
+	parent := t.TempDir()
+	dir := filepath.Join(parent, "infiniband")
+	p := start(t, &Watcher{Dirs: []string{parent, dir}})
+	for _, name := range []string{"first", "second"} {
+		p.seesNewFolder(t, dir)
+		p.seesNewFolder(t, filepath.Join(dir, name))
+		if err := os.RemoveAll(dir); err != nil {
+			t.Fatal(err)
+		}
+		p.seesNewFolder(t, filepath.Join(parent, name)) // so the removal's events are through
+	}
+	if log := p.log.String(); log != "" {
+		t.Errorf("logged %s", log)
+	}
+}
+
+func TestWritesCountOnlyIfAskedFor(t *testing.T) {
+	for _, writes := range []bool{false, true} {
+		file := filepath.Join(t.TempDir(), "rdma_cm")
+		write := func() {
+			if err := os.WriteFile(file, []byte("x"), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		write()
+		p := start(t, &Watcher{Dirs: []string{filepath.Dir(file)}, Writes: writes})
+		write()
+		p.seesNewFolder(t, file+".later")
+		if _, seen := p.paths.Load(file); seen != writes {
+			t.Errorf("with Writes %t, the write was seen: %t", writes, seen)
+		}
+	}
+}
+
+func TestPollsWhileOutOfWatchesAndRecovers(t *testing.T) {
+	var fixed atomic.Bool
+	dir := t.TempDir()
+	p := start(t, &Watcher{Dirs: []string{dir}, add: func(w *fsnotify.Watcher, dir string) error {
+		if !fixed.Load() {
+			return syscall.ENOSPC
+		}
+		return w.Add(dir)
+	}})
+	await(t, "more polls", func() bool { return p.polls.Load() >= 3 })
+	fixed.Store(true)
+	await(t, "recovery", func() bool { return p.log.Count("inotify works again") == 1 })
+	p.seesNewFolder(t, filepath.Join(dir, "new"))
+	if n := p.log.Count("max_user_watches"); n != 1 {
+		t.Errorf("the fix was logged %d times, want once:\n%s", n, &p.log)
+	}
+}

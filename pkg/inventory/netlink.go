@@ -1,0 +1,90 @@
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+)
+
+// altNames returns alternative names by interface index. It asks for each link
+// by itself: a dump would grow with the number of pods, and is interrupted whenever one starts.
+func (t tree) altNames(netdevs []rdma.Netdev) map[int][]string {
+	names := map[int][]string{}
+	if t.recorded != nil {
+		for _, n := range netdevs {
+			names[n.Index] = t.recorded.AltNames[n.Name]
+		}
+		return names
+	}
+	socket, err := nl.Subscribe(unix.NETLINK_ROUTE) // to no group
+	if err != nil {
+		return nil
+	}
+	defer socket.Close()
+	for _, n := range netdevs {
+		if link := liveLink(n, &nl.SocketHandle{Socket: socket}); link != nil {
+			names[n.Index] = link.Attrs().AltNames
+		}
+	}
+	return names
+}
+
+// linkRequest is netlink.LinkByIndex without the details of each VF, for which
+// the kernel would hold its network lock while it asks the firmware.
+func linkRequest(index int) *nl.NetlinkRequest {
+	const skipStatistics = 1 << 3 // RTEXT_FILTER_SKIP_STATS
+	request := nl.NewNetlinkRequest(unix.RTM_GETLINK, 0)
+	header := nl.NewIfInfomsg(unix.AF_UNSPEC)
+	header.Index = int32(index)
+	request.AddData(header)
+	request.AddData(nl.NewRtAttr(unix.IFLA_EXT_MASK, nl.Uint32Attr(skipStatistics)))
+	return request
+}
+
+// live returns the kernel's link, if it is the one that was scanned. Under a
+// host root or outside the host's network, the same name may be another link.
+// With a nil socket it opens one of its own.
+func liveLink(n rdma.Netdev, socket *nl.SocketHandle) netlink.Link {
+	request := linkRequest(n.Index)
+	if socket != nil {
+		request.Sockets = map[int]*nl.SocketHandle{unix.NETLINK_ROUTE: socket}
+	}
+	answers, err := request.Execute(unix.NETLINK_ROUTE, unix.RTM_NEWLINK)
+	if err != nil || len(answers) != 1 {
+		return nil
+	}
+	link, err := netlink.LinkDeserialize(nil, answers[0])
+	if err != nil || link.Attrs().Name != n.Name {
+		return nil
+	}
+	// The library gives an address of all zeros as none.
+	if address := link.Attrs().HardwareAddr.String(); address != n.Address && address+strings.Trim(n.Address, "0:") != "" {
+		return nil
+	}
+	return link
+}
+
+// ErrNoLink tells that the kernel has no such link as was scanned, as just after a rename.
+var ErrNoLink = errors.New("no such link")
+
+// SetUp brings the link up if it is down, and reports whether it did. Without
+// NET_ADMIN the error is [io/fs.ErrPermission]. It can block while the firmware does.
+func SetUp(n rdma.Netdev) (bool, error) {
+	link := liveLink(n, nil)
+	if link == nil {
+		return false, ErrNoLink
+	} else if link.Attrs().Flags&net.FlagUp != 0 {
+		return false, nil
+	}
+	if err := netlink.LinkSetUp(link); err != nil {
+		return false, fmt.Errorf("set %s up: %w", n.Name, err)
+	}
+	return true, nil
+}

@@ -1,0 +1,133 @@
+package metrics
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+)
+
+// cacheTime keeps several scrapers from using up kubelet's rate limit.
+const cacheTime = 2 * time.Second
+
+// A finder finds out which pods hold which adapters, and whether they use them. It is safe for concurrent use.
+//
+// Allocate names no pod. kubelet's pod-resources API pairs slots with pod names,
+// its checkpoint pairs them with pod UIDs and with what was granted, and the rdma
+// cgroup counts by pod UID.
+type finder struct {
+	kubelet           kubelet.Paths
+	cgroupDir, cdiDir string
+
+	mu     sync.Mutex
+	readAt time.Time
+	facts  facts
+}
+
+type facts struct {
+	pods     []*podresources.PodResources
+	err      error
+	holdings map[slotKey]kubelet.Holding
+	// claimHolders and claimed come from DRA. claimed counts, by resource, the devices that claims hold.
+	claimHolders []holder
+	claimed      map[string]int
+	// usage is keyed by pod UID and device.
+	usage map[string]map[string]usage
+}
+
+type slotKey struct{ resource, container, id string }
+
+// A holder is a container with one of its devices.
+type holder struct{ resource, device, namespace, pod, container, podUID string }
+
+// holders also counts the slots in use, by resource. It includes pods that hold what a removed pool gave.
+func (f facts) holders(snapshot *pool.Snapshot) (holders []holder, inUse map[string]int) {
+	holders, inUse = slices.Clone(f.claimHolders), map[string]int{}
+	counted := map[slotKey]bool{}
+	for _, pod := range f.pods {
+		for _, container := range pod.GetContainers() {
+			for _, held := range container.GetDevices() {
+				resource := held.GetResourceName()
+				for _, id := range held.GetDeviceIds() {
+					holding := f.holdings[slotKey{resource, container.GetName(), id}]
+					for _, device := range devicesOf(holding, snapshot.Pool(resource), id) {
+						holders = append(holders, holder{resource, device, pod.GetNamespace(), pod.GetName(), container.GetName(), holding.PodUID})
+					}
+					if key := (slotKey{resource: resource, id: id}); !counted[key] {
+						counted[key] = true
+						inUse[resource]++
+					}
+				}
+			}
+		}
+	}
+	return holders, inUse
+}
+
+// devicesOf returns what a slot was granted. p is nil if its pool is gone.
+func devicesOf(holding kubelet.Holding, p *pool.Pool, id string) (devices []string) {
+	for name, value := range holding.Env {
+		if strings.HasPrefix(name, config.GrantPrefix) {
+			return strings.Split(value, ",")
+		}
+	}
+	// Mellanox's plugin sets no variable, so for its pods today's pool is the best guess.
+	if p != nil {
+		grant, _ := p.Allocate([]string{id}) // a slot whose device is gone holds nothing
+		for _, m := range grant.Members {
+			devices = append(devices, m.Device.Name)
+		}
+	}
+	return devices
+}
+
+func (f *finder) read() facts {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if time.Since(f.readAt) < cacheTime {
+		return f.facts
+	}
+	f.facts = facts{holdings: map[slotKey]kubelet.Holding{}}
+	f.facts.pods, f.facts.err = listPods(f.kubelet.PodResources)
+	f.facts.claimHolders, f.facts.claimed = readClaims(f.facts.pods, f.cdiDir)
+	uids := map[string]bool{}
+	for _, h := range f.facts.claimHolders {
+		uids[h.podUID] = true
+	}
+	holdings, _ := f.kubelet.Holdings() // without them, today's pools stand in
+	for _, h := range holdings {
+		uids[h.PodUID] = true
+		for _, ids := range h.IDs {
+			for _, id := range ids {
+				f.facts.holdings[slotKey{h.Resource, h.Container, id}] = h
+			}
+		}
+	}
+	f.facts.usage = readUsage(f.cgroupDir, uids)
+	f.readAt = time.Now()
+	return f.facts
+}
+
+func listPods(socket string) ([]*podresources.PodResources, error) {
+	const (
+		timeout  = 2 * time.Second
+		maxBytes = 16 << 20
+	)
+	conn, err := kubelet.GRPC(socket)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	list, err := podresources.NewPodResourcesListerClient(conn).List(ctx, &podresources.ListPodResourcesRequest{}, grpc.MaxCallRecvMsgSize(maxBytes))
+	return list.GetPodResources(), err
+}

@@ -1,0 +1,116 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	conditionType = "RDMAHealthy"
+	component     = "k8s-rdma-shared-dp"
+)
+
+// The API's own types would add several MiB to the binary, so these have the few fields that are used.
+type (
+	condition struct {
+		Type               string      `json:"type"`
+		Status             string      `json:"status"`
+		Reason             string      `json:"reason"`
+		Message            string      `json:"message"`
+		LastHeartbeatTime  metav1.Time `json:"lastHeartbeatTime"`
+		LastTransitionTime metav1.Time `json:"lastTransitionTime"`
+	}
+	node struct {
+		Status struct {
+			Conditions []condition `json:"conditions"`
+		} `json:"status"`
+	}
+	event struct {
+		Metadata           metav1.ObjectMeta `json:"metadata"`
+		InvolvedObject     map[string]string `json:"involvedObject"`
+		Source             map[string]string `json:"source"`
+		ReportingComponent string            `json:"reportingComponent"`
+		ReportingInstance  string            `json:"reportingInstance"`
+		Type               string            `json:"type"`
+		Reason             string            `json:"reason"`
+		Message            string            `json:"message"`
+		FirstTimestamp     metav1.Time       `json:"firstTimestamp"`
+		LastTimestamp      metav1.Time       `json:"lastTimestamp"`
+		Count              int               `json:"count"`
+	}
+)
+
+// readCondition returns a zero condition if the node has none.
+func (c *Client) readCondition(ctx context.Context) (condition, error) {
+	data, err := c.send(ctx, http.MethodGet, "/api/v1/nodes/"+c.Name, nil)
+	if err != nil {
+		return condition{}, err
+	}
+	var n node
+	err = json.Unmarshal(data, &n)
+	if i := slices.IndexFunc(n.Status.Conditions, func(c condition) bool { return c.Type == conditionType }); i >= 0 {
+		return n.Status.Conditions[i], err
+	}
+	return condition{}, err
+}
+
+// writeCondition leaves the other conditions alone: a strategic merge goes by type.
+func (c *Client) writeCondition(ctx context.Context, wanted condition) error {
+	var patch node
+	patch.Status.Conditions = []condition{wanted}
+	body, err := json.Marshal(patch)
+	if err == nil {
+		_, err = c.send(ctx, http.MethodPatch, "/api/v1/nodes/"+c.Name+"/status", body)
+	}
+	return err
+}
+
+func (c *Client) record(ctx context.Context, kind, reason, message string) error {
+	now := metav1.NewTime(time.Now())
+	body, err := json.Marshal(event{
+		Metadata: metav1.ObjectMeta{GenerateName: "rdma-"},
+		// kubelet gives the node's name as its UID, and "kubectl describe node" looks for that.
+		InvolvedObject:     map[string]string{"apiVersion": "v1", "kind": "Node", "name": c.Name, "uid": c.Name},
+		Source:             map[string]string{"component": component, "host": c.Name},
+		ReportingComponent: component, ReportingInstance: c.Name,
+		Type: kind, Reason: reason, Message: message, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	})
+	if err == nil {
+		_, err = c.send(ctx, http.MethodPost, "/api/v1/namespaces/default/events", body)
+	}
+	return err
+}
+
+// send makes one request. It does not retry, since the reporter does so with jitter.
+func (c *Client) send(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	config, connections, err := c.Connect()
+	if err != nil {
+		return nil, err
+	}
+	client, err := rest.UnversionedRESTClientForConfigAndClient(metadata.ConfigFor(config), connections) // for its decoder of errors
+	if err != nil {
+		return nil, err
+	}
+	request := client.Verb(method).AbsPath(path).Timeout(Timeout).MaxRetries(0).SetHeader("Accept", "application/json")
+	switch method {
+	case http.MethodGet:
+		request.Param("resourceVersion", fromCache)
+	case http.MethodPatch:
+		request.SetHeader("Content-Type", string(types.StrategicMergePatchType)).Body(body)
+	default:
+		request.SetHeader("Content-Type", "application/json").Body(body)
+	}
+	result := request.Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, Advise(err, "grant what the report-to-node component, or the chart's reportToNode, grants")
+	}
+	return result.Raw()
+}

@@ -1,0 +1,118 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
+)
+
+// Problems returns all that is wrong, with whole sentences as messages. Faults of the node come before those of the config.
+func (s State) Problems() []pool.Problem {
+	var all problems
+	if s.ScanError != nil {
+		all.add(pool.Problem{Cause: pool.ScanFailed, Message: s.ScanError.Error()})
+	}
+	for _, p := range s.Snapshot.Pools {
+		all.addPool(p)
+	}
+	for _, absent := range s.Snapshot.Absent {
+		all.add(named(absent))
+	}
+	if len(s.Config.Refusals) > 0 {
+		all.add(pool.Problem{Cause: pool.ConfigRefused, Message: "the config file is refused, and the last good config stays in force: " + wording.Join(s.Config.Refusals, "; ", 1)})
+	}
+	if faults := s.Config.InForce.Faults(); len(faults) > 0 {
+		all.add(pool.Problem{Cause: pool.ConfigFault, Message: "a part of the config is skipped: " + faults[0].String()})
+	}
+	// A start without saved state, as after a reboot, puts a refused edit into force.
+	if mistakes := s.Config.InForce.Mistakes(); len(mistakes) > 0 {
+		all.add(pool.Problem{Cause: pool.ConfigMistake, Message: "the config in force has a likely mistake: " + mistakes[0].String()})
+	}
+	for _, p := range s.FrontEnds {
+		all.add(p)
+	}
+	return append(all.ofNode, all.ofConfig...)
+}
+
+// Blockers returns the problems with which a new instance must not take over.
+func (s State) Blockers() []pool.Problem {
+	return slices.DeleteFunc(s.Problems(), func(p pool.Problem) bool { return !p.Cause.Meaning().Blocks })
+}
+
+// Health is what the Node condition shows.
+type Health struct {
+	// Problems come in order of importance. Without any, Summary tells what the node serves.
+	Problems []pool.Problem
+	Summary  string
+}
+
+// Health returns the problems that have a reason.
+func (s State) Health() Health {
+	const shown = 8
+	h := Health{
+		Problems: slices.DeleteFunc(s.Problems(), func(p pool.Problem) bool { return p.Cause.Meaning().Reason == "" }),
+		Summary:  "no pool is configured for this node",
+	}
+	var served []string
+	for _, p := range s.Snapshot.Pools {
+		if !p.Retired() {
+			served = append(served, fmt.Sprintf("%s: %d", p.Config.Resource(), len(p.Members)))
+		}
+	}
+	if len(served) > 0 {
+		h.Summary = "adapters in each pool: " + wording.Join(served, ", ", shown)
+	}
+	return h
+}
+
+type problems struct {
+	ofNode, ofConfig []pool.Problem
+	said             map[string]bool
+}
+
+func (all *problems) addPool(p *pool.Pool) {
+	explained := false
+	for _, t := range p.Troubles {
+		if t.Needed {
+			all.add(t.Problem)
+			explained = true
+		}
+	}
+	if main := p.MainProblem(); main.Cause != "" && (main.Cause != pool.TooFewDevices || !explained) {
+		all.add(named(main))
+	}
+	for _, api := range p.APIs[1:] {
+		if problem := p.Problem(api); problem.Cause.Meaning().Blocks {
+			all.add(named(problem))
+		}
+	}
+	for _, problem := range p.Undriven {
+		all.add(problem)
+	}
+}
+
+// add leaves out what has been said, as by another pool with the same device.
+func (all *problems) add(p pool.Problem) {
+	const longest = 1000
+	p.Message = fmt.Sprintf("%.*s", longest, strings.ToValidUTF8(p.Message, "?"))
+	if all.said == nil {
+		all.said = map[string]bool{}
+	}
+	switch {
+	case all.said[p.Message]:
+	case p.Cause.Meaning().OfConfig:
+		all.ofConfig = append(all.ofConfig, p)
+	default:
+		all.ofNode = append(all.ofNode, p)
+	}
+	all.said[p.Message] = true
+}
+
+// named puts a pool's name before its problem.
+func named(p pool.Problem) pool.Problem {
+	p.Message = p.Subject + ": " + p.Message
+	return p
+}
