@@ -193,12 +193,12 @@ func TestEachOutageOfKubeletEndsReadinessAndIsLogged(t *testing.T) {
 	r.Start()
 	r.AwaitReadiness("")
 	for i, outage := range []func(){r.Kubelet.Stop, func() { rig.Must(t, os.Rename(r.Kubelet.Registry(), r.Path("away"))) }} {
+		r.ExpectLogged("registered the DRA driver", i+1)
 		outage()
 		r.AwaitReadiness("the DRA driver is not registered with kubelet")
 		r.ExpectLogged("the DRA driver is not registered, and will keep trying", i+1)
 		r.Kubelet.Restart()
 		r.AwaitReadiness("")
-		r.ExpectLogged("registered the DRA driver", i+2)
 	}
 }
 
