@@ -48,7 +48,8 @@ e2e: ## Test on a real kubelet in private namespaces; needs root (KUBERNETES)
 e2e-rdma: ## Test on a real RDMA kernel, with Soft-RoCE in QEMU; needs root
 	test/softroce/run.sh $(KUBERNETES) $(TESTFLAGS)
 
-e2e-old: ## Run e2e on Kubernetes 1.34 and 1.23
+e2e-old: ## Run e2e on Kubernetes 1.34 and 1.23, and the test of mounts on Debian's containerd
+	RUNTIME=containerd-debian test/e2e/run.sh 1.34.3 -test.run TestThePodCanWriteOnly
 	test/e2e/run.sh 1.34.3 $(TESTFLAGS)
 	test/e2e/run.sh 1.23.6 $(TESTFLAGS)
 

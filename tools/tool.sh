@@ -54,6 +54,15 @@ kubernetes-*) conda "$1" kubernetes-{node,server,client}="${1#kubernetes-}" ;;
 helm) conda helm-4.2.0 kubernetes-helm=4.2.0 ;;
 linters) conda linters-2.12.2 golangci-lint=2.12.2 actionlint=1.7.12 ;;
 containerd) module containerd -tags no_btrfs,no_devmapper,no_zfs ;; # Distributions ship 1.x, which ignores CDI.
+containerd-debian) # The daemon and its shim, for a runtime without recursive read-only mounts.
+  dir=$cache/$1
+  if [ ! -e "$dir/complete" ]; then
+    unpack containerd "$dir"
+    rm usr/bin/ctr
+    touch complete
+  fi
+  echo "$dir/usr/bin"
+  ;;
 release) conda release-2.11.2 goreleaser=2.11.2 syft=1.44.0 ;;
 prometheus) conda prometheus-2.34.0 prometheus=2.34.0 ;;
 promtool) # conda-forge's build lacks it. Debian's package is unpacked, so that it starts no service.

@@ -84,9 +84,15 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /k8s-rdma-shared-dev-plugin, readOnly: true}
             - {name: probe, mountPath: /run/probe}
-            # readOnly alone leaves the mounts below writable, such as the cgroup tree.
-            - {name: sys, mountPath: /host/sys, readOnly: true, recursiveReadOnly: IfPossible}
+            - {name: sys-class, mountPath: /host/sys/class, readOnly: true}
+            - {name: sys-devices, mountPath: /host/sys/devices, readOnly: true}
+            - {name: sys-bus, mountPath: /host/sys/bus, readOnly: true}
+            # Old runtimes leave the mounts below /dev writable, so the usual ones are covered.
             - {name: dev, mountPath: /host/dev, readOnly: true, recursiveReadOnly: IfPossible}
+            - {name: empty, mountPath: /host/dev/shm, readOnly: true}
+            - {name: empty, mountPath: /host/dev/pts, readOnly: true}
+            - {name: dev-mqueue, mountPath: /host/dev/mqueue, readOnly: true}
+            - {name: dev-hugepages, mountPath: /host/dev/hugepages, readOnly: true}
             - {name: state, mountPath: /host/run/k8s-rdma-shared-dp, subPathExpr: $(POD_NAMESPACE)_$(INSTALLATION)}
             - {name: device-plugins, mountPath: /host/var/lib/kubelet/device-plugins}
             - {name: plugins-registry, mountPath: /host/var/lib/kubelet/plugins_registry}
@@ -95,11 +101,22 @@ spec:
           configMap: {name: rdma-devices}
         - name: probe
           emptyDir: {}
-        - name: sys
-          hostPath: {path: /sys, type: Directory}
+        - name: sys-class
+          hostPath: {path: /sys/class, type: Directory}
+        - name: sys-devices
+          hostPath: {path: /sys/devices, type: Directory}
+        - name: sys-bus
+          hostPath: {path: /sys/bus, type: Directory}
         # All of /dev: /dev/infiniband goes with its last file, and a mount of it then stays empty.
         - name: dev
           hostPath: {path: /dev, type: Directory}
+        - name: empty
+          emptyDir: {}
+        # An emptyDir cannot cover these two, since a host may lack them.
+        - name: dev-mqueue
+          hostPath: {path: /dev/mqueue, type: DirectoryOrCreate}
+        - name: dev-hugepages
+          hostPath: {path: /dev/hugepages, type: DirectoryOrCreate}
         - name: state
           hostPath: {path: /run/k8s-rdma-shared-dp, type: DirectoryOrCreate}
         - name: device-plugins

@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
 // filePrefix starts the name of each of our files.
@@ -46,7 +48,11 @@ func encode(grants []pool.Grant) (data []byte, err error) {
 		var d specs.Device
 		spec.Kind, d.Name, _ = strings.Cut(g.CDINames[0], "=")
 		for _, file := range g.Files {
-			d.ContainerEdits.DeviceNodes = append(d.ContainerEdits.DeviceNodes, &specs.DeviceNode{Path: file, Permissions: "rw"})
+			node := &specs.DeviceNode{Path: file, Permissions: "rw"}
+			if rdma.KindOf(file).Manages() { // a runtime gives a file with no owner to the container's user
+				node.UID, node.GID, node.FileMode = new(uint32(0)), new(uint32(0)), new(fs.FileMode(0o600))
+			}
+			d.ContainerEdits.DeviceNodes = append(d.ContainerEdits.DeviceNodes, node)
 		}
 		for _, name := range slices.Sorted(maps.Keys(g.Env)) {
 			d.ContainerEdits.Env = append(d.ContainerEdits.Env, name+"="+g.Env[name])

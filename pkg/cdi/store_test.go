@@ -223,3 +223,16 @@ func TestSpecIsWrittenAgainAtStartAndForNewNumbers(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyRootGetsTheFilesThatManageTheFabric(t *testing.T) {
+	f := newFixture(t)
+	f.sync(`{"resourceName": "ib", "rdmaHcaMax": 1, "devices": "ib0", "deviceFiles": ["uverbs", "umad", "issm"]}`)
+	for _, name := range []string{"k8s-rdma-shared-dp/rdma=rdma_ib", "nvidia.com/net-rdma=" + first} {
+		for _, node := range f.load().GetDevice(name).ContainerEdits.DeviceNodes {
+			forRoot := node.UID != nil && *node.UID == 0 && node.GID != nil && *node.GID == 0 && node.FileMode != nil && *node.FileMode == 0o600
+			if manages := strings.Contains(node.Path, "umad") || strings.Contains(node.Path, "issm"); forRoot != manages {
+				t.Errorf("%s gives %+v", name, node)
+			}
+		}
+	}
+}

@@ -86,6 +86,7 @@ func Examine(pod Pod, demands Demands) (Result, error) {
 		}
 		r.add(pod.providers(open)...)
 		r.add(pod.connectionManager())
+		r.add(pod.sharp(open)...)
 	}
 	r.add(pod.lockedMemory())
 	r.Variables, findings = pod.variables(demands.Presets, r.Devices)

@@ -49,8 +49,8 @@ func TestDemandsAndVariables(t *testing.T) {
 		want    string
 	}{
 		"each library gets its list and the index": {func(*host, *Pod) {}, Demands{Presets: all, Strict: true, Devices: 1}, "true map[MC_GID_INDEX:3 MC_TE_FILTERS:mlx5_0 " +
-			"NCCL_IB_GID_INDEX:3 NCCL_IB_HCA:=mlx5_0:1 NVSHMEM_HCA_LIST:mlx5_0:1 NVSHMEM_IB_GID_INDEX:3 UCX_IB_GID_INDEX:3 UCX_NET_DEVICES:mlx5_0:1]"},
-		"the user's index stays": {func(_ *host, p *Pod) { p.Set = []string{"NCCL_IB_GID_INDEX"} }, Demands{Presets: all[:1]}, "true map[NCCL_IB_HCA:=mlx5_0:1]"},
+			"NCCL_IB_GID_INDEX:3 NCCL_IB_HCA:=mlx5_0:1 NVSHMEM_HCA_LIST:mlx5_0:1 NVSHMEM_IB_GID_INDEX:3 UCX_IB_GID_INDEX:3 UCX_NET_DEVICES:mlx5_0:1,lo]"},
+		"the user's index stays": {func(_ *host, p *Pod) { p.Env = map[string]string{"NCCL_IB_GID_INDEX": "3"} }, Demands{Presets: all[:1]}, "true map[NCCL_IB_HCA:=mlx5_0:1]"},
 		"the ports disagree":     {func(h *host, p *Pod) { withInfiniBand(h, p, "0xffff") }, Demands{Presets: all[:1]}, "true map[NCCL_IB_HCA:=mlx5_0:1,mlx5_1:1]"},
 		"open but not granted":   {func(h *host, _ *Pod) { h.MakeFile("uverbs1") }, Demands{Presets: all[3:], Devices: 2}, "false map[MC_GID_INDEX:3 MC_TE_FILTERS:mlx5_0]"},
 		"strict":                 {func(h *host, _ *Pod) { h.Delete("/dev/infiniband/rdma_cm") }, Demands{Strict: true}, "false map[]"},

@@ -67,3 +67,19 @@ func (pod Pod) connectionManager() Finding {
 	}
 	return Finding{OK, "rdma_cm opens"}
 }
+
+// sharp warns if the job turns SHARP on, and no umad file opens.
+func (pod Pod) sharp(open []rdma.Device) []Finding {
+	for _, d := range open {
+		if slices.ContainsFunc(d.Files, func(f rdma.File) bool { return f.Kind == rdma.Umad && pod.Open(filepath.Join(pod.Root, f.Path)) == nil }) {
+			return nil
+		}
+	}
+	for _, name := range []string{"NCCL_COLLNET_ENABLE", "HCOLL_ENABLE_SHARP", "SHARP_COLL_ENABLE_SAT"} {
+		if value := pod.Env[name]; value != "" && value != "0" {
+			return []Finding{{Warning, name + ` turns SHARP on, but no umad file opens, so the job may go on more slowly without SHARP: ` +
+				`request a pool that has "umad" in its deviceFiles, and run as root`}}
+		}
+	}
+	return nil
+}

@@ -23,8 +23,9 @@ type Pod struct {
 	Open func(path string) error
 	// Granted lists the devices in the RDMA_DEVICES variables.
 	Granted []string
-	// Set names the variables that have a value, and LibraryPath the folders in LD_LIBRARY_PATH.
-	Set, LibraryPath []string
+	// Env holds the variables, and LibraryPath the folders in LD_LIBRARY_PATH.
+	Env         map[string]string
+	LibraryPath []string
 	// Addresses are keyed by interface name.
 	Addresses map[string][]netip.Addr
 	// LockedMemory is the limit in bytes, unless MayLockMemory lifts it.
@@ -42,14 +43,13 @@ func Here(root string) (Pod, error) {
 	if err != nil {
 		return Pod{}, fmt.Errorf("examine this process: %w", err)
 	}
-	var set []string
+	env := map[string]string{}
 	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); value != "" {
-			set = append(set, name)
-		}
+		name, value, _ := strings.Cut(variable, "=")
+		env[name] = value
 	}
 	return Pod{
-		Set: set, LibraryPath: filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")),
+		Env: env, LibraryPath: filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")),
 		Root: root, Open: openAndClose, Granted: granted(os.Environ()), Addresses: addresses, LockedMemory: limit.Cur,
 		MayLockMemory: limit.Cur == unix.RLIM_INFINITY || capabilities[0].Effective&(1<<unix.CAP_IPC_LOCK) != 0 && !inUserNamespace(),
 	}, nil

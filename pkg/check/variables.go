@@ -42,14 +42,14 @@ func (pod Pod) variables(presets []string, devices []Device) (map[string]string,
 		library := config.Libraries[preset]
 		templates[library.List] = library.Template
 		switch {
-		case slices.Contains(pod.Set, library.GIDIndex):
+		case pod.Env[library.GIDIndex] != "":
 		case len(indexes) > 1:
 			findings = append(findings, Finding{OK, library.GIDIndex + " is left to the library, since the ports have different GID indexes"})
 		case len(indexes) == 1 && indexes[0] != NoGID:
 			templates[library.GIDIndex] = strconv.Itoa(indexes[0])
 		}
 	}
-	for _, warning := range pool.ListWarnings(templates, adapters) {
+	for _, warning := range pool.NewGrant(templates, adapters).Warnings() {
 		findings = append(findings, Finding{Warning, warning})
 	}
 	return pool.NewGrant(templates, adapters).Env, findings

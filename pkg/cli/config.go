@@ -19,7 +19,7 @@ func (f *flags) source(command *cli.Command) daemon.Source {
 }
 
 func fileSource(argument string) daemon.Source {
-	return daemon.Source{Path: pathOf(argument), Patient: true}
+	return daemon.Source{Path: pathOf(argument), Patient: true, Alone: true}
 }
 
 // pathOf takes "-" for standard input.

@@ -86,16 +86,11 @@ func (e *explainer) run(ctx context.Context, command *cli.Command) error {
 }
 
 // configInForce goes the way of a start: the file is an edit of the saved config.
-// A FILE argument asks about that file alone.
 func (e *explainer) configInForce(command *cli.Command) (status config.Status, err error) {
-	if e.state, err = daemon.ReadState(e.hostRoot, e.stateDir); err != nil {
+	source := e.source(command)
+	if e.state, status, err = daemon.NewStore(e.hostRoot, e.kubeletRoot, e.stateDir).Start(source); err != nil {
 		fmt.Fprintln(os.Stderr, "Cannot read the saved state, so this may differ from what the plugin serves:", err)
 	}
-	if !command.Args().Present() {
-		status = e.state.ConfigStatus()
-	}
-	source := e.source(command)
-	status, _ = source.Reread(status)
 	if status.InForce.Config == nil {
 		fmt.Fprintln(os.Stderr, strings.Join(status.Refusals, "\n"))
 		return status, errReported

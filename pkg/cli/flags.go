@@ -27,12 +27,12 @@ type flags struct {
 
 func (f *flags) define() []cli.Flag {
 	return []cli.Flag{
-		text(&f.configFile, "config-file", daemon.DefaultConfigPath, "the config `FILE`; if not given and absent, an embedded default", nil),
+		text(&f.configFile, "config-file", daemon.DefaultConfigPath, "the config `FILE`; if not given and its folder is absent, an embedded default", nil),
 		toggle(&f.useCDI, "use-cdi", "give devices through CDI specs in /var/run/cdi"),
 		text(&f.kubeletRoot, "kubelet-root-dir", kubelet.DefaultRoot, "kubelet's root `DIR`", nil),
 		choice(&f.registration, "registration", "how to register with kubelet", string(deviceplugin.Auto), string(deviceplugin.Watcher), string(deviceplugin.Legacy)),
 		text(&f.hostRoot, "host-root", "/", "the `DIR` under which the host's paths are found", isFolder),
-		text(&f.stateDir, "state-dir", "", "keep state across restarts in this `DIR` of the host, which a reboot should clear", nil),
+		text(&f.stateDir, "state-dir", "", "keep the state of this boot in this `DIR` of the host, and not below kubelet's folder", nil),
 		text(&f.httpAddress, "http-address", "", "serve /metrics, /healthz and /readyz on this `HOST:PORT`", nil),
 		text(&f.probeSocket, "probe-socket", "", "serve the same on a Unix socket at this `PATH`, for the probe command", nil),
 		text(&f.nodeName, "node-name", "", "this node's `NAME`, for the API server", nil),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/urfave/cli/v3"
@@ -55,9 +54,6 @@ func validateManifests(path string, strict bool) error {
 func verdict(v config.Version, strict bool) error {
 	if len(v.Faults()) > 0 || strict && len(v.Problems) > 0 {
 		return errReported
-	}
-	if len(v.Mistakes()) > 0 {
-		fmt.Fprintln(os.Stderr, "This has a likely mistake. A running plugin refuses an edit that brings a new one.")
 	}
 	resources := v.Config.Resources()
 	if len(resources) == 0 {

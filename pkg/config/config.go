@@ -40,7 +40,7 @@ type Pool struct {
 	EnvPresets  []string
 	// Env holds further variables, with their placeholders. It wins over EnvPresets.
 	Env map[string]string
-	// APIs is empty for all that the binary has.
+	// APIs is never empty.
 	APIs []API
 }
 
@@ -49,6 +49,8 @@ type Health struct {
 	// MinActive is a number of devices, or [AllDevices].
 	MinActive int
 	Grace     time.Duration
+	// OnlyDownCounts is for a pool with no health key. A port in INIT then serves, since the subnet manager's own pod needs it.
+	OnlyDownCounts bool
 	// MinRateGbps is 0 if any rate will do.
 	MinRateGbps float64
 	// MaxFlaps counts only if LimitsFlaps is set.
@@ -72,7 +74,7 @@ const (
 const MaxSlots = 3_000_000
 
 // Allows reports whether the pool may be served through an API.
-func (p Pool) Allows(api API) bool { return len(p.APIs) == 0 || slices.Contains(p.APIs, api) }
+func (p Pool) Allows(api API) bool { return slices.Contains(p.APIs, api) }
 
 // Variables returns every variable that a container gets, with its placeholders.
 func (p Pool) Variables() map[string]string {
@@ -112,6 +114,11 @@ func (c *Config) UsesLabels() bool {
 		}
 	}
 	return false
+}
+
+// Uses reports whether any pool may be served through an API.
+func (c *Config) Uses(api API) bool {
+	return slices.ContainsFunc(c.Pools, func(p Pool) bool { return p.Allows(api) })
 }
 
 // Resources returns each resource that the file names once, also those of faulty entries.

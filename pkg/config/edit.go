@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -34,11 +35,6 @@ func (v Version) Faults() []Problem {
 	return slices.DeleteFunc(slices.Clone(v.Problems), func(p Problem) bool { return !p.Fault })
 }
 
-// Mistakes returns the warnings about something that is most likely not meant.
-func (v Version) Mistakes() []Problem {
-	return slices.DeleteFunc(slices.Clone(v.Problems), func(p Problem) bool { return !p.Mistake })
-}
-
 // A Status is the config in force, and how the file relates to it. Nothing in it changes afterwards.
 type Status struct {
 	// InForce has a nil Config until one has been usable.
@@ -54,11 +50,23 @@ type Status struct {
 // Clean reports whether the file is in force, with no fault.
 func (s Status) Clean() bool { return len(s.Refusals)+len(s.InForce.Faults()) == 0 }
 
+// Served returns the config in force, or an empty one if there is none.
+func (s Status) Served() *Config { return cmp.Or(s.InForce.Config, &Config{}) }
+
+// Fallback returns the version that a bad edit leaves in force, or zero. The embedded default is
+// none, since it offers every adapter. Nor is a config whose every pool is faulty.
+func (s Status) Fallback() Version {
+	if s.InForce.Name == Embedded || len(s.Served().Pools) == 0 && len(s.InForce.Faults()) > 0 {
+		return Version{}
+	}
+	return s.InForce
+}
+
 // AfterRead returns the status after a read of the file, which may have failed, and whether that differs.
 func (s Status) AfterRead(name string, data []byte, err error) (next Status, changed bool) {
 	switch {
 	case err != nil:
-		return Status{InForce: s.InForce, Refusals: []string{err.Error()}, failure: err.Error()}, err.Error() != s.failure
+		return Status{InForce: s.Fallback(), Refusals: []string{err.Error()}, failure: err.Error()}, err.Error() != s.failure
 	case s.read != nil && bytes.Equal(data, s.read) && (name == s.InForce.Name || len(s.Refusals) > 0):
 		return s, false
 	}
@@ -66,19 +74,16 @@ func (s Status) AfterRead(name string, data []byte, err error) (next Status, cha
 }
 
 // After returns the status once the file has this content. With nothing better
-// to keep, whatever can be used is. Otherwise a new fault or a new likely
-// mistake refuses the whole edit.
+// to keep, whatever can be used is. Otherwise a new fault refuses the whole edit.
 func (s Status) After(v Version) Status {
-	next := Status{InForce: s.InForce, read: append([]byte{}, v.Data...)}
-	// An edit moves what was there, so problems are told apart by their messages and their number.
+	next := Status{InForce: s.Fallback(), read: append([]byte{}, v.Data...)}
+	// An edit moves what was there, so faults are told apart by their messages and their number.
 	tolerated := map[string]int{}
-	for _, p := range s.InForce.Problems {
+	for _, p := range next.InForce.Faults() {
 		tolerated[p.Message]++
 	}
-	for _, p := range v.Problems {
-		tolerated[p.Message]--
-		isNew := s.InForce.Config != nil && tolerated[p.Message] < 0
-		if v.Config == nil || isNew && (p.Fault || p.Mistake) {
+	for _, p := range v.Faults() {
+		if tolerated[p.Message]--; v.Config == nil || next.InForce.Config != nil && tolerated[p.Message] < 0 {
 			next.Refusals = append(next.Refusals, p.String())
 		}
 	}

@@ -26,7 +26,7 @@ func (r *report) env(f field) map[string]string {
 			r.fault(m.StartOffset, fmt.Sprintf("%s cannot be a variable: write letters, digits and '_', at most %d, and do not start with a digit", value.key, longestName))
 		case strings.HasPrefix(m.key, GrantPrefix):
 			r.fault(m.StartOffset, fmt.Sprintf("%s starts with %s, which the plugin keeps for the granted devices: rename it", value.key, GrantPrefix))
-		case value.absent() || value.kind() == '{' || value.kind() == '[':
+		case value.absent() || !value.isScalar():
 			r.wrong(value, "write one string")
 		case len(value.scalar()) > longestValue || strings.ContainsRune(value.scalar(), 0):
 			r.wrong(value, fmt.Sprintf("write at most %d bytes, and no NUL", longestValue))

@@ -15,7 +15,7 @@ type section struct {
 	// place completes "belongs ...".
 	place string
 	keys  []string
-	// closed tells that any unknown key is a likely mistake: ignoring it would change what is served.
+	// closed tells that any unknown key is a fault: ignoring it would change what is served.
 	closed bool
 }
 
@@ -68,7 +68,7 @@ func (f field) member(key string) field {
 	return field{}
 }
 
-// object returns the known members of an object, and warns of the others.
+// object returns the known members of an object, and reports the others.
 func (r *report) object(f field, s section) map[string]field {
 	object, ok := f.Value.Value.(*hujson.Object)
 	if !ok {
@@ -84,7 +84,7 @@ func (r *report) object(f field, s section) map[string]field {
 		switch {
 		case m.key == "$schema":
 		case key == "":
-			r.unknownKey(at, m.key, s)
+			r.unknownKey(at, m, s)
 		case repeated:
 			r.warn(at, fmt.Sprintf("%s is given twice, and the later one counts: keep one", key))
 			fields[key] = earlier.overlaid(m)

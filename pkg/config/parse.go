@@ -10,8 +10,7 @@ import (
 )
 
 // Parse reads a config, and reports all of its problems under the given file
-// name. A faulty pool is left out. If the file cannot be understood or every
-// pool is faulty, the Config is nil.
+// name. A faulty pool is left out. If the file cannot be understood, the Config is nil.
 func Parse(file string, data []byte) (*Config, []Problem) {
 	r := &report{file: file}
 	c := r.config(data)
@@ -34,16 +33,14 @@ func (r *report) config(data []byte) *Config {
 	if !ok || !r.hasPoolList(root) {
 		return nil
 	}
-	understood := r.faults == 0
-
 	top := r.object(root, topSection)
+	understood := r.faults == 0 // a stray key here may have been meant for any pool
 	c := &Config{
 		RescanInterval: r.seconds(top["periodicUpdateInterval"], 60),
 		SetLinksUp:     r.flag(top["setLinksUp"], true),
 	}
-	entries := top["configList"].items()
 	total := 0
-	for _, entry := range entries {
+	for _, entry := range top["configList"].items() {
 		before := r.faults
 		p := r.pool(entry)
 		if r.faults == before {
@@ -62,7 +59,7 @@ func (r *report) config(data []byte) *Config {
 			c.Skipped = append(c.Skipped, p.Resource())
 		}
 	}
-	if !understood || len(entries) > 0 && len(c.Pools) == 0 {
+	if !understood {
 		return nil
 	}
 	return c
@@ -101,8 +98,8 @@ func (r *report) compare(p Pool, c *Config, at int) {
 		r.fault(at, "this entry would also apply to the nodes of a faulty one above it: fix that first")
 		return
 	}
-	earlier, variable := c.Pools, p.EnvName()
-	for _, other := range earlier {
+	variable := p.EnvName()
+	for _, other := range c.Pools {
 		if other.Resource() == p.Resource() {
 			if len(other.NodeSelector) == 0 {
 				r.fault(at, "an earlier entry offers this resource on every node: rename one, or give the earlier one a nodeSelector")
@@ -113,13 +110,6 @@ func (r *report) compare(p Pool, c *Config, at int) {
 		if other.EnvName() == variable {
 			r.warn(at, fmt.Sprintf("%s also sets %s, so a container with both sees only one list: rename one",
 				other.Resource(), variable))
-		}
-	}
-	for _, preset := range p.EnvPresets {
-		shares := func(o Pool) bool { return o.Resource() != p.Resource() && slices.Contains(o.EnvPresets, preset) }
-		if i := slices.IndexFunc(earlier, shares); i >= 0 {
-			r.warn(at, fmt.Sprintf("%s also has the preset %s, and kubelet keeps only one value for a container with both: "+
-				"keep the preset on one pool, or start such a job through the exec command", earlier[i].Resource(), preset))
 		}
 	}
 }

@@ -31,14 +31,15 @@ func TestDefaults(t *testing.T) {
 		Prefix: "rdma", Name: "ib", Slots: 63,
 		Include: selector.Selector{selector.Vendors: {"15b3"}, selector.LinkTypes: {"infiniband"}},
 		Exclude: selector.Selector{}, NodeSelector: map[string]string{},
-		DeviceFiles: []rdma.FileKind{rdma.Uverbs, rdma.RDMACM, rdma.Umad, rdma.Issm, rdma.Ucm},
+		DeviceFiles: []rdma.FileKind{rdma.Uverbs, rdma.RDMACM, rdma.Ucm}, APIs: []API{DevicePlugin},
+		Health: &Health{MinActive: 1, Grace: 10 * time.Second, OnlyDownCounts: true},
 	}}}
 	got, problems := parse(clean)
 	if diff := cmp.Diff(want, got); diff != "" || len(problems) > 0 {
 		t.Error(diff, problems)
 	}
 	for text, want := range map[string]*Health{
-		`{}`: {MinActive: 1, Grace: 10 * time.Second}, `true`: {MinActive: 1, Grace: 10 * time.Second}, `false`: nil, `null`: nil,
+		`{}`: {MinActive: 1, Grace: 10 * time.Second}, `true`: {MinActive: 1, Grace: 10 * time.Second}, `false`: nil, `null`: want.Pools[0].Health,
 		`{"minActiveDevices": "ALL", "gracePeriodSeconds": 0}`:           {MinActive: AllDevices},
 		`{"minRateGbps": "2.5", "maxFlaps": 0, "gracePeriodSeconds": 0}`: {MinActive: 1, MinRateGbps: 2.5, LimitsFlaps: true},
 	} {
@@ -68,6 +69,7 @@ func TestFilesAsPeopleTypeThemMeanTheSame(t *testing.T) {
 		"whole float":       edit("63", "6.3e1"),
 		"spaces and 0x":     edit(`"15b3"`, `" 0x15B3"`, `"ib"`, `" ib "`),
 		"empty filters":     edit(`"vendors"`, `"drivers": [], "ifNames": null, "vendors"`, `"selectors"`, `"devices": [], "resourcePrefix": "", "selectors"`),
+		"comment keys":      edit(`"vendors"`, `"_why": ["a", "b"], "vendors"`, `{"configList"`, `{"_exclude": {}, "configList"`),
 		"schema reference":  edit(`{"configList"`, `{"$schema": "config.schema.json", "configList"`),
 	} {
 		if got, problems := parse(text); !cmp.Equal(got, want) || len(problems) > 0 {
@@ -110,47 +112,46 @@ var mistakes = map[string]string{
 	one(`"numaHints" true`):                            `2:13: found "true}]}" after a key: put a colon`,
 	one(`numaHints: true`):                             `2:1: found "numaHints: true}]}" where a key or a value belongs`,
 
-	one(`"numaHint": true`):                            `2:1: warning: pool "ib": the key "numaHint" is ignored: the nearest known key is "numaHints"`,
-	one(`"vendors": ["15b3"]`):                         `2:1: warning: pool "ib": the key "vendors" is ignored: it belongs inside "selectors"`,
-	one(`"a\nb": 1`):                                   `2:1: warning: pool "ib": the key "a\nb" is ignored`,
-	one(`"numaHints": "yes"`):                          `2:14: pool "ib": numaHints is "yes": write true or false`,
-	one(`"allocationMode": "each"`):                    `2:19: pool "ib": allocationMode is "each": write allDevices or perDevice`,
-	one(`"envPresets": ["mpi"]`):                       `2:16: pool "ib": envPresets is "mpi": write mooncake or nccl or nvshmem or ucx`,
-	one(`"health": {"minRateGbps": "400G"}`):           `2:27: pool "ib": minRateGbps is "400G": write a number of Gb/s`,
-	one(`"health": {"maxFlaps": -1}`):                  `2:24: pool "ib": maxFlaps is "-1": write a whole number`,
-	one(`"env": {"A-B": "x"}`):                         `2:16: pool "ib": env's "A-B" cannot be a variable`,
-	one(`"env": {"RDMA_DEVICES_X": "x"}`):              `2:27: pool "ib": env's "RDMA_DEVICES_X" starts with RDMA_DEVICES_`,
-	one(`"env": {"A": "{device}"}`):                    `2:14: pool "ib": env's "A" is "{device}": "{device}" is not a placeholder`,
-	one(`"env": ["A=b"]`):                              `2:8: pool "ib": env is a list: write variables`,
-	one(`"apis": "nri"`):                               `2:9: pool "ib": apis is "nri": write devicePlugin or dra`,
-	one(`"deviceFiles": ["umad"]`):                     `2:16: warning: pool "ib": deviceFiles lacks "uverbs"`,
-	one(`"health": {"minActiveDevices": 0}`):           `2:32: pool "ib": minActiveDevices, unless "all", is "0": write a whole number, from 1 up`,
-	one(`"exclude": {"ifNames": ["ib[0"]}`):            `2:25: pool "ib": ifNames is "ib[0": it is no valid glob`,
-	one(`"exclude": ["ib8"]`):                          `2:12: pool "ib": exclude is a list: write an object`,
-	one(`"nodeSelector": {"a": ["x"]}`):                `2:23: pool "ib": nodeSelector's "a" is a list`,
-	one(`"nodeSelector": {"a=b": "x"}`):                `2:25: pool "ib": nodeSelector's "a=b" cannot be a label`,
-	one(`"resourcePrefix": "Example_com"`):             `2:19: pool "ib": resourcePrefix is "Example_com": kubelet takes only a DNS name`,
-	one(`"resourcePrefix": "rdma.kubernetes.io"`):      `2:19: pool "ib": resourcePrefix is "rdma.kubernetes.io": Kubernetes keeps that`,
-	one(`"selectors": {"vendors": ["15b3"]}`):          `1:68: pool "ib": both devices and selectors are given`,
-	strings.Replace(clean, "15b3", "mlnx", 1):          `1:84: warning: pool "ib": vendors has "mlnx", which matches nothing: write four hex digits`,
-	strings.Replace(clean, `"ib"`, `"rdma/hca"`, 1):    `1:34: pool "rdma/hca": resourceName is "rdma/hca": the prefix has its own key: write "resourcePrefix": "rdma", "resourceName": "hca"`,
-	strings.Replace(clean, `"ib"`, `"ib_"`, 1):         `1:34: pool "ib_": resourceName is "ib_": write at most 63`,
-	strings.Replace(clean, "63", "1.5", 1):             `1:54: pool "ib": rdmaHcaMax is "1.5": write a whole number`,
-	strings.Replace(clean, "63", "-1", 1):              `1:54: pool "ib": rdmaHcaMax is "-1": write a whole number`,
-	strings.Replace(clean, "63", "0", 1):               `1:54: warning: pool "ib": rdmaHcaMax is 0`,
-	strings.Replace(clean, "63", "205019", 1):          `1:54: warning: pool "ib": rdmaHcaMax is 205019, and above 10000`,
-	strings.Replace(clean, "63", "205020", 1):          `1:54: pool "ib": rdmaHcaMax is "205020": the list of slots would pass kubelet's limit of 4 MiB: the largest that fits is 205019`,
-	strings.Replace(clean, "63", "1e30", 1):            `1:54: pool "ib": rdmaHcaMax is "1e30": the list of slots would pass`,
-	pools(`{"resourceName": "ib", "rdmaHcaMax": 1}`):   `2:1: pool "ib": there is no known selector`,
-	pools(`{"rdmaHcaMax": 1, "devices": ["ib0"]}`):     `2:1: a pool: there is no resourceName`,
-	pools(`"ib0"`):                                     `2:1: a pool: the entry is "ib0": write an object`,
-	pools(entry("a", ""), entry("a", "")):              `3:1: pool "a": an earlier entry offers this resource on every node`,
-	pools(entry("a-b", ""), entry("a.b", "")):          `3:1: warning: pool "a.b": rdma/a-b also sets RDMA_DEVICES_RDMA_A_B`,
-	pools(entry("a", withNCCL), entry("b", withNCCL)):  `3:1: warning: pool "b": rdma/a also has the preset nccl`,
-	`{"periodicUpdateInterval": -1, "configList": []}`: `1:28: periodicUpdateInterval is "-1": write a whole number`,
+	one(`"numaHint": true`):                             `2:1: pool "ib": the key "numaHint" is unknown: the nearest known key is "numaHints"`,
+	one(`"vendors": ["15b3"]`):                          `2:1: pool "ib": the key "vendors" is unknown: it belongs inside "selectors"`,
+	one(`"a\nb": 1`):                                    `2:1: warning: pool "ib": the key "a\nb" is unknown: it is ignored`,
+	one(`"numaHints": "yes"`):                           `2:14: pool "ib": numaHints is "yes": write true or false`,
+	one(`"allocationMode": "each"`):                     `2:19: pool "ib": allocationMode is "each": write allDevices or perDevice`,
+	one(`"envPresets": ["mpi"]`):                        `2:16: pool "ib": envPresets is "mpi": write mooncake or nccl or nvshmem or ucx`,
+	one(`"health": {"minRateGbps": "400G"}`):            `2:27: pool "ib": minRateGbps is "400G": write a number of Gb/s`,
+	one(`"health": {"maxFlaps": -1}`):                   `2:24: pool "ib": maxFlaps is "-1": write a whole number`,
+	one(`"env": {"A-B": "x"}`):                          `2:16: pool "ib": env's "A-B" cannot be a variable`,
+	one(`"env": {"RDMA_DEVICES_X": "x"}`):               `2:27: pool "ib": env's "RDMA_DEVICES_X" starts with RDMA_DEVICES_`,
+	one(`"env": {"A": "{device}"}`):                     `2:14: pool "ib": env's "A" is "{device}": "{device}" is not a placeholder`,
+	one(`"env": ["A=b"]`):                               `2:8: pool "ib": env is a list: write variables`,
+	one(`"apis": "nri"`):                                `2:9: pool "ib": apis is "nri": write devicePlugin or dra`,
+	one(`"deviceFiles": ["umad"]`):                      `2:16: warning: pool "ib": deviceFiles lacks "uverbs"`,
+	one(`"health": {"minActiveDevices": 0}`):            `2:32: pool "ib": minActiveDevices, unless "all", is "0": write a whole number, from 1 up`,
+	one(`"exclude": {"ifNames": ["ib[0"]}`):             `2:25: pool "ib": ifNames is "ib[0": it is no valid glob`,
+	one(`"exclude": ["ib8"]`):                           `2:12: pool "ib": exclude is a list: write an object`,
+	one(`"nodeSelector": {"a": ["x"]}`):                 `2:23: pool "ib": nodeSelector's "a" is a list`,
+	one(`"nodeSelector": {"a=b": "x"}`):                 `2:25: pool "ib": nodeSelector's "a=b" cannot be a label`,
+	one(`"resourcePrefix": "Example_com"`):              `2:19: pool "ib": resourcePrefix is "Example_com": kubelet takes only a DNS name`,
+	one(`"resourcePrefix": "rdma.kubernetes.io"`):       `2:19: pool "ib": resourcePrefix is "rdma.kubernetes.io": Kubernetes keeps that`,
+	one(`"selectors": {"vendors": ["15b3"]}`):           `1:68: pool "ib": both devices and selectors are given`,
+	strings.Replace(clean, "15b3", "mlnx", 1):           `1:84: pool "ib": vendors is "mlnx": write four hex digits`,
+	strings.Replace(clean, "15b3", `mlnx", "15b3`, 1):   `1:84: warning: pool "ib": vendors has "mlnx", which matches nothing: write four hex digits`,
+	strings.Replace(clean, `"rdmaHcaMax": 63, `, "", 1): `1:17: pool "ib": there is no rdmaHcaMax`,
+	strings.Replace(clean, `"ib"`, `"rdma/hca"`, 1):     `1:34: pool "rdma/hca": resourceName is "rdma/hca": the prefix has its own key: write "resourcePrefix": "rdma", "resourceName": "hca"`,
+	strings.Replace(clean, `"ib"`, `"ib_"`, 1):          `1:34: pool "ib_": resourceName is "ib_": write at most 63`,
+	strings.Replace(clean, "63", "1.5", 1):              `1:54: pool "ib": rdmaHcaMax is "1.5": write a whole number`,
+	strings.Replace(clean, "63", "-1", 1):               `1:54: pool "ib": rdmaHcaMax is "-1": write a whole number`,
+	strings.Replace(clean, "63", "0", 1):                `1:54: warning: pool "ib": rdmaHcaMax is 0`,
+	strings.Replace(clean, "63", "205019", 1):           `1:54: warning: pool "ib": rdmaHcaMax is 205019, and above 10000`,
+	strings.Replace(clean, "63", "205020", 1):           `1:54: pool "ib": rdmaHcaMax is "205020": the list of slots would pass kubelet's limit of 4 MiB: the largest that fits is 205019`,
+	strings.Replace(clean, "63", "1e30", 1):             `1:54: pool "ib": rdmaHcaMax is "1e30": the list of slots would pass`,
+	pools(`{"resourceName": "ib", "rdmaHcaMax": 1}`):    `2:1: pool "ib": there is no known selector`,
+	pools(`{"rdmaHcaMax": 1, "devices": ["ib0"]}`):      `2:1: a pool: there is no resourceName`,
+	pools(`"ib0"`):                                      `2:1: a pool: the entry is "ib0": write an object`,
+	pools(entry("a", ""), entry("a", "")):               `3:1: pool "a": an earlier entry offers this resource on every node`,
+	pools(entry("a-b", ""), entry("a.b", "")):           `3:1: warning: pool "a.b": rdma/a-b also sets RDMA_DEVICES_RDMA_A_B`,
+	`{"periodicUpdateInterval": -1, "configList": []}`:  `1:28: periodicUpdateInterval is "-1": write a whole number`,
 }
-
-const withNCCL = `"envPresets": "nccl"`
 
 func entry(name, more string) string {
 	return fmt.Sprintf(`{"resourceName": %q, "rdmaHcaMax": 1, "devices": "ib0", %s}`, name, more)
@@ -181,8 +182,8 @@ func TestFaultyPoolsAreSkippedAndAllReported(t *testing.T) {
 	if len(c.Pools) != 1 || fmt.Sprint(c.Skipped) != "[rdma/a]" {
 		t.Errorf("a catch-all entry stands in for a faulty one: %+v", c)
 	}
-	if c, _ := parse(pools(entry("c/", ""))); c != nil {
-		t.Error("a config whose every pool is faulty is usable")
+	if c, _ := parse(`{"exclude": {"ifNames": "ib0"}, "configList": [` + entry("a", "") + `]}`); c != nil {
+		t.Error("a pool is served without the key that stands outside it")
 	}
 	if c, problems := parse(pools()); c == nil || len(problems) > 0 {
 		t.Errorf("an empty configList gives %v", problems)
@@ -217,34 +218,58 @@ func TestLimitsHoldExactlyAndAreCheckedBeforeParsing(t *testing.T) {
 	}
 }
 
-func TestLikelyMistakesAreToldFromOtherWarnings(t *testing.T) {
+func TestWhatCouldWidenAPoolIsAFault(t *testing.T) {
 	for more, want := range map[string]string{
-		`"exlude": {}`:                           `mistake "exclude"`,
-		`"rdmaHcaMaxx": 1`:                       `mistake "rdmaHcaMax"`,
-		`"rdma_hca_max": 1`:                      `mistake "rdmaHcaMax"`,
-		`"heatlh": {}`:                           `mistake "health"`,
-		`"pciAdresses": []`:                      `mistake which belongs inside "selectors"`,
-		`"setLinksUp": false`:                    "mistake at the top level",
-		`"exclude": {"ifName": "ib8"}`:           `mistake "ifNames"`,
-		`"exclude": {"rate": 400}`:               "mistake the keys here are",
-		`"health": {"minRate": 400}`:             `mistake "minRateGbps"`,
-		`"exclude": {"ifNames": "ib8 ib9"}`:      "mistake a name has no spaces",
-		`"exclude": {"_comment": "storage"}`:     "other write comments",
-		`"exclude": {"pciAddresses": "13.00.*"}`: "mistake write an address",
-		`"exclude": {"pciAddresses": "mlx5_*"}`:  "mistake write an address",
-		`"exclude": {"boardIDs": "MT_1 MT_2"}`:   "mistake no spaces",
-		`"_comment": "x"`:                        "other write comments",
-		`"owner": "team"`:                        "other not a key",
+		`"exlude": {}`:                             `fault "exclude"`,
+		`"excludeDevices": "ib1"`:                  `fault did you mean "devices" or "exclude"?`,
+		`"skip": ["ib1"]`:                          `fault start it with "_"`,
+		`"#exclude": {}`:                           `fault "exclude"`,
+		`"rdmaHcaMaxx": 1`:                         `fault "rdmaHcaMax"`,
+		`"rdma_hca_max": 1`:                        `fault "rdmaHcaMax"`,
+		`"heatlh": {}`:                             `fault "health"`,
+		`"pciAdresses": []`:                        `fault which belongs inside "selectors"`,
+		`"setLinksUp": false`:                      "fault at the top level",
+		`"exclude": {"ifName": "ib8"}`:             `fault "ifNames"`,
+		`"exclude": {"rate": 400}`:                 "fault the keys here are",
+		`"health": {"minRate": 400}`:               `fault "minRateGbps"`,
+		`"exclude": {"ifNames": "ib8 ib9"}`:        "fault a name has no spaces",
+		`"exclude": {"ifNames": ["a", "b\u200b"]}`: `fault "b\u200b": it has an invisible character`,
+		`"exclude": {"ifNames": "\ufeffib1"}`:      "fault invisible",
+		`"exclude": {"ifNames": "ib\u00ad1"}`:      "fault invisible",
+		`"exclude": {"ifNames": "“ib1”"}`:          "fault quotes",
+		`"exclude": {"pciAddresses": "13.00.*"}`:   "fault write an address",
+		`"exclude": {"pciAddresses": "mlx5_*"}`:    "fault write an address",
+		`"exclude": {"boardIDs": "MT_1 MT_2"}`:     "fault no spaces",
+		`"exclude": {"comment": "storage"}`:        "warning a comment goes after //",
+		`"owner": "team"`:                          "warning it is ignored",
 	} {
 		kind, text, _ := strings.Cut(want, " ")
 		_, problems := parse(one(more))
-		if len(problems) != 1 || problems[0].Fault || problems[0].Mistake != (kind == "mistake") || !strings.Contains(problems[0].Message, text) {
+		if len(problems) != 1 || problems[0].Fault != (kind == "fault") || !strings.Contains(problems[0].Message, text) {
 			t.Errorf("%s: got %+v, want %s", more, problems, want)
 		}
 	}
 	_, problems := parse(one(strings.Repeat(`"owner": 1,`, 500) + `"exlude": {}`))
-	if !problems[len(problems)-1].Mistake {
-		t.Error("a flood of warnings hides a likely mistake")
+	if !problems[len(problems)-1].Fault {
+		t.Error("a flood of warnings hides a fault")
+	}
+}
+
+func TestWhichConfigAnEditLeavesInForce(t *testing.T) {
+	good, typo, other := pools(entry("a", "")), pools(entry("a", `"exlude": {}`)), pools(entry("a", `"heatlh": {}`), entry("b", ""))
+	for _, c := range []struct{ name, before, edit, want string }{
+		{"c.json", good, typo, good},
+		{"c.json", good, "{", good},
+		{"c.json", pools(), typo, pools()},
+		{"c.json", typo, other, other}, // there is nothing to keep
+		{"c.json", other, typo, other},
+		{Embedded, good, typo, typo},
+		{Embedded, good, "{", ""},
+	} {
+		status := Status{InForce: ParseVersion(c.name, []byte(c.before))}.After(ParseVersion("c.json", []byte(c.edit)))
+		if got := string(status.InForce.Data); got != c.want || status.Clean() {
+			t.Errorf("%s with %s, edited to %s, leaves %s", c.name, c.before, c.edit, got)
+		}
 	}
 }
 

@@ -47,6 +47,9 @@ func (r *report) pool(entry field) Pool {
 	for _, item := range f["apis"].items() {
 		p.APIs = append(p.APIs, API(r.choice(item, "", string(DevicePlugin), string(DRA))))
 	}
+	if len(p.APIs) == 0 {
+		p.APIs = []API{DevicePlugin}
+	}
 	p.Env = r.env(f["env"])
 	p.Slots = r.slots(entry, f["rdmaHcaMax"], p)
 	return p
@@ -64,8 +67,10 @@ func (r *report) slots(entry, f field, p Pool) int {
 	}
 	switch n := list[0].End; {
 	case r.faults > before:
+	case f.absent():
+		r.fault(entry.StartOffset, "there is no rdmaHcaMax: set it to the number of pods that may share the pool, or to 0 to park it")
 	case n == 0:
-		r.warn(max(f.StartOffset, entry.StartOffset), "rdmaHcaMax is 0, so no pod can get this resource: set it to the number of pods that may share it")
+		r.warn(f.StartOffset, "rdmaHcaMax is 0, so no pod can get this resource: set it to the number of pods that may share it")
 	case !slot.Fits(list):
 		r.wrong(f, fmt.Sprintf("the list of slots would pass kubelet's limit of 4 MiB: the largest that fits is %d%s", slot.MostThatFit(list), each))
 	case n > slowSlots:
@@ -91,49 +96,52 @@ func (r *report) include(entry, selectors, devices field) selector.Selector {
 	return include
 }
 
-func (r *report) selector(f field, strict bool) selector.Selector {
+func (r *report) selector(f field, excludes bool) selector.Selector {
 	fields := r.object(f, selectorSection)
 	s := selector.Selector{}
 	for _, key := range selector.Keys() {
-		if values := r.values(fields[string(key)], key, strict); len(values) > 0 {
+		if values := r.values(fields[string(key)], key, excludes); len(values) > 0 {
 			s[key] = values
 		}
 	}
 	return s
 }
 
-// values reads one selector. Existing configs load with bad values in five of
-// them, so there a bad value only warns, and stays to match nothing.
-func (r *report) values(f field, key selector.Key, strict bool) []string {
-	lenient := []selector.Key{selector.Vendors, selector.DeviceIDs, selector.Drivers, selector.IfNames, selector.LinkTypes}
+// values reads one selector. A value that can never match would widen the pool if
+// it excludes, and empty it if the key has no other. Elsewhere it only warns.
+func (r *report) values(f field, key selector.Key, excludes bool) []string {
 	var values []string
-	for _, item := range f.items() {
+	items, errs := f.items(), map[int]error{}
+	for i, item := range items {
 		value, err := key.Normalize(item.scalar())
-		switch {
-		case item.kind() == '{' || item.kind() == '[':
-			r.wrong(item, `write a list of strings, as ["a", "b"]`)
-		case err != nil && (strict || !slices.Contains(lenient, key)):
-			r.wrong(item, err.Error())
-		case err != nil:
-			r.mistake(item.StartOffset, fmt.Sprintf("%s has %s, which matches nothing: %v", f.key, item.shown(), err))
-			value = item.scalar()
-		case key.CannotMatch(value) != "":
-			r.mistake(item.StartOffset, fmt.Sprintf("%s has %s, which matches nothing: %s", f.key, item.shown(), key.CannotMatch(value)))
+		if err != nil {
+			value, errs[i] = item.scalar(), err
 		}
 		values = append(values, value)
+	}
+	for i, item := range items {
+		switch err := errs[i]; {
+		case !item.isScalar():
+			r.wrong(item, `write a list of strings, as ["a", "b"]`)
+		case err == nil:
+		case excludes || len(errs) == len(items):
+			r.wrong(item, err.Error())
+		default:
+			r.warn(item.StartOffset, fmt.Sprintf("%s has %s, which matches nothing: %v", f.key, item.shown(), err))
+		}
 	}
 	return values
 }
 
 func (r *report) health(f field) *Health {
-	if f.absent() || f.kind() == 'f' {
+	if f.kind() == 'f' {
 		return nil
 	}
 	var fields map[string]field
 	if f.kind() != 't' {
 		fields = r.object(f, healthSection)
 	}
-	h := &Health{MinActive: AllDevices, Grace: r.seconds(fields["gracePeriodSeconds"], 10)}
+	h := &Health{MinActive: AllDevices, OnlyDownCounts: f.absent(), Grace: r.seconds(fields["gracePeriodSeconds"], 10)}
 	if least := fields["minActiveDevices"]; !strings.EqualFold(least.scalar(), "all") {
 		least.key += `, unless "all",`
 		h.MinActive = r.count(least, 1, 1)
@@ -160,7 +168,7 @@ func (r *report) deviceFiles(f field) []rdma.FileKind {
 	}
 	var kinds []rdma.FileKind
 	for _, name := range all {
-		if len(names) == 0 || slices.Contains(names, name) {
+		if len(names) == 0 && !rdma.FileKind(name).Manages() || slices.Contains(names, name) {
 			kinds = append(kinds, rdma.FileKind(name))
 		}
 	}

@@ -28,8 +28,8 @@ type Library struct {
 
 // Libraries is keyed by the name of the preset.
 var Libraries = map[string]Library{
-	"nccl":     {"NCCL_IB_HCA", "=" + PortsPlaceholder, "NCCL_IB_GID_INDEX"}, // without "=", mlx5_1 also means mlx5_10
-	"ucx":      {"UCX_NET_DEVICES", PortsPlaceholder, "UCX_IB_GID_INDEX"},
+	"nccl":     {"NCCL_IB_HCA", "=" + PortsPlaceholder, "NCCL_IB_GID_INDEX"},      // without "=", mlx5_1 also means mlx5_10
+	"ucx":      {"UCX_NET_DEVICES", PortsPlaceholder + ",lo", "UCX_IB_GID_INDEX"}, // NIXL does not start without a TCP device
 	"nvshmem":  {"NVSHMEM_HCA_LIST", PortsPlaceholder, "NVSHMEM_IB_GID_INDEX"},
 	"mooncake": {"MC_TE_FILTERS", DevicesPlaceholder, "MC_GID_INDEX"},
 }

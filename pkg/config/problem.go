@@ -15,9 +15,6 @@ type Problem struct {
 	Line, Column int
 	// Fault is false for a warning, which changes nothing of what is served.
 	Fault bool
-	// Mistake marks a warning about something that is most likely not meant, such
-	// as a misspelt key. An edit that brings a new one is refused.
-	Mistake bool
 	// Message says what is wrong, and the fix.
 	Message string
 }
@@ -31,7 +28,7 @@ func (p Problem) String() string {
 	return fmt.Sprintf("%s:%d:%d: %s%s", p.File, p.Line, p.Column, severity, p.Message)
 }
 
-// maxListed bounds the faults, the likely mistakes and the other warnings that one file can put into a log.
+// maxListed bounds the faults, and the warnings, that one file can put into a log.
 const maxListed = 100
 
 // A report collects the problems of one file.
@@ -39,9 +36,9 @@ type report struct {
 	file string
 	text []byte
 	// subject is the pool that is being read, as a prefix for messages.
-	subject                    string
-	faults, mistakes, warnings int
-	problems                   []Problem
+	subject          string
+	faults, warnings int
+	problems         []Problem
 }
 
 func (r *report) fault(offset int, message string) {
@@ -52,11 +49,6 @@ func (r *report) fault(offset int, message string) {
 func (r *report) warn(offset int, message string) {
 	r.warnings++
 	r.add(offset, r.warnings, Problem{Message: message})
-}
-
-func (r *report) mistake(offset int, message string) {
-	r.mistakes++
-	r.add(offset, r.mistakes, Problem{Mistake: true, Message: message})
 }
 
 func (r *report) add(offset, nth int, p Problem) {

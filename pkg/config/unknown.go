@@ -3,25 +3,30 @@ package config
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// commentKey matches the keys that people use for comments, which JSON lacks.
-var commentKey = regexp.MustCompile(`(?i)^([_#/$]|(comments?|description|notes?)\d*$)`)
+// commentKey matches the other keys that people use for comments, which JSON lacks.
+var commentKey = regexp.MustCompile(`(?i)^([#/$]|(comments?|description|notes?)\d*$)`)
 
-func (r *report) unknownKey(at int, key string, s section) {
-	message := fmt.Sprintf("the key %s is ignored: ", wording.Quote(key))
-	switch advice := s.advice(key); {
-	case commentKey.MatchString(key):
-		r.warn(at, message+"write comments after //")
+// unknownKey is a fault wherever the key may have been meant to keep a device out.
+func (r *report) unknownKey(at int, f field, s section) {
+	unknown := fmt.Sprintf("the key %s is unknown: ", wording.Quote(f.key))
+	switch advice := s.advice(f.key); {
+	case strings.HasPrefix(f.key, "_"):
+	case commentKey.MatchString(f.key) && f.isScalar():
+		r.warn(at, unknown+`it is ignored, and a comment goes after // or under a key that starts with "_"`)
 	case advice != "":
-		r.mistake(at, message+advice)
+		r.fault(at, unknown+advice)
 	case s.closed:
-		r.mistake(at, message+"the keys here are "+strings.Join(s.keys, ", "))
+		r.fault(at, unknown+"the keys here are "+strings.Join(s.keys, ", "))
+	case !f.isScalar():
+		r.fault(at, unknown+`remove it, or start it with "_" to make it a comment`)
 	default:
-		r.warn(at, message+"it is not a key of this plugin")
+		r.warn(at, unknown+"it is ignored")
 	}
 }
 
@@ -40,6 +45,17 @@ func (s section) advice(key string) string {
 		if near := wording.Nearest(key, other.keys); near != "" {
 			return fmt.Sprintf("the nearest known key is %q, which belongs %s", near, other.place)
 		}
+	}
+	var parts []string
+	for _, other := range sections {
+		for _, known := range other.keys {
+			if strings.Contains(strings.ToLower(key), strings.ToLower(known)) {
+				parts = append(parts, strconv.Quote(known))
+			}
+		}
+	}
+	if len(parts) > 0 {
+		return "did you mean " + strings.Join(parts, " or ") + "?"
 	}
 	return ""
 }

@@ -29,6 +29,8 @@ func (f field) kind() hujson.Kind {
 // absent is true for a null too.
 func (f field) absent() bool { return f.kind() == 'n' }
 
+func (f field) isScalar() bool { return f.kind() != '{' && f.kind() != '[' }
+
 // scalar returns a string, number or boolean as trimmed text, and "" for anything else.
 func (f field) scalar() string {
 	if literal, ok := f.Value.Value.(hujson.Literal); ok && !f.absent() {
@@ -70,7 +72,7 @@ func (r *report) wrong(f field, fix string) {
 }
 
 func (r *report) name(f field, otherwise string) string {
-	if f.kind() == '{' || f.kind() == '[' {
+	if !f.isScalar() {
 		r.wrong(f, "write one string")
 	}
 	if text := f.scalar(); text != "" {

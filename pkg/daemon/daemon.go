@@ -37,7 +37,7 @@ type Options struct {
 	HostRoot, KubeletRoot string
 	Route                 deviceplugin.Route
 	UseCDI                bool
-	// HTTPAddress, ProbeSocket and StateDir are off if empty.
+	// HTTPAddress and ProbeSocket are off if empty. For StateDir, see [Store].
 	HTTPAddress, ProbeSocket string
 	StateDir                 string
 	NodeName, Kubeconfig     string
@@ -88,9 +88,9 @@ type daemon struct {
 	labels        labelFeed
 	watcher       *inventory.Watcher
 
-	// The outputs. specs and store are nil if they are off.
+	// The outputs. specs is nil if it is off.
 	specs        *cdi.Store
-	store        *store
+	store        *Store
 	devicePlugin *deviceplugin.FrontEnd
 	frontEnds    []FrontEnd
 	linksToRaise wake.Latest[*pool.Snapshot]
@@ -106,22 +106,27 @@ type daemon struct {
 	scanned, everFit bool
 }
 
-// Run serves until ctx ends. It fails only at start, if there is no usable config.
-func Run(ctx context.Context, o Options) (err error) {
+// Run serves until ctx ends. It fails only at start, if the config has a fault and no earlier one is
+// known. Even then it goes on if something can probe it, or if kubelet waits for it.
+func Run(ctx context.Context, o Options) error {
 	d := &daemon{
 		Options: o, stale: wake.NewSignal(), hungUp: wake.NewSignal(), pings: make(chan struct{}),
 		node:    &node.Client{Name: o.NodeName, Kubeconfig: o.Kubeconfig},
 		watcher: inventory.NewWatcher(o.HostRoot, o.Log), journal: journal.New(o.Log),
+		store: NewStore(o.HostRoot, o.KubeletRoot, o.StateDir),
 	}
 	defer d.node.Close()
-	if d.state, err = ReadState(d.HostRoot, d.StateDir); err != nil {
+	defer d.store.file.Close()
+
+	state, first, err := d.store.Start(d.Config)
+	if err != nil {
 		d.Log.Warn("cannot read the saved state, so starting without it", "cause", err)
 	}
+	d.state = state
 	d.state.UseCDI = d.UseCDI
-	first, _ := d.Config.Reread(d.state.ConfigStatus())
 	d.journal.Set(report.ConfigEntries(first)...)
-	if first.InForce.Config == nil {
-		return errors.New("the config cannot be used: " + first.Refusals[0])
+	if faulty := first.InForce.Config == nil || len(first.InForce.Faults()) > 0; faulty && d.HTTPAddress+d.ProbeSocket+d.NotifySocket == "" {
+		return errors.New("the config has a fault, and no good one is known: stopping, so that a rollout does not go on")
 	}
 	d.configs.Set(first)
 
@@ -129,10 +134,6 @@ func Run(ctx context.Context, o Options) (err error) {
 	if d.UseCDI || d.DRA != nil { // DRA can give devices only through CDI
 		d.specs = cdi.NewStore(cdi.Dir(d.HostRoot))
 		defer d.specs.Close()
-	}
-	if d.StateDir != "" {
-		d.store = newStore(d.HostRoot, d.StateDir)
-		defer d.store.file.Close()
 	}
 	d.startInputs(ctx, first)
 	d.startOutputs(ctx)
@@ -143,7 +144,7 @@ func Run(ctx context.Context, o Options) (err error) {
 
 func (d *daemon) startInputs(ctx context.Context, first config.Status) {
 	// A first list without a slow device would replace a running instance's, or fail pods after a reboot.
-	start := inventory.Start{Keys: d.state.Keys, Patient: d.peers(first.InForce.Config.Resources()).Other || d.NotifySocket != ""}
+	start := inventory.Start{Keys: d.state.Keys, Patient: d.peers(first.Served().Resources()).Other || d.NotifySocket != ""}
 	d.tasks.Go(func() {
 		d.watcher.Watch(ctx, start, func(result inventory.Result) {
 			d.scans.Set(&result)
@@ -167,6 +168,7 @@ func (d *daemon) startOutputs(ctx context.Context) {
 		d.tasks.Go(func() { f.Run(ctx, d.stale.Notify) })
 	}
 	d.tasks.Go(func() { keepLinksUp(ctx, &d.linksToRaise, d.Log) })
+	d.tasks.Go(func() { d.store.keep(ctx, d.Log) })
 	d.startReporters(ctx)
 	if d.NotifySocket != "" {
 		d.tasks.Go(func() { d.notifySystemd(ctx) })

@@ -69,13 +69,14 @@ func TestHealthFollowsPortsAfterTheGracePeriod(t *testing.T) {
 }
 
 func TestRescansThatFindNothingNewLogNothing(t *testing.T) {
+	const withUmad = `"deviceFiles": ["uverbs", "umad"]`
 	t.Parallel()
 	r := simnode.New(t, 3)
 	r.SetState("mlx5_0", 1, fakehost.Down)
 	r.Delete("/dev/infiniband/umad1")
 	r.Delete("/dev/infiniband/umad2")
 	r.LogAll()
-	r.Write(r.ConfigFile, strings.Replace(simnode.Pools(simnode.Entry("ib", 3, ""), simnode.Entry("b", 3, ""),
+	r.Write(r.ConfigFile, strings.Replace(simnode.Pools(simnode.Entry("ib", 3, withUmad), simnode.Entry("b", 3, withUmad),
 		`{"resourceName": "typo", "rdmaHcaMax": 1, "devices": "mlx5_1"}`), ": 0", ": 1", 1))
 	r.Start()
 	r.Await("three registrations", func() bool { return r.Log.Count("registered with kubelet") == 3 })
@@ -153,7 +154,7 @@ func TestSlotsWaitForTheirCDISpec(t *testing.T) {
 	r.ExpectLogged("pool offers slots", 1)
 	response, err := r.Kubelet.Allocate("rdma/ib", "0")
 	rig.Must(t, err)
-	if len(response.GetDevices()) > 0 || len(response.GetAnnotations()) != 1 || response.GetCdiDevices()[0].GetName() != "k8s-rdma-shared-dp/rdma=rdma_ib" {
+	if len(response.GetDevices()) > 0 || response.GetAnnotations()["cdi.k8s.io/k8s-rdma-shared-dp_be15338e1aa2545a"] == "" || response.GetCdiDevices()[0].GetName() != "k8s-rdma-shared-dp/rdma=rdma_ib" {
 		t.Errorf("got %v", response)
 	}
 

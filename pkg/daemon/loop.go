@@ -7,6 +7,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
@@ -16,8 +17,8 @@ func (d *daemon) loop(ctx context.Context) {
 	var hungUp wake.Signal // a hangup waits for the first snapshot, which tells what is lost
 	var deadline <-chan time.Time
 	for {
-		_, surveyed := d.kubelet.View()
-		if d.snapshot != nil && d.peers(wanted(d.snapshot)) != d.lastPeers {
+		view, surveyed := d.kubelet.View()
+		if d.snapshot != nil && (d.peers(wanted(d.snapshot)) != d.lastPeers || !view.StartedAt.Equal(d.state.KubeletStart)) {
 			d.stale.Notify()
 		}
 		select {
@@ -51,8 +52,8 @@ func (d *daemon) refresh(ctx context.Context, scan *inventory.Result) <-chan tim
 	d.snapshot, d.state.Memory = s.Snapshot, s.Snapshot.Memory
 
 	// The state is saved before anyone can see the snapshot, so that explain never lags behind.
-	if s.role == active && in.ScanError == nil && d.store != nil {
-		s.SaveError = d.store.write(d.state)
+	if s.role == active && in.ScanError == nil && d.state.Config != nil {
+		s.SaveError = d.store.write(d.state, in.Config.Resources())
 	}
 	d.journal.Set(append(s.Entries(prev), s.role.entry(s.blockers))...)
 	d.published.Set(s)
@@ -75,31 +76,46 @@ func (d *daemon) refresh(ctx context.Context, scan *inventory.Result) <-chan tim
 // input keeps the last good answer of each source that fails, and notes the failure in s.
 func (d *daemon) input(ctx context.Context, scan *inventory.Result, s *report.State) pool.Input {
 	s.Config, _ = d.configs.Get()
-	inForce := s.Config.InForce
+	inForce, c := s.Config.InForce, s.Config.Served()
 	d.state.Config, d.state.Embedded, d.state.Unwritten = inForce.Data, inForce.Name == config.Embedded, nil
 	d.state.APIs = map[config.API]string{}
 	for _, f := range d.frontEnds {
 		problem := f.Problem()
 		if d.state.APIs[f.API()] = ""; problem.Cause == pool.NoDRA {
 			d.state.APIs[f.API()] = problem.Message
-		} else if problem.Cause != "" && slices.ContainsFunc(inForce.Config.Pools, func(p config.Pool) bool { return p.Allows(f.API()) }) {
+		} else if problem.Cause != "" && c.Uses(f.API()) {
 			s.FrontEnds = append(s.FrontEnds, problem)
 		}
 	}
 	if scan.Err == nil {
 		d.host, d.scanned, d.state.Keys = scan.Host, true, scan.Host.Keys
 	}
-	if slices.ContainsFunc(inForce.Config.Pools, func(p config.Pool) bool { return p.NUMAHints }) {
-		holdings, err := d.kubelet.Holdings()
-		if s.CheckpointError = err; err == nil {
-			d.holdings = holdings
-		}
-	}
-	in := d.state.Input(inForce.Config, d.host, d.followLabels(ctx, inForce.Config.UsesLabels()), d.holdings)
+	s.CheckpointError = d.readHoldings(c)
+	in := d.state.Input(c, d.host, d.followLabels(ctx, c.UsesLabels()), d.holdings)
 	if !d.scanned {
 		in.ScanError = scan.Err
 	}
 	return in
+}
+
+// readHoldings reads kubelet's checkpoint for NUMA hints, and once for each start of kubelet.
+// Slots that pods get later are not spared, so a dead pool does not go on taking pods.
+func (d *daemon) readHoldings(c *config.Config) error {
+	view, _ := d.kubelet.View()
+	isNew, isRecent := !view.StartedAt.Equal(d.state.KubeletStart), time.Since(view.StartedAt) < pool.ReadmissionTime
+	var err error
+	if isNew && isRecent || slices.ContainsFunc(c.Pools, func(p config.Pool) bool { return p.NUMAHints }) {
+		var holdings []kubelet.Holding
+		if holdings, err = d.kubelet.Holdings(); err == nil {
+			d.holdings = holdings
+		}
+	}
+	if d.state.KubeletStart = view.StartedAt; !isRecent {
+		d.state.Readmitted = nil
+	} else if isNew {
+		d.state.Readmitted = kubelet.Held(d.holdings)
+	}
+	return err
 }
 
 // decide builds the snapshot and finds the role. They depend on each other: a spec that

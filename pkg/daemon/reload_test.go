@@ -92,17 +92,21 @@ func TestBadFileKeepsTheLastGoodConfig(t *testing.T) {
 	r.AwaitSlots("ib", 4, 4)
 }
 
-func TestEmbeddedDefaultServesUntilThereIsAFile(t *testing.T) {
+func TestEmbeddedDefaultServesOnlyUntilThereIsAFolder(t *testing.T) {
 	t.Parallel()
 	r := simnode.New(t, 1)
 	r.Options.Config.Optional = true
+	r.Delete(filepath.Dir(r.ConfigFile))
 	r.Start()
 	r.AwaitSlots("ib", 1000, 1000)
-	r.AwaitGrant("mlx5_0 rdma_cm umad0 uverbs0")
+	r.AwaitGrant("mlx5_0 rdma_cm uverbs0")
 	r.ExpectLogged("embedded default", 1)
+	r.Write(r.ConfigFile+"c", simnode.Pools())
+	r.AwaitLog(`its folder has \"config.jsonc\"`)
+	r.Await("the default to end", func() bool { return !r.Kubelet.State("rdma/ib").Live })
 	r.Configure(simnode.Entry("ib", 2, ""))
 	r.AwaitSlots("ib", 2, 2)
-	r.Delete(r.ConfigFile)
+	r.Delete(filepath.Dir(r.ConfigFile))
 	r.AwaitLog("keeping the last good config")
 }
 

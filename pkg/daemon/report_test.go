@@ -72,12 +72,14 @@ func TestAPoolForAnAPIThatTheBinaryLacksIsAProblem(t *testing.T) {
 	r.AwaitSeries(`pool_problem{cause="no_dra",resource="rdma/ib"} 1`)
 }
 
-func TestALikelyMistakeInForceIsAProblem(t *testing.T) {
+func TestADRABinaryWithNoPoolForDRAIsNotReady(t *testing.T) {
 	t.Parallel()
-	r := simnode.New(t, 2)
+	r := simnode.New(t, 2).WithDRA()
 	r.Options.ReportToNode = true
-	r.Configure(simnode.Entry("ib", 1, `"exlude": {"ifNames": "ib1"}`))
-	r.StartWithMetrics()
-	awaitReport(r, "False ConfigMistake", "ConfigMistake")
-	r.AwaitSeries(`node_problem{reason="ConfigMistake"} 1`)
+	r.Configure(simnode.Entry("ib", 1, ""))
+	r.Start()
+	awaitReport(r, "False ConfigFault: no pool of the config is for DRA", "ConfigFault")
+	r.AwaitReadiness(`add "apis": ["dra"]`)
+	r.AwaitSlots("ib", 1, 1)
+	r.AwaitDevices()
 }

@@ -9,12 +9,14 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/configs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // DefaultConfigPath is where the manifests mount the config.
@@ -26,18 +28,42 @@ const saveTime = 50 * time.Millisecond
 // A Source is where a config comes from.
 type Source struct {
 	Path string
-	// Optional lets the embedded default stand in for an absent file.
+	// Optional lets the embedded default stand in if the file's whole folder is absent. A folder
+	// without the file is a ConfigMap with a wrong key, and the default would offer every adapter.
 	Optional bool
 	// Patient waits for a pipe for as long as that is open. A daemon gives it only a second.
 	Patient bool
+	// Alone asks about this file itself, and not as an edit of the saved config.
+	Alone bool
 }
 
 // Reread returns the status after a read of the source, and whether that differs.
 func (s Source) Reread(status config.Status) (next config.Status, changed bool) {
-	if status.InForce.Config != nil && status.InForce.Name != config.Embedded {
-		s.Optional = false // a file that goes missing must not bring the default back
+	name, data, err := s.Read()
+	return s.after(status, name, data, err)
+}
+
+func (s Source) after(status config.Status, name string, data []byte, err error) (next config.Status, changed bool) {
+	if name == config.Embedded && status.Fallback().Config != nil { // a folder that goes missing must not bring the default back
+		err = s.missing(nil)
 	}
-	return status.AfterRead(s.Read())
+	return status.AfterRead(name, data, err)
+}
+
+// missing describes an absent file, by what its folder has.
+func (s Source) missing(entries []fs.DirEntry) error {
+	const shown = 4
+	var names []string
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, wording.Quote(entry.Name()))
+		}
+	}
+	if len(names) > 0 {
+		return fmt.Errorf("read the config: there is no %s, but its folder has %s: name the ConfigMap's key %s",
+			s.Path, wording.Join(names, ", ", shown), filepath.Base(s.Path))
+	}
+	return fmt.Errorf(`read the config: there is no %s: to offer nothing, write {"configList": []} there`, s.Path)
 }
 
 // Read returns the config's name and content. It stops just past the size limit, which the parser reports.
@@ -48,7 +74,11 @@ func (s Source) Read() (name string, data []byte, err error) {
 	}
 	f, err := os.OpenFile(s.Path, flags, 0)
 	if s.Optional && errors.Is(err, fs.ErrNotExist) {
-		return config.Embedded, []byte(configs.Default), nil
+		entries, err := os.ReadDir(filepath.Dir(s.Path))
+		if errors.Is(err, fs.ErrNotExist) {
+			return config.Embedded, []byte(configs.Default), nil
+		}
+		return "", nil, s.missing(entries)
 	} else if err != nil {
 		return "", nil, fmt.Errorf("read the config: %w", err)
 	}

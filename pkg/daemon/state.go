@@ -6,20 +6,17 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
-	"path/filepath"
+	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/configs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
-const (
-	stateFile    = "state.json"
-	stateVersion = 1
-)
+const stateVersion = 1
 
 // State is what an instance must know after a restart, and what explain needs
 // to give the running instance's answer. It is zero if nothing was saved.
@@ -27,9 +24,14 @@ type State struct {
 	// Config is the text of the config in force, and Embedded tells that it is the embedded default.
 	Config   []byte `json:"config"`
 	Embedded bool   `json:"embedded,omitempty"`
+	// BootID is that of the boot to which all but the config belongs.
+	BootID string `json:"bootID,omitempty"`
 	// Keys are those of the last scan.
 	Keys   map[string]string `json:"keys,omitempty"`
 	Memory pool.Memory       `json:"memory"`
+	// Readmitted holds the slots that pods held when kubelet started at KubeletStart, while that was recent.
+	Readmitted   map[string][]slot.Range `json:"readmitted,omitempty"`
+	KubeletStart time.Time               `json:"kubeletStart,omitzero"`
 	// Unwritten tells, by resource, why a CDI spec could not be written.
 	Unwritten map[string]string `json:"unwritten,omitempty"`
 	UseCDI    bool              `json:"useCDI,omitempty"`
@@ -41,16 +43,18 @@ type State struct {
 func (s State) Input(c *config.Config, host rdma.Host, labels map[string]string, holdings []kubelet.Holding) pool.Input {
 	return pool.Input{
 		Config: c, Host: host, Labels: labels, Held: kubelet.Held(holdings),
+		Readmitted: s.Readmitted, KubeletStart: s.KubeletStart, BootID: s.BootID,
 		Memory: s.Memory, APIs: s.APIs, UseCDI: s.UseCDI, Unwritten: s.Unwritten,
 	}
 }
 
-// ConfigStatus returns the config that was in force when the state was saved.
-func (s State) ConfigStatus() config.Status {
-	if s.Embedded {
-		return config.Status{InForce: config.ParseVersion(config.Embedded, []byte(configs.Default))}
-	} else if s.Config == nil {
+// inForce returns the config that was in force when the state was saved.
+func (s State) inForce() config.Status {
+	switch {
+	case s.Config == nil:
 		return config.Status{}
+	case s.Embedded:
+		return config.Status{InForce: config.ParseVersion(config.Embedded, s.Config)}
 	}
 	return config.Status{InForce: config.ParseVersion("the saved config", s.Config)}
 }
@@ -62,24 +66,22 @@ type envelope struct {
 	State    json.RawMessage `json:"state"`
 }
 
-func statePath(hostRoot, dir string) string { return filepath.Join(hostRoot, dir, stateFile) }
-
-// ReadState returns the state in a folder of the host. If dir is empty or has no state, that is no error.
-func ReadState(hostRoot, dir string) (State, error) {
-	if dir == "" {
-		return State{}, nil
+// readState returns the state in the first of these files that exists, or zero.
+func readState(paths ...string) (State, error) {
+	for _, path := range paths {
+		data, err := hostfs.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return State{}, err
+		}
+		state, err := decodeState(data)
+		if err != nil {
+			return State{}, fmt.Errorf("%s: %w", path, err)
+		}
+		return state, nil
 	}
-	data, err := hostfs.ReadFile(statePath(hostRoot, dir))
-	if errors.Is(err, fs.ErrNotExist) {
-		return State{}, nil
-	} else if err != nil {
-		return State{}, err
-	}
-	state, err := decodeState(data)
-	if err != nil {
-		return State{}, fmt.Errorf("%s: %w", statePath(hostRoot, dir), err)
-	}
-	return state, nil
+	return State{}, nil
 }
 
 func decodeState(data []byte) (state State, err error) {
@@ -96,19 +98,9 @@ func decodeState(data []byte) (state State, err error) {
 	return state, err
 }
 
-// A store writes the state.
-type store struct{ file hostfs.File }
-
-// newStore returns the store in a folder of the host.
-func newStore(hostRoot, dir string) *store {
-	hostfs.RemoveDrafts(filepath.Join(hostRoot, dir), stateFile)
-	return &store{hostfs.File{Path: statePath(hostRoot, dir)}}
-}
-
-// write replaces the state in one step, if it has changed. It does not sync the
-// disk, since a reboot is meant to clear the folder.
-func (s *store) write(state State) error {
-	content, err := json.Marshal(state)
+// writeTo replaces a file with the state in one step, if that has changed.
+func (s State) writeTo(file *hostfs.File) error {
+	content, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
@@ -116,5 +108,5 @@ func (s *store) write(state State) error {
 	if err != nil {
 		return err
 	}
-	return s.file.Write(data, "")
+	return file.Write(data, "")
 }

@@ -1,11 +1,17 @@
 package daemon_test
 
 import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig/simnode"
@@ -30,9 +36,19 @@ func restart(r *simnode.Daemon) {
 	r.Await("a new stream", func() bool { return r.Kubelet.State("rdma/ib").Live })
 }
 
+// awaitKept waits until that many configs would outlive a reboot.
+func awaitKept(r *simnode.Daemon, n int) (files []string) {
+	r.T.Helper()
+	r.Await(fmt.Sprint(n, " kept configs"), func() bool {
+		files, _ = filepath.Glob(r.Kubelet.PluginDir() + "/.k8s-rdma-shared-dp/*/*/kept.json")
+		return len(files) == n
+	})
+	return files
+}
+
 const withoutStorage = `"exclude": {"ifNames": "ib1"}, "deviceFiles": "uverbs"`
 
-func TestLikelyMistakeIsRefusedAndStaysRefused(t *testing.T) {
+func TestTypoIsRefusedAndStaysRefusedAfterAReboot(t *testing.T) {
 	good := simnode.Entry("ib", 3, withoutStorage)
 	for mistake, correct := range map[string]string{
 		"exlude": "exclude", "ifName": "ifNames", "pciAdresses": "ifNames", "rdmaHcaMaxx": "rdmaHcaMax", `"ib", "vendors": "mlnx"}`: `"ib"}`,
@@ -46,6 +62,9 @@ func TestLikelyMistakeIsRefusedAndStaysRefused(t *testing.T) {
 			r.AwaitLog("keeping the last good config")
 			r.AwaitReadiness("") // a bad edit makes no running instance unready
 
+			awaitKept(r, 1)
+			r.Stop()
+			r.Delete("/run")
 			restart(r)
 			r.AwaitSlots("ib", 3, 3)
 			r.AwaitGrant("mlx5_0 uverbs0")
@@ -57,15 +76,83 @@ func TestLikelyMistakeIsRefusedAndStaysRefused(t *testing.T) {
 	}
 }
 
-func TestFirstStartToleratesAMistakeButIsNotReadyWithAFault(t *testing.T) {
+func TestFirstStartSkipsAFaultyPoolAndIsNotReady(t *testing.T) {
 	r := newWithState(t, 1)
-	r.Configure(simnode.Entry("ib", 3, `"exlude": {}`), simnode.Entry("faulty", 1, `"allocationMode": "perDevices"`))
+	r.Write(r.ConfigFile, "{")
 	r.Start()
+	r.AwaitReadiness("no pool is offered")
+	r.Configure(simnode.Entry("ib", 3, ""), simnode.Entry("faulty", 1, `"exlude": {}`))
 	r.AwaitSlots("ib", 3, 3)
-	r.AwaitReadiness("perDevices")
-	r.Configure(simnode.Entry("ib", 4, `"exlude": {}`))
+	r.AwaitReadiness("exlude")
+	if r.Kubelet.State("rdma/faulty").Streams > 0 {
+		t.Error("the faulty pool is offered")
+	}
+	r.Configure(simnode.Entry("ib", 4, ""))
 	r.AwaitSlots("ib", 4, 4)
 	r.AwaitReadiness("")
+}
+
+func TestWithNoProbeAFaultEndsTheStartUnlessAGoodConfigIsKnown(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 1)
+	r.Options.ProbeSocket = ""
+	faulty := []string{simnode.Entry("ib", 3, ""), simnode.Entry("faulty", 1, `"exlude": {}`)}
+	r.Configure(faulty...)
+	if err := daemon.Run(t.Context(), r.Options); err == nil || r.Kubelet.State("rdma/ib").Streams > 0 {
+		t.Fatal("it has started:", err)
+	}
+	r.Configure(simnode.Entry("ib", 2, ""))
+	r.Start()
+	r.AwaitSlots("ib", 2, 2)
+	r.Stop()
+	r.Configure(faulty...)
+	restart(r)
+	r.AwaitSlots("ib", 2, 2)
+}
+
+func TestWithNoStateFolderALostAdapterIsRememberedUntilAReboot(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 2)
+	r.Configure(simnode.Entry("ib", 3, `"health": {"minActiveDevices": "all"}`))
+	r.Start()
+	r.AwaitSlots("ib", 3, 3)
+	r.Remove("mlx5_1")
+	r.AwaitLog("is lost")
+	restart(r)
+	r.AwaitSlots("ib", 0, 3)
+
+	path := filepath.Join(filepath.Dir(awaitKept(r, 1)[0]), "state.json")
+	r.Stop()
+	data, err := os.ReadFile(path)
+	rig.Must(t, err)
+	var saved struct{ State json.RawMessage }
+	rig.Must(t, json.Unmarshal(data, &saved))
+	state := bytes.Replace(saved.State, []byte(`"bootID":"`), []byte(`"bootID":"earlier`), 1)
+	rig.Must(t, os.WriteFile(path, fmt.Appendf(nil, `{"version": 1, "checksum": %d, "state": %s}`, crc32.ChecksumIEEE(state), state), 0o644))
+	r.Write(r.ConfigFile, "{")
+	restart(r)
+	r.AwaitSlots("ib", 3, 3)
+	r.ExpectLogged("cannot read the saved state", 0)
+}
+
+func TestTwoInstallationsWithTheSameFlagsKeepTheirOwnConfigs(t *testing.T) {
+	t.Parallel()
+	first := simnode.New(t, 1)
+	second := first.NewDaemon()
+	first.Configure(simnode.Entry("ib", 3, ""))
+	first.Start()
+	before := awaitKept(first, 1)
+	first.Configure(simnode.Entry("ib", 3, ""), simnode.Entry("more", 1, ""))
+	first.Await("the new folder alone", func() bool { return awaitKept(first, 1)[0] != before[0] })
+	second.Configure(simnode.Entry("other", 5, ""))
+	second.Start()
+	awaitKept(second, 2)
+
+	first.Stop()
+	first.Configure(simnode.Entry("ib", 9, `"exlude": {}`))
+	restart(first)
+	first.AwaitSlots("ib", 3, 3)
+	first.AwaitSlots("more", 1, 1)
 }
 
 func TestLostAdapterAndUsedUpGraceOutlastARestart(t *testing.T) {

@@ -71,7 +71,7 @@ func (s *server) update(p *pool.Pool) {
 
 func (s *server) options() *v1beta1.DevicePluginOptions {
 	p, _ := s.pool.Get()
-	return &v1beta1.DevicePluginOptions{GetPreferredAllocationAvailable: p.Config.PerDevice}
+	return &v1beta1.DevicePluginOptions{PreStartRequired: true, GetPreferredAllocationAvailable: p.Config.PerDevice}
 }
 
 func (s *server) status() Status {

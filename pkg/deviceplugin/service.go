@@ -2,6 +2,7 @@ package deviceplugin
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -117,9 +118,9 @@ func (s *service) Allocate(_ context.Context, request *v1beta1.AllocateRequest) 
 }
 
 func (s *server) encode(grant pool.Grant) *v1beta1.ContainerAllocateResponse {
-	response := &v1beta1.ContainerAllocateResponse{Envs: grant.Env}
+	response := &v1beta1.ContainerAllocateResponse{Envs: grant.Env, Annotations: map[string]string{s.receiptKey(): grant.Receipt}}
 	if s.UseCDI && len(grant.CDINames) > 0 {
-		response.Annotations = cdi.Annotations(s.resource, grant)
+		maps.Copy(response.Annotations, cdi.Annotations(s.resource, grant))
 		for _, name := range grant.CDINames {
 			response.CdiDevices = append(response.CdiDevices, &v1beta1.CDIDevice{Name: name})
 		}
@@ -129,4 +130,37 @@ func (s *server) encode(grant pool.Grant) *v1beta1.ContainerAllocateResponse {
 		response.Devices = append(response.Devices, &v1beta1.DeviceSpec{HostPath: file, ContainerPath: file, Permissions: "rwm"})
 	}
 	return response
+}
+
+// receiptKey names the annotation under which kubelet stores a grant's receipt. It must never change.
+func (s *server) receiptKey() string { return "k8s-rdma-shared-dp/grant-" + string(s.service) }
+
+// PreStartContainer compares the grant that kubelet is about to replay with the host.
+// kubelet shows an error in the pod's status, and tries again.
+func (s *service) PreStartContainer(_ context.Context, request *v1beta1.PreStartContainerRequest) (*v1beta1.PreStartContainerResponse, error) {
+	holdings, err := s.server.Kubelet.Holdings()
+	if err != nil {
+		s.server.Log.Warn("letting a container start without a check of its adapters", "cause", err)
+	}
+	p, _ := s.server.pool.Get()
+	var refusal error
+	for _, h := range holdings {
+		if !h.Is(s.server.resource, request.GetDevicesIds()) {
+			continue
+		}
+		answer := h.Answer()
+		var files []string
+		for _, d := range answer.GetDevices() {
+			files = append(files, d.GetHostPath())
+		}
+		// An init container hands its slots on, and the request does not tell which container starts.
+		if refusal = p.CheckStart(answer.GetAnnotations()[s.server.receiptKey()], files); refusal == nil {
+			break
+		}
+	}
+	if refusal != nil {
+		s.server.Log.Warn("kept a container from starting", "slots", request.GetDevicesIds(), "cause", refusal)
+		return nil, status.Error(codes.FailedPrecondition, refusal.Error())
+	}
+	return &v1beta1.PreStartContainerResponse{}, nil
 }

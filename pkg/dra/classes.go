@@ -42,7 +42,7 @@ func Classes(c *config.Config, gpus int, gpuClass string) (string, error) {
 		}
 	}
 	if len(documents) == 0 {
-		return "", errors.New(`no pool is for DRA: add "dra" to a pool's apis, or remove that key`)
+		return "", errors.New(`no pool is for DRA: add "apis": ["dra"] to one`)
 	} else if gpus > 0 && templates == 0 {
 		return "", errors.New(`only single adapters can be paired with GPUs: give a pool "allocationMode": "perDevice"`)
 	}

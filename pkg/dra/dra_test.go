@@ -38,7 +38,13 @@ func newNode(t *testing.T, adapters int, more string) *simnode.Daemon {
 	return r
 }
 
-func configure(r *simnode.Daemon, more string) { r.Configure(simnode.Entry("ib", 3, more)) }
+// configure serves the pool through both APIs, unless the keys say otherwise.
+func configure(r *simnode.Daemon, more string) {
+	if !strings.Contains(more, "apis") {
+		more = `"apis": ["devicePlugin", "dra"], ` + more
+	}
+	r.Configure(simnode.Entry("ib", 3, more))
+}
 
 // inject does what kubelet and a runtime do for a container that takes one request of a claim, or with "" all of it.
 func inject(r *simnode.Daemon, result *draapi.NodePrepareResourceResponse, request string) string {

@@ -34,7 +34,7 @@ func TestClassesSayWhyThereIsNone(t *testing.T) {
 		gpus int
 	}{
 		"no pool is for DRA": {config.Pool{APIs: []config.API{config.DevicePlugin}}, 0},
-		"perDevice":          {config.Pool{}, 1},
+		"perDevice":          {config.Pool{APIs: []config.API{config.DRA}}, 1},
 		"from 1 to 15":       {config.Pool{PerDevice: true}, 16},
 	} {
 		if _, err := Classes(&config.Config{Pools: []config.Pool{c.pool}}, c.gpus, "gpu"); err == nil || !strings.Contains(err.Error(), want) {

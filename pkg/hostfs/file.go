@@ -19,6 +19,8 @@ const draftSuffix = ".tmp"
 // A File is replaced in one step, so that no reader sees it half written. It is not safe for concurrent use.
 type File struct {
 	Path string
+	// Durable makes Write wait for the disk, so that the file outlives a loss of power.
+	Durable bool
 	// written is the file that was last put at Path. It stays open for its lock, which tells
 	// other instances that its writer is running. The lock also ends after a kill.
 	written *os.File
@@ -41,8 +43,23 @@ func (f *File) Write(data []byte, stamp string) error {
 		return f.failure(err)
 	}
 	f.Close()
+	if f.Durable {
+		if err := syncFolder(filepath.Dir(f.Path)); err != nil {
+			_ = draft.Close()
+			return f.failure(err)
+		}
+	}
 	f.written, f.data, f.stamp = draft, data, stamp
 	return nil
+}
+
+func syncFolder(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
 }
 
 // Try tests whether Write could work, and leaves the file as it is.
@@ -70,6 +87,9 @@ func (f *File) draft(data []byte) (*os.File, error) {
 	}
 	if err = unix.Flock(int(draft.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
 		_, err = draft.Write(data)
+	}
+	if err == nil && f.Durable {
+		err = draft.Sync()
 	}
 	if err != nil {
 		discard(draft)

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -46,7 +45,7 @@ func (t tree) deviceFiles(entries []string) (fileIndex, error) {
 }
 
 func (t tree) deviceFile(name string) rdma.File {
-	f := rdma.File{Kind: rdma.FileKind(strings.TrimRight(name, "0123456789")), Path: devDir + "/" + name}
+	f := rdma.File{Kind: rdma.KindOf(name), Path: devDir + "/" + name}
 	var stat unix.Stat_t
 	if unix.Stat(t.root+f.Path, &stat) == nil {
 		f.Number = stat.Rdev

@@ -22,8 +22,27 @@ type Holding struct {
 	PodUID, Container, Resource string
 	// IDs is keyed by NUMA node, or by -1.
 	IDs map[int][]string
-	// Env is what the plugin answered at admission.
-	Env map[string]string
+	// answer is still encoded, since a start waits for the read and needs only one.
+	answer json.RawMessage
+}
+
+// Answer returns what the plugin answered at admission. It is empty if that cannot be decoded.
+func (h Holding) Answer() *v1beta1.ContainerAllocateResponse {
+	answer := &v1beta1.ContainerAllocateResponse{}
+	var data []byte
+	if json.Unmarshal(h.answer, &data) == nil {
+		_ = proto.Unmarshal(data, answer)
+	}
+	return answer
+}
+
+// Is reports whether the container holds exactly these slots of a resource.
+func (h Holding) Is(resource string, ids []string) bool {
+	if h.Resource != resource {
+		return false
+	}
+	held := slices.Concat(slices.Collect(maps.Values(h.IDs))...)
+	return len(held) == len(ids) && slices.Equal(slices.Sorted(slices.Values(held)), slices.Sorted(slices.Values(ids)))
 }
 
 // Holdings reads kubelet's device checkpoint, which is there even while kubelet
@@ -36,7 +55,7 @@ func (p Paths) Holdings() ([]Holding, error) {
 				PodDeviceEntries []struct {
 					PodUID, ContainerName, ResourceName string
 					DeviceIDs                           map[int][]string
-					AllocResp                           []byte
+					AllocResp                           json.RawMessage
 				}
 			}
 		}
@@ -50,9 +69,7 @@ func (p Paths) Holdings() ([]Holding, error) {
 			return nil, fmt.Errorf("read kubelet's checkpoint in %s: %w", dir, err)
 		}
 		for _, entry := range checkpoint.Data.PodDeviceEntries {
-			var answer v1beta1.ContainerAllocateResponse
-			_ = proto.Unmarshal(entry.AllocResp, &answer) // the IDs are of use without it
-			holdings = append(holdings, Holding{entry.PodUID, entry.ContainerName, entry.ResourceName, entry.DeviceIDs, answer.GetEnvs()})
+			holdings = append(holdings, Holding{entry.PodUID, entry.ContainerName, entry.ResourceName, entry.DeviceIDs, entry.AllocResp})
 		}
 	}
 	return holdings, nil

@@ -74,7 +74,7 @@ func (f facts) holders(snapshot *pool.Snapshot) (holders []holder, inUse map[str
 
 // devicesOf returns what a slot was granted. p is nil if its pool is gone.
 func devicesOf(holding kubelet.Holding, p *pool.Pool, id string) (devices []string) {
-	for name, value := range holding.Env {
+	for name, value := range holding.Answer().GetEnvs() {
 		if strings.HasPrefix(name, config.GrantPrefix) {
 			return strings.Split(value, ",")
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
@@ -20,7 +21,50 @@ func (p *Pool) Allocate(ids []string) (Grant, error) {
 	if !p.Config.PerDevice {
 		return p.wholeGrant(), nil
 	}
-	return p.GrantOf(members), nil
+	g := p.slotGrant(members)
+	g.Receipt = p.receipt(members, len(ids))
+	return g, nil
+}
+
+// slotGrant is the grant of some members, with the lists that the pool shares with others.
+func (p *Pool) slotGrant(members []Member) Grant {
+	g := p.GrantOf(members)
+	for name, peers := range p.peers {
+		g.variables[name] = variable{g.variables[name].template, peers}
+		g.Env[name] = Expand(g.variables[name].template, peers)
+	}
+	return g
+}
+
+// shareLists gives one list to the pools of one link layer that have the same preset. Of two values of a
+// variable kubelet keeps one at random, and a library skips the adapters that it cannot open.
+func shareLists(pools []*Pool) {
+	type group struct {
+		variable             string
+		infiniBand, ethernet bool
+	}
+	groups := map[group][]*Pool{}
+	for _, p := range pools {
+		layers := linkLayers(p.Members)
+		for _, preset := range p.Config.EnvPresets {
+			g := group{config.Libraries[preset].List, layers[rdma.InfiniBand], layers[rdma.Ethernet]}
+			if _, overridden := p.Config.Env[g.variable]; !overridden && len(p.Members) > 0 {
+				groups[g] = append(groups[g], p)
+			}
+		}
+	}
+	for g, sharing := range groups {
+		if len(sharing) < 2 {
+			continue
+		}
+		var all []Member
+		for _, p := range sharing {
+			all = union(all, p.Members)
+		}
+		for _, p := range sharing {
+			p.peers[g.variable] = all
+		}
+	}
 }
 
 func (p *Pool) membersOf(ids []string) ([]Member, error) {

@@ -23,6 +23,11 @@ type Input struct {
 	Labels map[string]string
 	// Held lists, by resource, the slots that pods hold.
 	Held map[string][]slot.Range
+	// Readmitted lists those of them that kubelet may ask for again, since it started at KubeletStart.
+	Readmitted   map[string][]slot.Range
+	KubeletStart time.Time
+	// BootID changes with each boot of the host. It is empty if unknown.
+	BootID string
 	// Memory is that of the previous snapshot, or of the previous instance.
 	Memory Memory
 	// APIs has an entry for each API of this binary. It tells why the cluster cannot use that API, or is empty.
@@ -39,21 +44,27 @@ type Snapshot struct {
 	Pools []*Pool
 	// Absent tells why each other resource of the config is not here.
 	Absent []Problem
-	Memory Memory
+	// Problem tells why the config does not suit this binary.
+	Problem Problem
+	Memory  Memory
 	// Expires is when the same input would give another result, or zero.
 	Expires time.Time
 }
 
 // Build returns the snapshot that follows prev, which is nil at start.
 func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
-	s := &Snapshot{Host: in.Host, Memory: Memory{Pools: map[string]poolMemory{}, Ports: trackPorts(in.Memory.Ports, in.Host, now)}}
+	s := &Snapshot{Host: in.Host, Problem: in.unusedDRA(), Memory: in.Memory.after(in.Host, now)}
 	room := config.MaxSlots
 	for _, c := range s.choose(prev, in) {
 		resource := c.Resource()
-		p := newPool(c, in, s.Memory.Ports, now)
-		room -= p.layOutSlots(prev.Pool(resource), in.Held[resource], room, now)
+		p := newPool(c, in, s.Memory, now)
+		room -= p.layOutSlots(prev.Pool(resource), in, room, now)
 		s.Pools = append(s.Pools, p)
 		s.Memory.Pools[resource] = p.memory
+	}
+	shareLists(s.Through(config.DevicePlugin))
+	for _, p := range s.Pools {
+		p.warn(p.slotGrant(p.Members).Warnings()...)
 	}
 	for _, absent := range s.Absent {
 		if memory, ok := in.Memory.Pools[absent.Subject]; ok && s.Pool(absent.Subject) == nil {
@@ -100,16 +111,20 @@ func (s *Snapshot) Through(api config.API) []*Pool {
 }
 
 // newPool decides membership and health. Its slots are laid out afterwards.
-func newPool(c config.Pool, in Input, ports map[string]portRecord, now time.Time) *Pool {
+func newPool(c config.Pool, in Input, current Memory, now time.Time) *Pool {
 	p := &Pool{
-		Config: c, APIs: in.apisOf(c), variables: c.Variables(),
-		apiProblems: map[config.API]Problem{}, memory: poolMemory{Selectors: hashSelectors(c.Include)},
+		Config: c, APIs: in.apisOf(c), variables: c.Variables(), host: in.Host, bootID: in.BootID,
+		apiProblems: map[config.API]Problem{}, peers: map[string][]Member{}, memory: poolMemory{Selectors: hashSelectors(c.Include)},
 	}
-	p.wholeGrant = sync.OnceValue(func() Grant { return p.GrantOf(p.Members) })
+	p.wholeGrant = sync.OnceValue(func() Grant {
+		g := p.slotGrant(p.Members)
+		g.Receipt = p.receipt(p.Members, 0)
+		return g
+	})
 	matcher, before := selector.Compile(c.Include, c.Exclude), in.Memory.Pools[c.Resource()]
-	p.selectMembers(matcher, in.Host, in.Memory)
+	p.selectMembers(matcher, in.Memory, current.Arrived, now)
 	p.carryOverDevices(before, matcher, in.Host)
-	p.applyHealthRule(before, ports, now)
+	p.applyHealthRule(before, current.Ports, now)
 	p.diagnose(in)
 	p.checkAPIs(in)
 	p.findWarnings(matcher, in.Host)
@@ -125,7 +140,7 @@ func (s *Snapshot) retirePools(prev *Snapshot, now time.Time) {
 		if s.Pool(old.Config.Resource()) != nil {
 			continue
 		}
-		p := &Pool{Config: old.Config, APIs: old.APIs}
+		p := &Pool{Config: old.Config, APIs: old.APIs, host: s.Host, bootID: old.bootID}
 		p.fail(Retired, "it is no longer configured for this node")
 		if p.keepWithdrawn(old, nil, now); len(p.Slots) > 0 {
 			s.Pools = append(s.Pools, p)
@@ -133,7 +148,7 @@ func (s *Snapshot) retirePools(prev *Snapshot, now time.Time) {
 	}
 }
 
-// nextDeadline returns when a grace period, a flap or a lingering ID runs out, or zero.
+// nextDeadline returns when a wait, a flap or a lingering ID runs out, or zero.
 func (s *Snapshot) nextDeadline(now time.Time) (next time.Time) {
 	consider := func(t time.Time) {
 		if t.After(now) && (next.IsZero() || t.Before(next)) {
@@ -147,10 +162,8 @@ func (s *Snapshot) nextDeadline(now time.Time) (next time.Time) {
 		for _, l := range p.lingering {
 			consider(l.until)
 		}
-		for _, m := range p.Members {
-			if p.Config.Health != nil {
-				consider(p.memory.Devices[m.Device.Key].GraceSince.Add(p.Config.Health.Grace))
-			}
+		for _, t := range p.deadlines {
+			consider(t)
 		}
 	}
 	return next

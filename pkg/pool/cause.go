@@ -22,7 +22,9 @@ const (
 	// Withheld is a device that matches, and cannot be given to a pod.
 	Withheld Cause = "withheld"
 	// Pending is a new device that still has time to answer.
-	Pending      Cause = "pending"
+	Pending Cause = "pending"
+	// Unnamed is a new device that still has time to get an interface which excludes it.
+	Unnamed      Cause = "unnamed"
 	NotAnswering Cause = "not_answering"
 	Down         Cause = "down"
 	Slow         Cause = "slow"
@@ -52,7 +54,6 @@ const (
 	ScanFailed    Cause = "scan_failed"
 	ConfigRefused Cause = "config_refused"
 	ConfigFault   Cause = "config_fault"
-	ConfigMistake Cause = "config_mistake"
 	NoAPIServer   Cause = "no_api_server"
 	NotServing    Cause = "not_serving"
 )
@@ -82,6 +83,7 @@ var meanings = map[Cause]Meaning{
 	Left:         {Reason: "AdapterLeftPool"},
 	Withheld:     {Reason: "AdapterWithheld", Transient: true, Repeats: true}, // device files come a moment after their device
 	Pending:      {Normal: true, Grace: true, Repeats: true},
+	Unnamed:      {Normal: true, Blocks: true},
 	NotAnswering: {Reason: "AdapterNotAnswering", Grace: true, Repeats: true},
 	Down:         {Reason: "LinkDown", Grace: true, Repeats: true},
 	Slow:         {Reason: "LinkSlow"},
@@ -105,7 +107,6 @@ var meanings = map[Cause]Meaning{
 	ScanFailed:    {Reason: "ScanFailed", Blocks: true},
 	ConfigRefused: {Reason: "ConfigRefused", OfConfig: true, Blocks: true},
 	ConfigFault:   {Reason: "ConfigFault", OfConfig: true, Blocks: true},
-	ConfigMistake: {Reason: "ConfigMistake", OfConfig: true},
 	NoAPIServer:   {Reason: "NotServing", Transient: true, Blocks: true},
 	NotServing:    {Reason: "NotServing", Transient: true},
 }

@@ -13,8 +13,8 @@ import (
 func (p *Pool) findTroubles(host rdma.Host) {
 	for _, m := range p.Members {
 		if m.Problem.Cause != "" {
-			inGrace := p.Config.Health != nil && m.Usable
-			needed := m.Problem.Cause != Down || p.memory.Devices[m.Device.Key].Worked && !inGrace
+			r := p.memory.Devices[m.Device.Key]
+			needed := m.Problem.Cause != Down || r.Worked && r.GraceSince.IsZero()
 			p.addTrouble(m.Device.Key, m.Device.Name, m.Problem.Cause, m.Problem.Message, needed)
 		}
 	}

@@ -21,6 +21,8 @@ type Grant struct {
 	// CDINames are qualified names that stand for the same files.
 	CDINames []string
 	Env      map[string]string
+	// Receipt is set for slots, whose grant kubelet replays. See [Pool.CheckStart].
+	Receipt string
 
 	// variables is Env before its placeholders are replaced.
 	variables map[string]variable

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
@@ -22,8 +23,11 @@ func (p *Pool) applyHealthRule(before poolMemory, ports map[string]portRecord, n
 		last, seen := before.Devices[m.Device.Key]
 		r := record{Name: m.Device.Name, NUMANode: m.Device.NUMANode, Member: true, Working: m.Problem.Cause == ""}
 		r.Worked = r.Working || last.Worked
+		if p.Config.Health != nil && p.Config.Health.OnlyDownCounts && m.Problem.Cause == Down {
+			r.Working = slices.ContainsFunc(m.Ports, func(port rdma.Port) bool { return port.State != rdma.Down })
+		}
 		switch {
-		case p.Config.Health == nil || !m.Problem.Cause.Meaning().Grace:
+		case r.Working || p.Config.Health == nil || !m.Problem.Cause.Meaning().Grace:
 		case last.Working || !seen && graceForNewDevices:
 			r.GraceSince = now
 		default:
@@ -32,6 +36,8 @@ func (p *Pool) applyHealthRule(before poolMemory, ports map[string]portRecord, n
 		m.Usable = r.Working || p.Config.Health == nil || now.Before(r.GraceSince.Add(p.Config.Health.Grace))
 		if !m.Usable {
 			r.GraceSince = time.Time{}
+		} else if !r.GraceSince.IsZero() {
+			p.deadlines = append(p.deadlines, r.GraceSince.Add(p.Config.Health.Grace))
 		}
 		p.memory.Devices[m.Device.Key] = r
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -15,6 +16,9 @@ import (
 // ExclusiveMode is the problem of every pool on a host that cannot share its devices.
 const ExclusiveMode = `the RDMA subsystem is in exclusive namespace mode, in which pods cannot share a device: ` +
 	`run "rdma system set netns shared", or load ib_core with netns_mode=1`
+
+// namingTime is how long a new device may take to get its interface, as when ib_ipoib loads late.
+const namingTime = time.Minute
 
 // A Member is a device in a pool.
 type Member struct {
@@ -44,12 +48,20 @@ type Verdict struct {
 	near bool
 }
 
-func (p *Pool) selectMembers(matcher selector.Matcher, host rdma.Host, before Memory) {
+func (p *Pool) selectMembers(matcher selector.Matcher, before Memory, arrived map[string]time.Time, now time.Time) {
+	host := p.host
 	p.trackExclusions(matcher, host, before)
 	p.Verdicts = make([]Verdict, len(host.Devices))
 	for i, d := range host.Devices {
 		match := matcher.Match(d)
-		if p.Verdicts[i] = p.verdict(d, match, host); p.Verdicts[i].In {
+		v := p.verdict(d, match, host)
+		_, known := before.Pools[p.Config.Resource()].Devices[d.Key]
+		if key, due := matcher.Unnamed(d), arrived[d.Key].Add(namingTime); v.In && key != "" && !known && now.Before(due) {
+			v.In, v.Cause = false, Unnamed
+			v.Reason = fmt.Sprintf("withheld for its first minute, since it may still get an interface that exclude.%s names", key)
+			p.deadlines = append(p.deadlines, due)
+		}
+		if p.Verdicts[i] = v; v.In {
 			p.Members = append(p.Members, Member{Device: d, Ports: match.Ports, Files: files(d, p.Config.DeviceFiles)})
 		}
 		if match.Warning != "" {

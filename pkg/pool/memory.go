@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -18,6 +19,8 @@ type Memory struct {
 	// Pools is keyed by resource, and Ports by a device's key and the port's number.
 	Pools map[string]poolMemory `json:"pools,omitempty"`
 	Ports map[string]portRecord `json:"ports,omitempty"`
+	// Arrived tells, by key, since when each device has been on the host.
+	Arrived map[string]time.Time `json:"arrived,omitempty"`
 }
 
 type poolMemory struct {
@@ -35,7 +38,7 @@ type record struct {
 	Name     string `json:"name"`
 	NUMANode int    `json:"numaNode"`
 	Member   bool   `json:"member"`
-	// Working tells that it has a good port now, and Worked that it has had one.
+	// Working tells that it has a port that the health rule takes, and Worked that it has had a good one.
 	Working bool `json:"working"`
 	Worked  bool `json:"worked"`
 	// GraceSince starts the grace period. It is zero for a device that gets none.
@@ -51,6 +54,15 @@ func (m Memory) WithoutLost() Memory {
 		m.Pools[resource] = p
 	}
 	return m
+}
+
+// after returns what is known of the host after a scan. It has no pool yet.
+func (m Memory) after(host rdma.Host, now time.Time) Memory {
+	next := Memory{Pools: map[string]poolMemory{}, Ports: trackPorts(m.Ports, host, now), Arrived: make(map[string]time.Time, len(host.Devices))}
+	for _, d := range host.Devices {
+		next.Arrived[d.Key] = cmp.Or(m.Arrived[d.Key], now)
+	}
+	return next
 }
 
 // hashSelectors does not depend on the order of values, or on keys that have none.

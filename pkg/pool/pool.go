@@ -3,8 +3,10 @@ package pool
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
@@ -32,7 +34,13 @@ type Pool struct {
 	memory       poolMemory
 	// variables are the templates of a container's variables.
 	variables map[string]string
+	// peers holds, for a variable that other pools set too, the members of them all.
+	peers     map[string][]Member
 	lingering []lingering
+	// deadlines are the times at which the same input gives another pool.
+	deadlines []time.Time
+	host      rdma.Host
+	bootID    string
 	// wholeGrant is what any slot gives, unless the pool is perDevice.
 	wholeGrant func() Grant
 }

@@ -114,7 +114,14 @@ func TestSlotsOverTime(t *testing.T) {
 		"IDs come with the first device and stay": {
 			{0, "", ib(""), ""}, {1, "A", "", "0 1"}, {2, "", "", "0! 1!"}, {99, "", "", "0! 1!"}, {100, "-A", "", "0 1"},
 		},
-		"without health port state is ignored": {{0, "ID", ib(""), "0 1"}, {99, "ID", "", "0 1"}},
+		"with health false port state is ignored": {{0, "DD", ib(`"health": false`), "0 1"}, {99, "DD", "", "0 1"}},
+		"with no health key only DOWN counts, after a grace period": {
+			{0, "ID", ib(""), "0 1"}, {99, "ID", "", "0 1"}, {100, "DD", "", "0 1"}, {110, "DD", "", "0! 1!"}, {111, "DI", "", "0 1"},
+		},
+		"with no health key a dead adapter's own slots go": {{0, "ID", ib(perDevice), "k0-0 k0-1 k1-0 k1-1"}, {10, "ID", "", "k0-0 k0-1 k1-0! k1-1!"}},
+		"an adapter without an interface waits a minute where one could exclude it, but only once": {
+			{0, "A", ib(`"exclude": {"ifNames": "ib1"}`), ""}, {59, "A", "", ""}, {60, "A", "", "0 1"}, {61, "", "", "0! 1!"}, {62, "A", "", "0 1"},
+		},
 		"grace applies at start, and recovery counts at once": {
 			{0, "I", ib(`"health": {}`), "0 1"}, {9.9, "I", "", "0 1"}, {10, "I", "", "0! 1!"}, {10.1, "A", "", "0 1"},
 		},
@@ -201,9 +208,9 @@ func TestSettledPoolSaysWhyItHasNoHealthySlot(t *testing.T) {
 		{rdma.Host{Devices: host("A").Devices, Exclusive: true}, "", "rdma system set netns shared"},
 		{without(rdma.Uverbs), `"deviceFiles": "umad"`, "modprobe -a ib_uverbs"},
 		{without(rdma.RDMACM), "", "modprobe -a rdma_ucm"},
-		{without(rdma.Umad), "", "modprobe -a ib_umad"},
-		{without(rdma.Umad), `"deviceFiles": ["uverbs", "rdma_cm"]`, ""},
-		{without(rdma.Issm), "", ""},
+		{without(rdma.Umad), `"deviceFiles": ["uverbs", "umad"]`, "modprobe -a ib_umad"},
+		{without(rdma.Umad), "", ""},
+		{without(rdma.Issm), `"deviceFiles": ["uverbs", "issm"]`, ""},
 		{host("AAA"), perDevice + `"rdmaHcaMax": 100000`, "the largest rdmaHcaMax that fits is 61270"},
 	} {
 		p := settle(Input{Config: parse(t, ib(c.config)), Host: c.host}).Pools[0]
@@ -291,12 +298,12 @@ func TestGrants(t *testing.T) {
 	s := settle(in)
 
 	got, err := s.Pools[0].Allocate([]string{"k10-1", "k2-0", "k10-0"})
-	want := map[string]string{"RDMA_DEVICES_RDMA_IB": "mlx5_2,mlx5_10", "NCCL_IB_HCA": "=mlx5_2:1,mlx5_10:1", "UCX_NET_DEVICES": "mlx5_2:1,mlx5_10:1"}
+	want := map[string]string{"RDMA_DEVICES_RDMA_IB": "mlx5_2,mlx5_10", "NCCL_IB_HCA": "=mlx5_2:1,mlx5_10:1", "UCX_NET_DEVICES": "mlx5_2:1,mlx5_10:1,lo"}
 	if err != nil || !cmp.Equal(got.Env, want) || fmt.Sprint(got.Files) != "[rdma_cm uverbs2 uverbs10]" {
 		t.Errorf("perDevice: %v %v %v", got.Env, got.Files, err)
 	}
 	got, err = s.Pools[1].Allocate([]string{"1"})
-	if err != nil || fmt.Sprint(got.Env, got.Files) != "map[RDMA_DEVICES_RDMA_A_B_C:mlx5_2,mlx5_10] [issm2 issm10 rdma_cm umad2 umad10 uverbs2 uverbs10]" {
+	if err != nil || fmt.Sprint(got.Env, got.Files) != "map[RDMA_DEVICES_RDMA_A_B_C:mlx5_2,mlx5_10] [rdma_cm uverbs2 uverbs10]" {
 		t.Errorf("allDevices: %v %v %v", got.Env, got.Files, err)
 	}
 
@@ -365,7 +372,7 @@ func TestAdviceIsAboutTheDeviceThatIsMissing(t *testing.T) {
 }
 
 func TestDevicesWithAGoodPortArePreferredWithoutAHealthRule(t *testing.T) {
-	p := settle(Input{Config: parse(t, ib(perDevice)), Host: host("DAD")}).Pools[0]
+	p := settle(Input{Config: parse(t, ib(perDevice+`"health": false`)), Host: host("DAD")}).Pools[0]
 	if got := fmt.Sprint(p.Prefer([]string{"k0-0", "k0-1", "k1-0", "k1-1", "k2-0"}, nil, 3)); got != "[k1-0 k1-1 k0-0]" {
 		t.Errorf("got %s", got)
 	}
@@ -412,7 +419,7 @@ func TestDoubtAboutAnExcludedNameKeepsTheDeviceOut(t *testing.T) {
 	in.Host.Devices[1].Netdevs = []rdma.Netdev{{Name: "storage", Role: rdma.Own}}
 	s := settle(in)
 	in = Input{Config: parse(t, ib(exclude)), Host: host("AA")}
-	if members := build(s, in, time.Unix(1, 0)).Pools[0].Members; len(members) != 1 {
+	if members := build(s, in, time.Unix(61, 0)).Pools[0].Members; len(members) != 1 {
 		t.Errorf("a renamed pool has %d members", len(members))
 	}
 	in.Host.AltNamesUnknown = true

@@ -24,7 +24,7 @@ type lingering struct {
 
 // layOutSlots gives the device plugin's view of the pool, with at most room live
 // slots. It returns how many there are.
-func (p *Pool) layOutSlots(prev *Pool, held []slot.Range, room int, now time.Time) int {
+func (p *Pool) layOutSlots(prev *Pool, in Input, room int, now time.Time) int {
 	count := func() int {
 		healthy, unhealthy := slot.Count(p.Slots)
 		return healthy + unhealthy
@@ -40,8 +40,12 @@ func (p *Pool) layOutSlots(prev *Pool, held []slot.Range, room int, now time.Tim
 		p.refuse(fmt.Sprintf("with its %d slots the node would have more than the limit of %d: lower rdmaHcaMax", count(), config.MaxSlots))
 	}
 	live := count()
-	if !p.Config.NUMAHints {
-		held = nil
+	if until := in.KubeletStart.Add(ReadmissionTime); now.Before(until) {
+		p.spare(in.Readmitted[p.Config.Resource()], until)
+	}
+	var held []slot.Range
+	if p.Config.NUMAHints {
+		held = in.Held[p.Config.Resource()]
 	}
 	p.keepWithdrawn(cmp.Or(prev, &Pool{}), held, now)
 	return live
@@ -117,7 +121,7 @@ func (p *Pool) keepWithdrawn(prev *Pool, held []slot.Range, now time.Time) {
 		room -= r.Bytes()
 	}
 	keep := func(l lingering) bool {
-		// Live ranges start at 0, earlier ones do not overlap, and a held one is one ID.
+		// Live ranges run on from 0, earlier ones do not overlap, and a held one is one ID.
 		for _, r := range listed[l.Prefix] {
 			if r.First <= l.First {
 				l.First = max(l.First, r.End)

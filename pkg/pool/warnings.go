@@ -45,22 +45,20 @@ func (p *Pool) findWarnings(matcher selector.Matcher, host rdma.Host) {
 		}
 	}
 	p.warn(rdma.SlowerPorts(devices)...)
-	p.warn(ListWarnings(p.variables, p.Members)...)
 }
 
-// ListWarnings describes the ways in which the variables would break a job on these members.
-func ListWarnings(templates map[string]string, members []Member) []string {
+// Warnings describes the ways in which the variables would break a job.
+func (g Grant) Warnings() []string {
 	const ncclEntries = 32 // MAX_IB_DEVS
 	var warnings []string
-	if list := config.Libraries["nccl"].List; templates[list] != "" {
-		if n := strings.Count(Expand(templates[list], members), ",") + 1; n > ncclEntries {
-			warnings = append(warnings, fmt.Sprintf("%s has %d entries, and NCCL ignores all after the first %d: "+
-				"select fewer devices or ports, or set it to =%s with env", list, n, ncclEntries, config.DevicesPlaceholder))
-		}
+	list := config.Libraries["nccl"].List
+	if n := strings.Count(g.Env[list], ",") + 1; n > ncclEntries {
+		warnings = append(warnings, fmt.Sprintf("%s has %d entries, and NCCL ignores all after the first %d: "+
+			"select fewer devices or ports, or set it to =%s with env", list, n, ncclEntries, config.DevicesPlaceholder))
 	}
-	layers := linkLayers(members)
 	for _, preset := range config.Presets() {
-		if name := config.Libraries[preset].List; templates[name] != "" && layers[rdma.InfiniBand] && layers[rdma.Ethernet] {
+		name := config.Libraries[preset].List
+		if layers := linkLayers(g.variables[name].members); layers[rdma.InfiniBand] && layers[rdma.Ethernet] {
 			warnings = append(warnings, name+" mixes InfiniBand and Ethernet ports, which breaks a job: add linkTypes to the pool's selectors")
 		}
 	}

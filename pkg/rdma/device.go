@@ -4,7 +4,9 @@ package rdma
 
 import (
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 )
 
 // A Host is the result of one scan. Nothing in it changes afterwards.
@@ -228,6 +230,12 @@ func (d Device) count(kind FileKind) int {
 	}
 	return n
 }
+
+// Manages reports whether files of this kind let their user reconfigure the fabric.
+func (k FileKind) Manages() bool { return k == Umad || k == Issm }
+
+// KindOf returns the kind of the device file at a path.
+func KindOf(file string) FileKind { return FileKind(strings.TrimRight(path.Base(file), "0123456789")) }
 
 // Module names the kernel module that makes files of this kind.
 func (k FileKind) Module() string {

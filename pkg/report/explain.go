@@ -91,6 +91,9 @@ func Explain(s *pool.Snapshot) Explanation {
 	for _, d := range s.Host.Devices {
 		r.Devices = append(r.Devices, newDevice(d))
 	}
+	if s.Problem.Cause != "" {
+		r.Warnings = append(r.Warnings, s.Problem.Message)
+	}
 	for i, d := range s.Host.Devices {
 		if d.Unanswered && !slices.ContainsFunc(s.Pools, func(p *pool.Pool) bool { return !p.Retired() && p.Verdicts[i].In }) {
 			r.Warnings = append(r.Warnings, d.Name+" "+d.Ports[0].String())

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
@@ -22,19 +23,26 @@ func (s State) Problems() []pool.Problem {
 		all.add(named(absent))
 	}
 	if len(s.Config.Refusals) > 0 {
-		all.add(pool.Problem{Cause: pool.ConfigRefused, Message: "the config file is refused, and the last good config stays in force: " + wording.Join(s.Config.Refusals, "; ", 1)})
+		all.add(pool.Problem{Cause: pool.ConfigRefused, Message: refusal(s.Config) + wording.Join(s.Config.Refusals, "; ", 1)})
 	}
 	if faults := s.Config.InForce.Faults(); len(faults) > 0 {
 		all.add(pool.Problem{Cause: pool.ConfigFault, Message: "a part of the config is skipped: " + faults[0].String()})
 	}
-	// A start without saved state, as after a reboot, puts a refused edit into force.
-	if mistakes := s.Config.InForce.Mistakes(); len(mistakes) > 0 {
-		all.add(pool.Problem{Cause: pool.ConfigMistake, Message: "the config in force has a likely mistake: " + mistakes[0].String()})
+	if s.Snapshot.Problem.Cause != "" {
+		all.add(s.Snapshot.Problem)
 	}
 	for _, p := range s.FrontEnds {
 		all.add(p)
 	}
 	return append(all.ofNode, all.ofConfig...)
+}
+
+// refusal starts a sentence about why the config file is not in force.
+func refusal(status config.Status) string {
+	if status.InForce.Config == nil {
+		return "the config file is refused, and no pool is offered: "
+	}
+	return "the config file is refused, and the last good config stays in force: "
 }
 
 // Blockers returns the problems with which a new instance must not take over.

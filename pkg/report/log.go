@@ -25,11 +25,14 @@ func (s State) Entries(prev *pool.Snapshot) []journal.Entry {
 		{"the scan", "cannot scan the host, so any devices stay as they were last seen", slog.LevelError, s.ScanError},
 		{"kubelet's checkpoint", "cannot tell which slots pods hold now, so using the last answer", slog.LevelError, s.CheckpointError},
 		{"the CDI folder", "cannot bring the CDI folder up to date; will keep trying", slog.LevelError, s.CDIError},
-		{"the saved state", "cannot save the state, so a restart would forget lost devices and refused edits: is --state-dir writable?", slog.LevelWarn, s.SaveError},
+		{"the saved state", "cannot save the state, so a restart would forget lost devices: is the folder writable, with room?", slog.LevelWarn, s.SaveError},
 	} {
 		if f.err != nil {
 			entries = append(entries, journal.Failure(f.level, f.subject, f.consequence, f.err))
 		}
+	}
+	if problem := s.Snapshot.Problem; problem.Cause != "" {
+		entries = append(entries, journal.Entry{Subject: "the unused API", Level: levelOf(problem.Cause), Message: problem.Message})
 	}
 	entries = append(entries, hostEntries(s.Snapshot.Host)...)
 	for _, p := range s.Snapshot.Pools {
@@ -150,6 +153,9 @@ func deviceEntries(p *pool.Pool) []journal.Entry {
 func poolEntry(prev, p *pool.Pool, host rdma.Host) journal.Entry {
 	const shown = 16
 	healthy, _ := slot.Count(p.Slots)
+	if p.MainProblem().Cause != "" {
+		healthy = 0 // held slots may be spared
+	}
 	var fact strings.Builder
 	fmt.Fprint(&fact, healthy, p.MainProblem().Cause, p.Config.APIs)
 	names := make([]string, len(p.Members))
@@ -169,7 +175,7 @@ func poolEntry(prev, p *pool.Pool, host rdma.Host) journal.Entry {
 	case problem.Cause == pool.Exclusive || problem.Cause == pool.NoMembers && explained:
 		cause = "its devices are withheld or lost"
 	case problem.Cause == pool.TooFewDevices && explained:
-		cause = "fewer devices are healthy than minActiveDevices asks for"
+		cause = "too few of its devices are healthy"
 	case problem.Cause == pool.NoMembers:
 		// The details change with devices that are not this pool's concern, so they are no news.
 		cause += ": " + p.NearMatches()

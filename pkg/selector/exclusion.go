@@ -45,3 +45,14 @@ func (m Matcher) StillExcludes(e Exclusion, host rdma.Host) bool {
 		return e.Key != PFNames && slices.Contains(e.Key.values(d), e.Name)
 	})
 }
+
+// Unnamed returns a key of exclude under which the device has no interface yet, or "".
+func (m Matcher) Unnamed(d rdma.Device) Key {
+	switch {
+	case m.exclude.has(IfNames) && len(IfNames.values(d)) == 0:
+		return IfNames
+	case m.exclude.has(PFNames) && len(d.PFNames) == 0 && (d.Kind == rdma.VF || d.Kind == rdma.SF):
+		return PFNames
+	}
+	return ""
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
@@ -95,18 +96,22 @@ var (
 	pciAddress   = regexp.MustCompile(`^([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 )
 
-// Normalize returns a value as devices spell it, or says what to write instead.
+// Normalize returns a value as devices spell it, or says what to write in place of one that can never match.
 func (k Key) Normalize(value string) (string, error) {
 	value = strings.TrimSpace(value)
 	lower := strings.ToLower(value)
 	switch {
 	case value == "":
 		return "", errors.New("it is empty: remove it")
+	case strings.ContainsFunc(value, isInvisible):
+		return "", errors.New("it has an invisible character: type it again, and do not paste it")
+	case strings.ContainsFunc(value, func(r rune) bool { return unicode.Is(unicode.Quotation_Mark, r) }):
+		return "", errors.New("it has quotes of its own: remove them")
 	case strings.Contains(value, ","):
 		return "", errors.New(`write each value in its own quotes, as ["a", "b"]`)
 	}
-	if name, _, hasPort := strings.Cut(value, ":"); k == RDMADevices && hasPort {
-		return "", fmt.Errorf("leave the port out, and write %s", wording.Quote(name))
+	if device, _, hasPort := strings.Cut(value, ":"); k == RDMADevices && hasPort {
+		return "", fmt.Errorf("leave the port out, and write %s", wording.Quote(device))
 	}
 	switch k {
 	case Vendors, DeviceIDs:
@@ -129,8 +134,12 @@ func (k Key) Normalize(value string) (string, error) {
 	case PCIAddresses:
 		return address(lower)
 	default:
-		return glob(value)
+		return name(value)
 	}
+}
+
+func isInvisible(r rune) bool {
+	return !unicode.IsSpace(r) && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 func linkType(value string) (string, error) {
@@ -151,7 +160,7 @@ func address(value string) (string, error) {
 			value = path[0][:strings.IndexByte(path[0], ':')+1] + value
 		}
 	}
-	if !isGlob(value) && !pciAddress.MatchString(value) {
+	if !pciAddress.MatchString(value) && (!isGlob(value) || !addressGlob.MatchString(value)) {
 		return "", errors.New(`write an address such as "0000:3b:00.0", or a glob such as "0000:3b:*"`)
 	}
 	if startsWithBus.MatchString(value) { // lspci leaves the domain out
@@ -165,22 +174,18 @@ func address(value string) (string, error) {
 
 func isGlob(value string) bool { return strings.ContainsAny(value, `*?[\`) }
 
-// CannotMatch gives the reason for which no device can have a normalized value, or "".
-func (k Key) CannotMatch(value string) string {
-	const longestName = 127 // of an interface's alternative name
+// name takes what can name a device, an interface, a driver or a board, with or without globs.
+func name(value string) (string, error) {
+	const longest = 127 // of an interface's alternative name
 	switch {
-	case k == PCIAddresses && !addressGlob.MatchString(value):
-		return `write an address such as "0000:3b:00.0", or a glob such as "0000:3b:*"`
-	case !k.isName() && k != Drivers && k != BoardIDs:
-		return ""
-	case strings.ContainsAny(value, " \t"):
-		return `a name has no spaces: write each value in its own quotes, as ["a", "b"]`
+	case strings.ContainsFunc(value, unicode.IsSpace):
+		return "", errors.New(`a name has no spaces: write each value in its own quotes, as ["a", "b"]`)
 	case strings.Contains(value, "/"):
-		return "write the name alone, without a path"
-	case len(value) > longestName && !isGlob(value):
-		return "no name is that long"
+		return "", errors.New("write the name alone, without a path")
+	case len(value) > longest && !isGlob(value):
+		return "", errors.New("no name is that long")
 	}
-	return ""
+	return glob(value)
 }
 
 func glob(pattern string) (string, error) {

@@ -3,6 +3,7 @@
 package slot
 
 import (
+	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -32,6 +33,19 @@ func Split(id string) (prefix string, n int, ok bool) {
 	number := id[at:]
 	n, err := strconv.Atoi(number)
 	return id[:at], n, err == nil && (number == "0" || number[0] > '0')
+}
+
+// WithHealthy returns the same slots in the same order, with those of these numbers Healthy.
+func (r Range) WithHealthy(numbers []int) []Range {
+	var list []Range
+	for _, n := range slices.Sorted(slices.Values(numbers)) {
+		if r.First <= n && n < r.End {
+			before, one := r, r
+			before.End, one.First, one.End, one.Healthy, r.First = n, n, n+1, true, n+1
+			list = append(list, before, one)
+		}
+	}
+	return slices.DeleteFunc(append(list, r), func(r Range) bool { return r.First == r.End })
 }
 
 // Count returns how many of the slots are Healthy, and how many are not.

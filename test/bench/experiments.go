@@ -39,6 +39,7 @@ var experiments = []experiment{
 	{figures: []string{"Upgrade, time with no plugin (ms)"}, devices: 8, watcher: time.Second, oursOnly: true, sample: upgrade},
 	{figures: []string{"Allocate round trip, 8 devices (ms)"}, devices: 8, sample: allocate},
 	{figures: []string{"Round trip of an empty call (ms)"}, devices: 8, oursOnly: true, sample: emptyCall},
+	{figures: []string{"Check before a start, 110 pods (ms)"}, devices: 8, oursOnly: true, sample: startContainer},
 	{figures: []string{"Idle resident memory (MiB)", "Idle anonymous memory (MiB)", "Idle CPU (%)"}, devices: 8, sample: idleUsage},
 	{figures: []string{"Start to all lists, 4 pools, 8 devices (ms)"}, devices: 8, sample: start},
 	{figures: []string{"Start, 256 devices (ms)"}, devices: 256, sample: start},
@@ -93,6 +94,7 @@ func (e experiment) measure(binary string) (r result) {
 			return r
 		}
 		defer stop()
+		b.host.Write(configFile, strings.ReplaceAll(config, `"rdmaHcaMax"`, `"apis": ["devicePlugin", "dra"], "rdmaHcaMax"`))
 		b.binary, b.flags = draBinary, []string{"--kubeconfig", b.api.Kubeconfig, "--node-name", apiserver.NodeName}
 	}
 	b.kubelet.Start()
@@ -208,6 +210,18 @@ func allocate(b *bench) ([]float64, error) {
 		_, err := b.kubelet.Allocate("rdma/a", "0")
 		return err
 	})
+}
+
+// startContainer is what the guard adds to a start, on a full node whose pods each have every adapter.
+func startContainer(b *bench) ([]float64, error) {
+	const pods = 110
+	b.kubelet.DeletePods()
+	for i := range pods {
+		if _, err := b.kubelet.Admit(fmt.Sprint("pod-", i), "rdma/a", 1); err != nil {
+			return nil, err
+		}
+	}
+	return roundTrip(func() error { return b.kubelet.StartContainer("pod-0") })
 }
 
 // emptyCall is the floor under allocate: gRPC, and waking two processes.

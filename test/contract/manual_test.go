@@ -86,7 +86,7 @@ func TestConfigsInTheManualsYAMLLoad(t *testing.T) {
 
 func TestManifestsAndChartShipTheEmbeddedDefault(t *testing.T) {
 	want, _ := config.Parse("default", []byte(configs.Default))
-	for _, path := range []string{"base/configmap.yaml", "helm/k8s-rdma-shared-dp/values.yaml"} {
+	for _, path := range []string{"components/default-config/configmap.yaml", "helm/k8s-rdma-shared-dp/values.yaml"} {
 		if diff := cmp.Diff(want, configIn(t, read(t, "../../deployment/"+path))); diff != "" {
 			t.Errorf("%s: %s", path, diff)
 		}

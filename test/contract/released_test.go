@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
@@ -45,9 +47,10 @@ func TestStoredSnapshotsAndConfigsKeepTheirMeaning(t *testing.T) {
 			continue
 		}
 		withFiles, withCDI := newNode(t, release), newNode(t, release)
-		explanation := withFiles.explain(plain, "--config-file", file)
-		withFiles.start(plain, "--config-file", file)
-		withCDI.start(plain, "--config-file", file, "--use-cdi")
+		upgraded := upgrade(t, file)
+		explanation := withFiles.explain(plain, "--config-file", upgraded)
+		withFiles.start(plain, "--config-file", upgraded, "--probe-socket", withFiles.Path("p"))
+		withCDI.start(plain, "--config-file", upgraded, "--probe-socket", withCDI.Path("p"), "--use-cdi")
 		checks = append(checks, func(t *testing.T) {
 			t.Helper()
 			a := answer{Explain: explanation, Slots: map[string]grant{}}
@@ -60,6 +63,31 @@ func TestStoredSnapshotsAndConfigsKeepTheirMeaning(t *testing.T) {
 	}
 	for _, check := range checks {
 		check(t)
+	}
+}
+
+// upgrade follows the changelog's steps that keep a config's meaning, and returns the new file.
+func upgrade(t *testing.T, file string) string {
+	t.Helper()
+	if *record != "" {
+		return file
+	}
+	typos := regexp.MustCompile(`"(colour|exlude)"`)
+	text := typos.ReplaceAllString(read(t, file), `"_$1"`)
+	text = strings.ReplaceAll(text, `"ucx"]`, `"ucx"], "env": {"UCX_NET_DEVICES": "{ports}"}`)
+	// Of a repeated key the later one counts, so these apply only where the pool has none.
+	text = strings.ReplaceAll(text, `"resourceName"`, `"health": false, "deviceFiles": ["uverbs", "rdma_cm", "umad", "issm", "ucm"], "resourceName"`)
+	path := filepath.Join(t.TempDir(), filepath.Base(file))
+	rig.Must(t, os.WriteFile(path, []byte(text), 0o644))
+	return path
+}
+
+func TestStoredConfigsWithoutATypoNeedNoStepToLoad(t *testing.T) {
+	files, _ := filepath.Glob("testdata/*/configs/*")
+	for _, file := range files {
+		if _, problems := config.Parse(file, []byte(read(t, file))); (len(problems) > 0) != strings.Contains(file, "forgiven") {
+			t.Errorf("%s has the problems %v", file, problems)
+		}
 	}
 }
 
@@ -129,7 +157,7 @@ func facts(data []byte) map[string]string {
 		var object map[string]json.RawMessage
 		var list []json.RawMessage
 		switch {
-		case slices.Contains([]string{"reason", "problem", "message", "warnings"}, filepath.Base(path)):
+		case slices.Contains([]string{"reason", "problem", "message", "warnings", "configHash"}, filepath.Base(path)):
 			found[path] = "present"
 		case json.Unmarshal(value, &list) == nil:
 			found[path] = fmt.Sprintf("a list of %d", len(list))

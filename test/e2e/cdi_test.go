@@ -31,7 +31,10 @@ func TestRestartedContainersGetTodaysFilesThroughCDI(t *testing.T) {
 
 	kubectl(t, "patch", "--namespace", "kube-system", daemonSet, "--patch", `{"spec": {"template": {"spec": {"nodeSelector": {"no": "node"}}}}}`)
 	awaitPluginGone(t)
-	orphan.restartContainer(t)
+	orphan.killContainer(t)
+	orphan.awaitWaiting(t, "CreateContainerConfigError")
+	kubectl(t, "patch", "--namespace", "kube-system", daemonSet, "--patch", `{"spec": {"template": {"spec": {"nodeSelector": {"no": null}}}}}`)
+	orphan.awaitOtherContainer(t)
 	orphan.expectFiles(t, host, "mlx5_0", "mlx5_1")
 }
 
@@ -67,6 +70,18 @@ func TestPodsAdmittedUnderTheOriginalStillRestart(t *testing.T) {
 	}
 	old.restartContainer(t)
 	old.expectOnly(t, append(host.DeviceFiles("mlx5_0"), "rdma_cm"))
+}
+
+func TestOnlyRootOpensUmadThroughCDI(t *testing.T) {
+	install(t, newHost(t, 1), "overlays/cdi", readFile(t, "../../configs/fabric-tools.jsonc"))
+	awaitAllocatable(t, "rdma/fabric-admin", "4")
+	// A simulated file has no driver, so an open that is allowed ends in "No such device".
+	const try = `cd /dev/infiniband; for f in issm0 umad0 uverbs0; do cat $f 2>&1 | grep -q 'No such device' && echo $f; done | xargs`
+	run(t, "", "sh", "-c", "chmod 666 /dev/infiniband/*")
+	for user, want := range map[string]string{"0": "issm0 umad0 uverbs0", "1000": "uverbs0"} {
+		p := createPod(t, "user-"+user, podManifest("user-"+user, "limits: {rdma/fabric-admin: 1}", "securityContext: {runAsUser: "+user+"}"))
+		expect(t, "the files that user "+user+" may open", p.shell(t, try), want)
+	}
 }
 
 const originalSpec = "/var/run/cdi/nvidia.com_ib.yaml"

@@ -15,9 +15,13 @@ import (
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
 
+// draPool is served through both APIs, unless the further keys say otherwise.
 func draPool(slots int, more string) string {
+	if !strings.Contains(more, "apis") {
+		more += `, "apis": ["devicePlugin", "dra"]`
+	}
 	return fmt.Sprintf(`[{"resourceName": "ib", "rdmaHcaMax": %d, "selectors": {"vendors": ["15b3"]}, "allocationMode": "perDevice",
-		"health": {"gracePeriodSeconds": 0}, "deviceFiles": ["uverbs", "rdma_cm", "umad"], "envPresets": ["nccl"]%s}]`, slots, more)
+		"health": {"gracePeriodSeconds": 0}, "envPresets": ["nccl"]%s}]`, slots, more)
 }
 
 func classes(t *testing.T, configList string, args ...string) string {
@@ -59,7 +63,7 @@ func TestDRAPairsAdaptersWithGPUs(t *testing.T) {
 	needs(t, 37, "shared devices")
 	host := newHost(t, 0)
 	host.Add(ownRoots(8)...)
-	installChart(t, copyChart(t, host, shippedChart), "--set", "dra.enabled=true,metrics.enabled=true", "--set-json", "config.configList="+draPool(2, ""))
+	installChart(t, copyChart(t, host, shippedChart), "--set", "dra.enabled=true,metrics.enabled=true,metrics.podResources=true", "--set-json", "config.configList="+draPool(2, ""))
 	startGPUDriver(t)
 	for _, gpus := range []string{"1", "4"} {
 		run(t, classes(t, draPool(2, ""), "--gpus", gpus), "kubectl", "apply", "--filename", "-")
@@ -202,7 +206,7 @@ func TestAnUnchangedPodWorksThroughEitherAPI(t *testing.T) {
 func TestClusterWithoutSharingGetsNoSliceAndKeepsItsDevicePlugin(t *testing.T) {
 	needs(t, 34, "the DRA API")
 	host := newHost(t, 1)
-	install(t, host, "overlays/dra", "")
+	install(t, host, "overlays/dra", `{"configList": `+draPool(1000, "")+"}")
 	awaitAllocatable(t, "rdma/ib", "1k")
 	pluginIdentity(t)
 	startPod(t, "job", "rdma/ib: 1").expectFiles(t, host, "mlx5_0")

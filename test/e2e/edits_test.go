@@ -11,7 +11,7 @@ import (
 )
 
 const eightRails = `config.configList=[{"resourceName": "ib", "rdmaHcaMax": 63, "selectors": {"vendors": ["15b3"]}, "exclude": {"ifNames": ["ib8"]},
-	"health": {"minActiveDevices": "all", "minRateGbps": 400}, "deviceFiles": ["uverbs", "rdma_cm", "umad"]}]`
+	"health": {"minActiveDevices": "all", "minRateGbps": 400}}]`
 
 func explain(t *testing.T) string {
 	t.Helper()
@@ -98,7 +98,7 @@ func TestUpgradeFromTheLastReleaseKeepsItsPodsAndValues(t *testing.T) {
 	old := startPod(t, "old", "rdma/ib: 1")
 
 	gaps := watchGaps(t)
-	helmUpgrade(t, copyChart(t, host, shippedChart), "--set", "image.tag=dev,podAnnotations.round=new")
+	run(t, "", "helm", "upgrade", "--namespace", "kube-system", release, copyChart(t, host, shippedChart), "--set", "cdi=true,podAnnotations.round=new")
 	awaitRound(t, "new")
 	startPod(t, "new", "rdma/ib: 1").expectFiles(t, host, "mlx5_0", "mlx5_1")
 	expectNoGap(t, gaps())
@@ -111,7 +111,7 @@ func TestUpgradeFromTheLastReleaseDeletesNoSliceEvenWhileLabelsAreLate(t *testin
 	needs(t, 37, "shared devices")
 	host := newHost(t, 2)
 	pools := func(more string) string {
-		return `{"configList": ` + draPool(9, `, "apis": ["devicePlugin", "dra"]`+more) + "}"
+		return `{"configList": ` + draPool(9, more) + "}"
 	}
 	// Each instance has a ConfigMap of its own, so that only the new one needs labels.
 	for name, more := range map[string]string{"old": "", "new": `, "nodeSelector": {"kubernetes.io/os": "linux"}`} {

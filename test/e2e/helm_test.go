@@ -35,7 +35,7 @@ func copyChart(t *testing.T, host *fakehost.Host, source string) string {
 }
 
 func helmArgs(chart string, args ...string) []string {
-	return append([]string{"upgrade", "--install", "--reuse-values", "--namespace", "kube-system", release, chart}, args...)
+	return append([]string{"upgrade", "--install", "--reset-then-reuse-values", "--namespace", "kube-system", release, chart}, args...)
 }
 
 func helmUpgrade(t *testing.T, chart string, args ...string) {
@@ -63,7 +63,7 @@ func awaitRound(t *testing.T, round string) {
 
 func awaitScraped(t *testing.T, series string) {
 	t.Helper()
-	must(t, cluster.Succeeds("sh", "-c", "busybox wget -qO- http://127.0.0.1:9845/metrics | grep -F -x 'rdma_device_plugin_"+series+"'"))
+	must(t, cluster.Succeeds("sh", "-c", "busybox wget -qO- http://"+cluster.NodeIP+":9845/metrics | grep -F -x 'rdma_device_plugin_"+series+"'"))
 }
 
 func awaitHolder(t *testing.T, pod, device string) {
@@ -77,7 +77,7 @@ func TestChartUpgradesWithoutLosingPods(t *testing.T) {
 	for _, name := range []string{"ib", "b", "c", "d", "e", "f"} {
 		pools = append(pools, fmt.Sprintf(`{"resourceName": %q, "rdmaHcaMax": 1000, "devices": ["ib0", "ib1"]}`, name))
 	}
-	installChart(t, chart, "--set", "metrics.enabled=true,cdi=true,podAnnotations.round=r0", "--set-json", "config.configList=["+strings.Join(pools, ",")+"]")
+	installChart(t, chart, "--set", "metrics.enabled=true,metrics.podResources=true,cdi=true,podAnnotations.round=r0", "--set-json", "config.configList=["+strings.Join(pools, ",")+"]")
 	awaitRound(t, "r0")
 	awaitAllocatable(t, "rdma/ib", "1k")
 	holder := startPod(t, "holder", "rdma/ib: 1")

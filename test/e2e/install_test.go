@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -17,7 +18,7 @@ import (
 const daemonSet = "daemonset/rdma-shared-dp-ds"
 
 // install applies a shipped kustomization with one change: /sys is the simulated
-// one. A config, if given, replaces the shipped one, and variables are added.
+// one. An empty config is the default one, and variables are added.
 func install(t *testing.T, host *fakehost.Host, folder, config string, variables ...string) {
 	t.Helper()
 	manifests := pointAt(t, host, kustomize(t, "../../deployment/"+folder))
@@ -25,11 +26,7 @@ func install(t *testing.T, host *fakehost.Host, folder, config string, variables
 		name, value, _ := strings.Cut(variable, "=")
 		manifests = replaceOnce(t, manifests, "- name: HOST_ROOT", fmt.Sprintf("- {name: %s, value: %s}\n        - name: HOST_ROOT", name, value))
 	}
-	if config != "" {
-		manifests = run(t, manifests, "kubectl", "label", "--local", "--filename", "-", "--output", "json", "test=e2e")
-		manifests = withConfig(t, manifests, config)
-	}
-	apply(t, manifests)
+	apply(t, manifests+"\n---\n"+configMap(t, cmp.Or(config, readFile(t, "../../configs/default.json"))))
 	awaitLog(t, "registered with kubelet", 1)
 }
 
@@ -48,7 +45,10 @@ func kustomize(t *testing.T, folder string) string {
 
 func pointAt(t *testing.T, host *fakehost.Host, manifests string) string {
 	t.Helper()
-	return replaceOnce(t, manifests, "path: /sys", "path: "+host.Path("/sys"))
+	if !strings.Contains(manifests, "path: /sys") {
+		t.Fatal("the manifests do not mount /sys")
+	}
+	return strings.ReplaceAll(manifests, "path: /sys", "path: "+host.Path("/sys"))
 }
 
 func replaceOnce(t *testing.T, text, old, replacement string) string {
@@ -59,9 +59,9 @@ func replaceOnce(t *testing.T, text, old, replacement string) string {
 	return strings.Replace(text, old, replacement, 1)
 }
 
-func withConfig(t *testing.T, manifests, config string) string {
+func configMap(t *testing.T, config string) string {
 	t.Helper()
-	return replaceOnce(t, manifests, quoted(t, readFile(t, "../../configs/default.json")), quoted(t, config))
+	return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: rdma-devices, namespace: kube-system}\ndata: {config.json: " + quoted(t, config) + "}"
 }
 
 func quoted(t *testing.T, text string) string {

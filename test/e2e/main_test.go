@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
@@ -40,13 +41,27 @@ func newHost(t *testing.T, n int) *fakehost.Host {
 	must(t, os.Symlink("/dev", filepath.Join(root, "dev")))
 	host := fakehost.New(root)
 	host.CharDevices = true
+	for _, dir := range []string{"class", "devices", "bus", "fs/cgroup"} {
+		host.Mkdir("/sys/" + dir)
+	}
 	host.Add(fakehost.GPUNode(n)...)
+	ageKubelet(t)
 	t.Cleanup(func() {
 		host.Delete("/dev/infiniband")
 		must(t, os.RemoveAll("/var/run/cdi"))
 		must(t, os.RemoveAll("/run/k8s-rdma-shared-dp"))
+		must(t, os.RemoveAll("/var/lib/kubelet/device-plugins/.k8s-rdma-shared-dp"))
 	})
 	return host
+}
+
+// ageKubelet ends the time after kubelet's start in which held slots stay Healthy. Its
+// checkpoint still lists the pods of earlier tests.
+func ageKubelet(t *testing.T) {
+	t.Helper()
+	must(t, cluster.Eventually(func() error {
+		return os.Chtimes("/var/lib/kubelet/device-plugins/kubelet.sock", time.Time{}, time.Now().Add(-time.Hour))
+	}))
 }
 
 // needs skips a test on the old versions that "make e2e-all" adds.

@@ -57,7 +57,9 @@ func readFile(t *testing.T, path string) string {
 func TestAPIServerTakesEveryManifestOfTheManual(t *testing.T) {
 	overlays, _ := filepath.Glob("../../deployment/overlays/*")
 	for _, overlay := range overlays {
-		dryRun(t, kustomize(t, overlay))
+		if strings.Contains(dryRun(t, kustomize(t, overlay)), "kind: ConfigMap") != strings.HasSuffix(overlay, "default-config") {
+			t.Errorf("%s: only the overlay default-config may replace a user's config", overlay)
+		}
 	}
 	examples, _ := filepath.Glob("../../deployment/examples/*")
 	for _, example := range examples {
@@ -90,6 +92,7 @@ func TestChartValues(t *testing.T) {
 		`{extraArgs: [--log-level=debug], minReadySeconds: 7}`:                                                                   {`args: ["--log-level=debug"]`, "minReadySeconds: 0"},
 		`probes: {readiness: {periodSeconds: 7}, liveness: {enabled: false}}`:                                                    {`"periodSeconds":7`, "livenessProbe"},
 		`metrics: {enabled: true, alerts: {enabled: true, rules: {RDMAPortDown: {for: 7m}, RDMAScanFailing: {enabled: false}}}}`: {"for: 7m", "RDMAScanFailing"},
+		`metrics: {enabled: true}`:                                                                                               {`"[$(NODE_IP)]:9845"`, "pod-resources"},
 		`metrics: {dashboard: {enabled: true}}`:                                                                                  {"grafana_dashboard", "PrometheusRule"},
 	} {
 		manifests := dryRun(t, mustRender(t, values))
@@ -100,7 +103,7 @@ func TestChartValues(t *testing.T) {
 	for _, values := range []string{
 		`metrics: {enabled: true, alerts: {enabled: true, rules: {RDMAPortDwn: {for: 1m}}}}`,
 		`metrics: {enabled: true, address: 127.0.0.1, podMonitor: {enabled: true}}`,
-		`linkup: true`, `metrics: {alerts: {enabled: true}}`, `updateStrategy: {rollingUpdate: {maxSurge: 0}}`,
+		`linkup: true`, `dra: {enabled: true}`, `metrics: {alerts: {enabled: true}}`, `updateStrategy: {rollingUpdate: {maxSurge: 0}}`,
 		`config: {configList: [{resourceName: a}]}`, `config: {configList: [{resourceName: a, selectors: {vendors: [0x15b3]}}]}`,
 	} {
 		if _, err := render(values); err == nil {
@@ -119,9 +122,9 @@ func TestChartAndCommandGiveTheSameClasses(t *testing.T) {
 	needs(t, 37, "DeviceClasses with extended resources")
 	var pools []string
 	for _, more := range []string{
-		`"resourceName": "A_b.c", "apis": ["dra"]`, `"resourceName": "plain"`, `"resourceName": "slots", "apis": ["devicePlugin"]`,
+		`"resourceName": "A_b.c", "apis": ["dra"]`, `"resourceName": "plain", "apis": ["dra", "devicePlugin"]`, `"resourceName": "slots"`,
 		`"ResourcePrefix": "s.example.com", "resourceName": "cased", "APIs": "DRA"`,
-		`"resourcePrefix": "z.example.com", "resourceName": "` + strings.Repeat("n", 63) + `"`,
+		`"resourcePrefix": "z.example.com", "apis": ["devicePlugin", "dra"], "resourceName": "` + strings.Repeat("n", 63) + `"`,
 	} {
 		pools = append(pools, `{"rdmaHcaMax": 1, "devices": ["ib0"], `+more+`}`)
 	}

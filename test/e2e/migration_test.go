@@ -16,7 +16,6 @@ import (
 // startOriginal runs the stand-in for Mellanox's plugin, in a pod of that plugin's shape.
 func startOriginal(t *testing.T, host *fakehost.Host) {
 	t.Helper()
-	host.Mkdir("/sys/fs/cgroup") // the runtime mounts there
 	apply(t, pointAt(t, host, readFile(t, "testdata/original.yaml")))
 	awaitAllocatable(t, "rdma/ib", "63")
 }
@@ -78,6 +77,7 @@ func TestNoPodFailsWhileTheImageIsChanged(t *testing.T) {
 	awaitAllocatable(t, "rdma/ib", "1k")
 	stop()
 	expectUntouched(t, old)
+	old.restartContainer(t)
 }
 
 func TestOriginalServesAgainAfterOurChartIsRemoved(t *testing.T) {

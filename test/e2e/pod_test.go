@@ -78,10 +78,29 @@ func (p pod) shell(t *testing.T, script string) (output string) {
 	return output
 }
 
-func (p pod) restartContainer(t *testing.T) {
+func (p pod) killContainer(t *testing.T) {
 	t.Helper()
 	run(t, "", "ctr", "--namespace", "k8s.io", "tasks", "kill", strings.TrimPrefix(p.container, "containerd://"))
+}
+
+func (p pod) restartContainer(t *testing.T) {
+	t.Helper()
+	p.killContainer(t)
 	p.awaitOtherContainer(t)
+}
+
+// awaitWaiting returns the message with which the container waits for that reason.
+func (p pod) awaitWaiting(t *testing.T, reason string) (message string) {
+	t.Helper()
+	must(t, cluster.Eventually(func() error {
+		state := kubectl(t, "get", "pod", p.name, "--output", "jsonpath={.status.containerStatuses[0].state.waiting['reason','message']}")
+		var ok bool
+		if message, ok = strings.CutPrefix(state, reason); !ok {
+			return fmt.Errorf("pod %s waits with %q", p.name, state)
+		}
+		return nil
+	}))
+	return message
 }
 
 // expectUntouched fails if the pod has failed, or its container was replaced.
@@ -98,7 +117,7 @@ func (p pod) expectFiles(t *testing.T, host *fakehost.Host, devices ...string) {
 	var want []string
 	for _, device := range devices {
 		want = append(want, "rdma_cm")
-		want = append(want, slices.DeleteFunc(host.DeviceFiles(device), func(f string) bool { return strings.HasPrefix(f, "issm") })...)
+		want = append(want, slices.DeleteFunc(host.DeviceFiles(device), func(f string) bool { return !strings.HasPrefix(f, "uverbs") })...)
 	}
 	p.expectOnly(t, want)
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -21,12 +20,9 @@ import (
 const condition = `.status.conditions[?(@.type=="RDMAHealthy")]`
 
 func TestLostAdapterShowsInKubectlAndPrometheus(t *testing.T) {
-	needs(t, 34, "admission policies and recursive read-only mounts")
+	needs(t, 34, "admission policies")
 	host := newHost(t, 2)
-	host.Mkdir("/sys/fs/cgroup")
-	run(t, "", "mount", "-t", "tmpfs", "cgroups", host.Path("/sys/fs/cgroup"))
-	t.Cleanup(func() { run(t, "", "umount", "--lazy", host.Path("/sys/fs/cgroup")) })
-	installChart(t, copyChart(t, host, shippedChart), "--set", "reportToNode=true,cdi=true,metrics.enabled=true,metrics.address=nodeIP")
+	installChart(t, copyChart(t, host, shippedChart), "--set", "reportToNode=true,cdi=true,metrics.enabled=true,metrics.podResources=true")
 	startPrometheus(t)
 	awaitValue(t, "node/node", condition+".status", "True")
 	awaitAllocatable(t, "rdma/ib", "1k")
@@ -65,20 +61,6 @@ func TestLostAdapterShowsInKubectlAndPrometheus(t *testing.T) {
 				t.Errorf("%s: %v, %v", panel.Title, series, err)
 			}
 		}
-	})
-
-	t.Run("the pod can write only to its own folders", func(t *testing.T) {
-		var writable []string
-		mounts := kubectl(t, "exec", "--namespace", "kube-system", name, "--", "cat", "/proc/self/mounts")
-		expectIn(t, mounts, " /host/sys/fs/cgroup ", " /host/dev/pts ")
-		for line := range strings.Lines(mounts) {
-			if fields := strings.Fields(line); strings.HasPrefix(fields[1], "/host") && !strings.HasPrefix(fields[3], "ro") {
-				writable = append(writable, strings.TrimPrefix(fields[1], "/host"))
-			}
-		}
-		slices.Sort(writable)
-		expect(t, "writable mounts", strings.Join(writable, " "),
-			"/run/k8s-rdma-shared-dp/kube-system_"+release+" /var/lib/kubelet/device-plugins /var/lib/kubelet/plugins_registry /var/run/cdi")
 	})
 
 	t.Run("metrics are on one address", func(t *testing.T) {

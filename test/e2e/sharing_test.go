@@ -68,12 +68,11 @@ func TestPoolComesBackAfterEachKubeletRestart(t *testing.T) {
 
 func TestImageServesUnderNetworkOperatorsPodSpec(t *testing.T) {
 	host := newHost(t, 2)
-	host.Mkdir("/sys/fs/cgroup") // the runtime mounts there
 	apply(t, pointAt(t, host, readFile(t, "testdata/operator.yaml")))
 	awaitAllocatable(t, "rdma/rdma_shared_device_a", "63")
 
 	p := startPod(t, "job", "rdma/rdma_shared_device_a: 1")
-	expect(t, "files", p.shell(t, "echo $(ls /dev/infiniband)"), "issm1 rdma_cm umad1 uverbs1")
+	expect(t, "files", p.shell(t, "echo $(ls /dev/infiniband)"), "rdma_cm uverbs1")
 	expectIn(t, pluginLog(), "waited for the driver")
 }
 

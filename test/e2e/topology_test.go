@@ -16,7 +16,7 @@ import (
 
 func perDeviceConfig(more string) string {
 	return `{"configList": [{"resourceName": "ib", "rdmaHcaMax": 4, "selectors": {"vendors": ["15b3"]},
-		"allocationMode": "perDevice", "deviceFiles": ["uverbs", "rdma_cm", "umad"], ` + more + `}]}`
+		"allocationMode": "perDevice", ` + more + `}]}`
 }
 
 func TestFourPodsGetTheFourSameSwitchPairs(t *testing.T) {

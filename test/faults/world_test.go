@@ -131,8 +131,8 @@ func (w *world) awaitConfig() {
 }
 
 const restingConfig = `{"configList": [
-	{"resourceName": "even", "rdmaHcaMax": 9, "selectors": {"rdmaDevices": "mlx5_[024]"}},
-	{"resourceName": "odd", "rdmaHcaMax": 9, "selectors": {"rdmaDevices": "mlx5_[135]"}}]}`
+	{"resourceName": "even", "rdmaHcaMax": 9, "apis": ["devicePlugin", "dra"], "selectors": {"rdmaDevices": "mlx5_[024]"}},
+	{"resourceName": "odd", "rdmaHcaMax": 9, "apis": ["devicePlugin", "dra"], "selectors": {"rdmaDevices": "mlx5_[135]"}}]}`
 
 func (w *world) randomConfig() string {
 	entries := []string{
@@ -140,9 +140,9 @@ func (w *world) randomConfig() string {
 		`{"resourceName": "odd", "selectors": {"rdmaDevices": "mlx5_[135]"}`,
 	}
 	for i := range entries {
-		entries[i] += fmt.Sprintf(`, "rdmaHcaMax": %d, "numaHints": %t, "allocationMode": %q, "health": %s}`,
+		entries[i] += fmt.Sprintf(`, "apis": ["devicePlugin", "dra"], "rdmaHcaMax": %d, "numaHints": %t, "allocationMode": %q, "health": %s}`,
 			pick(w, []int{1, 5, 50, 3000}), w.random.IntN(2) == 0, pick(w, []string{"allDevices", "perDevice"}),
-			pick(w, []string{"null", `{"gracePeriodSeconds": 0}`, `{"gracePeriodSeconds": 1, "minActiveDevices": 2}`}))
+			pick(w, []string{"false", `{"gracePeriodSeconds": 0}`, `{"gracePeriodSeconds": 1, "minActiveDevices": 2}`}))
 	}
 	if w.random.IntN(5) == 0 {
 		entries = entries[1:]

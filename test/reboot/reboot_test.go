@@ -74,6 +74,14 @@ func TestFirstBootInstallsTheDebAndStartsAPod(t *testing.T) {
 	_, err := cluster.Run(job("rdma/roce: 1"), "kubectl", "create", "--validate=false", "--filename", "-")
 	must(t, err)
 	awaitPod(t, granted)
+
+	shell(t, `sed -i 's/"rdmaHcaMax": 63/"exlude": {}, "rdmaHcaMax": 7/' /etc/k8s-rdma-shared-dp/config.json`)
+	awaitRefusal(t)
+}
+
+func awaitRefusal(t *testing.T) {
+	t.Helper()
+	must(t, cluster.Succeeds("sh", "-c", "journalctl --boot --unit k8s-rdma-shared-dp | grep 'keeping the last good config.*exlude'"))
 }
 
 // The API server starts on the node itself, as on a k3s server. A static pod
@@ -82,6 +90,8 @@ func TestSecondBootBringsThePodBack(t *testing.T) {
 	must(t, cluster.StartAPIServer(clusterDir))
 	awaitPod(t, granted)
 	must(t, cluster.Succeeds("kubectl", "wait", "pod/job", "--for", "jsonpath={.status.containerStatuses[0].restartCount}=1"))
+	awaitRefusal(t)
+	shell(t, "journalctl --boot --unit k8s-rdma-shared-dp | grep 'pool offers slots.*rdma/roce healthy=63'")
 	timeOf := func(unit, property string) int {
 		microseconds, err := strconv.Atoi(shell(t, "systemctl show --value --property "+property+"TimestampMonotonic "+unit))
 		must(t, err)

@@ -41,7 +41,7 @@ func TestSlotsFollowTheKernel(t *testing.T) {
 	defer k.Stop()
 	// There is no periodic rescan to hide an event that was not noticed.
 	plugin := startPlugin(t, "--config-file", writeConfig(t, `{"periodicUpdateInterval": 0, "configList": [
-		{"resourceName": "all", "rdmaHcaMax": 5, "selectors": {"kinds": ["software"]}, "health": {"gracePeriodSeconds": 0}},
+		{"resourceName": "all", "rdmaHcaMax": 5, "selectors": {"kinds": ["software"]}, "deviceFiles": ["uverbs", "rdma_cm", "umad"], "health": {"gracePeriodSeconds": 0}},
 		{"resourceName": "bond", "rdmaHcaMax": 5, "devices": ["bond0"]},
 		{"resourceName": "alt", "rdmaHcaMax": 5, "devices": ["storage"]}]}`))
 

@@ -1,4 +1,5 @@
-# Kubernetes before 1.30 refuses recursiveReadOnly. Without it, the mounts below /sys and /dev are writable.
+# Kubernetes before 1.30 refuses recursiveReadOnly. Without it the cgroup tree could be writable, so that
+# mount goes too. List this component last.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -12,5 +13,5 @@ patches:
             containers:
               - name: k8s-rdma-shared-dp-ds
                 volumeMounts:
-                  - {mountPath: /host/sys, recursiveReadOnly: null}
                   - {mountPath: /host/dev, recursiveReadOnly: null}
+                  - {mountPath: /host/sys/fs/cgroup, $patch: delete}

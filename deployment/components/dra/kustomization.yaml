@@ -1,4 +1,4 @@
-# Also serves the pools through DRA. Create their DeviceClasses with "k8s-rdma-shared-dra classes".
+# Serves the pools whose apis has "dra". Create their DeviceClasses with "k8s-rdma-shared-dra classes".
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources: [rbac.yaml, policy.yaml]

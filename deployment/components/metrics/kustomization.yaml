@@ -1,4 +1,4 @@
-# Serves metrics on port 9845 of each node, with the pod that holds each device.
+# Serves metrics on port 9845 of each node's main address.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -12,9 +12,7 @@ patches:
             containers:
               - name: k8s-rdma-shared-dp-ds
                 env:
-                  - {name: HTTP_ADDRESS, value: ":9845"}
-                volumeMounts:
-                  - {name: pod-resources, mountPath: /host/var/lib/kubelet/pod-resources, readOnly: true}
-            volumes:
-              - name: pod-resources
-                hostPath: {path: /var/lib/kubelet/pod-resources, type: Directory}
+                  - name: NODE_IP
+                    valueFrom:
+                      fieldRef: {fieldPath: status.hostIP}
+                  - {name: HTTP_ADDRESS, value: "[$(NODE_IP)]:9845"}

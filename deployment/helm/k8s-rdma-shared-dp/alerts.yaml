@@ -78,7 +78,7 @@ groups:
         # The reasons of the Node condition that have no alert of their own.
         expr: |
           group by (node, reason) (
-            max_over_time(rdma_device_plugin_node_problem{reason=~"ConfigMistake|RDMADriverMissing|DRANotAvailable|CDISpecNotWritten|PoolRefused|PoolHasNoSlots|ExclusiveMode"}[2m])
+            max_over_time(rdma_device_plugin_node_problem{reason=~"RDMADriverMissing|DRANotAvailable|CDISpecNotWritten|PoolRefused|PoolHasNoSlots|ExclusiveMode"}[2m])
             or (max_over_time(rdma_device_plugin_node_problem{reason="NotServing"}[2m]) unless on (node) min_over_time(rdma_device_plugin_registered[2m]) == 0)
           )
         for: 5m

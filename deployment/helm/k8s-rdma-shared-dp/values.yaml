@@ -13,12 +13,10 @@ config:
       rdmaHcaMax: 1000
       selectors: {linkTypes: [infiniband], kinds: [pf, software]}
       health: {minActiveDevices: 1, gracePeriodSeconds: 10}
-      deviceFiles: [uverbs, rdma_cm, umad, ucm]
     - resourceName: roce
       rdmaHcaMax: 63
       selectors: {linkTypes: [ether], kinds: [pf, software]}
       health: {minActiveDevices: 1, gracePeriodSeconds: 10}
-      deviceFiles: [uverbs, rdma_cm, umad, ucm]
 # A ConfigMap with the key config.json, to use in place of config.
 existingConfigMap: ""
 
@@ -31,9 +29,9 @@ rbac:
 # Keep the Node condition RDMAHealthy, and record Events on the Node.
 reportToNode: false
 dra:
-  # Also serve the pools through Dynamic Resource Allocation.
+  # Serve the pools that have "apis: [dra]" through Dynamic Resource Allocation.
   enabled: false
-  # Create a DeviceClass for each pool in config.
+  # Create a DeviceClass for each such pool in config.
   classes: true
 # With reportToNode or dra, hold each pod to its own Node. This needs Kubernetes 1.30.
 admissionPolicy: true
@@ -53,13 +51,13 @@ logLevel: info
 logFormat: text
 
 metrics:
-  # Metrics are served without authentication, and they name tenants' pods.
+  # Metrics are served without authentication.
   enabled: false
-  # Empty for every address of the node, "nodeIP" for its main one, or an IP address.
-  address: ""
+  # "nodeIP" for the node's main address, an IP address, or "" for every address.
+  address: nodeIP
   port: 9845
-  # Mount kubelet's pod-resources API, to tell which pod holds which device.
-  podResources: true
+  # Tell which pod holds which device. Whoever can reach the port then sees the names of all such pods.
+  podResources: false
   # These two need the Prometheus Operator.
   podMonitor:
     enabled: false

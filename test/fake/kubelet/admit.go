@@ -87,6 +87,28 @@ func (k *Kubelet) Admit(pod, name string, n int) (response *v1beta1.ContainerAll
 	return response, nil
 }
 
+// StartContainer asks the plugin, as kubelet does before each start of an admitted pod's container.
+func (k *Kubelet) StartContainer(pod string) error {
+	k.mu.Lock()
+	grants, uid := slices.Clone(k.grants), PodUID(pod)
+	k.mu.Unlock()
+	for _, g := range grants {
+		if g.PodUID != uid || !k.State(g.ResourceName).Guards {
+			continue
+		}
+		client, err := k.client(g.ResourceName)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+		_, err = client.PreStartContainer(ctx, &v1beta1.PreStartContainerRequest{DevicesIds: g.DeviceIDs[-1]})
+		if cancel(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // PodUID returns the UID of an admitted pod.
 func PodUID(pod string) string {
 	return fmt.Sprintf("%08x-0000-4000-8000-000000000000", crc32.ChecksumIEEE([]byte(pod)))
@@ -104,8 +126,14 @@ func (k *Kubelet) checkpoint(pod, name string, ids []string, response *v1beta1.C
 	k.grants = append(k.grants, checkpointEntry{PodUID(pod), "main", name, map[int][]string{-1: ids}, answer})
 	entries, err := json.Marshal(k.grants)
 	must(err)
+	healthy := map[string][]string{}
+	for name, r := range k.resources {
+		healthy[name] = r.Healthy()
+	}
+	registered, err := json.Marshal(healthy)
+	must(err)
 	path := filepath.Join(k.PluginDir(), "kubelet_internal_checkpoint")
-	must(os.WriteFile(path+".new", fmt.Appendf(nil, `{"Data": {"PodDeviceEntries": %s}}`, entries), 0o600))
+	must(os.WriteFile(path+".new", fmt.Appendf(nil, `{"Data": {"PodDeviceEntries": %s, "RegisteredDevices": %s}}`, entries, registered), 0o600))
 	must(os.Rename(path+".new", path))
 }
 

@@ -18,10 +18,11 @@ const callTimeout = 10 * time.Second
 // State is what kubelet knows of a resource.
 type State struct {
 	// Live tells that the newest client is connected, and has sent a list.
-	Live    bool
-	Route   deviceplugin.Route
-	Socket  string
-	Prefers bool
+	Live   bool
+	Route  deviceplugin.Route
+	Socket string
+	// Prefers and Guards tell that the plugin wants GetPreferredAllocation and PreStartContainer.
+	Prefers, Guards bool
 	// Devices is the last list from any stream.
 	Devices []*v1beta1.Device
 	// Streams and Lists count from the Kubelet's first start.
@@ -101,7 +102,8 @@ func (k *Kubelet) connect(running context.Context, name, socket string, route de
 	}
 	k.update(func() {
 		r := k.resource(name)
-		r.conn, r.Route, r.Socket, r.Prefers = conn, route, socket, options.GetGetPreferredAllocationAvailable()
+		r.conn, r.Route, r.Socket = conn, route, socket
+		r.Prefers, r.Guards = options.GetGetPreferredAllocationAvailable(), options.GetPreStartRequired()
 		r.newest = cmp.Or(r.newest, conn) // another connection may have failed meanwhile
 		r.streams[socket] = conn
 	})

@@ -3,7 +3,7 @@
 {{- $onlyDRA := dict }}
 {{- range include "plugin.pools" . | fromJsonArray }}
 {{- $resource := printf "%s/%s" (.resourceprefix | default "rdma" | toString | trim) (.resourcename | toString | trim) }}
-{{- $apis := .apis | default "dra deviceplugin" | toString | lower }}
+{{- $apis := .apis | default "deviceplugin" | toString | lower }}
 {{- if contains "dra" $apis }}
 {{- $_ := set $onlyDRA $resource (or (get $onlyDRA $resource) (not (contains "deviceplugin" $apis))) }}
 {{- end }}

@@ -7,9 +7,16 @@
 {{- end }}
 {{- end }}
 {{- $dra := (.Values.dra).enabled }}
+{{- if and $dra (not .Values.existingConfigMap) }}
+{{- $apis := list }}
+{{- range include "plugin.pools" . | fromJsonArray }}{{ $apis = append $apis .apis }}{{ end }}
+{{- if not (toString $apis | lower | contains "dra") }}
+{{- fail "dra.enabled needs a pool for DRA: add \"apis: [dra]\" to an entry of config.configList" }}
+{{- end }}
+{{- end }}
 {{- $cdi := or .Values.cdi $dra }}
 {{- $state := printf "/run/k8s-rdma-shared-dp/%s_%s" .Release.Namespace .Release.Name }}
-{{- /* readOnly alone leaves the mounts below writable, such as the cgroup tree. */}}
+{{- /* readOnly alone leaves the mounts below writable. For old runtimes, the usual ones below /dev are covered too. */}}
 {{- $readOnly := include "plugin.from130" . | empty | ternary "readOnly: true" "readOnly: true, recursiveReadOnly: IfPossible" }}
 {{- $security := fromYaml `{runAsUser: 0, allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}` }}
 {{- if .Values.linkUp }}{{ $_ := set $security.capabilities "add" (list "NET_ADMIN") }}{{ end }}
@@ -91,13 +98,20 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /k8s-rdma-shared-dev-plugin, readOnly: true}
             - {name: probe, mountPath: /run/probe}
-            - {name: sys, mountPath: /host/sys, {{ $readOnly }}}
+            - {name: sys-class, mountPath: /host/sys/class, readOnly: true}
+            - {name: sys-devices, mountPath: /host/sys/devices, readOnly: true}
+            - {name: sys-bus, mountPath: /host/sys/bus, readOnly: true}
             - {name: dev, mountPath: /host/dev, {{ $readOnly }}}
+            - {name: empty, mountPath: /host/dev/shm, readOnly: true}
+            - {name: empty, mountPath: /host/dev/pts, readOnly: true}
+            - {name: dev-mqueue, mountPath: /host/dev/mqueue, readOnly: true}
+            - {name: dev-hugepages, mountPath: /host/dev/hugepages, readOnly: true}
             - {name: state, mountPath: {{ printf "/host%s" $state | quote }}}
             - {name: device-plugins, mountPath: /host/var/lib/kubelet/device-plugins}
             - {name: plugins-registry, mountPath: {{ printf "/host%s/plugins_registry" $root | quote }}}
             {{- if $podResources }}
             - {name: pod-resources, mountPath: {{ printf "/host%s/pod-resources" $root | quote }}, readOnly: true}
+            - {name: cgroup, mountPath: /host/sys/fs/cgroup, {{ $readOnly }}}
             {{- end }}
             {{- if $cdi }}
             - {name: cdi, mountPath: /host/var/run/cdi}
@@ -107,10 +121,20 @@ spec:
           configMap: {name: {{ .Values.existingConfigMap | default (include "plugin.name" .) | quote }}}
         - name: probe
           emptyDir: {}
-        - name: sys
-          hostPath: {path: /sys, type: Directory}
+        - name: sys-class
+          hostPath: {path: /sys/class, type: Directory}
+        - name: sys-devices
+          hostPath: {path: /sys/devices, type: Directory}
+        - name: sys-bus
+          hostPath: {path: /sys/bus, type: Directory}
         - name: dev
           hostPath: {path: /dev, type: Directory}
+        - name: empty
+          emptyDir: {}
+        - name: dev-mqueue
+          hostPath: {path: /dev/mqueue, type: DirectoryOrCreate}
+        - name: dev-hugepages
+          hostPath: {path: /dev/hugepages, type: DirectoryOrCreate}
         - name: state
           hostPath: {path: {{ quote $state }}, type: DirectoryOrCreate}
         {{- /* kubelet keeps this folder here whatever its root. */}}
@@ -121,6 +145,8 @@ spec:
         {{- if $podResources }}
         - name: pod-resources
           hostPath: {path: {{ printf "%s/pod-resources" $root | quote }}, type: Directory}
+        - name: cgroup
+          hostPath: {path: /sys/fs/cgroup, type: Directory}
         {{- end }}
         {{- if $cdi }}
         - name: cdi

@@ -3,6 +3,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: rdma-devices
+  namespace: kube-system
 data:
   config.json: |
     {
@@ -11,15 +12,13 @@ data:
           "resourceName": "ib",
           "rdmaHcaMax": 1000,
           "selectors": {"linkTypes": ["infiniband"], "kinds": ["pf", "software"]},
-          "health": {"minActiveDevices": 1, "gracePeriodSeconds": 10},
-          "deviceFiles": ["uverbs", "rdma_cm", "umad", "ucm"]
+          "health": {"minActiveDevices": 1, "gracePeriodSeconds": 10}
         },
         {
           "resourceName": "roce",
           "rdmaHcaMax": 63,
           "selectors": {"linkTypes": ["ether"], "kinds": ["pf", "software"]},
-          "health": {"minActiveDevices": 1, "gracePeriodSeconds": 10},
-          "deviceFiles": ["uverbs", "rdma_cm", "umad", "ucm"]
+          "health": {"minActiveDevices": 1, "gracePeriodSeconds": 10}
         }
       ]
     }

@@ -1,0 +1,189 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
+)
+
+// A folder of the store has these files, in one format.
+const (
+	// stateFile has the whole state. The loop writes it, and so does not wait for the disk.
+	stateFile = "state.json"
+	// keptFile has what outlives a reboot, and is synced.
+	keptFile = "kept.json"
+)
+
+// A Store keeps the state of one installation.
+//
+// It has a hidden folder below kubelet's device-plugins, which every deployment mounts and which
+// kubelet leaves alone. A node can have several installations, even with the same flags, so the
+// folder is named after the resources of the config in force. With a state folder, stateFile is there.
+type Store struct {
+	hostRoot, stateDir, hidden string
+	// bootID is empty if unknown.
+	bootID string
+
+	// folder is the one with the newest keptFile. After Start, only keep uses it.
+	folder string
+	file   hostfs.File
+	kept   wake.Latest[keptState]
+}
+
+type keptState struct {
+	folder string
+	State
+}
+
+// NewStore returns the store for these flags. stateDir may be empty.
+func NewStore(hostRoot, kubeletRoot, stateDir string) *Store {
+	dirs := kubelet.PathsOf(hostRoot, kubeletRoot).PluginDirs
+	exists := func(dir string) bool { _, err := os.Stat(dir); return err == nil }
+	dir := dirs[max(0, slices.IndexFunc(dirs, exists))]
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return &Store{
+		hostRoot: hostRoot, stateDir: stateDir, bootID: strings.TrimSpace(string(boot)),
+		hidden: filepath.Join(dir, ".k8s-rdma-shared-dp", hash(filepath.Clean(stateDir))),
+	}
+}
+
+func hash(texts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(texts)), " ")))
+	return hex.EncodeToString(sum[:8])
+}
+
+// Start reads the saved state, and takes the source as an edit of the config that was in force.
+// An error tells that some state could not be read. The other results are of use all the same.
+func (s *Store) Start(source Source) (State, config.Status, error) {
+	name, data, failure := source.Read()
+	var named []string
+	if c, _ := config.Parse(name, data); c != nil {
+		named = c.Resources()
+	}
+	state, err := s.read(named)
+	if state.BootID != "" && state.BootID != s.bootID { // a state without one is in a folder that a reboot clears
+		state = state.lasting()
+	}
+	state.BootID = s.bootID
+	var status config.Status
+	if !source.Alone {
+		status = state.inForce()
+	}
+	status, _ = source.after(status, name, data, failure)
+	return state, status, err
+}
+
+// lasting returns what outlives a reboot. Nothing about a device does, since a cloud VM can get new PCI addresses.
+func (s State) lasting() State { return State{Config: s.Config, Embedded: s.Embedded} }
+
+// read takes the newest folder whose config has one of the resources that the file names. If the file names none, any will do.
+func (s *Store) read(named []string) (State, error) {
+	var kept State
+	var failure error
+	for _, folder := range newestFirst(s.hidden) {
+		state, err := readState(filepath.Join(folder, stateFile), filepath.Join(folder, keptFile))
+		if err != nil { // a loss of power can leave stateFile empty
+			failure = cmp.Or(failure, err)
+			state, _ = readState(filepath.Join(folder, keptFile))
+		}
+		shares := slices.ContainsFunc(state.inForce().Served().Resources(), func(r string) bool { return slices.Contains(named, r) })
+		if state.Config != nil && (shares || len(named) == 0) {
+			kept, s.folder = state, folder
+			break
+		}
+	}
+	if s.stateDir == "" {
+		return kept, failure
+	}
+	state, err := readState(s.statePath(""))
+	if state.Config == nil {
+		state = kept
+	}
+	return state, cmp.Or(err, failure)
+}
+
+func newestFirst(dir string) []string {
+	entries, _ := os.ReadDir(dir) // there is none before the first start
+	changed := map[string]time.Time{}
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.IsDir() {
+			changed[filepath.Join(dir, entry.Name())] = info.ModTime()
+		}
+	}
+	return slices.SortedFunc(maps.Keys(changed), func(a, b string) int { return changed[b].Compare(changed[a]) })
+}
+
+func (s *Store) statePath(folder string) string {
+	if s.stateDir != "" {
+		folder = filepath.Join(s.hostRoot, s.stateDir)
+	}
+	return filepath.Join(folder, stateFile)
+}
+
+// write saves the state of a config with these resources. Only the loop calls it.
+func (s *Store) write(state State, resources []string) error {
+	folder := filepath.Join(s.hidden, hash(resources...))
+	moveTo(&s.file, s.statePath(folder))
+	err := state.writeTo(&s.file)
+	s.kept.Set(keptState{folder, state.lasting()})
+	return err
+}
+
+func moveTo(file *hostfs.File, path string) {
+	if file.Path != path {
+		file.Close()
+		file.Path = path
+		hostfs.RemoveDrafts(filepath.Split(path))
+	}
+}
+
+// keep syncs each new state to the disk, until ctx ends.
+func (s *Store) keep(ctx context.Context, log *slog.Logger) {
+	file, failures := hostfs.File{Durable: true}, journal.New(log)
+	defer file.Close()
+	for {
+		kept, replaced := s.kept.Get()
+		var retry <-chan time.Time
+		if err := s.sync(kept, &file); err != nil {
+			failures.Set(journal.Failure(slog.LevelWarn, "the kept config",
+				"cannot keep the config in force, so a reboot would forget it: is the folder writable, with room?", err))
+			retry = time.After(wake.Until(wake.Tick))
+		} else {
+			failures.Set()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-replaced:
+		case <-retry:
+		}
+	}
+}
+
+// sync removes the earlier folder only once the new one is on the disk.
+func (s *Store) sync(kept keptState, file *hostfs.File) error {
+	if kept.folder == "" {
+		return nil
+	}
+	moveTo(file, filepath.Join(kept.folder, keptFile))
+	if err := kept.writeTo(file); err != nil || s.folder == kept.folder {
+		return err
+	}
+	earlier := s.folder
+	s.folder = kept.folder
+	return os.RemoveAll(earlier)
+}
