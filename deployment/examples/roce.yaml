@@ -1,8 +1,8 @@
 # An NCCL job on two nodes with two RoCE rails. A macvlan on each rail gives the pod its GIDs.
 # It needs Multus, whereabouts, and these pools in the plugin's configList:
 #
-#   {"resourceName": "rail0", "rdmaHcaMax": 63, "selectors": {"ifNames": ["ens1f0np0"]}, "health": {}},
-#   {"resourceName": "rail1", "rdmaHcaMax": 63, "selectors": {"ifNames": ["ens2f0np0"]}, "health": {}}
+#   {"resourceName": "rail0", "rdmaHcaMax": 63, "selectors": {"ifNames": ["ens1f0np0"]}},
+#   {"resourceName": "rail1", "rdmaHcaMax": 63, "selectors": {"ifNames": ["ens2f0np0"]}}
 apiVersion: k8s.cni.cncf.io/v1
 kind: NetworkAttachmentDefinition
 metadata:
@@ -46,7 +46,6 @@ spec:
       subdomain: roce-job
       restartPolicy: Never
       initContainers:
-        # It must not request RDMA: kubelet could then fail the running pod when it restarts.
         - name: copy
           image: localhost/k8s-rdma-shared-dp:dev
           command: [cp, /bin/k8s-rdma-shared-dp, /rdma-tools/]
