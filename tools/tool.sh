@@ -63,6 +63,16 @@ containerd-debian) # The daemon and its shim, for a runtime without recursive re
   fi
   echo "$dir/usr/bin"
   ;;
+jobs) # NCCL, UCX, Open MPI and sshd, with their own libraries. They work only at this path.
+  dir=$cache/jobs-2.32.3
+  if [ ! -e "$dir/complete" ]; then
+    rm -rf "$dir"
+    micromamba create --yes --quiet --prefix "$dir" --channel conda-forge ucx=1.22.0 openmpi=5.0.11 openssh=10.5p1 >&2
+    micromamba install --yes --quiet --no-deps --prefix "$dir" --channel conda-forge nccl=2.32.3.1 >&2 # without CUDA
+    touch "$dir/complete"
+  fi
+  echo "$dir"
+  ;;
 release) conda release-2.11.2 goreleaser=2.11.2 syft=1.44.0 ;;
 prometheus) conda prometheus-2.34.0 prometheus=2.34.0 ;;
 promtool) # conda-forge's build lacks it. Debian's package is unpacked, so that it starts no service.

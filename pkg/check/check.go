@@ -15,7 +15,9 @@ type Level string
 
 // The levels. RDMA cannot work if any finding is a Failure.
 const (
-	OK      Level = "ok"
+	OK Level = "ok"
+	// A Note is about something that many jobs do not need.
+	Note    Level = "note"
 	Warning Level = "warn"
 	Failure Level = "FAIL"
 )
@@ -30,10 +32,12 @@ type Finding struct {
 type Demands struct {
 	// Strict makes a warning fail the check.
 	Strict bool
-	// Devices is the least number of working devices.
-	Devices int
+	// LeastDevices is the number of working devices that each library needs.
+	LeastDevices int
 	// Presets name the libraries whose variables are wanted.
 	Presets []string
+	// Pools, if any, are those whose adapters the libraries are to use.
+	Pools []string
 }
 
 // A Result is the outcome of a check, in its public JSON form.
@@ -41,7 +45,7 @@ type Result struct {
 	Passed   bool      `json:"passed"`
 	Verdict  string    `json:"verdict"`
 	Findings []Finding `json:"findings"`
-	// Devices are those that open.
+	// Devices are those that open. Only a granted one has its ports.
 	Devices   []Device          `json:"devices"`
 	Variables map[string]string `json:"variables,omitempty"`
 }
@@ -58,94 +62,80 @@ type Device struct {
 // NoGID is the GID index of a port that is not RoCE, or that has none in this pod.
 const NoGID = -1
 
-// A Port works if it is ACTIVE and, for RoCE, has a GID in this pod.
+// A Port works if it is ACTIVE and, on Ethernet, has an address that the pod can use.
 type Port struct {
 	Number   int     `json:"number"`
 	State    string  `json:"state"`
 	RateGbps float64 `json:"rateGbps"`
 	GIDIndex int     `json:"gidIndex"`
 	Working  bool    `json:"working"`
+}
 
-	port rdma.Port
+// An examination is one run of the check.
+type examination struct {
+	Pod
+	Demands
+	Result
+	grants []grant
+	// open are the devices that open, and ports those of their ports that were granted.
+	open  []rdma.Device
+	ports []*port
+	// rails holds, for each library, the ports that it will use.
+	rails [][]*port
 }
 
 // Examine checks the pod.
 func Examine(pod Pod, demands Demands) (Result, error) {
-	host, err := inventory.Scan(pod.Root, nil)
+	e := &examination{Pod: pod, Demands: demands, grants: grantsIn(pod.Env)}
+	e.Result = Result{Devices: []Device{}, Variables: map[string]string{}}
+	if err := e.checkPools(); err != nil {
+		return Result{}, err
+	}
+	host, err := inventory.ScanSome(pod.Root, func(d rdma.Device) bool { return e.mayUse(d.Name) && uverbsOf(d) != "" })
 	if err != nil {
 		return Result{}, err
 	}
-	open, findings := pod.openDevices(host.Devices)
-	r := Result{Findings: findings, Devices: []Device{}}
-	if len(open) == 0 {
-		r.add(noDevice(host))
-	} else {
-		r.addPorts(pod, open)
-		for _, message := range rdma.SlowerPorts(open) {
-			r.add(Finding{Warning, message})
-		}
-		r.add(pod.providers(open)...)
-		r.add(pod.connectionManager())
-		r.add(pod.sharp(open)...)
+	e.Findings = slices.Clone(pod.Remarks)
+	e.openDevices(host)
+	e.examinePorts()
+	working := e.chooseAdapters()
+	if len(e.open) > 0 {
+		e.connectionManager()
+		e.sharp()
+		e.image()
+		e.mtus()
+		e.gpuDirect()
 	}
-	r.add(pod.lockedMemory())
-	r.Variables, findings = pod.variables(demands.Presets, r.Devices)
-	r.add(findings...)
-	r.giveVerdict(demands)
-	return r, nil
+	e.lockedMemory()
+	e.giveVerdict(working)
+	return e.Result, nil
 }
 
-func (r *Result) add(findings ...Finding) { r.Findings = append(r.Findings, findings...) }
-
-func (r *Result) has(level Level) bool {
-	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Level == level })
-}
-
-func (r *Result) addPorts(pod Pod, open []rdma.Device) {
-	var findings []Finding
-	for _, d := range open {
-		device := Device{Name: d.Name, Granted: len(pod.Granted) == 0 || slices.Contains(pod.Granted, d.Name)}
-		for _, port := range d.Ports {
-			finding, gidIndex := pod.port(d, port)
-			working := finding.Level != Failure
-			device.Ports = append(device.Ports, Port{port.Number, string(port.State), port.RateGbps, gidIndex, working, port})
-			device.Working = device.Working || working
-			findings = append(findings, finding)
-		}
-		r.Devices = append(r.Devices, device)
-	}
-	// One port that works is enough: some are not meant to be cabled.
-	// It must be a granted one, unless none of those opens, as after a rename.
-	anyGranted := slices.ContainsFunc(r.Devices, func(d Device) bool { return d.Granted })
-	anyWorks := slices.ContainsFunc(r.Devices, func(d Device) bool { return d.Working && (d.Granted || !anyGranted) })
-	for _, finding := range findings {
-		if anyWorks && finding.Level == Failure {
-			finding.Level = Warning
-		}
-		r.add(finding)
+// say leaves out what has been said, as for another library.
+func (e *examination) say(level Level, text string) {
+	if f := (Finding{level, text}); !slices.Contains(e.Findings, f) {
+		e.Findings = append(e.Findings, f)
 	}
 }
 
-func (r *Result) giveVerdict(demands Demands) {
-	working := 0
-	for _, d := range r.Devices {
-		if d.Working && d.Granted {
-			working++
-		}
-	}
-	impossible := r.has(Failure)
-	if working < demands.Devices {
-		r.add(Finding{Failure, fmt.Sprintf("working devices: %d, expected: %d: see the warnings above, and what the container requests", working, demands.Devices)})
+func (e *examination) has(level Level) bool {
+	return slices.ContainsFunc(e.Findings, func(f Finding) bool { return f.Level == level })
+}
+
+func (e *examination) giveVerdict(working int) {
+	impossible := e.has(Failure)
+	if working < e.LeastDevices {
+		e.say(Failure, fmt.Sprintf("working devices: %d, expected: %d: see the warnings above, and what the container requests", working, e.LeastDevices))
 	}
 	switch {
 	case impossible:
-		r.Verdict = "RDMA cannot work here."
-	case working < demands.Devices:
-		r.Verdict = "RDMA has too few devices here."
-	case demands.Strict && r.has(Warning):
-		r.Verdict = "RDMA has warnings here, which --strict does not allow."
+		e.Verdict = "RDMA cannot work here."
+	case working < e.LeastDevices:
+		e.Verdict = "RDMA has too few devices here."
+	case e.Strict && e.has(Warning):
+		e.Verdict = "RDMA has warnings here, which --strict does not allow."
 	default:
-		r.Verdict = "RDMA can work here."
-		r.Passed = true
+		e.Verdict = "RDMA can work here."
+		e.Passed = true
 	}
 }

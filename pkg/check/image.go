@@ -1,12 +1,12 @@
 package check
 
 import (
-	"fmt"
+	"context"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"time"
 )
 
 // providers gives, for a PCI driver, the name of its provider in rdma-core.
@@ -17,34 +17,59 @@ var providers = map[string]string{
 
 var systemLibraries = []string{"/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib", "/usr/local/lib64", "/lib/*-linux-gnu", "/lib64"}
 
-// providers warns of each driver for which the image has no provider. An image
-// without libibverbs may bring its own in some other place, so it gets no warning.
-func (pod Pod) providers(devices []rdma.Device) []Finding {
-	if !pod.hasLibrary("libibverbs.so.1*") {
-		return nil
+const installProviders = "install ibverbs-providers on Debian and Ubuntu, or libibverbs on RHEL"
+
+// image tells whether the image's libibverbs can drive the adapters. It never fails the check, since a job may bring its own.
+func (e *examination) image() {
+	devices := membersOf(e.ports)
+	if output, ran := e.run("ibv_devices"); ran {
+		for _, m := range devices {
+			if !slices.Contains(strings.Fields(output), m.Device.Name) {
+				e.say(Warning, "the image's ibv_devices does not list "+m.Device.Name+", so its libibverbs has no provider for it, "+
+					"or one that does not fit this kernel: "+installProviders+", in a version that suits the node's driver")
+			}
+		}
+		return
 	}
-	var findings []Finding
-	var seen []string
-	for _, d := range devices {
-		provider := providers[d.PCI.Driver]
-		if strings.HasPrefix(d.Key, "rxe-") {
+	if !e.hasLibrary("libibverbs.so.1*") {
+		e.say(Note, "the image has no libibverbs in the usual places. Unless the job brings its own, NCCL and UCX will find no adapter: "+installProviders)
+		return
+	}
+	for _, m := range devices {
+		provider := providers[m.Device.PCI.Driver]
+		if strings.HasPrefix(m.Device.Key, "rxe-") {
 			provider = "rxe"
 		}
-		if provider == "" || slices.Contains(seen, provider) {
-			continue
-		}
-		seen = append(seen, provider)
-		if file := "lib" + provider + "-rdmav*.so"; !pod.hasLibrary(file) && !pod.hasLibrary("libibverbs/"+file) {
-			findings = append(findings, Finding{Warning, fmt.Sprintf("the image has libibverbs but not its %s provider, so programs will not find %s: "+
-				"install ibverbs-providers on Debian and Ubuntu, or libibverbs on RHEL", provider, d.Name)})
+		if file := "lib" + provider + "-rdmav*.so"; provider != "" && !e.hasLibrary(file) && !e.hasLibrary("libibverbs/"+file) {
+			e.say(Warning, "the image has libibverbs but not its "+provider+" provider, so programs will not find those adapters: "+installProviders)
 		}
 	}
-	return findings
 }
 
-func (pod Pod) hasLibrary(pattern string) bool {
-	return slices.ContainsFunc(slices.Concat(pod.LibraryPath, systemLibraries), func(dir string) bool {
-		found, _ := filepath.Glob(filepath.Join(pod.Root, dir, pattern))
+func (e *examination) hasLibrary(pattern string) bool {
+	return slices.ContainsFunc(slices.Concat(filepath.SplitList(e.Env["LD_LIBRARY_PATH"]), systemLibraries), func(dir string) bool {
+		found, _ := filepath.Glob(filepath.Join(e.Root, dir, pattern))
 		return len(found) > 0
 	})
+}
+
+// run returns the output of one of the image's programs, and whether it ran to its end.
+func (e *examination) run(program string) (output string, ran bool) {
+	const patience = 2 * time.Second
+	if e.Other {
+		return "", false // it would run with this container's libraries
+	}
+	for _, dir := range filepath.SplitList(e.Env["PATH"]) {
+		path, err := exec.LookPath(filepath.Join(e.Root, dir, program))
+		if err != nil || !filepath.IsAbs(dir) {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		command := exec.CommandContext(ctx, path)
+		command.WaitDelay = patience
+		text, _ := command.Output() // it fails if it finds no adapter
+		return string(text), command.ProcessState != nil && command.ProcessState.Exited()
+	}
+	return "", false
 }

@@ -2,54 +2,91 @@ package check
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-func (pod Pod) port(d rdma.Device, port rdma.Port) (finding Finding, gidIndex int) {
-	state := d.Name + " " + port.String()
-	if port.State != rdma.Active {
-		return Finding{Failure, state}, NoGID
-	}
-	if port.RateGbps > 0 {
-		state += fmt.Sprintf(" at %g Gb/s", port.RateGbps)
-	}
-	if key, limited := inventory.LimitedPKey(d, pod.Root, port); limited {
-		return Finding{Warning, state + ", but its first P_Key, " + key + ", has limited membership, so transfers between such ports fail: " +
-			"choose a full P_Key, as with NCCL_IB_PKEY or UCX_IB_PKEY, or change the subnet manager's partitions"}, NoGID
-	}
-	if !inventory.NeedsGID(d, pod.Root, port) {
-		return Finding{OK, state}, NoGID
-	}
-	// The table also lists the addresses of the host and of other pods.
-	gids := slices.DeleteFunc(inventory.GIDs(d, pod.Root, port.Number), func(g inventory.GID) bool {
-		return !slices.Contains(pod.Addresses[g.Netdev], g.Address)
-	})
-	if len(gids) == 0 {
-		return Finding{Failure, state + ", but has no usable GID: RoCE needs an interface of that adapter, with an address, in this pod: " +
-			"add a macvlan or ipvlan network on it, or use hostNetwork. If the pod has one, the port's GID table may be full"}, NoGID
-	}
-	best := slices.MaxFunc(gids, func(a, b inventory.GID) int { return rank(a) - rank(b) })
-	text := fmt.Sprintf("%s, with GID index %d: %s on %s, %s", state, best.Index, best.Address, best.Netdev, best.Type)
-	if isLinkLocal(best.Address) {
-		return Finding{Warning, text + ": that is link-local, so give " + best.Netdev + " an IP address"}, best.Index
-	}
-	return Finding{OK, text}, best.Index
+// A port is a granted port of a device that opens.
+type port struct {
+	rdma.Port
+	device rdma.Device
+	// sound tells that it can carry the pod's data. For RoCE it then has a GID.
+	sound bool
+	// gids is the table of a RoCE port, with the best entry for the pod first.
+	gids []gid
 }
 
-func isLinkLocal(address netip.Addr) bool { return address.Is6() && address.IsLinkLocalUnicast() }
+func (p *port) name() string { return fmt.Sprintf("%s port %d", p.device.Name, p.Number) }
 
-// rank prefers a routable address, then RoCE v2.
-func rank(g inventory.GID) int {
-	score := 0
-	if !isLinkLocal(g.Address) {
-		score += 2
+// borrows reports whether the port has only the GIDs of the node, or of other pods.
+func (p *port) borrows() bool { return len(p.gids) > 0 && !p.gids[0].own }
+
+// usable returns the ports that belong in a list. One that borrows a GID does only if all of them do.
+func usable(ports []*port) []*port {
+	sound := only(ports, func(p *port) bool { return p.sound })
+	if own := only(sound, func(p *port) bool { return !p.borrows() }); len(own) > 0 {
+		return own
 	}
-	if g.Type == "RoCE v2" {
-		score++
+	return sound
+}
+
+// examinePorts never fails the check, since some ports are not meant to be cabled.
+func (e *examination) examinePorts() {
+	var compared []rdma.Device
+	for _, d := range e.open {
+		device := Device{Name: d.Name, Granted: e.mayUse(d.Name), Ports: []Port{}}
+		if d.Kind == rdma.Management {
+			e.say(Note, d.Name+" is an NVSwitch management bridge, which leads to no fabric")
+		}
+		d.Ports = only(d.Ports, func(p rdma.Port) bool {
+			granted := len(e.grants) == 0 || slices.ContainsFunc(e.grants, func(g grant) bool { return g.has(d.Name, p.Number) })
+			return granted && d.Kind != rdma.Management
+		})
+		for _, facts := range d.Ports {
+			p := &port{Port: facts, device: d}
+			e.say(e.examinePort(p))
+			e.ports = append(e.ports, p)
+			public := Port{p.Number, string(p.State), p.RateGbps, NoGID, p.sound}
+			if len(p.gids) > 0 {
+				public.GIDIndex = p.gids[0].Index
+			}
+			device.Ports, device.Working = append(device.Ports, public), device.Working || p.sound
+		}
+		e.Devices, compared = append(e.Devices, device), append(compared, d)
 	}
-	return score
+	for _, message := range rdma.SlowerPorts(compared) {
+		e.say(Warning, message)
+	}
+}
+
+func (e *examination) examinePort(p *port) (Level, string) {
+	state := p.device.Name + " " + p.String()
+	if p.State != rdma.Active {
+		return Warning, state
+	}
+	if p.RateGbps > 0 {
+		state += fmt.Sprintf(" at %g Gb/s", p.RateGbps)
+	}
+	switch {
+	case p.LinkLayer != rdma.Ethernet:
+		p.sound = true
+		if key, limited := inventory.LimitedPKey(p.device, e.Root, p.Port); limited {
+			return Warning, state + ", but its first P_Key, " + key + ", has limited membership, so transfers between such ports fail: " +
+				"choose a full P_Key, by its index in NCCL_IB_PKEY or its value in UCX_IB_PKEY, or change the subnet manager's partitions"
+		}
+	case inventory.IsIWARP(p.device, e.Root):
+		if p.sound = len(p.device.Netdevs) > 0; !p.sound { // sysfs shows only the pod's own netdevs
+			return Warning, state + ", but iWARP needs the adapter's own interface in the pod: use hostNetwork"
+		}
+	case p.RawEthernet:
+		return Warning, state + ", but is raw Ethernet only, so RoCE cannot work on it"
+	default:
+		p.gids = e.gidsOf(p)
+		p.sound = len(p.gids) > 0
+		level, text := p.describeGID()
+		return level, state + text
+	}
+	return OK, state
 }

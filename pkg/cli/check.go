@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/check"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
@@ -17,6 +20,7 @@ import (
 type checker struct {
 	*app
 	demands check.Demands
+	presets []string
 	output  option
 }
 
@@ -24,7 +28,7 @@ func (c *checker) define() []cli.Flag {
 	return []cli.Flag{
 		toggle(&c.demands.Strict, "strict", "fail on warnings too"),
 		&cli.IntFlag{
-			Name: "expect-devices", Usage: "fail with fewer than `N` working devices", Destination: &c.demands.Devices, HideDefault: true,
+			Name: "expect-devices", Usage: "fail with fewer than `N` working devices", Destination: &c.demands.LeastDevices, HideDefault: true,
 			Validator: func(n int) error {
 				if n < 0 {
 					return errors.New("write a number from 0 up")
@@ -32,6 +36,8 @@ func (c *checker) define() []cli.Flag {
 				return nil
 			},
 		},
+		&cli.StringSliceFlag{Name: "preset", Usage: "the `LIST` of the job's libraries: " + strings.Join(config.PresetNames(), ","), Destination: &c.presets},
+		&cli.StringSliceFlag{Name: "pool", Usage: "give the libraries the adapters of this `LIST` of pools", Destination: &c.demands.Pools},
 		choice(&c.output, "output", "the form of the findings", "text", "json"),
 	}
 }
@@ -45,7 +51,17 @@ func (a *app) checkCommand() command {
 			if root := os.Getenv("HOST_ROOT"); root != "" && !command.IsSet("host-root") && isFolder(root+"/sys/class/infiniband") == nil {
 				c.hostRoot = root
 			}
-			result, err := c.examine()
+			if err := c.checkFlags(); err != nil {
+				return err
+			}
+			pod, err := check.Here(c.hostRoot)
+			if err == nil {
+				pod, err = pod.Target()
+			}
+			if err != nil {
+				return err
+			}
+			result, err := check.Examine(pod, c.demands)
 			if err != nil {
 				return err
 			}
@@ -54,15 +70,14 @@ func (a *app) checkCommand() command {
 	}}
 }
 
-func (c *checker) examine() (check.Result, error) {
-	if err := c.output.check(); err != nil {
-		return check.Result{}, err
+func (c *checker) checkFlags() error {
+	for _, name := range c.presets {
+		if name = strings.ToLower(strings.TrimSpace(name)); !slices.Contains(config.PresetNames(), name) {
+			return fmt.Errorf("--preset has %s: write %s", wording.Quote(name), strings.Join(config.PresetNames(), " or "))
+		}
+		c.demands.Presets = append(c.demands.Presets, config.Preset(name))
 	}
-	pod, err := check.Here(c.hostRoot)
-	if err != nil {
-		return check.Result{}, err
-	}
-	return check.Examine(pod, c.demands)
+	return c.output.check()
 }
 
 // print returns an error if the pod has failed the check.

@@ -8,53 +8,57 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v3"
 	"golang.org/x/sys/unix"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/check"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 func (a *app) execCommand() command {
 	c := &checker{app: a}
-	var presets []string
+	var warnOnly bool
 	return command{
 		uses: []string{"host-root"}, example: "--preset nccl --expect-devices 8 -- torchrun train.py", maxArgs: -1, inWorkload: true,
 		Command: &cli.Command{
 			Name: "exec", Usage: "as a job's entry point: check, set the libraries' variables, and become COMMAND", ArgsUsage: "-- COMMAND...",
 			StopOnNthArg: new(1), // what follows the command's name is the command's
-			Flags: append(c.define(), &cli.StringSliceFlag{
-				Name: "preset", Usage: "set the variables of this `LIST` of libraries: " + strings.Join(config.Presets(), ","), Destination: &presets,
-			}),
-			Action: func(_ context.Context, command *cli.Command) error { return c.exec(presets, command.Args().Slice()) },
+			Flags:        append(c.define(), toggle(&warnOnly, "warn-only", "start COMMAND whatever the check finds")),
+			Action:       func(_ context.Context, command *cli.Command) error { return c.exec(command.Args().Slice(), warnOnly) },
 		},
 	}
 }
 
 // exec returns only if it fails.
-func (c *checker) exec(presets, arguments []string) (err error) {
+func (c *checker) exec(arguments []string, warnOnly bool) error {
 	if len(arguments) == 0 {
 		return errors.New("there is no command: write exec [options] -- COMMAND")
-	}
-	for _, preset := range presets {
-		preset = strings.ToLower(strings.TrimSpace(preset))
-		if !slices.Contains(config.Presets(), preset) {
-			return fmt.Errorf("--preset has %s: write %s", wording.Quote(preset), strings.Join(config.Presets(), " or "))
-		}
-		c.demands.Presets = append(c.demands.Presets, preset)
+	} else if err := c.checkFlags(); err != nil {
+		return err
 	}
 	program, err := exec.LookPath(arguments[0])
 	if err != nil && !errors.Is(err, exec.ErrDot) { // a shell would honour "." in PATH too
 		return err
 	}
+	if err := c.prepare(); err != nil && !warnOnly {
+		return err
+	} else if err != nil && !errors.Is(err, errReported) {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	return fmt.Errorf("run %s: %w", program, syscall.Exec(program, arguments, os.Environ()))
+}
+
+// prepare gives this process the job's limit and variables, and prints the findings.
+func (c *checker) prepare() error {
 	if err := raiseLockedMemory(); err != nil {
 		return err
 	}
-	result, err := c.examine()
+	pod, err := check.Here(c.hostRoot)
+	if err != nil {
+		return err
+	}
+	result, err := check.Examine(pod, c.demands)
 	if err != nil {
 		return err
 	}
@@ -64,10 +68,7 @@ func (c *checker) exec(presets, arguments []string) (err error) {
 			return err
 		}
 	}
-	if err := c.print(os.Stderr, result); err != nil {
-		return err
-	}
-	return fmt.Errorf("run %s: %w", program, syscall.Exec(program, arguments, os.Environ()))
+	return c.print(os.Stderr, result)
 }
 
 func raiseLockedMemory() error {

@@ -84,6 +84,11 @@ func (p Pool) Variables() map[string]string {
 		variables[library.List] = library.Template
 	}
 	maps.Copy(variables, p.Env)
+	for preset, library := range Libraries {
+		if list := variables[library.List]; placeholder.MatchString(list) && !strings.HasPrefix(list, "^") { // that leaves them out
+			variables[CopyPrefix(preset)+p.EnvSuffix()] = list
+		}
+	}
 	variables[p.EnvName()] = DevicesPlaceholder
 	return variables
 }
@@ -100,9 +105,13 @@ func (p Pool) Mode() string {
 }
 
 // EnvName returns the variable that lists a container's devices from this pool.
-func (p Pool) EnvName() string {
-	return GrantPrefix + strings.ToUpper(toUnderscores.Replace(p.Resource()))
-}
+func (p Pool) EnvName() string { return GrantPrefix + p.EnvSuffix() }
+
+// EnvSuffix returns the pool's name in the variables that describe a grant.
+func (p Pool) EnvSuffix() string { return EnvSuffix(p.Resource()) }
+
+// EnvSuffix returns a resource, or the end of one, as it stands in the name of a variable.
+func EnvSuffix(resource string) string { return strings.ToUpper(toUnderscores.Replace(resource)) }
 
 var toUnderscores = strings.NewReplacer("/", "_", ".", "_", "-", "_")
 

@@ -78,6 +78,12 @@ func TestFilesAsPeopleTypeThemMeanTheSame(t *testing.T) {
 	}
 }
 
+func TestOtherNamesOfPresets(t *testing.T) {
+	if c, _ := parse(one(`"envPresets": ["rccl", "NIXL", "nccl"]`)); fmt.Sprint(c.Pools[0].EnvPresets) != "[nccl ucx]" {
+		t.Error("got", c.Pools[0].EnvPresets)
+	}
+}
+
 func TestRepeatedKeysMeanWhatTheyDoToEncodingJSON(t *testing.T) {
 	want, _ := parse(clean)
 	got, problems := parse(pools(`{"resourceName": "x", "resourceName": "ib", "rdmaHcaMax": 63, "rdmaHcaMax": null,
@@ -117,7 +123,7 @@ var mistakes = map[string]string{
 	one(`"a\nb": 1`):                                    `2:1: warning: pool "ib": the key "a\nb" is unknown: it is ignored`,
 	one(`"numaHints": "yes"`):                           `2:14: pool "ib": numaHints is "yes": write true or false`,
 	one(`"allocationMode": "each"`):                     `2:19: pool "ib": allocationMode is "each": write allDevices or perDevice`,
-	one(`"envPresets": ["mpi"]`):                        `2:16: pool "ib": envPresets is "mpi": write mooncake or nccl or nvshmem or ucx`,
+	one(`"envPresets": ["mpi"]`):                        `2:16: pool "ib": envPresets is "mpi": write mooncake or nccl or nixl or nvshmem or rccl or ucx`,
 	one(`"health": {"minRateGbps": "400G"}`):            `2:27: pool "ib": minRateGbps is "400G": write a number of Gb/s`,
 	one(`"health": {"maxFlaps": -1}`):                   `2:24: pool "ib": maxFlaps is "-1": write a whole number`,
 	one(`"env": {"A-B": "x"}`):                          `2:16: pool "ib": env's "A-B" cannot be a variable`,

@@ -40,7 +40,7 @@ func (r *report) pool(entry field) Pool {
 		p.PerDevice = r.choice(mode, "", "allDevices", "perDevice") == "perDevice"
 	}
 	for _, item := range f["envPresets"].items() {
-		if preset := r.choice(item, "", Presets()...); !slices.Contains(p.EnvPresets, preset) {
+		if preset := Preset(r.choice(item, "", PresetNames()...)); !slices.Contains(p.EnvPresets, preset) {
 			p.EnvPresets = append(p.EnvPresets, preset)
 		}
 	}

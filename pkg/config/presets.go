@@ -1,16 +1,27 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// GrantPrefix starts the variable that lists a container's devices from one pool.
-const GrantPrefix = "RDMA_DEVICES_"
+// A container learns its grant from variables that end in the name of a pool, such as RDMA_IB.
+const (
+	// GrantPrefix starts the one that lists the devices.
+	GrantPrefix = "RDMA_DEVICES_"
+	// PortsPrefix starts the one that lists the ports, which is set only if the devices have others too.
+	PortsPrefix = "RDMA_PORTS_"
+)
+
+// CopyPrefix starts the variable that repeats the pool's list for a library. It tells exec
+// that the pool is for that library, and that the job has not set the list itself.
+func CopyPrefix(preset string) string { return "RDMA_" + strings.ToUpper(preset) + "_LIST_" }
 
 // The placeholders of a template.
 const (
@@ -34,8 +45,22 @@ var Libraries = map[string]Library{
 	"mooncake": {"MC_TE_FILTERS", DevicesPlaceholder, "MC_GID_INDEX"},
 }
 
+// NCCLEntries is how many entries of its list NCCL reads.
+const NCCLEntries = 32
+
 // Presets returns the names of the presets, in order.
 func Presets() []string { return slices.Sorted(maps.Keys(Libraries)) }
+
+// otherNames are libraries that read the variables of another.
+var otherNames = map[string]string{"rccl": "nccl", "nixl": "ucx"}
+
+// PresetNames returns all that can be written for a preset, in order.
+func PresetNames() []string {
+	return slices.Sorted(slices.Values(slices.AppendSeq(Presets(), maps.Keys(otherNames))))
+}
+
+// Preset returns the preset behind one of [PresetNames].
+func Preset(name string) string { return cmp.Or(otherNames[name], name) }
 
 // placeholder matches a word in braces. Other braces, as in JSON, are plain text.
 var placeholder = regexp.MustCompile(`\{\s*[\w.-]+\s*\}`)

@@ -53,3 +53,17 @@ func TestAContainerWhoseAdapterWasSwappedDoesNotStart(t *testing.T) {
 		})
 	}
 }
+
+func TestAPoolThatMovesToDRAEndsTheCheckBeforeAStart(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 1).WithDRA()
+	r.WatchRegistry()
+	r.Configure(simnode.Entry("ib", 3, `"apis": ["devicePlugin", "dra"]`))
+	r.Start()
+	r.AwaitSlots("ib", 3, 3)
+	r.Configure(simnode.Entry("ib", 3, `"apis": ["dra"]`))
+	r.AwaitSlots("ib", 0, 0)
+	r.Await("new options", func() bool { return !r.Kubelet.State("rdma/ib").Guards })
+	r.Configure(simnode.Entry("ib", 3, `"apis": ["devicePlugin", "dra"]`))
+	r.Await("the old options", func() bool { return r.Kubelet.State("rdma/ib").Guards })
+}

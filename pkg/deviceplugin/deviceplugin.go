@@ -100,7 +100,8 @@ func (f *FrontEnd) apply(ctx context.Context, snapshot *pool.Snapshot, tasks *sy
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for resource, s := range f.servers {
-		if p := snapshot.Pool(resource); p != nil && isListed(p) {
+		// A pool that moves to DRA stays, with an empty list, so that kubelet learns its new options.
+		if p := snapshot.Pool(resource); p != nil && (isListed(p) || !p.Retired()) {
 			s.update(p)
 			continue
 		}

@@ -10,8 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
@@ -64,14 +66,20 @@ func newServer(o Options, p *pool.Pool, stop context.CancelFunc) *server {
 func (s *server) update(p *pool.Pool) {
 	old, _ := s.pool.Get()
 	s.pool.Set(p)
-	if old.Config.PerDevice != p.Config.PerDevice {
+	if !proto.Equal(optionsOf(old), optionsOf(p)) {
 		s.restarts.Notify() // kubelet reads the options only when it connects
 	}
 }
 
 func (s *server) options() *v1beta1.DevicePluginOptions {
 	p, _ := s.pool.Get()
-	return &v1beta1.DevicePluginOptions{PreStartRequired: true, GetPreferredAllocationAvailable: p.Config.PerDevice}
+	return optionsOf(p)
+}
+
+// optionsOf asks for no call before a start once the pool is only for DRA. kubelet would
+// refuse each container that gets the resource through a claim, since that has no slot.
+func optionsOf(p *pool.Pool) *v1beta1.DevicePluginOptions {
+	return &v1beta1.DevicePluginOptions{PreStartRequired: p.Config.Allows(config.DevicePlugin), GetPreferredAllocationAvailable: p.Config.PerDevice}
 }
 
 func (s *server) status() Status {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -143,14 +144,23 @@ func (f *FrontEnd) grantOf(snapshot *pool.Snapshot, result resourceapi.DeviceReq
 	return pool.Grant{}, fmt.Errorf("the pool %s is no longer configured for DRA on this node", result.Pool)
 }
 
-// partsOf returns the variables of each part. A request also lists its devices
-// under a name that no other can overwrite, from which exec learns all of a container's.
+// partsOf returns the variables of each part. A request also describes its grant
+// under names that no other can overwrite, from which exec learns all of a container's.
 func partsOf(id cdi.Claim, grants map[string][]pool.Grant) map[string]map[string]string {
+	prefixes := []string{config.GrantPrefix, config.PortsPrefix}
+	for _, preset := range config.Presets() {
+		prefixes = append(prefixes, config.CopyPrefix(preset))
+	}
 	parts := map[string]map[string]string{}
 	for part, list := range grants {
-		sum := pool.Merge(list...)
-		if parts[part] = sum.Env; part != wholeClaim {
-			sum.Env[config.GrantPrefix+"CLAIM_"+strings.ToUpper(string(id))+"_"+part] = pool.Expand(config.DevicesPlaceholder, sum.Members)
+		variables := pool.Merge(list...).Env
+		parts[part] = maps.Clone(variables)
+		for name, value := range variables {
+			for _, prefix := range prefixes {
+				if suffix, ok := strings.CutPrefix(name, prefix); ok && part != wholeClaim {
+					parts[part][prefix+"CLAIM_"+strings.ToUpper(string(id))+"_"+part+"_"+suffix] = value
+				}
+			}
 		}
 	}
 	return parts

@@ -36,9 +36,9 @@ func GIDs(d rdma.Device, root string, port int) []GID {
 	return gids
 }
 
-// NeedsGID reports whether a port is RoCE. iWARP also runs on Ethernet, but goes by TCP addresses.
-func NeedsGID(d rdma.Device, root string, port rdma.Port) bool {
-	return port.LinkLayer == rdma.Ethernet && newTree(root).label(d.Dir+"/node_type") != "RNIC"
+// IsIWARP reports whether a device's Ethernet ports are not RoCE, and go by TCP addresses.
+func IsIWARP(d rdma.Device, root string) bool {
+	return newTree(root).label(d.Dir+"/node_type") == "RNIC"
 }
 
 // LimitedPKey returns an InfiniBand port's first P_Key, which libraries use by

@@ -21,6 +21,15 @@ func Scan(root string, keys map[string]string) (rdma.Host, error) {
 	return newScanner(newTree(root), keys).once()
 }
 
+// ScanSome is [Scan] for a pod. It reads only the devices that it is told to, given their names
+// and files, so that another's stuck adapter cannot hold it up. The others stay Unidentified.
+// It does not look at other netdevs, of which the host's network can have thousands.
+func ScanSome(root string, wanted func(rdma.Device) bool) (rdma.Host, error) {
+	s := newScanner(newTree(root), nil)
+	s.wanted = wanted
+	return s.once()
+}
+
 // A slow device holds up news of the others for no longer than this.
 const (
 	usualPatience     = 30 * time.Millisecond
@@ -33,6 +42,8 @@ var errNoListing = errors.New("the folders of /sys/class and /dev/infiniband do 
 // source, and a Host is put together from what the sources have given so far.
 type scanner struct {
 	tree tree
+	// wanted is nil for all devices.
+	wanted func(rdma.Device) bool
 	// lateAnswer is notified when a read ends that nobody waits for any more.
 	lateAnswer wake.Signal
 
@@ -67,7 +78,15 @@ func (s *scanner) scan(ctx context.Context, patience time.Duration) {
 		patience = max(patience, newDevicePatience)
 	}
 	s.owed = nil
-	s.readDevices(ctx, l.entries, patience)
+	entries := l.entries
+	if s.wanted != nil {
+		entries = slices.DeleteFunc(slices.Clone(entries), func(e entry) bool {
+			d := e.unidentified()
+			d.Files = l.files.of(d)
+			return !s.wanted(d)
+		})
+	}
+	s.readDevices(ctx, entries, patience)
 }
 
 // catchUp reads the devices that the last scan had to leave out, if they are free now.
@@ -123,6 +142,9 @@ func (s *scanner) readDevices(ctx context.Context, entries []entry, patience tim
 		if jobs[i] == nil || !s.devices[e.dir].get().known {
 			s.owed = append(s.owed, e)
 		}
+	}
+	if s.wanted != nil {
+		return
 	}
 	jobs = s.netdevJobs(t)
 	s.owesNetdevs = slices.ContainsFunc(jobs, func(job func()) bool { return job == nil })

@@ -40,15 +40,15 @@ func (p *Pool) slotGrant(members []Member) Grant {
 // variable kubelet keeps one at random, and a library skips the adapters that it cannot open.
 func shareLists(pools []*Pool) {
 	type group struct {
-		variable             string
+		preset               string
 		infiniBand, ethernet bool
 	}
 	groups := map[group][]*Pool{}
 	for _, p := range pools {
 		layers := linkLayers(p.Members)
 		for _, preset := range p.Config.EnvPresets {
-			g := group{config.Libraries[preset].List, layers[rdma.InfiniBand], layers[rdma.Ethernet]}
-			if _, overridden := p.Config.Env[g.variable]; !overridden && len(p.Members) > 0 {
+			g := group{preset, layers[rdma.InfiniBand], layers[rdma.Ethernet]}
+			if _, overridden := p.Config.Env[config.Libraries[preset].List]; !overridden && len(p.Members) > 0 {
 				groups[g] = append(groups[g], p)
 			}
 		}
@@ -62,7 +62,8 @@ func shareLists(pools []*Pool) {
 			all = union(all, p.Members)
 		}
 		for _, p := range sharing {
-			p.peers[g.variable] = all
+			p.peers[config.Libraries[g.preset].List] = all
+			p.peers[config.CopyPrefix(g.preset)+p.Config.EnvSuffix()] = all
 		}
 	}
 }

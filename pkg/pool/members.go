@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
@@ -63,6 +64,9 @@ func (p *Pool) selectMembers(matcher selector.Matcher, before Memory, arrived ma
 		}
 		if p.Verdicts[i] = v; v.In {
 			p.Members = append(p.Members, Member{Device: d, Ports: match.Ports, Files: files(d, p.Config.DeviceFiles)})
+			if len(match.Ports) < len(d.Ports) {
+				p.variables[config.PortsPrefix+p.Config.EnvSuffix()] = config.PortsPlaceholder
+			}
 		}
 		if match.Warning != "" {
 			p.warn(match.Warning)
@@ -134,7 +138,7 @@ func (p *Pool) nameFault(name string) string {
 		return "is not valid UTF-8, which kubelet refuses"
 	case strings.Contains(name, ","):
 		return "has a comma, which would split it in a list"
-	case strings.Contains(name, ":") && len(p.variables) > 1:
+	case strings.Contains(name, ":") && len(p.Config.EnvPresets)+len(p.Config.Env) > 0:
 		return "has a colon, which libraries take for a port"
 	}
 	return ""

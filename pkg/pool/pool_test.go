@@ -299,6 +299,7 @@ func TestGrants(t *testing.T) {
 
 	got, err := s.Pools[0].Allocate([]string{"k10-1", "k2-0", "k10-0"})
 	want := map[string]string{"RDMA_DEVICES_RDMA_IB": "mlx5_2,mlx5_10", "NCCL_IB_HCA": "=mlx5_2:1,mlx5_10:1", "UCX_NET_DEVICES": "mlx5_2:1,mlx5_10:1,lo"}
+	want["RDMA_NCCL_LIST_RDMA_IB"], want["RDMA_UCX_LIST_RDMA_IB"] = want["NCCL_IB_HCA"], want["UCX_NET_DEVICES"]
 	if err != nil || !cmp.Equal(got.Env, want) || fmt.Sprint(got.Files) != "[rdma_cm uverbs2 uverbs10]" {
 		t.Errorf("perDevice: %v %v %v", got.Env, got.Files, err)
 	}
@@ -330,6 +331,7 @@ func TestPresetsAndEnvShareOneMechanism(t *testing.T) {
 	if diff := cmp.Diff(map[string]string{
 		"RDMA_DEVICES_RDMA_IB": "mlx5_0,mlx5_1", "NVSHMEM_HCA_LIST": "mlx5_0:1,mlx5_1:1", "MC_TE_FILTERS": "mlx5_0,mlx5_1",
 		"UCX_NET_DEVICES": "mlx5_0:1,mlx5_1:1,lo", "JSON": `{"a": "mlx5_0,mlx5_1"}`, "N": "3",
+		"RDMA_NVSHMEM_LIST_RDMA_IB": "mlx5_0:1,mlx5_1:1", "RDMA_MOONCAKE_LIST_RDMA_IB": "mlx5_0,mlx5_1", "RDMA_UCX_LIST_RDMA_IB": "mlx5_0:1,mlx5_1:1,lo",
 	}, got.Env); diff != "" {
 		t.Error(diff)
 	}
@@ -351,7 +353,7 @@ func TestWarnings(t *testing.T) {
 		{host(strings.Repeat("A", 32)), nccl, ""},
 		{host(strings.Repeat("A", 33)), nccl, "NCCL ignores all after the first 32"},
 		{with("AA", func(h *rdma.Host) { h.Devices[1].Ports[0].LinkLayer = rdma.Ethernet }), nccl, "mixes InfiniBand and Ethernet"},
-		{with("A", func(h *rdma.Host) { h.Devices[0].Ports[0].RawEthernet = true }), "", "raw Ethernet only"},
+		{with("A", func(h *rdma.Host) { h.Devices[0].Ports[0].RawEthernet = true }), `"selectors": {"rdmaDevices": "mlx5_0"}`, "raw Ethernet only"},
 		{rdma.Host{PlainNICs: []rdma.NIC{{Names: []string{"ens1", "bond0"}, Driver: "bnxt_en"}}}, `"selectors": {"ifNames": "bond0"}`, `bond0 has no RDMA device: load its RDMA driver with "modprobe bnxt_re"`},
 	} {
 		got := strings.Join(settle(Input{Config: parse(t, ib(c.config)), Host: c.host}).Pools[0].Warnings, "\n")

@@ -122,3 +122,23 @@ func TestPoolsOfOneLinkLayerShareAPresetsList(t *testing.T) {
 		}
 	}
 }
+
+func TestAGrantNamesItsPortsOnlyIfTheDeviceHasOthers(t *testing.T) {
+	h := host("A")
+	h.Devices[0].Ports = append(h.Devices[0].Ports, rdma.Port{Number: 2, LinkLayer: rdma.Ethernet, State: rdma.Active})
+	for keys, want := range map[string]string{"": "", `"selectors": {"linkTypes": "roce"}`: "mlx5_0:2"} {
+		if g, err := settle(Input{Config: parse(t, ib(keys)), Host: h}).Pools[0].Allocate([]string{"0"}); err != nil || g.Env["RDMA_PORTS_RDMA_IB"] != want {
+			t.Errorf("%s: got %v, %v", keys, g.Env, err)
+		}
+	}
+}
+
+func TestRawEthernetJoinsOnlyAPoolThatNamesIt(t *testing.T) {
+	h := host("AA")
+	h.Devices[1].Ports[0].RawEthernet = true
+	for keys, want := range map[string]int{"": 1, `"selectors": {"kinds": "pf"}`: 1, `"selectors": {"rdmaDevices": "mlx5_*"}`: 2} {
+		if members := settle(Input{Config: parse(t, ib(keys)), Host: h}).Pools[0].Members; len(members) != want {
+			t.Errorf("%s: got %d members", keys, len(members))
+		}
+	}
+}

@@ -49,12 +49,11 @@ func (p *Pool) findWarnings(matcher selector.Matcher, host rdma.Host) {
 
 // Warnings describes the ways in which the variables would break a job.
 func (g Grant) Warnings() []string {
-	const ncclEntries = 32 // MAX_IB_DEVS
 	var warnings []string
 	list := config.Libraries["nccl"].List
-	if n := strings.Count(g.Env[list], ",") + 1; n > ncclEntries {
+	if n := strings.Count(g.Env[list], ",") + 1; n > config.NCCLEntries {
 		warnings = append(warnings, fmt.Sprintf("%s has %d entries, and NCCL ignores all after the first %d: "+
-			"select fewer devices or ports, or set it to =%s with env", list, n, ncclEntries, config.DevicesPlaceholder))
+			"select fewer devices or ports, or set it to =%s with env", list, n, config.NCCLEntries, config.DevicesPlaceholder))
 	}
 	for _, preset := range config.Presets() {
 		name := config.Libraries[preset].List

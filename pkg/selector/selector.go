@@ -85,6 +85,10 @@ func (c compiled) wantsBridge(d rdma.Device) bool {
 // needsOptIn gives the reason to keep out a device that broad selectors would
 // catch by accident, or "".
 func (c compiled) needsOptIn(d rdma.Device) string {
+	onlyRaw := len(d.Ports) > 0 && !slices.ContainsFunc(d.Ports, func(p rdma.Port) bool { return !p.RawEthernet })
+	if onlyRaw && !c.has(RDMADevices) && !c.has(IfNames) && !c.has(PCIAddresses) {
+		return "it is raw Ethernet only, so RoCE cannot work on it, and it joins a pool only through rdmaDevices, ifNames or pciAddresses"
+	}
 	if c.has(Kinds) {
 		return ""
 	}

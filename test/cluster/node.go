@@ -127,6 +127,14 @@ func (n *Node) StopKubelet() error {
 	return err
 }
 
+// PauseKubelet stops kubelet from running, or lets it go on.
+func (n *Node) PauseKubelet(paused bool) error {
+	if paused {
+		return n.kubelet.Process.Signal(syscall.SIGSTOP)
+	}
+	return n.kubelet.Process.Signal(syscall.SIGCONT)
+}
+
 // RestartKubelet stops kubelet, and starts it again.
 func (n *Node) RestartKubelet() error {
 	if err := n.StopKubelet(); err != nil {

@@ -35,7 +35,7 @@ func mustRender(t *testing.T, values string, args ...string) string {
 // dryRun has the API server check each object whose kind it knows, and returns the manifests.
 func dryRun(t *testing.T, manifests string) string {
 	t.Helper()
-	foreign := regexp.MustCompile(`(?m)^apiVersion: \S+\.(com|cncf\.io)/`)
+	foreign := regexp.MustCompile(`(?m)^apiVersion: \S+\.(com|org|cncf\.io)/`)
 	var known []string
 	for object := range strings.SplitSeq(manifests, "\n---\n") {
 		tooNew := !node.AtLeast(30) && strings.Contains(object, "kind: ValidatingAdmissionPolicy") || !node.AtLeast(35) && strings.Contains(object, "image: {reference:")

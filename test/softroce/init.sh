@@ -9,11 +9,12 @@ if [ "$1" != tests ]; then
   mkdir /new
   mount -t tmpfs -o mode=755 root /new
   cd /new
-  mkdir -p usr lib/modules in out etc proc sys dev run tmp var/lib var/log
+  mkdir -p usr lib/modules in jobs out etc proc sys dev run tmp var/lib var/log
   options=trans=virtio,version=9p2000.L,msize=512000
   mount -t 9p -o $options,ro,cache=loose usr usr
   mount -t 9p -o $options,ro,cache=loose modules lib/modules
   mount -t 9p -o $options,ro,cache=loose in in
+  mount -t 9p -o $options,ro,cache=loose jobs jobs
   mount -t 9p -o $options out out
   ln -s usr/bin usr/sbin usr/lib64 .
   ln -s ../usr/lib/x86_64-linux-gnu lib/

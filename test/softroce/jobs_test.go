@@ -16,8 +16,7 @@ import (
 const pingPong = `hca=${NCCL_IB_HCA#=}; ibv_rc_pingpong -d ${hca%%:*} -g $NCCL_IB_GID_INDEX -n 20`
 
 // startJob starts a pod with both rails as the examples do: an init container
-// copies the binary, and exec is the entry point. It then adds the pod's
-// interfaces, as Multus would, with addresses that end in n.
+// copies the binary, and exec is the entry point. Its addresses end in n.
 func startJob(t *testing.T, name string, n, expectedDevices int, script string) staticPod {
 	t.Helper()
 	p := staticPod{name: name}
@@ -42,6 +41,13 @@ spec:
       volumeMounts: [{name: tools, mountPath: /rdma-tools}, {name: usr, mountPath: /usr}, {name: providers, mountPath: /etc/libibverbs.d}]
   volumes: [{name: tools, emptyDir: {}}, {name: usr, hostPath: {path: /usr}}, {name: providers, hostPath: {path: /etc/libibverbs.d}}]
 `, name, cluster.PluginImage, binary, cluster.BusyboxImage, expectedDevices, script))
+	addInterfaces(t, name, n, "0 1")
+	return p
+}
+
+// addInterfaces gives a pod an address that ends in n on each of the rails, as Multus would.
+func addInterfaces(t *testing.T, name string, n int, rails string) {
+	t.Helper()
 	var pid string
 	must(t, cluster.Eventually(func() (err error) {
 		pid, err = cluster.Run("", "pgrep", "--oldest", "--full", "wait-"+name+"$")
@@ -49,13 +55,12 @@ spec:
 	}))
 	// Soft-RoCE looks a pod's route up in the host's namespace, by the index of the pod's
 	// interface, even for a packet that stays on the adapter. An anchor has that index there.
-	shell(t, fmt.Sprintf(`for rail in 0 1; do
+	shell(t, fmt.Sprintf(`for rail in %[3]s; do
 		index=%[2]d$rail
 		ip link add net$rail index $index link eth$rail netns %[1]s type ipvlan mode l2
 		ip link add anchor$index index $index up type veth
 		nsenter --target %[1]s --net sh -ec "echo 1 >/proc/sys/net/ipv6/conf/net$rail/disable_ipv6; ip link set net$rail up; ip address add 10.9.$rail.%[2]d/24 dev net$rail"
-	done`, pid, n))
-	return p
+	done`, pid, n, rails))
 }
 
 func testJobsWithTwoRails(t *testing.T) {

@@ -97,7 +97,7 @@ func TestPodsOnARealKubelet(t *testing.T) {
 		{"rping-client", "until " + rping + " -c -v; do sleep 1; done", 1, true, "", []string{"ping data: rdma-ping-2", "status 0"}},
 		{"check-good", check, 1, true, "IPC_LOCK", []string{adapterIP + " on eth0", "status 0"}},
 		{"check-no-device", check, 0, true, "IPC_LOCK", []string{"FAIL no RDMA device opens", "status 1"}},
-		{"check-no-gid", check, 1, false, "IPC_LOCK", []string{"FAIL rxe0 port 1 is ACTIVE", "but has no usable GID", "ok locked memory", "status 1"}},
+		{"check-no-gid", check, 1, false, "IPC_LOCK", []string{"but has no GID of this pod", adapterIP + " on eth0", "ok locked memory", "status 0"}},
 		{"check-low-limit", "ulimit -l 64; " + check, 1, true, "", []string{"FAIL locked memory is limited to 64 KiB", "ok rxe0 port 1", "status 1"}},
 	}
 	staticPod{"rping-user", rping + " -s -p 7000", 1, true, "", nil}.start(t) // it waits for a client, with the device open
@@ -128,5 +128,6 @@ func TestPodsOnARealKubelet(t *testing.T) {
 
 	t.Run("jobs get both rails and their own GID index through exec", testJobsWithTwoRails)
 
+	t.Run("real libraries move data through exec", func(t *testing.T) { testRealLibraries(t, node) })
 	t.Run("two pods exchange data through one claimed device", func(t *testing.T) { testClaims(t, node) })
 }

@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"os"
 	"path"
 	"strconv"
@@ -213,4 +214,14 @@ func GPUNode(n int) []Adapter {
 		}
 	}
 	return adapters
+}
+
+// SetGID gives port 1 an address, as RoCE v1 at the index and as v2 at the next.
+func (h *Host) SetGID(device string, index int, address, netdev string) {
+	full := netip.AddrFrom16(netip.MustParseAddr(address).As16()).StringExpanded()
+	for i, kind := range []string{"IB/RoCE v1", "RoCE v2"} {
+		for dir, text := range map[string]string{"gids": full, "gid_attrs/types": kind, "gid_attrs/ndevs": netdev} {
+			h.Write(fmt.Sprint(h.Dir(device), "/ports/1/", dir, "/", index+i), text)
+		}
+	}
 }
