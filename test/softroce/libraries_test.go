@@ -110,21 +110,27 @@ func testRealLibraries(t *testing.T, node *cluster.Node) {
 	}
 	ipA, ipB := ipOf(a), ipOf(b)
 	// UCX says which GID it takes only in its debug log, which is long.
-	const ucxLog, ucxFacts = "UCX_LOG_LEVEL=debug", ` 2>&1 | grep -v ' DEBUG ' -e XX`
+	const ucxLog = "UCX_LOG_LEVEL=debug UCX_LOG_FILE=" + shared + "/%h.ucx"
+	expectRDMAInUCXLog := func(t *testing.T) {
+		t.Helper()
+		facts := shell(t, "cd "+shared+"; grep -h 'inter-node.*tag(\\|sgid_index' b-node.ucx | cut -d']' -f3- | sort -u; rm *.ucx")
+		expectIn(t, facts, "tag(rc_verbs/rxe0:1)", "dgid=::ffff:10.9.0.140", "sgid_index="+indexB+" ")
+	}
 
-	t.Run("NCCL leaves out the rail that has no GID", func(t *testing.T) {
+	t.Run("NCCL gets no rail without a GID, and keeps a sound list of the job's", func(t *testing.T) {
 		const job = "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,NET NCCL_SOCKET_IFNAME=eth0 " + binary + " exec --preset nccl -- nccl-send "
-		receiver, sender := a.start(t, job+"receive address"), b.start(t, job+"send address")
+		receiver, sender := a.start(t, "NCCL_IB_HCA=^rxe1 "+job+"receive address"), b.start(t, job+"send address")
 		expectIn(t, sender(), "rxe1 port 1 is ACTIVE", "has no GID of this pod", "the transport IB has 1 adapters", "[0]rxe0:1/RoCE", "GID "+indexB+" (", "moved 262144 bytes", "status 0")
-		expectIn(t, receiver(), "set NCCL_IB_GID_INDEX="+indexA, "moved 262144 bytes", "status 0")
+		expectIn(t, receiver(), "NCCL_IB_HCA set to ^rxe1", "set NCCL_IB_GID_INDEX="+indexA, "moved 262144 bytes", "status 0")
 	})
 
-	t.Run("UCX keeps the list that the job has set", func(t *testing.T) {
-		const job = ucxLog + " UCX_NET_DEVICES=rxe0:1 " + binary + " exec --preset nixl --pool rail0 -- ucx_perftest "
+	t.Run("UCX gets the job's list without the rail that has no GID", func(t *testing.T) {
+		const job = ucxLog + " UCX_NET_DEVICES=rxe0:1,rxe1:1 " + binary + " exec --preset nixl -- ucx_perftest "
 		server := a.start(t, job)
 		client := b.start(t, "until "+job+ipA+" -t tag_bw -s 65536 -n 10 -w 1 -f; do sleep 2; done")()
-		expectIn(t, client, "rc_verbs/rxe0:1", "status 0")
+		expectIn(t, client, "is narrowed", "set UCX_NET_DEVICES=rxe0:1,lo", "status 0")
 		expectIn(t, server(), "status 0")
+		expectRDMAInUCXLog(t)
 	})
 
 	t.Run("Open MPI starts its ranks through sshd, as in the example", func(t *testing.T) {
@@ -140,8 +146,9 @@ func testRealLibraries(t *testing.T, node *cluster.Node) {
 		c := example.Spec.MPIReplicaSpecs["Launcher"].Template.Spec.Containers[0]
 		// The operator would give the hosts. Open MPI takes UCX only for NVIDIA's adapters, unless it is told.
 		options := " --prefix " + prefix + " --host " + ipA + "," + ipB + " --mca pml_ucx_tls any --mca pml_ucx_devices any" +
-			" --mca coll basic,libnbc,self --mca btl self --mca mpi_yield_when_idle 1 -x " + ucxLog + " "
+			" --mca coll basic,libnbc,self --mca btl self --mca mpi_yield_when_idle 1 -x " + strings.Replace(ucxLog, " ", " -x ", 1) + " "
 		output := launcher.start(t, strings.Join(c.Command, " ")+options+strings.Replace(strings.Join(c.Args, " "), "your-program", "/rdma-tools/bin/mpi-swap", 1))()
 		expectIn(t, output, "rank 0 has its peer's data", "rank 1 has its peer's data", "status 0")
+		expectRDMAInUCXLog(t)
 	})
 }
