@@ -118,7 +118,7 @@ func picker(name, value string) func(gid) bool {
 	}
 	list, negated := strings.CutPrefix(value, "^")
 	var subnets []netip.Prefix
-	for _, entry := range strings.Split(list, ",") {
+	for entry := range strings.SplitSeq(list, ",") {
 		subnet, err := netip.ParsePrefix(entry)
 		if err != nil {
 			return nil

@@ -34,7 +34,7 @@ var (
 	built     string
 	buildOnce = sync.OnceValues(func() ([]byte, error) {
 		// These are the flags of "make build", so that both use the same compiled packages.
-		command := exec.Command("go", "build", "-trimpath", "-tags", "grpcnotrace,urfave_cli_no_template", "-ldflags", "-s -w", "-o", built, module+"cmd/...") //nolint:noctx // It runs to its end.
+		command := exec.Command("go", "build", "-trimpath", "-tags", "grpcnotrace,urfave_cli_no_template", "-ldflags", "-s -w", "-o", built, module+"cmd/...")
 		command.Env = append(os.Environ(), "CGO_ENABLED=0")
 		return command.CombinedOutput()
 	})
