@@ -42,7 +42,7 @@ spec:
             - name: NODE_NAME
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
-            # Each installation mounts its own folder for state, named after these two.
+            # Each installation has its own folder for state, named after these two.
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
@@ -50,7 +50,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: "metadata.labels['name']"}
             - name: STATE_DIR
-              value: /run/k8s-rdma-shared-dp
+              value: /run/k8s-rdma-shared-dp/$(POD_NAMESPACE)_$(INSTALLATION)
           # Each probe starts a process, which costs more than the idle plugin. So only
           # the one that an upgrade waits for is frequent. It never restarts the pod.
           startupProbe:
@@ -93,7 +93,7 @@ spec:
             - {name: empty, mountPath: /host/dev/pts, readOnly: true}
             - {name: dev-mqueue, mountPath: /host/dev/mqueue, readOnly: true}
             - {name: dev-hugepages, mountPath: /host/dev/hugepages, readOnly: true}
-            - {name: state, mountPath: /host/run/k8s-rdma-shared-dp, subPathExpr: $(POD_NAMESPACE)_$(INSTALLATION)}
+            - {name: state, mountPath: /host/run/k8s-rdma-shared-dp}
             - {name: device-plugins, mountPath: /host/var/lib/kubelet/device-plugins}
             - {name: plugins-registry, mountPath: /host/var/lib/kubelet/plugins_registry}
       volumes:

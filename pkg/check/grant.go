@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,8 +49,16 @@ func (g grant) has(device string, port int) bool {
 	return slices.Contains(g.devices, device) && (len(g.ports) == 0 || slices.Contains(g.ports, device+":"+strconv.Itoa(port)))
 }
 
-// is takes a pool's name with or without its prefix.
-func (g grant) is(name string) bool { return strings.HasSuffix("_"+g.pool, "_"+config.EnvSuffix(name)) }
+// claimPrefix stands before the pool in the variables of one request of a claim.
+var claimPrefix = regexp.MustCompile(`^CLAIM_[0-9A-F]{16}_\d+_`)
+
+// is takes a pool's resource, or for the prefix rdma also its name alone.
+func (g grant) is(name string) bool {
+	if !strings.Contains(name, "/") {
+		name = "rdma/" + name
+	}
+	return claimPrefix.ReplaceAllString(g.pool, "") == config.EnvSuffix(name)
+}
 
 // mayUse is true for every device of a process that knows of no grant, such as one that sshd has started.
 func (e *examination) mayUse(device string) bool {
@@ -59,7 +68,7 @@ func (e *examination) mayUse(device string) bool {
 func (e *examination) checkPools() error {
 	for _, name := range e.Pools {
 		if !slices.ContainsFunc(e.grants, func(g grant) bool { return g.is(name) }) {
-			return fmt.Errorf("--pool has %s, but no %s variable names that pool: request it, or leave --pool out", wording.Quote(name), config.GrantPrefix+"*")
+			return fmt.Errorf("--pool has %s, but no %s variable names that pool: request it, write its prefix, or leave --pool out", wording.Quote(name), config.GrantPrefix+"*")
 		}
 	}
 	return nil

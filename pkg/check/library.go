@@ -86,14 +86,3 @@ func (l list) selects(device string, port int) bool {
 		return (name == device || l.byPrefix && strings.HasPrefix(device, name)) && (number == "" || port == 0 || number == strconv.Itoa(port))
 	})
 }
-
-// names returns each name in the list once, in order.
-func (l list) names() []string {
-	var names []string
-	for _, entry := range l.entries {
-		name, _, _ := strings.Cut(entry, ":")
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}

@@ -2,6 +2,8 @@ package check
 
 import (
 	"fmt"
+	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -13,7 +15,13 @@ import (
 
 // chooseAdapters sets each library's variables. It returns the least number of working devices that one of them has.
 func (e *examination) chooseAdapters() (working int) {
-	if len(e.ports) == 0 { // the findings say why. A job may still work with the variables that it has
+	if len(e.ports) == 0 { // the findings say why. After a rename a job may still work, unless a list has the old name
+		for _, preset := range e.Presets {
+			variable := config.Libraries[preset].List
+			if text := e.settingsOf(preset)[variable]; text != "" && len(e.open) > 0 && len(e.straysOf(libraries[preset].parse(text))) == 0 {
+				e.say(Failure, variable+"="+text+" selects no device that opens: recreate the pod")
+			}
+		}
 		return 0
 	}
 	presets := e.Presets
@@ -57,7 +65,7 @@ func (e *examination) chooseList(preset string, settings map[string]string, mean
 	switch {
 	case preset == "nvshmem" && text == "" && settings["NVSHMEM_HCA_PE_MAPPING"] != "": // a list would override that
 		return meant
-	case text == "" || e.isFromPool(preset, text, selected):
+	case text == "" || e.isFromPool(preset, text):
 		kept = meant
 	case len(kept) == 0:
 		e.say(Warning, fmt.Sprintf("%s=%s selects no granted port that works, so it is replaced", variable, text))
@@ -89,21 +97,29 @@ func (e *examination) straysOf(l list) (names []string) {
 	return names
 }
 
-// isFromPool also takes a list that names just the adapters of one pool, as a plugin that kept no copy gave it.
-func (e *examination) isFromPool(preset, text string, selected []*port) bool {
-	own := libraries[preset].parse(text)
-	netdevs := e.netdevsIn(preset, own)
-	names := only(own.names(), func(name string) bool { return !slices.Contains(netdevs, name) })
+// isFromPool also takes the very text that a preset gives for one of the library's pools, since an earlier plugin kept no copy.
+func (e *examination) isFromPool(preset, text string) bool {
+	meant := e.portsFor(preset)
 	return slices.ContainsFunc(e.grants, func(g grant) bool {
-		return g.lists[preset] == text || !own.negated && slices.Equal(names, slices.Sorted(slices.Values(g.devices))) && slices.Equal(selected, e.portsOf(g))
+		ports := e.portsOf(g)
+		given := pool.Expand(config.Libraries[preset].Template, membersOf(ports))
+		isMeant := len(e.Pools) > 0 || len(only(ports, func(p *port) bool { return slices.Contains(meant, p) })) > 0
+		return g.lists[preset] == text || isMeant && strings.TrimSuffix(given, ",lo") == strings.TrimSuffix(text, ",lo")
 	})
 }
 
-// netdevsIn returns the entries of a list that are for TCP, such as lo.
+// netdevsIn returns the interfaces for TCP that a list selects, such as lo.
 func (e *examination) netdevsIn(preset string, l list) []string {
+	switch {
+	case !libraries[preset].takesNetdevs:
+		return nil
+	case l.negated:
+		return only(slices.Sorted(maps.Keys(e.Interfaces)), func(name string) bool {
+			return l.selects(name, 0) && slices.ContainsFunc(e.Interfaces[name].Addresses, netip.Addr.IsGlobalUnicast)
+		})
+	}
 	return only(l.entries, func(entry string) bool {
-		isAdapter := strings.Contains(entry, ":") || slices.ContainsFunc(e.open, func(d rdma.Device) bool { return d.Name == entry })
-		return libraries[preset].takesNetdevs && !l.negated && !isAdapter
+		return !strings.Contains(entry, ":") && !slices.ContainsFunc(e.open, func(d rdma.Device) bool { return d.Name == entry })
 	})
 }
 

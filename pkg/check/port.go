@@ -41,7 +41,7 @@ func (e *examination) examinePorts() {
 			e.say(Note, d.Name+" is an NVSwitch management bridge, which leads to no fabric")
 		}
 		d.Ports = only(d.Ports, func(p rdma.Port) bool {
-			granted := len(e.grants) == 0 || slices.ContainsFunc(e.grants, func(g grant) bool { return g.has(d.Name, p.Number) })
+			granted := len(e.grants) == 0 && d.Kind != rdma.Accelerator || slices.ContainsFunc(e.grants, func(g grant) bool { return g.has(d.Name, p.Number) })
 			return granted && d.Kind != rdma.Management
 		})
 		for _, facts := range d.Ports {
@@ -55,6 +55,11 @@ func (e *examination) examinePorts() {
 			device.Ports, device.Working = append(device.Ports, public), device.Working || p.sound
 		}
 		e.Devices, compared = append(e.Devices, device), append(compared, d)
+	}
+	for _, p := range e.ports {
+		if link := p.device.PCIe; link.Limits(p.RateGbps) {
+			e.say(Warning, fmt.Sprintf("%s runs at %s, and carries %g of %g Gb/s: this is a fault of the node", p.device.Name, link, p.device.Carries(p.Port), p.RateGbps))
+		}
 	}
 	for _, message := range rdma.SlowerPorts(compared) {
 		e.say(Warning, message)

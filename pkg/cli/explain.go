@@ -19,6 +19,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -136,8 +137,10 @@ func (e *explainer) build(c *config.Config) *pool.Snapshot {
 }
 
 func (e *explainer) showReport(status config.Status) error {
-	answer := report.Explain(e.build(status.InForce.Config))
-	answer.ConfigHash = status.InForce.Hash()
+	snapshot := e.build(status.InForce.Config)
+	answer := report.Explain(snapshot)
+	answer.ConfigHash, answer.Node = status.InForce.Hash(), e.nodeName
+	e.addSlotsInUse(answer.Pools, snapshot)
 	for _, refusal := range status.Refusals {
 		answer.Warnings = append(answer.Warnings, "the config file is refused, so this shows the last good config: "+refusal)
 	}
@@ -150,6 +153,22 @@ func (e *explainer) showReport(status config.Status) error {
 	}
 	_, err := fmt.Print(answer.Text())
 	return err
+}
+
+// addSlotsInUse asks kubelet. Without that API it goes by the checkpoint, which keeps a pod that has ended until the next one comes.
+func (e *explainer) addSlotsInUse(pools []report.Pool, snapshot *pool.Snapshot) {
+	_, inUse, exact := metrics.NewFinder(e.hostRoot, kubelet.PathsOf(e.hostRoot, e.kubeletRoot)).Holders(snapshot)
+	if !exact {
+		inUse = map[string]int{}
+		for resource, held := range kubelet.Held(e.holdings) {
+			inUse[resource] = len(slices.Compact(held))
+		}
+	}
+	for i, p := range pools {
+		if slices.Contains(p.APIs, config.DevicePlugin) && (exact || e.holdings != nil) {
+			pools[i].SlotsInUse, pools[i].AtMost = new(inUse[p.Resource]), !exact
+		}
+	}
 }
 
 func (e *explainer) showDiff(before, after *config.Config) error {

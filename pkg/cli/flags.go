@@ -37,7 +37,7 @@ func (f *flags) define() []cli.Flag {
 		text(&f.probeSocket, "probe-socket", "", "serve the same on a Unix socket at this `PATH`, for the probe command", nil),
 		text(&f.nodeName, "node-name", "", "this node's `NAME`, for the API server", nil),
 		text(&f.kubeconfig, "kubeconfig", "", "a kubeconfig `FILE`, for the API server outside a pod", nil),
-		toggle(&f.reportToNode, "report-to-node", "keep the Node condition RDMAHealthy, and record Events"),
+		toggle(&f.reportToNode, "report-to-node", "keep the Node conditions RDMAHealthy and RDMAConfigOK, and record Events"),
 		choice(&f.logLevel, "log-level", "the least level to log", "info", "debug", "warn", "error"),
 		choice(&f.logFormat, "log-format", "the form of log lines", "text", "json"),
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
 
 func (a *app) validateCommand() command {
@@ -29,31 +30,34 @@ func (a *app) validateCommand() command {
 			case manifests != "" && command.Args().Present():
 				return errors.New("give a config or --manifest, but not both")
 			case manifests != "":
-				return validateManifests(pathOf(manifests), strict)
+				return a.validateManifests(pathOf(manifests), strict)
 			}
 			v, err := load(a.source(command))
 			if err != nil {
 				return err
 			}
-			return verdict(v, strict)
+			return a.verdict(v, strict)
 		},
 	}}
 }
 
-func validateManifests(path string, strict bool) error {
+func (a *app) validateManifests(path string, strict bool) error {
 	versions, err := configsIn(path)
 	for _, v := range versions {
 		printProblems(daemon.Source{}, v)
-		if failure := verdict(v, strict); err == nil {
+		if failure := a.verdict(v, strict); err == nil {
 			err = failure
 		}
 	}
 	return err
 }
 
-func verdict(v config.Version, strict bool) error {
+func (a *app) verdict(v config.Version, strict bool) error {
 	if len(v.Faults()) > 0 || strict && len(v.Problems) > 0 {
 		return errReported
+	}
+	if problem := pool.UnusedDRA(v.Config); a.DRA != nil && problem.Cause != "" {
+		return errors.New(problem.Message)
 	}
 	resources := v.Config.Resources()
 	if len(resources) == 0 {

@@ -110,7 +110,7 @@ func (p Pool) EnvName() string { return GrantPrefix + p.EnvSuffix() }
 // EnvSuffix returns the pool's name in the variables that describe a grant.
 func (p Pool) EnvSuffix() string { return EnvSuffix(p.Resource()) }
 
-// EnvSuffix returns a resource, or the end of one, as it stands in the name of a variable.
+// EnvSuffix returns a resource as it stands in the name of a variable.
 func EnvSuffix(resource string) string { return strings.ToUpper(toUnderscores.Replace(resource)) }
 
 var toUnderscores = strings.NewReplacer("/", "_", ".", "_", "-", "_")

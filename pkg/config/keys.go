@@ -85,6 +85,8 @@ func (r *report) object(f field, s section) map[string]field {
 		case m.key == "$schema":
 		case key == "":
 			r.unknownKey(at, m, s)
+		case repeated && f.key == "exclude":
+			r.fault(at, fmt.Sprintf("exclude has %s twice: put all of the values into one list", key))
 		case repeated:
 			r.warn(at, fmt.Sprintf("%s is given twice, and the later one counts: keep one", key))
 			fields[key] = earlier.overlaid(m)

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -31,7 +32,7 @@ func (d *daemon) loop(ctx context.Context) {
 		case <-d.stale:
 		case <-deadline:
 		case <-hungUp:
-			d.state.Memory = d.state.Memory.WithoutLost()
+			d.state.Memory = d.state.Memory.Accepting(d.host)
 			d.watcher.Rescan()
 			for _, f := range d.frontEnds {
 				f.Restart()
@@ -52,7 +53,7 @@ func (d *daemon) refresh(ctx context.Context, scan *inventory.Result) <-chan tim
 	d.snapshot, d.state.Memory = s.Snapshot, s.Snapshot.Memory
 
 	// The state is saved before anyone can see the snapshot, so that explain never lags behind.
-	if s.role == active && in.ScanError == nil && d.state.Config != nil {
+	if s.role == active && in.ScanError == nil && (d.state.Embedded || s.Config.Fallback().Config != nil) {
 		s.SaveError = d.store.write(d.state, in.Config.Resources())
 	}
 	d.journal.Set(append(s.Entries(prev), s.role.entry(s.blockers))...)
@@ -161,13 +162,14 @@ func (d *daemon) nextDeadline(s *status) <-chan time.Time {
 	return time.After(time.Until(slices.MinFunc(times, time.Time.Compare)))
 }
 
-// planFor polls only the ports that a pool has, and their rate only where a rule needs it.
+// planFor polls only the ports that a pool has, and their rate and counter only where a rule needs it.
 func planFor(snapshot *pool.Snapshot, c *config.Config) inventory.Plan {
-	plan := inventory.Plan{Poll: map[string]bool{}, RescanInterval: c.RescanInterval}
+	plan := inventory.Plan{Poll: map[string]inventory.Reads{}, RescanInterval: c.RescanInterval}
 	for _, p := range snapshot.Pools {
-		needsRate := p.Config.Health != nil && p.Config.Health.MinRateGbps > 0
+		rule := cmp.Or(p.Config.Health, &config.Health{})
 		for _, m := range p.Members {
-			plan.Poll[m.Device.Key] = plan.Poll[m.Device.Key] || needsRate
+			other := plan.Poll[m.Device.Key]
+			plan.Poll[m.Device.Key] = inventory.Reads{Rate: other.Rate || rule.MinRateGbps > 0, Downs: other.Downs || rule.LimitsFlaps}
 		}
 	}
 	return plan

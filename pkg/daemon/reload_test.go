@@ -77,7 +77,7 @@ func TestBadFileKeepsTheLastGoodConfig(t *testing.T) {
 		"numaHints is":      func() { r.Configure(simnode.Entry("ib", 9, ""), simnode.Entry("new", 1, `"numaHints": 2`)) },
 		"the file is empty": func() { r.Write(r.ConfigFile, "") },
 		"good config\" cause=\"" + r.Options.Config.Path + ":3:": func() { r.Configure(tooLong, simnode.Entry("ib", 9, ""), tooLong) }, // the same fault once more
-		"no such file": func() { r.Delete(r.ConfigFile) },
+		"there is no /": func() { r.Delete(r.ConfigFile) },
 	} {
 		spoil()
 		r.AwaitLog(cause)

@@ -7,20 +7,20 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig/simnode"
 )
 
-// conditionOf returns "status reason: message".
-func conditionOf(r *simnode.Daemon) (text string) {
-	r.API.With(func(o *apiserver.Objects) {
-		for _, c := range o.Conditions {
-			text = fmt.Sprintf("%s %s: %s", c.Status, c.Reason, c.Message)
-		}
-	})
-	return text
+// conditionOf returns RDMAConfigOK if that is False, and otherwise RDMAHealthy.
+func conditionOf(r *simnode.Daemon) string {
+	if config := r.API.Condition(report.ConfigOK); strings.HasPrefix(config, "False") {
+		return config
+	}
+	return r.API.Condition(report.Healthy)
 }
 
 // awaitReport takes the start of the condition, and the reasons of all Events so far.
@@ -60,6 +60,11 @@ func TestNodeConditionAndEventsFollowTheNode(t *testing.T) {
 	awaitReport(r, "True", "LinkDown", "LinkDownResolved")
 	r.Write(r.ConfigFile, "{")
 	awaitReport(r, "False ConfigRefused", "LinkDown", "LinkDownResolved", "ConfigRefused")
+	if healthy := r.API.Condition(report.Healthy); !strings.HasPrefix(healthy, "True") {
+		t.Error("after a typo RDMAHealthy is", healthy)
+	}
+	r.Stop()
+	awaitReport(r, "Unknown PluginStopped", "LinkDown", "LinkDownResolved", "ConfigRefused")
 }
 
 func TestAPoolForAnAPIThatTheBinaryLacksIsAProblem(t *testing.T) {
@@ -82,4 +87,26 @@ func TestADRABinaryWithNoPoolForDRAIsNotReady(t *testing.T) {
 	r.AwaitReadiness(`add "apis": ["dra"]`)
 	r.AwaitSlots("ib", 1, 1)
 	r.AwaitDevices()
+}
+
+func TestAPodHearsOfItsOwnAdapterAlone(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 2)
+	r.Options.ReportToNode = true
+	r.Configure(simnode.Entry("ib", 1, `"allocationMode": "perDevice"`))
+	r.Start()
+	r.AwaitSlots("ib", 2, 2)
+	for _, pod := range []string{"suffers", "unharmed"} {
+		_, err := r.Kubelet.Admit(pod, "rdma/ib", 1)
+		rig.Must(t, err)
+	}
+	r.SetPCIe("mlx5_0", "32.0 GT/s PCIe", 4)
+	r.MakeFile("event")
+	awaitReport(r, "False PCIeLinkSlow: mlx5_0 runs at PCIe x4 of x16", "PCIeLinkSlow", "PCIeLinkSlow")
+	r.API.With(func(o *apiserver.Objects) {
+		const want = "mlx5_0 runs at PCIe x4 of x16, and carries 126 of 400 Gb/s. This is a fault of the node."
+		if e := o.Events[1]; string(e.InvolvedObject.UID) != fakekubelet.PodUID("suffers") || e.Message != want {
+			t.Errorf("got %+v", e)
+		}
+	})
 }

@@ -79,6 +79,8 @@ func (s Source) Read() (name string, data []byte, err error) {
 			return config.Embedded, []byte(configs.Default), nil
 		}
 		return "", nil, s.missing(entries)
+	} else if errors.Is(err, fs.ErrNotExist) && !s.Patient {
+		return "", nil, s.missing(nil)
 	} else if err != nil {
 		return "", nil, fmt.Errorf("read the config: %w", err)
 	}

@@ -24,7 +24,7 @@ type State struct {
 	// Config is the text of the config in force, and Embedded tells that it is the embedded default.
 	Config   []byte `json:"config"`
 	Embedded bool   `json:"embedded,omitempty"`
-	// BootID is that of the boot to which all but the config belongs.
+	// BootID is that of the boot to which all but the config and the counts of adapters belongs.
 	BootID string `json:"bootID,omitempty"`
 	// Keys are those of the last scan.
 	Keys   map[string]string `json:"keys,omitempty"`

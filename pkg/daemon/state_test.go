@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
@@ -51,7 +53,8 @@ const withoutStorage = `"exclude": {"ifNames": "ib1"}, "deviceFiles": "uverbs"`
 func TestTypoIsRefusedAndStaysRefusedAfterAReboot(t *testing.T) {
 	good := simnode.Entry("ib", 3, withoutStorage)
 	for mistake, correct := range map[string]string{
-		"exlude": "exclude", "ifName": "ifNames", "pciAdresses": "ifNames", "rdmaHcaMaxx": "rdmaHcaMax", `"ib", "vendors": "mlnx"}`: `"ib"}`,
+		"exlude": "exclude", "ifName": "ifNames", "pciAdresses": "ifNames", "rdmaHcaMaxx": "rdmaHcaMax", `"resourcePrefix": "Rdma", "resourceName"`: `"resourceName"`,
+		`"ib", "vendors": "mlnx"}`: `"ib"}`,
 	} {
 		t.Run(correct, func(t *testing.T) {
 			r := newWithState(t, 2)
@@ -131,7 +134,7 @@ func TestWithNoStateFolderALostAdapterIsRememberedUntilAReboot(t *testing.T) {
 	rig.Must(t, os.WriteFile(path, fmt.Appendf(nil, `{"version": 1, "checksum": %d, "state": %s}`, crc32.ChecksumIEEE(state), state), 0o644))
 	r.Write(r.ConfigFile, "{")
 	restart(r)
-	r.AwaitSlots("ib", 3, 3)
+	r.AwaitLog("the card 0000:14:00.0 (15b3:1021) is on the PCI bus") // and no longer "lost"
 	r.ExpectLogged("cannot read the saved state", 0)
 }
 
@@ -144,8 +147,10 @@ func TestTwoInstallationsWithTheSameFlagsKeepTheirOwnConfigs(t *testing.T) {
 	before := awaitKept(first, 1)
 	first.Configure(simnode.Entry("ib", 3, ""), simnode.Entry("more", 1, ""))
 	first.Await("the new folder alone", func() bool { return awaitKept(first, 1)[0] != before[0] })
-	second.Configure(simnode.Entry("other", 5, ""))
+	second.Write(second.ConfigFile, "{")
 	second.Start()
+	second.AwaitReadiness("no pool is offered")
+	second.Configure(simnode.Entry("other", 5, ""))
 	awaitKept(second, 2)
 
 	first.Stop()
@@ -253,4 +258,77 @@ func TestHangupBeforeTheFirstScanIsNotLost(t *testing.T) {
 	r.HangUp()
 	release()
 	r.AwaitSlots("ib", 3, 3)
+}
+
+func TestAnAdapterThatDidNotComeBackFromARebootIsMissed(t *testing.T) {
+	r := newWithState(t, 2)
+	r.Options.ReportToNode = true
+	r.Configure(simnode.Entry("ib", 3, `"health": {"minActiveDevices": "all"}`))
+	r.Start()
+	r.AwaitSlots("ib", 3, 3)
+	awaitKept(r, 1)
+	r.Stop()
+	r.Remove("mlx5_1")
+	r.Delete("/sys/bus/pci/devices/0000:14:00.0")
+	r.Delete("/run")
+	restart(r)
+	r.AwaitSlots("ib", 0, 3)
+	r.AwaitLog("rdma/ib lacks 1 of the adapters that it had before the reboot")
+	r.HangUp()
+	r.AwaitSlots("ib", 3, 3)
+}
+
+func TestAnInterfaceThatWasRenamedIsNoLongerExcluded(t *testing.T) {
+	r := newWithState(t, 2)
+	r.Configure(simnode.Entry("ib", 3, withoutStorage))
+	r.Start()
+	r.AwaitGrant("mlx5_0 uverbs0")
+	dir := r.NetdevDir("ib1")
+	rig.Must(t, os.Rename(r.Path(dir), r.Path(filepath.Dir(dir)+"/ibp20s0")))
+	r.MakeFile("event")
+	r.AwaitGrant("mlx5_0,mlx5_1 uverbs0 uverbs1")
+}
+
+func TestTheCounterOfLinkDownsIsReadOnlyForMaxFlaps(t *testing.T) {
+	r := newWithState(t, 2)
+	count := func(n string) {
+		r.Write(r.Dir("mlx5_0")+"/ports/1/counters/link_downed", n)
+	}
+	count("40")
+	r.Write(r.Dir("mlx5_1")+"/ports/1/counters/link_downed", "0")
+	defer r.Hang(r.Dir("mlx5_1") + "/ports/1/counters/link_downed")() // a read would make the adapter not answer
+	r.Configure(`{"resourceName": "ib", "rdmaHcaMax": 1, "devices": "ib0", "health": {"maxFlaps": 2}}`, `{"resourceName": "b", "rdmaHcaMax": 1, "devices": "ib1"}`)
+	r.Start()
+	r.Await("the first count", func() bool {
+		state, _ := os.ReadFile(r.Path(stateFile))
+		return bytes.Contains(state, []byte(`"downs":40`))
+	})
+	r.AwaitSlots("ib", 1, 1)
+	count("43")
+	r.AwaitSlots("ib", 0, 1)
+	r.ExpectLogged("mlx5_1 does not answer", 0)
+}
+
+func TestAFailedWriteLeavesNoOlderConfig(t *testing.T) {
+	r := newWithState(t, 1)
+	r.Configure(simnode.Entry("ib", 3, ""))
+	r.Start()
+	r.AwaitSlots("ib", 3, 3)
+	// Nothing can be made in a folder whose path is this long, and a file that is there can still be removed.
+	r.Stop()
+	long := "/run/long"
+	for room := unix.PathMax - len(r.Path(long+"/state.json")) - 2; room > 0; room -= min(room, 200) {
+		long += "/" + strings.Repeat("d", min(room, 200)-1)
+	}
+	r.Mkdir(filepath.Dir(long))
+	rig.Must(t, os.Rename(r.Path("/run/state"), r.Path(long)))
+	r.Options.StateDir = long
+	r.Configure(simnode.Entry("ib", 2, ""))
+	restart(r)
+	r.AwaitLog("cannot save the state")
+	awaitKept(r, 2)
+
+	r.Write(r.ConfigFile, "{")
+	restart(r)
+	r.AwaitSlots("ib", 2, 2)
 }

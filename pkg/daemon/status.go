@@ -2,11 +2,9 @@ package daemon
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
@@ -35,9 +33,9 @@ func (d *daemon) current(s *status) report.State {
 }
 
 func (d *daemon) startReporters(ctx context.Context) {
+	finder := metrics.NewFinder(d.HostRoot, d.kubelet.Paths)
 	endpoints := &metrics.Endpoints{
-		Version: d.Version, State: d.metricsState, Ping: d.ping, Log: d.Log,
-		Kubelet: d.kubelet.Paths, CgroupDir: filepath.Join(d.HostRoot, "/sys/fs/cgroup"), CDIDir: cdi.Dir(d.HostRoot),
+		Version: d.Version, State: d.metricsState, Ping: d.ping, Log: d.Log, Finder: finder,
 	}
 	for network, address := range map[string]string{"tcp": d.HTTPAddress, "unix": d.ProbeSocket} {
 		if address != "" {
@@ -45,7 +43,7 @@ func (d *daemon) startReporters(ctx context.Context) {
 		}
 	}
 	if d.ReportToNode {
-		d.tasks.Go(func() { d.node.Report(ctx, d.Log, d.health) })
+		d.tasks.Go(func() { d.node.Report(ctx, d.Log, reportSource{d, finder}) })
 	}
 }
 
@@ -64,12 +62,28 @@ func (d *daemon) metricsState() *metrics.State {
 	return state
 }
 
-func (d *daemon) health() (*report.Health, <-chan struct{}) {
-	s, changed := d.published.Get()
+type reportSource struct {
+	*daemon
+	finder *metrics.Finder
+}
+
+func (r reportSource) Health() (*report.Health, <-chan struct{}) {
+	s, changed := r.published.Get()
 	if s == nil || s.role != active {
 		return nil, changed
 	}
-	return new(d.current(s).Health()), changed
+	return new(r.current(s).Health()), changed
+}
+
+func (r reportSource) Holders() ([]report.Holder, bool) {
+	s, _ := r.published.Get()
+	holders, _, ok := r.finder.Holders(s.Snapshot)
+	return holders, ok
+}
+
+func (r reportSource) Alone() bool {
+	s, _ := r.published.Get()
+	return !r.peers(wanted(s.Snapshot)).Other
 }
 
 func (d *daemon) ping(ctx context.Context) error {

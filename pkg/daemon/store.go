@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -70,11 +71,7 @@ func hash(texts ...string) string {
 // An error tells that some state could not be read. The other results are of use all the same.
 func (s *Store) Start(source Source) (State, config.Status, error) {
 	name, data, failure := source.Read()
-	var named []string
-	if c, _ := config.Parse(name, data); c != nil {
-		named = c.Resources()
-	}
-	state, err := s.read(named)
+	state, err := s.read(config.ParseVersion(name, data))
 	if state.BootID != "" && state.BootID != s.bootID { // a state without one is in a folder that a reboot clears
 		state = state.lasting()
 	}
@@ -87,11 +84,12 @@ func (s *Store) Start(source Source) (State, config.Status, error) {
 	return state, status, err
 }
 
-// lasting returns what outlives a reboot. Nothing about a device does, since a cloud VM can get new PCI addresses.
-func (s State) lasting() State { return State{Config: s.Config, Embedded: s.Embedded} }
+// lasting returns what outlives a reboot.
+func (s State) lasting() State {
+	return State{Config: s.Config, Embedded: s.Embedded, Memory: s.Memory.AfterReboot()}
+}
 
-// read takes the newest folder whose config has one of the resources that the file names. If the file names none, any will do.
-func (s *Store) read(named []string) (State, error) {
+func (s *Store) read(file config.Version) (State, error) {
 	var kept State
 	var failure error
 	for _, folder := range newestFirst(s.hidden) {
@@ -100,8 +98,7 @@ func (s *Store) read(named []string) (State, error) {
 			failure = cmp.Or(failure, err)
 			state, _ = readState(filepath.Join(folder, keptFile))
 		}
-		shares := slices.ContainsFunc(state.inForce().Served().Resources(), func(r string) bool { return slices.Contains(named, r) })
-		if state.Config != nil && (shares || len(named) == 0) {
+		if state.Config != nil && s.owns(folder, state, file) {
 			kept, s.folder = state, folder
 			break
 		}
@@ -114,6 +111,14 @@ func (s *Store) read(named []string) (State, error) {
 		state = kept
 	}
 	return state, cmp.Or(err, failure)
+}
+
+// owns reports whether a folder is this installation's. Without a state folder that is so if its config
+// has a resource of the file. A faulty file may have lost its names, and takes any that no instance uses.
+func (s *Store) owns(folder string, state State, file config.Version) bool {
+	named := config.Status{InForce: file}.Served().Resources()
+	shares := slices.ContainsFunc(state.inForce().Served().Resources(), func(r string) bool { return slices.Contains(named, r) })
+	return s.stateDir != "" || shares || len(file.Faults()) > 0 && !hostfs.Locked(filepath.Join(folder, stateFile))
 }
 
 func newestFirst(dir string) []string {
@@ -137,9 +142,24 @@ func (s *Store) statePath(folder string) string {
 // write saves the state of a config with these resources. Only the loop calls it.
 func (s *Store) write(state State, resources []string) error {
 	folder := filepath.Join(s.hidden, hash(resources...))
+	earlier := cmp.Or(s.file.Path, s.statePath(folder))
 	moveTo(&s.file, s.statePath(folder))
-	err := state.writeTo(&s.file)
+	err := replace(&s.file, state, earlier)
 	s.kept.Set(keptState{folder, state.lasting()})
+	return err
+}
+
+// replace writes a state. If it cannot, as on a full disk, an older config at the
+// earlier path must not come back at a restart. Removing that may also make room.
+func replace(file *hostfs.File, state State, earlier string) error {
+	err := state.writeTo(file)
+	if err == nil {
+		return nil
+	}
+	if old, _ := readState(earlier); old.Config != nil && !bytes.Equal(old.Config, state.Config) && os.Remove(earlier) == nil {
+		file.Close()
+		return state.writeTo(file)
+	}
 	return err
 }
 
@@ -179,8 +199,9 @@ func (s *Store) sync(kept keptState, file *hostfs.File) error {
 	if kept.folder == "" {
 		return nil
 	}
+	s.folder = cmp.Or(s.folder, kept.folder)
 	moveTo(file, filepath.Join(kept.folder, keptFile))
-	if err := kept.writeTo(file); err != nil || s.folder == kept.folder {
+	if err := replace(file, kept.State, filepath.Join(s.folder, keptFile)); err != nil || s.folder == kept.folder {
 		return err
 	}
 	earlier := s.folder

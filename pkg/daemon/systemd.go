@@ -4,14 +4,18 @@ import (
 	"context"
 	"io"
 	"net"
+	"slices"
 	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
 
 // notifySystemd lets kubelet's unit start, once the sockets that it will look for are there.
 func (d *daemon) notifySystemd(ctx context.Context) {
 	const interval = 10 * time.Millisecond
+	isUnnamed := func(p pool.Problem) bool { return p.Cause == pool.Unnamed } // kubelet would fail the pods of that adapter
 	for {
-		if s, _ := d.published.Get(); s != nil && d.devicePlugin.Listening(s.Snapshot) {
+		if s, _ := d.published.Get(); s != nil && d.devicePlugin.Listening(s.Snapshot) && !slices.ContainsFunc(s.Problems(), isUnnamed) {
 			break
 		}
 		select {

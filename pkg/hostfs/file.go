@@ -124,8 +124,8 @@ func (f *File) Close() {
 	}
 }
 
-// locked reports whether a running instance has written the file at path.
-func locked(path string) bool {
+// Locked reports whether a running instance has written the file at path.
+func Locked(path string) bool {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return false
@@ -140,7 +140,7 @@ func RemoveDrafts(dir, prefix string) {
 	entries, _ := os.ReadDir(dir) // an absent folder has no drafts
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if strings.HasPrefix(entry.Name(), prefix) && strings.HasSuffix(path, draftSuffix) && !locked(path) {
+		if strings.HasPrefix(entry.Name(), prefix) && strings.HasSuffix(path, draftSuffix) && !Locked(path) {
 			_ = os.Remove(path)
 		}
 	}

@@ -35,6 +35,11 @@ func (t tree) identify(e entry, vpds *memo[vpd], progress func(rdma.Device)) rdm
 		d.Ports = slices.Clone(d.Ports) // the next steps change them
 		t.addNetdevs(&d, e.parent)
 	}
+	for i, n := range d.Netdevs {
+		if n.Role == rdma.Own && n.LinkLayer == rdma.Ethernet {
+			d.Netdevs[i].Bond = t.membership(n)
+		}
+	}
 	d.Netdevs = t.withUppers(d.Netdevs)
 	for i := range d.Ports {
 		t.completePort(d, &d.Ports[i])

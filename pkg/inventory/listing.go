@@ -18,6 +18,7 @@ type listing struct {
 	summary
 	entries []entry
 	files   fileIndex
+	cards   []rdma.Card
 }
 
 // A summary is the part of a listing that changes without an event, and is cheap to poll.

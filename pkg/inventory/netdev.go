@@ -98,6 +98,17 @@ func (t tree) lagPartners(device, function string, own rdma.Netdev) []rdma.Netde
 	return partners
 }
 
+// membership is zero unless the netdev is in a bond. These files need no lock, and no firmware.
+func (t tree) membership(n rdma.Netdev) rdma.Membership {
+	status := t.text(n.Dir + "/bonding_slave/mii_status")
+	if status == "" {
+		return rdma.Membership{}
+	}
+	bond := t.target(n.Dir + "/master")
+	mode, _, _ := strings.Cut(t.text(bond+"/bonding/mode"), " ")
+	return rdma.Membership{Name: path.Base(bond), Down: status == "down", Shares: mode != "active-backup" && mode != "broadcast"}
+}
+
 // withUppers appends what is stacked on the netdevs, at any height.
 func (t tree) withUppers(netdevs []rdma.Netdev) []rdma.Netdev {
 	for i := 0; i < len(netdevs); i++ {

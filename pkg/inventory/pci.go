@@ -68,7 +68,60 @@ func (t tree) addPCI(d *rdma.Device, parent string) {
 	} else if pf := t.target(dir + "/physfn"); pf != "" {
 		d.Kind = rdma.VF
 		d.PFNames = t.uplinkNames(pf)
+	} else if strings.HasPrefix(t.text(dir+"/class"), acceleratorClass) {
+		d.Kind = rdma.Accelerator
+	} else if width := t.number(dir+"/current_link_width", 0); width > 0 && width <= widestLink {
+		d.PCIe = rdma.PCIeLink{
+			Width: width, MaxWidth: t.number(dir+"/max_link_width", 0),
+			Speed: parseRate(t.text(dir + "/current_link_speed")), MaxSpeed: parseRate(t.text(dir + "/max_link_speed")),
+		}
 	}
+}
+
+const (
+	networkClass     = "0x02"
+	acceleratorClass = "0x12"
+	widestLink       = 32
+)
+
+// cardLayers is keyed by a PCI class.
+var cardLayers = map[string]rdma.LinkLayer{"0x020000": rdma.Ethernet, "0x020700": rdma.InfiniBand}
+
+// givenAway matches the drivers that hand a function to a VM or to DPDK.
+var givenAway = regexp.MustCompile(`vfio|uio|stub|pciback`)
+
+// bareCards looks for network cards on the bus that have no RDMA device. A server has
+// hundreds of other functions, so it remembers which of them are of no interest.
+func (t tree) bareCards(entries []entry, isCard *memo[bool]) (cards []rdma.Card) {
+	const busDir = "/sys/bus/pci/devices"
+	working := map[string]bool{}
+	for _, e := range entries {
+		working[cardOf(path.Base(functionOf(e.parent)))] = true
+	}
+	quiet := t.unrecorded()
+	addresses := quiet.list(busDir, "")
+	isCard.forget(func(address string) bool {
+		_, found := slices.BinarySearchFunc(addresses, address, rdma.CompareNames)
+		return !found
+	})
+	for _, address := range addresses {
+		link := busDir + "/" + address
+		if working[cardOf(address)] || !isCard.get(address, func() (is, keep bool) {
+			class := quiet.text(link + "/class")
+			return strings.HasPrefix(class, networkClass) && !quiet.exists(link+"/physfn"), class != ""
+		}) {
+			continue
+		}
+		dir := t.folder(link)
+		card := rdma.Card{
+			PCI: t.pciFunction(dir), NUMANode: max(t.number(dir+"/numa_node", -1), -1),
+			LinkLayer: cardLayers[t.text(dir+"/class")], HasNetdev: len(t.list(dir+"/net", "")) > 0,
+		}
+		if dir != "" && !givenAway.MatchString(card.PCI.Driver) {
+			cards = append(cards, card)
+		}
+	}
+	return cards
 }
 
 func (t tree) pciFunction(dir string) rdma.PCI {

@@ -100,17 +100,20 @@ func setOwnPort(d *rdma.Device, number int) {
 // withLinks returns the device with the present state of its ports. Each file
 // read here asks the firmware, so it reads as few as it can: the rate only when
 // asked to or when the port has come up, and phys_state only for a change.
-func (t tree) withLinks(d rdma.Device, rate bool) rdma.Device {
+func (t tree) withLinks(d rdma.Device, reads Reads) rdma.Device {
 	d.Ports = slices.Clone(d.Ports)
 	for i, last := range d.Ports {
 		p, dir := &d.Ports[i], portDir(d, last.Number)
+		if p.Downs, p.Counted = 0, reads.Downs; p.Counted { // first, so that it is never ahead of the state
+			p.Downs = min(t.number(dir+"/counters/link_downed", rdma.NoCount), rdma.NoCount)
+		}
 		p.State = cmp.Or(rdma.State(t.label(dir+"/state")), rdma.Unknown)
 		changed := p.State != last.State
 		switch {
 		case p.State != rdma.Active && changed:
 			p.PhysState = t.label(dir + "/phys_state")
 			p.RateGbps = 0
-		case p.State == rdma.Active && (changed || rate):
+		case p.State == rdma.Active && (changed || reads.Rate):
 			p.PhysState = "LinkUp"
 			p.RateGbps = parseRate(t.text(dir + "/rate"))
 		}
@@ -118,7 +121,7 @@ func (t tree) withLinks(d rdma.Device, rate bool) rdma.Device {
 	return d
 }
 
-// parseRate reads "400 Gb/sec (4X NDR)".
+// parseRate reads the number in "400 Gb/sec (4X NDR)" or "32.0 GT/s PCIe".
 func parseRate(text string) float64 {
 	number, _, _ := strings.Cut(text, " ")
 	if rate, err := strconv.ParseFloat(number, 64); err == nil && rate > 0 && rate < 1e9 {

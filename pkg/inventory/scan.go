@@ -57,6 +57,7 @@ type scanner struct {
 	owesNetdevs bool
 	loose       source[looseNetdevs]
 	altNames    source[map[int][]string]
+	isCard      memo[bool]
 	vpds        memo[vpd]
 	keys        keyring
 }
@@ -69,7 +70,7 @@ func newScanner(t tree, keys map[string]string) *scanner {
 // or for longer if the device is new, since there is no earlier answer to use.
 func (s *scanner) scan(ctx context.Context, patience time.Duration) {
 	// No firmware can hold the listing up, and nothing can be said without it.
-	runJobs(ctx, []func(){s.listing.read(func(_ listing, set func(listing)) { set(s.tree.listing()) })}, readDeadline, s.lateAnswer)
+	runJobs(ctx, []func(){s.listing.read(func(_ listing, set func(listing)) { set(s.list()) })}, readDeadline, s.lateAnswer)
 	l := s.listing.get().value
 	if l.err != nil {
 		return
@@ -87,6 +88,14 @@ func (s *scanner) scan(ctx context.Context, patience time.Duration) {
 		})
 	}
 	s.readDevices(ctx, entries, patience)
+}
+
+func (s *scanner) list() listing {
+	l := s.tree.listing()
+	if l.err == nil && s.wanted == nil {
+		l.cards = s.tree.bareCards(l.entries, &s.isCard)
+	}
+	return l
 }
 
 // catchUp reads the devices that the last scan had to leave out, if they are free now.
@@ -134,7 +143,7 @@ func (s *scanner) readDevices(ctx context.Context, entries []entry, patience tim
 					set(partial)
 				}
 			})
-			set(t.withLinks(d, true))
+			set(t.withLinks(d, Reads{Rate: true, Downs: len(last.Ports) > 0 && last.Ports[0].Counted}))
 		})
 	}
 	runJobs(ctx, jobs, patience, s.lateAnswer)
@@ -185,8 +194,8 @@ func (s *scanner) poll(ctx context.Context, host rdma.Host, plan Plan, patience 
 	})}
 	for _, d := range host.Devices {
 		device := s.devices[d.Dir]
-		if rate, pooled := plan.Poll[d.Key]; device != nil && !d.Unidentified && (pooled || d.Unanswered) {
-			jobs = append(jobs, device.read(func(last rdma.Device, set func(rdma.Device)) { set(s.tree.withLinks(last, rate)) }))
+		if reads, pooled := plan.Poll[d.Key]; device != nil && !d.Unidentified && (pooled || d.Unanswered) {
+			jobs = append(jobs, device.read(func(last rdma.Device, set func(rdma.Device)) { set(s.tree.withLinks(last, reads)) }))
 		}
 	}
 	runJobs(ctx, jobs, patience, s.lateAnswer)
@@ -210,7 +219,7 @@ func (s *scanner) host() (host rdma.Host, deadline time.Time, err error) {
 		return rdma.Host{}, time.Time{}, fmt.Errorf("scan for RDMA devices: %w", l.err)
 	}
 	loose, altNames := s.loose.get().value, s.altNames.get().value
-	host = rdma.Host{Exclusive: l.exclusive, AltNamesUnknown: !s.altNames.get().known}
+	host = rdma.Host{Exclusive: l.exclusive, BareCards: l.cards, AltNamesUnknown: !s.altNames.get().known}
 	known := map[string]bool{}
 	for _, e := range l.entries {
 		var r reading[rdma.Device]

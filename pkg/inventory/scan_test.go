@@ -2,18 +2,22 @@ package inventory_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
-	. "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	. "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host" //nolint:revive // The table of hosts reads better without the prefix.
 )
 
 const pf, pf2 = "0000:3b:00.0", "0000:3b:00.1"
@@ -332,5 +336,57 @@ func TestScanOutlastsAnyStuckFileOfADevice(t *testing.T) {
 				t.Errorf("got %+v", devices)
 			}
 		})
+	}
+}
+
+// A false alarm takes capacity from sound nodes, and can drain them.
+func TestNoShapeOfHostRaisesAnAlarm(t *testing.T) {
+	var pools []string
+	for i, selectors := range []string{`"vendors": ["15b3", "8086", "14e4"]`, `"linkTypes": "ib"`, `"linkTypes": "roce"`, `"deviceIDs": "1021"`} {
+		pools = append(pools, fmt.Sprintf(`{"resourceName": "p%d", "rdmaHcaMax": 1, "selectors": {%s}}`, i, selectors))
+	}
+	c, _ := config.Parse("test", []byte(`{"configList": [`+strings.Join(pools, ",")+"]}"))
+	for name, shape := range shapes {
+		h := New(t.TempDir())
+		shape.build(h)
+		h.Add(Adapter{PCI: "0000:f0:00.0", ID: "8086:1521", Driver: "igb", Ports: RoCE("mgmt")}, Adapter{PCI: "0000:f1:00.0", Driver: "vfio-pci"})
+		host, err := inventory.Scan(h.Root, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, p := range pool.Settle(pool.Input{Config: c, Host: host, APIs: map[config.API]string{config.DevicePlugin: ""}}).Pools {
+			alarms := slices.DeleteFunc(p.Troubles, func(t pool.Trouble) bool { return t.Cause == pool.Down || t.Cause == pool.Withheld })
+			if isSound := name != "no RDMA modules" && !strings.HasPrefix(name, "litter"); isSound && len(alarms)+len(p.Notices) > 0 {
+				t.Errorf("%s: %s has %v %v", name, p.Config.Name, alarms, p.Notices)
+			}
+		}
+	}
+}
+
+func TestASnapshotKeepsWhatShowsADegradedNode(t *testing.T) {
+	h := New(t.TempDir())
+	h.Add(Adapter{Name: "mlx5_bond_0", PCI: pf, Ports: RoCE("p0")}, Adapter{PCI: pf2, Ports: RoCE("p1")},
+		Adapter{PCI: "0000:69:00.0"}, Adapter{Name: "hlib_0", PCI: "0000:b0:00.0"})
+	h.Write("/sys/devices/pci0000:b0/0000:b0:00.0/class", "0x120000")
+	h.Bond("bond0", "p0", "p1")
+	h.SetBondLink("p1", "down")
+	h.SetPCIe("mlx5_bond_0", "8.0 GT/s PCIe", 8)
+
+	var archive bytes.Buffer
+	_, err := inventory.Archive(&archive, h.Root)
+	root := t.TempDir()
+	unpack := exec.CommandContext(t.Context(), "tar", "-xC", root)
+	unpack.Stdin = &archive
+	if err = errors.Join(err, unpack.Run()); err != nil {
+		t.Fatal(err)
+	}
+	host, err := inventory.Scan(root, nil)
+	if err != nil || len(host.BareCards) != 1 {
+		t.Fatal(host, err)
+	}
+	d := host.Devices[1]
+	got := fmt.Sprintf("%s %s %s %v", host.BareCards[0].PCI.Address, host.Devices[0].Kind, d.PCIe, d.BondLinks(d.Ports[0])[1].Bond)
+	if want := "0000:69:00.0 accelerator PCIe x8 of x16 at 8 of 32 GT/s {bond0 true true}"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -38,12 +38,14 @@ type Watcher struct {
 
 // A Plan tells a Watcher what to read when no event comes.
 type Plan struct {
-	// Poll holds the keys of the devices whose ports to poll. The value tells
-	// whether to poll the rate too.
-	Poll map[string]bool
+	// Poll holds the keys of the devices whose ports to poll.
+	Poll map[string]Reads
 	// RescanInterval is 0 to scan on events only.
 	RescanInterval time.Duration
 }
+
+// Reads tell what to read beside the state of a port. Each costs a command to the firmware.
+type Reads struct{ Rate, Downs bool }
 
 // Start tells a Watcher how to begin.
 type Start struct {

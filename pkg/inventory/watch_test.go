@@ -148,7 +148,7 @@ func TestPollSeesWhatHasNoEvent(t *testing.T) {
 	h := fakehost.New(t.TempDir())
 	h.Add(fakehost.GPUNode(3)...)
 	s := newScanner(newTree(h.Root), nil)
-	plan := Plan{Poll: map[string]bool{"0000:13:00.0": false, "0000:1b:00.0": true}}
+	plan := Plan{Poll: map[string]Reads{"0000:13:00.0": {}, "0000:1b:00.0": {Rate: true}}}
 	for _, step := range []struct {
 		name   string
 		change func()

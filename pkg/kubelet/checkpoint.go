@@ -46,7 +46,7 @@ func (h Holding) Is(resource string, ids []string) bool {
 }
 
 // Holdings reads kubelet's device checkpoint, which is there even while kubelet
-// is not. It can still list a pod that has been deleted.
+// is not. It can still list a pod that has been deleted. Without a checkpoint the list is nil.
 func (p Paths) Holdings() ([]Holding, error) {
 	var holdings []Holding
 	for _, dir := range p.PluginDirs {
@@ -68,6 +68,7 @@ func (p Paths) Holdings() ([]Holding, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read kubelet's checkpoint in %s: %w", dir, err)
 		}
+		holdings = append([]Holding{}, holdings...)
 		for _, entry := range checkpoint.Data.PodDeviceEntries {
 			holdings = append(holdings, Holding{entry.PodUID, entry.ContainerName, entry.ResourceName, entry.DeviceIDs, entry.AllocResp})
 		}

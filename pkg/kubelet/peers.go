@@ -97,13 +97,14 @@ func (k *Kubelet) Run(ctx context.Context) {
 // survey publishes a fresh view.
 func (k *Kubelet) survey(ctx context.Context) {
 	before, _ := k.view.Get()
-	v := View{StartedAt: before.StartedAt, PeerGoneAt: map[Service]time.Time{}, peers: map[Service]Peers{}}
+	v := View{PeerGoneAt: map[Service]time.Time{}, peers: map[Service]Peers{}}
 	maps.Copy(v.PeerGoneAt, before.PeerGoneAt)
 	for _, dir := range k.PluginDirs {
 		if info, err := os.Stat(Socket(dir)); err == nil && info.ModTime().After(v.StartedAt) {
 			v.StartedAt = info.ModTime()
 		}
 	}
+	v.StartedAt = cmp.Or(v.StartedAt, before.StartedAt)
 	k.noteSightings()
 	answering := k.probePeers(ctx)
 	for id, p := range k.peers {

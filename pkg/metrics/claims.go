@@ -7,6 +7,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
 // A share is one of our devices in a claim.
@@ -19,7 +20,7 @@ type share struct {
 }
 
 // readClaims also counts the claimed devices of each resource.
-func readClaims(pods []*podresources.PodResources, cdiDir string) (holders []holder, claimed map[string]int) {
+func readClaims(pods []*podresources.PodResources, cdiDir string) (holders []report.Holder, claimed map[string]int) {
 	claimed = map[string]int{}
 	counted := map[string]bool{}
 	for _, pod := range pods {
@@ -30,7 +31,7 @@ func readClaims(pods []*podresources.PodResources, cdiDir string) (holders []hol
 					claimed[s.resource]++
 				}
 				for _, name := range s.adapters {
-					holders = append(holders, holder{s.resource, name, pod.GetNamespace(), pod.GetName(), container.GetName(), s.podUIDs[pod.GetName()]})
+					holders = append(holders, holderOf(s.resource, name, pod, container, s.podUIDs[pod.GetName()]))
 				}
 			}
 		}

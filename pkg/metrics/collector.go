@@ -3,7 +3,6 @@
 package metrics
 
 import (
-	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -51,7 +50,7 @@ var (
 	containerDevice  = describe("container_device_info", "A device that a container holds. Always 1.", "resource", "device", "namespace", "pod", "container")
 
 	configInfo    = describe("config_info", "The config in force, by the start of its SHA-256. Always 1.", "hash")
-	nodeProblem   = describe("node_problem", "A reason for which the Node condition is False, also if that is not reported. Always 1.", "reason")
+	nodeProblem   = describe("node_problem", "A reason for which a condition of the Node is False, also if that is not reported. Always 1.", "condition", "reason")
 	poolProblem   = describe("pool_problem", "Why a pool has no Healthy slot. Always 1.", "resource", "cause")
 	deviceHealthy = describe("device_healthy", "Whether a device that a pool has, or should have, is healthy.", "resource", "device")
 	deviceProblem = describe("device_problem", "Why a device is not healthy, and whether the pool needs it. Always 1.", "resource", "device", "cause", "missed")
@@ -64,10 +63,7 @@ var (
 	podObjects    = describe("pod_open_objects", "Queues, memory regions and other objects that a pod has on a device that it holds.", "device", "namespace", "pod")
 )
 
-type collector struct {
-	*Endpoints
-	holders *finder
-}
+type collector struct{ *Endpoints }
 
 // Describe sends nothing, which makes the collector unchecked: its series come and go.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -85,7 +81,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	out.flag(scanSuccess, state.ScanError == nil)
 	out.flag(reloadSuccess, state.Config.Clean())
 	for _, p := range state.Health().Problems {
-		out.gauge(nodeProblem, 1, p.Cause.Meaning().Reason)
+		out.gauge(nodeProblem, 1, report.ConditionOf(p), p.Cause.Meaning().Reason)
 	}
 	for resource, status := range state.Servers {
 		out.server(resource, status)
@@ -105,8 +101,8 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 			out.gauge(claimable, float64(p.Claimable()), p.Config.Resource())
 		}
 	}
-	if _, err := os.Stat(c.Kubelet.PodResources); err == nil {
-		out.holders(c.holders.read(), state.Snapshot)
+	if c.Finder.mounted() {
+		out.holders(c.Finder.read(), state.Snapshot)
 	}
 }
 
@@ -174,10 +170,10 @@ func (s sink) holders(f facts, snapshot *pool.Snapshot) {
 		}
 	}
 	for _, h := range holders {
-		s.gauge(containerDevice, 1, h.resource, h.device, h.namespace, h.pod, h.container)
-		if usage, known := f.usage[h.podUID][h.device]; known {
-			s.gauge(podHandles, float64(usage.handles), h.device, h.namespace, h.pod)
-			s.gauge(podObjects, float64(usage.objects), h.device, h.namespace, h.pod)
+		s.gauge(containerDevice, 1, h.Resource, h.Device, h.Pod.Namespace, h.Pod.Name, h.Container)
+		if usage, known := f.usage[h.Pod.UID][h.Device]; known {
+			s.gauge(podHandles, float64(usage.handles), h.Device, h.Pod.Namespace, h.Pod.Name)
+			s.gauge(podObjects, float64(usage.objects), h.Device, h.Pod.Namespace, h.Pod.Name)
 		}
 	}
 }

@@ -2,6 +2,8 @@ package metrics
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -10,20 +12,22 @@ import (
 	"google.golang.org/grpc"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
 // cacheTime keeps several scrapers from using up kubelet's rate limit.
 const cacheTime = 2 * time.Second
 
-// A finder finds out which pods hold which adapters, and whether they use them. It is safe for concurrent use.
+// A Finder finds out which pods hold which adapters, and whether they use them. It is safe for concurrent use.
 //
 // Allocate names no pod. kubelet's pod-resources API pairs slots with pod names,
 // its checkpoint pairs them with pod UIDs and with what was granted, and the rdma
 // cgroup counts by pod UID.
-type finder struct {
+type Finder struct {
 	kubelet           kubelet.Paths
 	cgroupDir, cdiDir string
 
@@ -32,12 +36,33 @@ type finder struct {
 	facts  facts
 }
 
+// NewFinder returns a finder for the host under a root.
+func NewFinder(hostRoot string, paths kubelet.Paths) *Finder {
+	return &Finder{kubelet: paths, cgroupDir: filepath.Join(hostRoot, "/sys/fs/cgroup"), cdiDir: cdi.Dir(hostRoot)}
+}
+
+// mounted reports whether kubelet's pod-resources API is within reach.
+func (f *Finder) mounted() bool {
+	_, err := os.Stat(f.kubelet.PodResources)
+	return err == nil
+}
+
+// Holders also counts the slots in use, by resource. It reports false if it cannot tell.
+func (f *Finder) Holders(snapshot *pool.Snapshot) (holders []report.Holder, inUse map[string]int, ok bool) {
+	if !f.mounted() {
+		return nil, nil, false
+	}
+	facts := f.read()
+	holders, inUse = facts.holders(snapshot)
+	return holders, inUse, facts.err == nil
+}
+
 type facts struct {
 	pods     []*podresources.PodResources
 	err      error
 	holdings map[slotKey]kubelet.Holding
 	// claimHolders and claimed come from DRA. claimed counts, by resource, the devices that claims hold.
-	claimHolders []holder
+	claimHolders []report.Holder
 	claimed      map[string]int
 	// usage is keyed by pod UID and device.
 	usage map[string]map[string]usage
@@ -45,11 +70,8 @@ type facts struct {
 
 type slotKey struct{ resource, container, id string }
 
-// A holder is a container with one of its devices.
-type holder struct{ resource, device, namespace, pod, container, podUID string }
-
 // holders also counts the slots in use, by resource. It includes pods that hold what a removed pool gave.
-func (f facts) holders(snapshot *pool.Snapshot) (holders []holder, inUse map[string]int) {
+func (f facts) holders(snapshot *pool.Snapshot) (holders []report.Holder, inUse map[string]int) {
 	holders, inUse = slices.Clone(f.claimHolders), map[string]int{}
 	counted := map[slotKey]bool{}
 	for _, pod := range f.pods {
@@ -59,7 +81,7 @@ func (f facts) holders(snapshot *pool.Snapshot) (holders []holder, inUse map[str
 				for _, id := range held.GetDeviceIds() {
 					holding := f.holdings[slotKey{resource, container.GetName(), id}]
 					for _, device := range devicesOf(holding, snapshot.Pool(resource), id) {
-						holders = append(holders, holder{resource, device, pod.GetNamespace(), pod.GetName(), container.GetName(), holding.PodUID})
+						holders = append(holders, holderOf(resource, device, pod, container, holding.PodUID))
 					}
 					if key := (slotKey{resource: resource, id: id}); !counted[key] {
 						counted[key] = true
@@ -70,6 +92,13 @@ func (f facts) holders(snapshot *pool.Snapshot) (holders []holder, inUse map[str
 		}
 	}
 	return holders, inUse
+}
+
+func holderOf(resource, device string, pod *podresources.PodResources, container *podresources.ContainerResources, uid string) report.Holder {
+	return report.Holder{
+		Adapter: report.Adapter{Resource: resource, Device: device}, Container: container.GetName(),
+		Pod: report.Pod{Namespace: pod.GetNamespace(), Name: pod.GetName(), UID: uid},
+	}
 }
 
 // devicesOf returns what a slot was granted. p is nil if its pool is gone.
@@ -89,7 +118,7 @@ func devicesOf(holding kubelet.Holding, p *pool.Pool, id string) (devices []stri
 	return devices
 }
 
-func (f *finder) read() facts {
+func (f *Finder) read() facts {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if time.Since(f.readAt) < cacheTime {
@@ -100,7 +129,7 @@ func (f *finder) read() facts {
 	f.facts.claimHolders, f.facts.claimed = readClaims(f.facts.pods, f.cdiDir)
 	uids := map[string]bool{}
 	for _, h := range f.facts.claimHolders {
-		uids[h.podUID] = true
+		uids[h.Pod.UID] = true
 	}
 	holdings, _ := f.kubelet.Holdings() // without them, today's pools stand in
 	for _, h := range holdings {

@@ -32,9 +32,7 @@ const (
 // Endpoints are /metrics, /healthz and /readyz.
 type Endpoints struct {
 	Version string
-	// Kubelet and these folders tell what each pod was granted and uses.
-	Kubelet           kubelet.Paths
-	CgroupDir, CDIDir string
+	Finder  *Finder
 	// State returns nil until there is one.
 	State func() *State
 	// Ping returns nil once the daemon's loop has answered.
@@ -86,8 +84,7 @@ func removeDeadSocket(ctx context.Context, path string) {
 
 func (e *Endpoints) handler() http.Handler {
 	registry := prometheus.NewRegistry()
-	holders := &finder{kubelet: e.Kubelet, cgroupDir: e.CgroupDir, cdiDir: e.CDIDir}
-	registry.MustRegister(collector{e, holders}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{e}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.Handle("GET /healthz", probeHandler(e.live))

@@ -1,5 +1,5 @@
 // Package node is the plugin's one client of the API server. It follows the
-// Node's labels, and keeps its condition and Events.
+// Node's labels, and keeps its conditions and Events.
 package node
 
 import (

@@ -1,22 +1,21 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
-const (
-	conditionType = "RDMAHealthy"
-	component     = "k8s-rdma-shared-dp"
-)
+const component = "k8s-rdma-shared-dp"
 
 // The API's own types would add several MiB to the binary, so these have the few fields that are used.
 type (
@@ -48,24 +47,25 @@ type (
 	}
 )
 
-// readCondition returns a zero condition if the node has none.
-func (c *Client) readCondition(ctx context.Context) (condition, error) {
+// readConditions returns the node's conditions by their types.
+func (c *Client) readConditions(ctx context.Context) (map[string]condition, error) {
 	data, err := c.send(ctx, http.MethodGet, "/api/v1/nodes/"+c.Name, nil)
 	if err != nil {
-		return condition{}, err
+		return nil, err
 	}
 	var n node
 	err = json.Unmarshal(data, &n)
-	if i := slices.IndexFunc(n.Status.Conditions, func(c condition) bool { return c.Type == conditionType }); i >= 0 {
-		return n.Status.Conditions[i], err
+	conditions := map[string]condition{}
+	for _, c := range n.Status.Conditions {
+		conditions[c.Type] = c
 	}
-	return condition{}, err
+	return conditions, err
 }
 
-// writeCondition leaves the other conditions alone: a strategic merge goes by type.
-func (c *Client) writeCondition(ctx context.Context, wanted condition) error {
+// writeConditions leaves the other conditions alone: a strategic merge goes by type.
+func (c *Client) writeConditions(ctx context.Context, wanted []condition) error {
 	var patch node
-	patch.Status.Conditions = []condition{wanted}
+	patch.Status.Conditions = wanted
 	body, err := json.Marshal(patch)
 	if err == nil {
 		_, err = c.send(ctx, http.MethodPatch, "/api/v1/nodes/"+c.Name+"/status", body)
@@ -73,18 +73,23 @@ func (c *Client) writeCondition(ctx context.Context, wanted condition) error {
 	return err
 }
 
-func (c *Client) record(ctx context.Context, kind, reason, message string) error {
+// record makes an Event about a pod, or with a zero one about the Node.
+func (c *Client) record(ctx context.Context, pod report.Pod, kind, reason, message string) error {
+	// kubelet gives the node's name as its UID, and "kubectl describe node" looks for that.
+	about := map[string]string{"apiVersion": "v1", "kind": "Node", "name": c.Name, "uid": c.Name}
+	if pod.Name != "" {
+		about = map[string]string{"apiVersion": "v1", "kind": "Pod", "namespace": pod.Namespace, "name": pod.Name, "uid": pod.UID}
+	}
 	now := metav1.NewTime(time.Now())
 	body, err := json.Marshal(event{
-		Metadata: metav1.ObjectMeta{GenerateName: "rdma-"},
-		// kubelet gives the node's name as its UID, and "kubectl describe node" looks for that.
-		InvolvedObject:     map[string]string{"apiVersion": "v1", "kind": "Node", "name": c.Name, "uid": c.Name},
+		Metadata:           metav1.ObjectMeta{GenerateName: "rdma-"},
+		InvolvedObject:     about,
 		Source:             map[string]string{"component": component, "host": c.Name},
 		ReportingComponent: component, ReportingInstance: c.Name,
 		Type: kind, Reason: reason, Message: message, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	})
 	if err == nil {
-		_, err = c.send(ctx, http.MethodPost, "/api/v1/namespaces/default/events", body)
+		_, err = c.send(ctx, http.MethodPost, "/api/v1/namespaces/"+cmp.Or(pod.Namespace, metav1.NamespaceDefault)+"/events", body)
 	}
 	return err
 }

@@ -22,26 +22,26 @@ const (
 	burst          = 10
 	updateInterval = 30 * time.Second
 	// maxEvents bounds the Events of one update. The condition counts the rest.
-	maxEvents = 8
+	maxEvents = 4
 	// sampleInterval is how often problems that have no signal are looked for.
 	sampleInterval = 10 * time.Second
 	// A transient problem counts once it has lasted for transientTime. Until then it is looked at in each pendingInterval.
 	transientTime   = 10 * time.Second
 	pendingInterval = time.Second
-	// The condition is read again after a pause that doubles from the first of these
-	// to the second, in case the Node was replaced or an outgoing instance wrote last.
-	minRecheck = 30 * time.Second
-	maxRecheck = 15 * time.Minute
+	// The conditions are read again within this time, in case someone has removed them, or an outgoing instance wrote last.
+	recheckInterval = time.Minute
+	// farewellTime bounds the last write, since the program stops within a second.
+	farewellTime = 400 * time.Millisecond
 )
 
 // A session is what the reporter knows of its earlier updates.
 type session struct {
 	api     *Client
 	limiter *rate.Limiter
-	// onNode is the condition as it was last read or written.
-	onNode    condition
+	// onNode holds the conditions as they were last read or written. doubtful tells that a write has failed since, and may still have been applied.
+	onNode    map[string]condition
+	doubtful  bool
 	recheckAt time.Time
-	recheck   time.Duration
 	// recorded holds the problems that have had their Event. It is nil before the first update.
 	recorded map[pool.Problem]bool
 	// seenAt tells since when each transient problem has lasted.
@@ -50,15 +50,24 @@ type session struct {
 	pending bool
 }
 
-// Report keeps the Node condition, and records an Event for each change, until ctx ends.
-//
-// health returns the node's health, and a channel that is closed when that may
-// have changed. The health is nil while this instance must not report.
-func (c *Client) Report(ctx context.Context, log *slog.Logger, health func() (*report.Health, <-chan struct{})) {
+// A Source gives a reporter what it reports.
+type Source interface {
+	// Health is nil while this instance must not report. The channel is closed when it may have changed.
+	Health() (*report.Health, <-chan struct{})
+	// Holders reports false if it cannot tell.
+	Holders() ([]report.Holder, bool)
+	// Alone reports whether no other instance will report once this one has stopped.
+	Alone() bool
+}
+
+// Report keeps the Node's conditions, and records an Event for each change, until ctx ends.
+func (c *Client) Report(ctx context.Context, log *slog.Logger, source Source) {
 	s := session{api: c, limiter: rate.NewLimiter(rate.Every(updateInterval), burst)}
+	defer s.farewell(ctx, source)
 	retry := NewRetry(log, "reports to the Node", "cannot report to the Node")
+	pods := newMessenger(c, log)
 	for {
-		now, changed := health()
+		now, changed := source.Health()
 		wait := wake.Until(sampleInterval)
 		if now == nil {
 			s.recheckAt, s.recorded = time.Time{}, nil // another instance may write meanwhile
@@ -74,6 +83,7 @@ func (c *Client) Report(ctx context.Context, log *slog.Logger, health func() (*r
 			if s.pending {
 				wait = pendingInterval
 			}
+			pods.update(ctx, now.Adapters, source.Holders)
 		}
 		select {
 		case <-ctx.Done():
@@ -84,39 +94,71 @@ func (c *Client) Report(ctx context.Context, log *slog.Logger, health func() (*r
 	}
 }
 
+// farewell keeps a node without a plugin from looking healthy. The message keeps the problems, so that a successor does not record them again.
+func (s *session) farewell(ctx context.Context, source Source) {
+	if health, _ := source.Health(); health == nil || s.recorded == nil || !source.Alone() {
+		return
+	}
+	var last []condition
+	for _, kind := range kinds {
+		c := condition{Type: kind, Status: "Unknown", Reason: "PluginStopped", Message: "the plugin has stopped"}
+		if before := s.onNode[kind]; before.Status == "False" {
+			c.Message += ", and had reported: " + before.Message
+		}
+		last = append(last, c.after(s.onNode[kind], time.Now()))
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTime)
+	defer cancel()
+	_ = s.api.writeConditions(ctx, last) // nothing is left that could try again
+}
+
+var kinds = []string{report.Healthy, report.ConfigOK}
+
+// shows reports whether a condition on the Node names a problem.
+func (s *session) shows(p pool.Problem) bool {
+	return strings.Contains(s.onNode[report.ConditionOf(p)].Message, p.Message)
+}
+
 // update writes only what differs. It reports whether nothing is left to write.
 func (s *session) update(ctx context.Context, health report.Health) (done bool, err error) {
 	now := time.Now()
 	if now.After(s.recheckAt) {
-		if s.onNode, err = s.api.readCondition(ctx); err != nil {
+		onNode, err := s.api.readConditions(ctx)
+		if err != nil {
 			return false, err
 		}
-		s.recheck = min(max(2*s.recheck, minRecheck), maxRecheck)
-		s.recheckAt = now.Add(Jitter(s.recheck))
+		s.onNode, s.recheckAt = onNode, now.Add(Jitter(recheckInterval))
 	}
 	problems := s.lasting(health.Problems, now)
-	if s.pending && len(problems) == 0 {
-		return false, nil // it is too early to call the node healthy
-	}
 	if s.recorded == nil { // a predecessor has recorded what the condition names
 		s.recorded = map[pool.Problem]bool{}
 		for _, p := range problems {
-			if strings.Contains(s.onNode.Message, p.Message) {
+			if s.shows(p) {
 				s.recorded[p] = true
 			}
 		}
 	}
-	wanted := conditionFor(problems, health.Summary, s.onNode, now)
-	isWritten := wanted.Status == s.onNode.Status && wanted.Reason == s.onNode.Reason && wanted.Message == s.onNode.Message
+	var wanted []condition
+	for _, kind := range kinds {
+		c, before := conditionFor(kind, problems, health), s.onNode[kind]
+		tooEarly := c.Status == "True" && slices.ContainsFunc(health.Problems, func(p pool.Problem) bool { return report.ConditionOf(p) == kind })
+		if !tooEarly && (s.doubtful || c.Status != before.Status || c.Reason != before.Reason || c.Message != before.Message) {
+			wanted = append(wanted, c.after(before, now))
+		}
+	}
+	isWritten := len(wanted) == 0
 	isRecorded := len(problems) == len(s.recorded) && !slices.ContainsFunc(problems, func(p pool.Problem) bool { return !s.recorded[p] })
 	if done = isWritten && isRecorded; done || s.limiter.Tokens() < 1 {
 		return done, nil
 	}
 	if !isWritten {
-		if err := s.api.writeCondition(ctx, wanted); err != nil {
+		err := s.api.writeConditions(ctx, wanted)
+		if s.doubtful = err != nil; err != nil {
 			return false, err
 		}
-		s.onNode = wanted
+		for _, c := range wanted {
+			s.onNode[c.Type] = c
+		}
 	}
 	err = s.recordEvents(ctx, problems)
 	if !isWritten || err == nil { // only a write counts, so that an outage does not use the burst up
@@ -137,7 +179,7 @@ func (s *session) lasting(problems []pool.Problem, now time.Time) []pool.Problem
 		if since, ok := before[p]; ok {
 			s.seenAt[p] = since
 		}
-		if !p.Cause.Meaning().Transient || now.Sub(s.seenAt[p]) >= transientTime || strings.Contains(s.onNode.Message, p.Message) {
+		if !p.Cause.Meaning().Transient || now.Sub(s.seenAt[p]) >= transientTime || s.shows(p) {
 			lasting = append(lasting, p)
 		} else {
 			s.pending = true
@@ -152,7 +194,7 @@ func (s *session) recordEvents(ctx context.Context, problems []pool.Problem) err
 		if left--; left < 0 {
 			return nil
 		}
-		return s.api.record(ctx, kind, reason, message)
+		return s.api.record(ctx, report.Pod{}, kind, reason, message)
 	}
 	ended := maps.Clone(s.recorded)
 	for _, p := range problems {
@@ -176,21 +218,32 @@ func (s *session) recordEvents(ctx context.Context, problems []pool.Problem) err
 	return nil
 }
 
-func conditionFor(problems []pool.Problem, summary string, before condition, now time.Time) condition {
+func conditionFor(kind string, problems []pool.Problem, health report.Health) condition {
 	const shown = 4
-	c := condition{
-		Type: conditionType, Status: "True", Reason: "RDMAIsHealthy", Message: summary,
-		LastHeartbeatTime: metav1.NewTime(now), LastTransitionTime: metav1.NewTime(now),
+	c := condition{Type: kind, Status: "True", Reason: "RDMAIsHealthy", Message: health.Summary}
+	if kind == report.ConfigOK {
+		c.Reason, c.Message = "RDMAConfigIsOK", "the config file is in force"
 	}
-	if len(problems) > 0 {
-		messages := make([]string, len(problems))
-		for i, p := range problems {
-			messages[i] = p.Message
+	var messages []string
+	for _, p := range problems {
+		if report.ConditionOf(p) == kind {
+			if messages = append(messages, p.Message); len(messages) == 1 {
+				c.Status, c.Reason = "False", p.Cause.Meaning().Reason
+			}
 		}
-		c.Status = "False"
-		c.Reason = problems[0].Cause.Meaning().Reason
-		c.Message = wording.Join(messages, "; ", shown)
 	}
+	if len(messages) > 0 {
+		c.Message = wording.Join(messages, "; ", shown)
+		if kind == report.Healthy && health.Cost != "" {
+			c.Message += ". " + health.Cost
+		}
+	}
+	return c
+}
+
+// after gives a condition its times.
+func (c condition) after(before condition, now time.Time) condition {
+	c.LastHeartbeatTime, c.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(now)
 	if c.Status == before.Status {
 		c.LastTransitionTime = before.LastTransitionTime
 	}

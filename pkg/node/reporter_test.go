@@ -3,9 +3,11 @@ package node
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -31,6 +33,8 @@ type reporting struct {
 	onNode        node
 	writes        []string
 	refusesEvents bool
+	losesAnswers  bool
+	holders       []report.Holder
 }
 
 func withReporter(t *testing.T, test func(*testing.T, *reporting)) {
@@ -47,9 +51,16 @@ func (r *reporting) start() {
 	ctx, cancel := context.WithCancel(r.t.Context())
 	client := &Client{Name: "worker", config: &rest.Config{Host: "http://api", QPS: -1}, http: &http.Client{Transport: r}}
 	var running sync.WaitGroup
-	running.Go(func() { client.Report(ctx, slog.New(slog.NewTextHandler(&r.log, nil)), r.health.Get) })
+	running.Go(func() { client.Report(ctx, slog.New(slog.NewTextHandler(&r.log, nil)), r) })
 	r.stop = func() { cancel(); running.Wait() }
 }
+
+func (r *reporting) Health() (*report.Health, <-chan struct{}) { return r.health.Get() }
+func (r *reporting) Holders() ([]report.Holder, bool)          { return r.holders, true }
+func (r *reporting) Alone() bool                               { return false }
+
+// onPod gives the problems of the first adapter to its holders too.
+var onPod = report.Adapter{Resource: "rdma/ib", Device: "mlx5_0"}
 
 func (r *reporting) RoundTrip(request *http.Request) (*http.Response, error) {
 	r.mu.Lock()
@@ -59,14 +70,22 @@ func (r *reporting) RoundTrip(request *http.Request) (*http.Response, error) {
 	case http.MethodGet:
 		_ = json.NewEncoder(response).Encode(r.onNode)
 	case http.MethodPatch:
-		_ = json.NewDecoder(request.Body).Decode(&r.onNode)
-		r.writes = append(r.writes, r.onNode.Status.Conditions[0].Status)
+		var patch node
+		_ = json.NewDecoder(request.Body).Decode(&patch)
+		for _, c := range patch.Status.Conditions {
+			others := slices.DeleteFunc(r.onNode.Status.Conditions, func(old condition) bool { return old.Type == c.Type })
+			r.onNode.Status.Conditions = append([]condition{c}, others...)
+		}
+		if r.writes = append(r.writes, patch.Status.Conditions[0].Status); r.losesAnswers {
+			r.losesAnswers = false
+			return nil, context.DeadlineExceeded
+		}
 	case http.MethodPost:
 		var e event
 		if _ = json.NewDecoder(request.Body).Decode(&e); r.refusesEvents {
 			response.WriteHeader(http.StatusForbidden)
 		} else {
-			r.writes = append(r.writes, e.Reason)
+			r.writes = append(r.writes, e.InvolvedObject["namespace"]+e.Reason)
 		}
 	}
 	return response.Result(), nil
@@ -74,7 +93,11 @@ func (r *reporting) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // after lets time pass with these problems. It returns the writes of that time: a condition's status, or an Event's reason.
 func (r *reporting) after(d time.Duration, problems ...pool.Problem) string {
-	r.health.Set(&report.Health{Problems: problems, Summary: "fine"})
+	health := &report.Health{Problems: problems, Summary: "fine"}
+	if len(problems) > 0 {
+		health.Adapters = map[report.Adapter][]pool.Problem{onPod: problems}
+	}
+	r.health.Set(health)
 	time.Sleep(d)
 	synctest.Wait()
 	r.mu.Lock()
@@ -160,6 +183,52 @@ func TestConditionThatAnotherHasChangedIsWrittenAgain(t *testing.T) {
 		r.mu.Lock()
 		r.onNode = node{}
 		r.mu.Unlock()
-		r.expect("True", 15*time.Minute+sampleInterval)
+		r.expect("True", time.Minute+sampleInterval)
+	})
+}
+
+func TestAWriteThatTimedOutMayHaveBeenApplied(t *testing.T) {
+	withReporter(t, func(_ *testing.T, r *reporting) {
+		r.expect("True", time.Second)
+		r.losesAnswers = true
+		r.expect("False", time.Millisecond, down)
+		r.expect("True", time.Second)
+	})
+}
+
+func (r *reporting) hold(pods int) {
+	for i := range pods {
+		r.holders = append(r.holders, report.Holder{Adapter: onPod, Pod: report.Pod{Namespace: "pod:", Name: fmt.Sprint(i)}})
+	}
+}
+
+func TestAPodHearsOfAProblemWhileItLastsAndOfItsEnd(t *testing.T) {
+	withReporter(t, func(_ *testing.T, r *reporting) {
+		r.hold(1)
+		r.expect("False LinkDown pod:LinkDown", 40*time.Minute, down)
+		r.expect("pod:LinkDown", 10*time.Minute, down)
+		r.expect("True LinkDownResolved pod:LinkDownResolved", time.Hour)
+	})
+}
+
+func TestAStormOnAFullNodeCausesFewEventsAndReachesEveryPod(t *testing.T) {
+	withReporter(t, func(t *testing.T, r *reporting) {
+		t.Helper()
+		r.hold(110)
+		var ports []pool.Problem
+		for i := range 8 {
+			ports = append(ports, pool.Problem{Cause: pool.Down, Subject: fmt.Sprint(i), Message: fmt.Sprint("port ", i)})
+		}
+		var writes string
+		for range 90 {
+			writes += r.after(time.Second, ports...) + r.after(time.Second)
+		}
+		if n := strings.Count(writes, "LinkDown"); n > 112 {
+			t.Errorf("three minutes made %d Events", n)
+		}
+		r.after(time.Hour)
+		if n := strings.Count(r.after(10*time.Minute, ports...), "pod:"); n != 110 {
+			t.Errorf("%d pods have heard of it", n)
+		}
 	})
 }

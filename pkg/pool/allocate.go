@@ -61,6 +61,9 @@ func shareLists(pools []*Pool) {
 		for _, p := range sharing {
 			all = union(all, p.Members)
 		}
+		if !canShare(g.preset, sharing, all) {
+			continue
+		}
 		for _, p := range sharing {
 			p.peers[config.Libraries[g.preset].List] = all
 			p.peers[config.CopyPrefix(g.preset)+p.Config.EnvSuffix()] = all
@@ -97,4 +100,15 @@ func (p *Pool) membersOf(ids []string) ([]Member, error) {
 	}
 	slices.SortFunc(members, byName)
 	return members, nil
+}
+
+// canShare is false if the list would give a pod another port of an adapter that it can open, or be longer than NCCL reads.
+func canShare(preset string, pools []*Pool, all []Member) bool {
+	ports, entries := map[string]int{}, 0
+	for _, m := range all {
+		ports[m.Device.Key] = len(m.Ports)
+		entries += len(m.Ports)
+	}
+	hasFewerPorts := func(m Member) bool { return len(m.Ports) < ports[m.Device.Key] }
+	return (preset != "nccl" || entries <= config.NCCLEntries) && !slices.ContainsFunc(pools, func(p *Pool) bool { return slices.ContainsFunc(p.Members, hasFewerPorts) })
 }

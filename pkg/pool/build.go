@@ -53,7 +53,10 @@ type Snapshot struct {
 
 // Build returns the snapshot that follows prev, which is nil at start.
 func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
-	s := &Snapshot{Host: in.Host, Problem: in.unusedDRA(), Memory: in.Memory.after(in.Host, now)}
+	s := &Snapshot{Host: in.Host, Memory: in.Memory.after(in.Host, now)}
+	if _, has := in.APIs[config.DRA]; has {
+		s.Problem = UnusedDRA(in.Config)
+	}
 	room := config.MaxSlots
 	for _, c := range s.choose(prev, in) {
 		resource := c.Resource()
@@ -114,7 +117,7 @@ func (s *Snapshot) Through(api config.API) []*Pool {
 func newPool(c config.Pool, in Input, current Memory, now time.Time) *Pool {
 	p := &Pool{
 		Config: c, APIs: in.apisOf(c), variables: c.Variables(), host: in.Host, bootID: in.BootID,
-		apiProblems: map[config.API]Problem{}, peers: map[string][]Member{}, memory: poolMemory{Selectors: hashSelectors(c.Include)},
+		apiProblems: map[config.API]Problem{}, peers: map[string][]Member{}, memory: newPoolMemory(c),
 	}
 	p.wholeGrant = sync.OnceValue(func() Grant {
 		g := p.slotGrant(p.Members)
@@ -125,9 +128,15 @@ func newPool(c config.Pool, in Input, current Memory, now time.Time) *Pool {
 	p.selectMembers(matcher, in.Memory, current.Arrived, now)
 	p.carryOverDevices(before, matcher, in.Host)
 	p.applyHealthRule(before, current.Ports, now)
+	p.countAwaited(before)
+	if in.ScanError == nil {
+		p.findTroubles(in.Host)
+		p.findAbsent(matcher, current.Accepted)
+	}
 	p.diagnose(in)
 	p.checkAPIs(in)
 	p.findWarnings(matcher, in.Host)
+	p.blameEdit(before)
 	return p
 }
 

@@ -30,6 +30,11 @@ const (
 	Slow         Cause = "slow"
 	Flapping     Cause = "flapping"
 	NoDriver     Cause = "no_driver"
+	// Dead is a card on the bus that should be a member, and has no RDMA device.
+	Dead Cause = "dead"
+	// NarrowPCIe and BondDegraded are members that work, and carry less than they should.
+	NarrowPCIe   Cause = "narrow_pcie"
+	BondDegraded Cause = "bond_degraded"
 )
 
 // The causes for a pool. The last three are only for one that is absent.
@@ -49,6 +54,16 @@ const (
 	FaultyEntry   Cause = "faulty_entry"
 )
 
+// The causes of a pool's notices.
+const (
+	// Missing tells that the same selectors found more adapters before the reboot.
+	Missing Cause = "missing"
+	// Unmet tells that the config expects adapters of which the node shows no sign.
+	Unmet Cause = "unmet"
+	// Emptied tells that an edit has taken the pool's last healthy slot.
+	Emptied Cause = "emptied"
+)
+
 // The causes for the whole plugin.
 const (
 	ScanFailed    Cause = "scan_failed"
@@ -62,8 +77,10 @@ const (
 type Meaning struct {
 	// Reason names it in the Node condition and in Events. Without one, it does not show there.
 	Reason string
-	// OfConfig tells that the config is at fault, and not the node.
+	// OfConfig tells that the config is at fault, and not the node. It chooses the condition.
 	OfConfig bool
+	// ByRule tells that an edit of the pool can bring it about on a sound node.
+	ByRule bool
 	// Normal tells that nothing is at fault.
 	Normal bool
 	// Transient tells that it is normal for a moment, as during a restart of kubelet.
@@ -80,22 +97,30 @@ type Meaning struct {
 
 var meanings = map[Cause]Meaning{
 	Lost:         {Reason: "AdapterLost"},
-	Left:         {Reason: "AdapterLeftPool"},
-	Withheld:     {Reason: "AdapterWithheld", Transient: true, Repeats: true}, // device files come a moment after their device
+	Left:         {Reason: "AdapterLeftPool", ByRule: true},
+	Withheld:     {Reason: "AdapterWithheld", ByRule: true, Transient: true, Repeats: true}, // device files come a moment after their device
 	Pending:      {Normal: true, Grace: true, Repeats: true},
 	Unnamed:      {Normal: true, Blocks: true},
 	NotAnswering: {Reason: "AdapterNotAnswering", Grace: true, Repeats: true},
 	Down:         {Reason: "LinkDown", Grace: true, Repeats: true},
-	Slow:         {Reason: "LinkSlow"},
-	Flapping:     {Reason: "LinkFlapping"},
-	NoDriver:     {Reason: "RDMADriverMissing", Transient: true},
+	Slow:         {Reason: "LinkSlow", ByRule: true},
+	Flapping:     {Reason: "LinkFlapping", ByRule: true},
+	NoDriver:     {Reason: "RDMADriverMissing", ByRule: true, Transient: true},
+
+	Dead:         {Reason: "AdapterDead", Transient: true}, // a driver takes a moment to load
+	NarrowPCIe:   {Reason: "PCIeLinkSlow"},
+	BondDegraded: {Reason: "BondLinkDown"},
+
+	Missing: {Reason: "AdapterMissing", Transient: true},
+	Unmet:   {Reason: "TooFewAdapters", OfConfig: true, Transient: true},
+	Emptied: {Reason: "PoolHasNoSlots", OfConfig: true},
 
 	NotScanned:    {Blocks: true, NoGrant: true},
 	Exclusive:     {Reason: "ExclusiveMode"},
 	NoDevices:     {Normal: true},
 	NoMembers:     {},
-	NoSlots:       {Reason: "PoolHasNoSlots", OfConfig: true},
-	TooFewDevices: {Reason: "TooFewAdapters"},
+	NoSlots:       {},
+	TooFewDevices: {},
 	TooManySlots:  {Reason: "PoolRefused", OfConfig: true, Blocks: true},
 	NoCDISpec:     {Reason: "CDISpecNotWritten", Blocks: true, NoGrant: true},
 	NoDRA:         {Reason: "DRANotAvailable", OfConfig: true, NoGrant: true},

@@ -1,7 +1,9 @@
 package pool
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
@@ -14,8 +16,16 @@ func (p *Pool) findTroubles(host rdma.Host) {
 	for _, m := range p.Members {
 		if m.Problem.Cause != "" {
 			r := p.memory.Devices[m.Device.Key]
-			needed := m.Problem.Cause != Down || r.Worked && r.GraceSince.IsZero()
+			meant := r.Worked || len(m.Device.BondLinks(m.Ports[0])) > 0 // to have a cable
+			needed := m.Problem.Cause != Down || meant && r.GraceSince.IsZero()
 			p.addTrouble(m.Device.Key, m.Device.Name, m.Problem.Cause, m.Problem.Message, needed)
+		}
+		for _, port := range m.Ports {
+			for _, problem := range degradations(m.Device, port) {
+				if t := (Trouble{Problem: problem, Device: m.Device.Name, Needed: true, optional: true}); !slices.Contains(p.Troubles, t) {
+					p.Troubles = append(p.Troubles, t)
+				}
+			}
 		}
 	}
 	present, names := make(map[string]bool, len(host.Devices)), make(map[string]bool, len(host.Devices))
@@ -39,18 +49,15 @@ func (p *Pool) findTroubles(host rdma.Host) {
 				"%s (%s) is lost: it is gone from the host: see dmesg, or send the plugin SIGHUP if it was removed on purpose", r.Name, key), true)
 		}
 	}
-	slices.SortFunc(p.Troubles, func(a, b Trouble) int { return rdma.CompareNames(a.Device+" "+a.Subject, b.Device+" "+b.Subject) })
+	slices.SortStableFunc(p.Troubles, func(a, b Trouble) int { return rdma.CompareNames(a.Device+" "+a.Subject, b.Device+" "+b.Subject) })
 }
 
 func (p *Pool) addTrouble(key, device string, cause Cause, message string, needed bool) {
-	p.Troubles = append(p.Troubles, Trouble{Problem: Problem{cause, key, message}, Device: device, Needed: needed})
+	p.Troubles = append(p.Troubles, Trouble{Problem: Problem{cause, key, message}, Device: device, Needed: needed, optional: cause == Left})
 }
 
 // diagnose finds out whether the pool's devices can serve a pod.
 func (p *Pool) diagnose(in Input) {
-	if in.ScanError == nil {
-		p.findTroubles(in.Host)
-	}
 	switch {
 	case in.ScanError != nil:
 		p.fail(NotScanned, "the host has not been scanned: "+in.ScanError.Error())
@@ -81,9 +88,9 @@ func (p *Pool) countDevices() {
 	}
 	needed := p.Config.Health.MinActive
 	if needed == config.AllDevices {
-		needed = len(usable)
+		needed = len(usable) + p.missing
 		for _, t := range p.Troubles {
-			if !usable[t.Subject] && t.Cause != Left {
+			if !usable[t.Subject] && !t.optional {
 				needed++
 			}
 		}
@@ -91,9 +98,16 @@ func (p *Pool) countDevices() {
 	if len(usable) >= needed {
 		return
 	}
-	advice := p.needTroubles(usable)
-	if advice == "" {
-		advice = "the selectors match too few devices: see in explain why the others are out, or lower minActiveDevices"
+	// A number that the pool could not reach even if all were well is no fault of the node.
+	known := maps.Clone(usable)
+	for _, t := range p.Troubles {
+		known[t.Subject] = true
+	}
+	advice := "the selectors match too few devices: see in explain why the others are out, or lower minActiveDevices"
+	if reachable := len(known) + p.missing; reachable < needed {
+		p.notice(Unmet, p.Config.Resource(), fmt.Sprintf("%s needs %d adapters, and this node shows no sign of more than %d", p.Config.Resource(), needed, reachable))
+	} else {
+		advice = cmp.Or(p.needTroubles(usable), "adapters are missing since the reboot")
 	}
 	p.fail(TooFewDevices, fmt.Sprintf("devices with an ACTIVE port: %d, needed: %d: %s", len(usable), needed, advice))
 }

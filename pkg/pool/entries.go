@@ -60,9 +60,9 @@ func (in Input) apisOf(c config.Pool) []config.API {
 	})
 }
 
-// unusedDRA keeps a DRA binary from taking over with nothing to publish, and so from deleting the slices.
-func (in Input) unusedDRA() Problem {
-	if _, has := in.APIs[config.DRA]; !has || len(in.Config.Pools) == 0 || len(in.Config.Skipped) > 0 || in.Config.Uses(config.DRA) {
+// UnusedDRA keeps a DRA binary from taking over with nothing to publish, and so from deleting the slices.
+func UnusedDRA(c *config.Config) Problem {
+	if len(c.Pools) == 0 || len(c.Skipped) > 0 || c.Uses(config.DRA) {
 		return Problem{}
 	}
 	return Problem{Cause: ConfigFault, Message: `no pool of the config is for DRA: add "apis": ["dra"] to one, or run k8s-rdma-shared-dp`}

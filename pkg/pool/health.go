@@ -21,7 +21,8 @@ func (p *Pool) applyHealthRule(before poolMemory, ports map[string]portRecord, n
 			m.Problem = Problem{cause, m.Device.Key, m.Device.Name + " " + message}
 		}
 		last, seen := before.Devices[m.Device.Key]
-		r := record{Name: m.Device.Name, NUMANode: m.Device.NUMANode, Member: true, Working: m.Problem.Cause == ""}
+		r := recordOf(m.Device)
+		r.Member, r.Working = true, m.Problem.Cause == ""
 		r.Worked = r.Working || last.Worked
 		if p.Config.Health != nil && p.Config.Health.OnlyDownCounts && m.Problem.Cause == Down {
 			r.Working = slices.ContainsFunc(m.Ports, func(port rdma.Port) bool { return port.State != rdma.Down })
@@ -31,7 +32,7 @@ func (p *Pool) applyHealthRule(before poolMemory, ports map[string]portRecord, n
 		case last.Working || !seen && graceForNewDevices:
 			r.GraceSince = now
 		default:
-			r.GraceSince = last.GraceSince
+			r.GraceSince = notAfter(last.GraceSince, now)
 		}
 		m.Usable = r.Working || p.Config.Health == nil || now.Before(r.GraceSince.Add(p.Config.Health.Grace))
 		if !m.Usable {
@@ -61,13 +62,31 @@ func examinePorts(m Member, rule *config.Health, ports map[string]portRecord) (c
 			message = fmt.Sprintf("port %d is flapping: it left ACTIVE more than %d times in 10 minutes, and counts as down "+
 				"until it has been steady for 10 minutes: check the cable", port.Number, rule.MaxFlaps)
 		case port.State != rdma.Active:
-		case port.RateGbps > 0 && port.RateGbps < rule.MinRateGbps:
+		case port.RateGbps > 0 && m.Device.Carries(port) < rule.MinRateGbps:
+			fix := "check the cable and the switch port"
+			if len(degradations(m.Device, port)) > 0 {
+				fix = "see its other problem"
+			}
 			cause = Slow
-			message = fmt.Sprintf("port %d is slow: it runs at %g Gb/s, and minRateGbps is %g: check the cable and the switch port",
-				port.Number, port.RateGbps, rule.MinRateGbps)
+			message = fmt.Sprintf("port %d is slow: it runs at %g Gb/s, and minRateGbps is %g: %s", port.Number, m.Device.Carries(port), rule.MinRateGbps, fix)
 		default:
 			return "", ""
 		}
 	}
 	return cause, message
+}
+
+// degradations tell why an ACTIVE port carries less than it should.
+func degradations(d rdma.Device, port rdma.Port) (problems []Problem) {
+	if d.PCIe.Limits(port.RateGbps) {
+		problems = append(problems, Problem{NarrowPCIe, d.Key, fmt.Sprintf("%s runs at %s, and carries %g of %g Gb/s: reseat the card, or move it to a faster slot",
+			d.Name, d.PCIe, d.Carries(port), port.RateGbps)})
+	}
+	for _, link := range d.BondLinks(port) {
+		if link.Bond.Down && port.State == rdma.Active {
+			problems = append(problems, Problem{BondDegraded, d.Key, fmt.Sprintf("%s has lost the link %s of %s: check the cable and the switch port",
+				d.Name, link.Name, link.Bond.Name)})
+		}
+	}
+	return problems
 }

@@ -3,12 +3,15 @@ package pool
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 )
@@ -21,12 +24,20 @@ type Memory struct {
 	Ports map[string]portRecord `json:"ports,omitempty"`
 	// Arrived tells, by key, since when each device has been on the host.
 	Arrived map[string]time.Time `json:"arrived,omitempty"`
+	// Accepted holds the addresses of the cards without an RDMA device that the operator has accepted.
+	Accepted []string `json:"accepted,omitempty"`
 }
 
 type poolMemory struct {
-	// Selectors is a hash. Other selectors make another pool, which has lost nothing.
+	// These are hashes: of the pool's selectors, of its exclude, and of its whole entry.
 	Selectors string `json:"selectors"`
+	Exclude   string `json:"exclude,omitempty"`
+	Entry     string `json:"entry,omitempty"`
 	Healthy   bool   `json:"healthy"`
+	// Emptied tells that it has not been healthy since an edit.
+	Emptied bool `json:"emptied,omitempty"`
+	// Awaited counts the adapters that it had before the reboot, and has not had since.
+	Awaited int `json:"awaited,omitempty"`
 	// Devices holds each device that has been a member, and Excluded each that was
 	// excluded by a name. Both are keyed by the device's key.
 	Devices  map[string]record             `json:"devices,omitempty"`
@@ -37,7 +48,10 @@ type poolMemory struct {
 type record struct {
 	Name     string `json:"name"`
 	NUMANode int    `json:"numaNode"`
-	Member   bool   `json:"member"`
+	// IfNames are its netdevs. Virtual marks a VF or an SF, which comes and goes on purpose.
+	IfNames []string `json:"ifNames,omitempty"`
+	Virtual bool     `json:"virtual,omitempty"`
+	Member  bool     `json:"member"`
 	// Working tells that it has a port that the health rule takes, and Worked that it has had a good one.
 	Working bool `json:"working"`
 	Worked  bool `json:"worked"`
@@ -45,22 +59,72 @@ type record struct {
 	GraceSince time.Time `json:"graceSince,omitzero"`
 }
 
-// WithoutLost returns the memory without the devices that are not members now.
-func (m Memory) WithoutLost() Memory {
-	m.Pools = maps.Clone(m.Pools)
+func recordOf(d rdma.Device) record {
+	return record{Name: d.Name, NUMANode: d.NUMANode, IfNames: selector.IfNames.Values(d), Virtual: d.Kind == rdma.VF || d.Kind == rdma.SF}
+}
+
+// device returns what is known of a device that is gone.
+func (r record) device(key string) rdma.Device {
+	d := rdma.Device{Name: r.Name, NUMANode: r.NUMANode, PCI: rdma.PCI{Address: key}, Unidentified: true}
+	for _, name := range r.IfNames {
+		d.Netdevs = append(d.Netdevs, rdma.Netdev{Name: name})
+	}
+	return d
+}
+
+// Accepting returns the memory of an operator who takes the host and the config as they are now. An
+// exclusion stays only while its device has no such name at all, as when its netdev is in a pod.
+func (m Memory) Accepting(host rdma.Host) Memory {
+	m.Pools, m.Accepted = maps.Clone(m.Pools), nil
+	for _, card := range host.BareCards {
+		m.Accepted = append(m.Accepted, card.PCI.Address)
+	}
 	for resource, p := range m.Pools {
-		p.Devices = maps.Clone(p.Devices)
+		p.Devices, p.Excluded, p.Awaited, p.Emptied = maps.Clone(p.Devices), maps.Clone(p.Excluded), 0, false
 		maps.DeleteFunc(p.Devices, func(_ string, r record) bool { return !r.Member })
+		for _, d := range host.Devices {
+			if e, ok := p.Excluded[d.Key]; ok && !d.Unidentified && e.Renamed(d) {
+				delete(p.Excluded, d.Key)
+			}
+		}
 		m.Pools[resource] = p
 	}
 	return m
+}
+
+// AfterReboot returns only each pool's count of adapters, since a cloud VM can get new PCI addresses.
+func (m Memory) AfterReboot() Memory {
+	next := Memory{Pools: map[string]poolMemory{}}
+	for resource, p := range m.Pools {
+		count := p.Awaited
+		for _, r := range p.Devices {
+			if !r.Virtual {
+				count++
+			}
+		}
+		next.Pools[resource] = poolMemory{Selectors: p.Selectors, Exclude: p.Exclude, Awaited: count}
+	}
+	return next
+}
+
+// notAfter keeps a saved time from lying in the future after the clock has stepped back.
+func notAfter(t, now time.Time) time.Time {
+	if t.After(now) {
+		return now
+	}
+	return t
 }
 
 // after returns what is known of the host after a scan. It has no pool yet.
 func (m Memory) after(host rdma.Host, now time.Time) Memory {
 	next := Memory{Pools: map[string]poolMemory{}, Ports: trackPorts(m.Ports, host, now), Arrived: make(map[string]time.Time, len(host.Devices))}
 	for _, d := range host.Devices {
-		next.Arrived[d.Key] = cmp.Or(m.Arrived[d.Key], now)
+		next.Arrived[d.Key] = notAfter(cmp.Or(m.Arrived[d.Key], now), now)
+	}
+	for _, card := range host.BareCards {
+		if slices.Contains(m.Accepted, card.PCI.Address) {
+			next.Accepted = append(next.Accepted, card.PCI.Address)
+		}
 	}
 	return next
 }
@@ -76,14 +140,21 @@ func hashSelectors(s selector.Selector) string {
 	return fmt.Sprintf("%x", hash.Sum(nil)[:8])
 }
 
-// Selection returns a text that changes when the pool's selectors do.
-func (p *Pool) Selection() string { return p.memory.Selectors + hashSelectors(p.Config.Exclude) }
+func newPoolMemory(c config.Pool) poolMemory {
+	entry, _ := json.Marshal(c) //nolint:errchkjson // The parser lets no NaN through.
+	hash := sha256.Sum256(entry)
+	return poolMemory{Selectors: hashSelectors(c.Include), Exclude: hashSelectors(c.Exclude), Entry: hex.EncodeToString(hash[:8])}
+}
 
-// carryOverDevices keeps the devices that the pool has had, unless its selectors have
-// changed or they are excluded now. Of a lost one only the name and the key are known.
+// Selection returns a text that changes when the pool's selectors do.
+func (p *Pool) Selection() string { return p.memory.Selectors + p.memory.Exclude }
+
+// carryOverDevices keeps the devices that the pool has had, unless they are excluded now. Other selectors
+// make another pool, which has lost nothing, unless they keep the same members and may match the device.
 func (p *Pool) carryOverDevices(before poolMemory, matcher selector.Matcher, host rdma.Host) {
 	p.memory.Devices = make(map[string]record, len(p.Members))
-	if before.Selectors != p.memory.Selectors {
+	edited := before.Selectors != p.memory.Selectors
+	if edited && !p.hasMembersOf(before) {
 		return
 	}
 	present := make(map[string]rdma.Device, len(host.Devices))
@@ -93,13 +164,37 @@ func (p *Pool) carryOverDevices(before poolMemory, matcher selector.Matcher, hos
 	for key, r := range before.Devices {
 		d, ok := present[key]
 		if !ok {
-			d = rdma.Device{Name: r.Name, NUMANode: r.NUMANode, PCI: rdma.PCI{Address: key}}
+			d = r.device(key)
 		}
-		if _, byName := p.memory.Excluded[key]; !byName && matcher.Excludes(d) == "" {
-			p.memory.Devices[key] = record{Name: r.Name, NUMANode: r.NUMANode, Worked: r.Worked}
+		if _, byName := p.memory.Excluded[key]; !byName && matcher.Excludes(d) == "" && (!edited || matcher.Match(d).In) {
+			r.Member, r.Working, r.GraceSince = false, false, time.Time{}
+			p.memory.Devices[key] = r
 		}
 	}
 	p.forgetRenamed()
+}
+
+func (p *Pool) hasMembersOf(before poolMemory) bool {
+	members := 0
+	for _, r := range before.Devices {
+		if r.Member {
+			members++
+		}
+	}
+	return members == len(p.Members) && !slices.ContainsFunc(p.Members, func(m Member) bool { return !before.Devices[m.Device.Key].Member })
+}
+
+// countAwaited takes each adapter that is new to the pool for one of those from before the reboot.
+func (p *Pool) countAwaited(before poolMemory) {
+	if before.Selectors+before.Exclude != p.Selection() {
+		return
+	}
+	p.memory.Awaited = before.Awaited
+	for key, r := range p.memory.Devices {
+		if _, known := before.Devices[key]; !known && !r.Virtual {
+			p.memory.Awaited = max(0, p.memory.Awaited-1)
+		}
+	}
 }
 
 // forgetRenamed drops the old key of a software device whose netdev has a new name.

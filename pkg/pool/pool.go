@@ -22,8 +22,8 @@ type Pool struct {
 	Slots    []slot.Range
 	// Troubles are in natural order of their devices' names.
 	Troubles []Trouble
-	// Undriven names the interfaces that the selectors ask for, and that have no RDMA device.
-	Undriven []Problem
+	// Notices are the problems that belong to no one device. Each is among Warnings too.
+	Notices  []Problem
 	Warnings []string
 
 	// problem holds for every API, unless apiProblems has one for that API.
@@ -34,6 +34,8 @@ type Pool struct {
 	memory       poolMemory
 	// variables are the templates of a container's variables.
 	variables map[string]string
+	// missing counts the adapters from before the reboot of which there is no sign.
+	missing int
 	// peers holds, for a variable that other pools set too, the members of them all.
 	peers     map[string][]Member
 	lingering []lingering
@@ -53,6 +55,8 @@ type Trouble struct {
 	// Needed tells that the pool serves less than it did, or than its health rule
 	// asks for. It is false for an uncabled port that no rule needs.
 	Needed bool
+	// optional tells that minActiveDevices "all" does not wait for it.
+	optional bool
 	// InProblem tells that the pool's own problem includes Message.
 	InProblem bool
 }
@@ -84,6 +88,11 @@ func (p *Pool) Claimable() int {
 		return min(n, 1)
 	}
 	return n
+}
+
+func (p *Pool) notice(cause Cause, subject, message string) {
+	p.Notices = append(p.Notices, Problem{cause, subject, message})
+	p.warn(message)
 }
 
 func (p *Pool) fail(cause Cause, message string) {

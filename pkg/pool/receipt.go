@@ -39,7 +39,7 @@ func (p *Pool) CheckStart(text string, files []string) error {
 		return nil //nolint:nilerr // An earlier plugin gave no receipt.
 	}
 	if r.Requested > 0 {
-		return fmt.Errorf("%s: the container asked for %d adapters, and got only %d, since the others were down or fully used: "+
+		return fmt.Errorf("%s: the container asked for %d adapters, and got only %d, since the others were down, fully used, or ruled out by numaHints: "+
 			"delete the pod, and set health.minActiveDevices to keep pods away from a node that lacks adapters",
 			p.Config.Resource(), r.Requested, len(r.Adapters))
 	}
@@ -60,17 +60,21 @@ func (p *Pool) changeSince(r receipt, files []string) string {
 		}
 	}
 	own := map[string]bool{}
-	if r.Boot != p.bootID { // a cloud VM can get new PCI addresses, so the pool's adapters stand in
+	keys := slices.Sorted(maps.Keys(r.Adapters))
+	// A cloud VM can get new PCI addresses, so after a reboot the pool's adapters stand in.
+	moved := slices.ContainsFunc(keys, func(key string) bool { return !present[key] })
+	standIns := r.Boot != p.bootID && (moved || !p.Config.PerDevice) && len(p.Members) >= len(keys)
+	if standIns {
 		for _, m := range p.Members {
 			own[m.Device.Key] = true
 		}
 	}
-	keys := slices.Sorted(maps.Keys(r.Adapters))
 	for _, key := range keys {
 		switch namesake := byName[r.Adapters[key]]; {
 		case present[key]:
 			own[key] = true
-		case namesake != nil && (own[namesake.Key] || namesake.Kind == rdma.Software): // whose key follows its interface's name
+		case standIns:
+		case namesake != nil && namesake.Kind == rdma.Software: // whose key follows its interface's name
 			own[namesake.Key] = true
 		default:
 			return fmt.Sprintf("its adapter %s (%s) has gone from the host", r.Adapters[key], key)

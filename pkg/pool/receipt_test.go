@@ -48,6 +48,8 @@ func TestAContainerStartsOnlyWithItsOwnAdapters(t *testing.T) {
 		"one is gone":                                  {host: numbered("bc", "12"), cdi: true, reason: "its adapter mlx5_0 (a) has gone from the host"},
 		"another has come in its place":                {host: numbered("dbc", "012"), reason: "its adapter mlx5_0 (a) has gone"},
 		"a reboot gave new addresses":                  {host: numbered("dec", "012"), boot: "next"},
+		"and new names":                                {host: func() rdma.Host { h := numbered("dec", "012"); h.Devices[0].Name = "ibp60s0"; return h }(), boot: "next"},
+		"one did not come back":                        {host: numbered("bc", "01"), boot: "next", cdi: true, reason: "has gone from the host"},
 		"a reboot gave it one that is not in the pool": {host: numbered("abc", "210"), boot: "next", reason: "to another (c)"},
 	} {
 		grant, err := settle(Input{Config: parse(t, ib(notC)), Host: numbered("abc", "012")}).Pools[0].Allocate([]string{"0"})
@@ -139,6 +141,30 @@ func TestRawEthernetJoinsOnlyAPoolThatNamesIt(t *testing.T) {
 	for keys, want := range map[string]int{"": 1, `"selectors": {"kinds": "pf"}`: 1, `"selectors": {"rdmaDevices": "mlx5_*"}`: 2} {
 		if members := settle(Input{Config: parse(t, ib(keys)), Host: h}).Pools[0].Members; len(members) != want {
 			t.Errorf("%s: got %d members", keys, len(members))
+		}
+	}
+}
+
+func TestARebootGivesAPerDevicePodNoOtherAdapterWhileItsOwnIsThere(t *testing.T) {
+	grant, err := settle(Input{Config: parse(t, ib(perDevice)), Host: numbered("ab", "01")}).Pools[0].Allocate([]string{"a-0"})
+	p := settle(Input{Config: parse(t, ib(perDevice)), Host: numbered("ab", "10"), BootID: "next"}).Pools[0]
+	if err != nil || p.CheckStart(grant.Receipt, grant.Files) == nil {
+		t.Error("it starts, or has no grant:", err)
+	}
+}
+
+func TestAListIsNotSharedWhereALibraryWouldMisreadIt(t *testing.T) {
+	twoPorts := host("A")
+	twoPorts.Devices[0].Ports = append(twoPorts.Devices[0].Ports, rdma.Port{Number: 2, LinkLayer: rdma.InfiniBand, State: rdma.Active})
+	twoPorts.Devices[0].Netdevs = []rdma.Netdev{{Name: "a", Port: 1}, {Name: "b", Port: 2}}
+	many := host(strings.Repeat("A", 33))
+	for i := range many.Devices {
+		many.Devices[i].Netdevs = []rdma.Netdev{{Name: []string{"a", "b"}[min(i, 1)]}}
+	}
+	const pools = `{"resourceName": "a", "rdmaHcaMax": 1, "devices": "a", "envPresets": "nccl"}, {"resourceName": "b", "rdmaHcaMax": 1, "devices": "b", "envPresets": "nccl"}`
+	for _, h := range []rdma.Host{twoPorts, many} {
+		if g, err := settle(Input{Config: parse(t, pools), Host: h}).Pools[0].Allocate([]string{"0"}); err != nil || g.Env["NCCL_IB_HCA"] != "=mlx5_0:1" {
+			t.Errorf("got %v, %v", g.Env, err)
 		}
 	}
 }

@@ -40,7 +40,7 @@ func (p *Pool) layOutSlots(prev *Pool, in Input, room int, now time.Time) int {
 		p.refuse(fmt.Sprintf("with its %d slots the node would have more than the limit of %d: lower rdmaHcaMax", count(), config.MaxSlots))
 	}
 	live := count()
-	if until := in.KubeletStart.Add(ReadmissionTime); now.Before(until) {
+	if until := in.KubeletStart.Add(ReadmissionTime); now.Before(until) && until.Sub(now) <= ReadmissionTime+time.Second {
 		p.spare(in.Readmitted[p.Config.Resource()], until)
 	}
 	var held []slot.Range

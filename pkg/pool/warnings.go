@@ -21,8 +21,7 @@ func (p *Pool) warn(warnings ...string) {
 // findWarnings looks for what changes no slot, and can still spoil a job.
 func (p *Pool) findWarnings(matcher selector.Matcher, host rdma.Host) {
 	for _, message := range matcher.Undriven(host.PlainNICs, len(p.Members) == 0) {
-		p.Undriven = append(p.Undriven, Problem{NoDriver, message, message})
-		p.warn(message)
+		p.notice(NoDriver, message, message)
 	}
 	var devices []rdma.Device
 	for _, m := range p.Members {

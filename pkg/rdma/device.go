@@ -20,6 +20,8 @@ type Host struct {
 	AltNamesUnknown bool
 	// PlainNICs are the PCI network functions that have no RDMA device.
 	PlainNICs []NIC
+	// BareCards are the physical network functions whose slot has no RDMA device, and that are not given to a VM or to DPDK.
+	BareCards []Card
 	// Keys holds the key of each device that has shared its PCI function with
 	// another. Pass it to a later scan, so that those keys do not move.
 	Keys map[string]string
@@ -33,6 +35,15 @@ type NIC struct {
 	Driver string
 }
 
+// A Card is a PCI network function without an RDMA device.
+type Card struct {
+	PCI      PCI
+	NUMANode int
+	// LinkLayer follows from its PCI class, and may be empty.
+	LinkLayer LinkLayer
+	HasNetdev bool
+}
+
 // A Device is an entry of /sys/class/infiniband, together with its SMI sub-devices.
 type Device struct {
 	Name string
@@ -42,6 +53,8 @@ type Device struct {
 	Kind Kind
 	// PCI is the function that the device belongs to, or zero if there is none.
 	PCI PCI
+	// PCIe is the link of a PF.
+	PCIe PCIeLink
 	// NUMANode is from numa_node, and -1 if unknown.
 	NUMANode int
 	// BoardID is from board_id, such as MT_0000000838, and may be empty.
@@ -83,6 +96,8 @@ const (
 	Software Kind = "software"
 	// Management is a bridge to the NVSwitches of an HGX board. It leads to no fabric.
 	Management Kind = "management"
+	// Accelerator is a processor with ports of its own, such as a Gaudi. They mostly lead to its neighbours.
+	Accelerator Kind = "accelerator"
 )
 
 // PCI identifies a PCI function.
@@ -109,7 +124,13 @@ type Port struct {
 	Netdev string
 	// RawEthernet tells that an Ethernet port has an empty GID table, and so no RoCE.
 	RawEthernet bool
+	// Downs is the counter link_downed, which stops at [NoCount]. Counted tells that it is being read.
+	Downs   int
+	Counted bool
 }
+
+// NoCount stands for a counter of 8 bits that is full, or that cannot be read.
+const NoCount = 255
 
 // A LinkLayer is what a port speaks. It is empty if unknown, as for EFA.
 type LinkLayer string
@@ -146,6 +167,8 @@ func (p Port) String() string {
 		cause = ": its state cannot be read from sysfs"
 	case p.State == Down && p.PhysState == "Disabled":
 		cause = ": is its interface up, and its cable in?"
+	case p.State == Down && p.PhysState == "LinkUp" && p.LinkLayer == InfiniBand:
+		cause = ": its link is up, so if it is a VF, give it a GUID, and turn on virtualization in the subnet manager"
 	case p.State == Down:
 		cause = ": check the cable and the switch port"
 	}
@@ -163,6 +186,17 @@ type Netdev struct {
 	// Dir is its folder in sysfs, and Address its hardware address.
 	Dir, Address string
 	LinkLayer    LinkLayer
+	// Bond is set for an own netdev in a bond.
+	Bond Membership
+}
+
+// A Membership is a netdev's part in a bond.
+type Membership struct {
+	// Name is the bond's.
+	Name string
+	Down bool
+	// Shares tells that the bond uses all of its links at once.
+	Shares bool
 }
 
 // A Role tells how a netdev relates to its device.

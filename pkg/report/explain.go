@@ -12,6 +12,8 @@ import (
 
 // An Explanation is a snapshot in its public JSON form. Its lists are never null.
 type Explanation struct {
+	// Node is its name, if that is known.
+	Node    string   `json:"node,omitempty"`
 	Devices []Device `json:"devices"`
 	Pools   []Pool   `json:"pools"`
 	// Warnings are those that belong to no pool.
@@ -56,6 +58,9 @@ type Pool struct {
 	AllocationMode string `json:"allocationMode,omitempty"`
 	HealthySlots   int    `json:"healthySlots"`
 	UnhealthySlots int    `json:"unhealthySlots"`
+	// SlotsInUse is nil if it is unknown. AtMost tells that it may count pods that have ended.
+	SlotsInUse *int `json:"slotsInUse,omitempty"`
+	AtMost     bool `json:"-"`
 	// APIs are those through which this binary serves it.
 	APIs []config.API `json:"apis,omitempty"`
 	// Cause and Problem tell why no slot is Healthy.

@@ -50,12 +50,43 @@ func (s State) Blockers() []pool.Problem {
 	return slices.DeleteFunc(s.Problems(), func(p pool.Problem) bool { return !p.Cause.Meaning().Blocks })
 }
 
-// Health is what the Node condition shows.
+// The conditions of the Node. A controller can drain by the first, and never drains the fleet for a typo.
+const (
+	Healthy  = "RDMAHealthy"
+	ConfigOK = "RDMAConfigOK"
+)
+
+// ConditionOf returns the condition that a problem makes False.
+func ConditionOf(p pool.Problem) string {
+	if p.Cause.Meaning().OfConfig {
+		return ConfigOK
+	}
+	return Healthy
+}
+
+// Health is what the Node's conditions and the Events show.
 type Health struct {
 	// Problems come in order of importance. Without any, Summary tells what the node serves.
 	Problems []pool.Problem
 	Summary  string
+	// Cost tells what the faults of the node have taken from its pools.
+	Cost string
+	// Adapters holds the problems that the pods with an adapter should hear of.
+	Adapters map[Adapter][]pool.Problem
 }
+
+// An Adapter is a device of a pool, by its name.
+type Adapter struct{ Resource, Device string }
+
+// A Holder is a container with one of its adapters.
+type Holder struct {
+	Adapter
+	Pod       Pod
+	Container string
+}
+
+// A Pod names one. Its UID may be unknown.
+type Pod struct{ Namespace, Name, UID string }
 
 // Health returns the problems that have a reason.
 func (s State) Health() Health {
@@ -64,16 +95,41 @@ func (s State) Health() Health {
 		Problems: slices.DeleteFunc(s.Problems(), func(p pool.Problem) bool { return p.Cause.Meaning().Reason == "" }),
 		Summary:  "no pool is configured for this node",
 	}
-	var served []string
+	h.Adapters = map[Adapter][]pool.Problem{}
+	var served, costs []string
 	for _, p := range s.Snapshot.Pools {
+		resource := p.Config.Resource()
 		if !p.Retired() {
-			served = append(served, fmt.Sprintf("%s: %d", p.Config.Resource(), len(p.Members)))
+			served = append(served, fmt.Sprintf("%s: %d", resource, len(p.Members)))
+		}
+		for _, t := range p.Troubles {
+			if meaning := t.Cause.Meaning(); t.Needed && meaning.Reason != "" && !meaning.Transient {
+				h.Adapters[Adapter{resource, t.Device}] = append(h.Adapters[Adapter{resource, t.Device}], t.Problem)
+			}
+		}
+		var own problems
+		if own.addPool(p); slices.ContainsFunc(own.ofNode, func(p pool.Problem) bool { return p.Cause.Meaning().Reason != "" }) {
+			costs = append(costs, costOf(p))
 		}
 	}
+	h.Cost = wording.Join(costs, ", ", shown)
 	if len(served) > 0 {
 		h.Summary = "adapters in each pool: " + wording.Join(served, ", ", shown)
 	}
 	return h
+}
+
+func costOf(p *pool.Pool) string {
+	if p.MainProblem().Cause != "" {
+		return p.Config.Resource() + " now has no healthy slot"
+	}
+	working := 0
+	for _, m := range p.Members {
+		if m.Problem.Cause == "" {
+			working++
+		}
+	}
+	return fmt.Sprintf("%s still takes pods, and its working adapters are %d", p.Config.Resource(), working)
 }
 
 type problems struct {
@@ -82,14 +138,12 @@ type problems struct {
 }
 
 func (all *problems) addPool(p *pool.Pool) {
-	explained := false
 	for _, t := range p.Troubles {
 		if t.Needed {
 			all.add(t.Problem)
-			explained = true
 		}
 	}
-	if main := p.MainProblem(); main.Cause != "" && (main.Cause != pool.TooFewDevices || !explained) {
+	if main := p.MainProblem(); main.Cause.Meaning().Reason != "" || main.Cause.Meaning().Blocks {
 		all.add(named(main))
 	}
 	for _, api := range p.APIs[1:] {
@@ -97,7 +151,7 @@ func (all *problems) addPool(p *pool.Pool) {
 			all.add(named(problem))
 		}
 	}
-	for _, problem := range p.Undriven {
+	for _, problem := range p.Notices {
 		all.add(problem)
 	}
 }

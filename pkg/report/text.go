@@ -13,6 +13,9 @@ import (
 // Text returns the report for a terminal of 100 columns.
 func (r Explanation) Text() string {
 	var out strings.Builder
+	if r.Node != "" {
+		out.WriteString(wording.Wrap("Node ", r.Node))
+	}
 	for _, p := range r.Pools {
 		out.WriteString(wording.Wrap("", p.summary()))
 	}
@@ -112,6 +115,11 @@ func (p Pool) summary() string {
 	var offers []string
 	if p.ClaimableDevices == nil || len(p.APIs) > 1 {
 		offers = append(offers, fmt.Sprintf("%d of %d slots healthy", p.HealthySlots, p.HealthySlots+p.UnhealthySlots))
+	}
+	if p.SlotsInUse != nil && p.AtMost && *p.SlotsInUse > 0 {
+		offers = append(offers, fmt.Sprintf("at most %d in use", *p.SlotsInUse))
+	} else if p.SlotsInUse != nil {
+		offers = append(offers, fmt.Sprintf("%d in use", *p.SlotsInUse))
 	}
 	if p.ClaimableDevices != nil {
 		offers = append(offers, fmt.Sprintf("%d claimable through DRA", *p.ClaimableDevices))

@@ -40,8 +40,8 @@ func Keys() []Key {
 // isName reports whether the key's values can leave a device that stays.
 func (k Key) isName() bool { return k == IfNames || k == PFNames || k == RDMADevices }
 
-// values returns what the device has under this key.
-func (k Key) values(d rdma.Device) []string {
+// Values returns what the device has under this key.
+func (k Key) Values(d rdma.Device) []string {
 	var values []string
 	add := func(more ...string) {
 		for _, v := range more {
@@ -127,10 +127,10 @@ func (k Key) Normalize(value string) (string, error) {
 		}
 		return "", errors.New("write a NUMA node's number, from 0 up")
 	case Kinds:
-		if slices.Contains([]rdma.Kind{rdma.PF, rdma.VF, rdma.SF, rdma.Software, rdma.Management}, rdma.Kind(lower)) {
+		if slices.Contains([]rdma.Kind{rdma.PF, rdma.VF, rdma.SF, rdma.Software, rdma.Management, rdma.Accelerator}, rdma.Kind(lower)) {
 			return lower, nil
 		}
-		return "", errors.New(`write "pf", "vf", "sf", "software" or "management"`)
+		return "", errors.New(`write "pf", "vf", "sf", "software", "management" or "accelerator"`)
 	case PCIAddresses:
 		return address(lower)
 	default:

@@ -28,7 +28,7 @@ func wants(key Key, wanted patterns) string {
 // grow with the number of values that are wanted.
 func mismatch(key Key, wanted patterns, d rdma.Device) (reason string, mixedUp bool) {
 	has := "none"
-	if values := key.values(d); len(values) > 0 {
+	if values := key.Values(d); len(values) > 0 {
 		has = wording.Join(values, ", ", shown)
 	}
 	reason = wants(key, wanted) + ", but it has " + has
@@ -57,7 +57,7 @@ func mixUp(key Key, wanted map[string]bool, d rdma.Device) string {
 		{RDMADevices, "the RDMA device's name"}, {IfNames, "its interface"}, {PFNames, "its parent's interface"},
 		{PCIAddresses, "its PCI address"}, {Vendors, "its vendor"}, {DeviceIDs, "its device ID"}, {BoardIDs, "its board"},
 	} {
-		for _, value := range other.key.values(d) {
+		for _, value := range other.key.Values(d) {
 			if key != Kinds && wanted[value] {
 				return fmt.Sprintf("%s is %s: use %s", value, other.what, other.key)
 			}

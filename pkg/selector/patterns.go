@@ -46,7 +46,7 @@ func (c compiled) find(key Key, d rdma.Device) (string, bool) {
 	if !c.has(key) {
 		return "", false
 	}
-	for _, value := range key.values(d) {
+	for _, value := range key.Values(d) {
 		if c[key].match(value) {
 			return value, true
 		}

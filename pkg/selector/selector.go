@@ -44,7 +44,7 @@ func (m Matcher) Match(d rdma.Device) Verdict {
 			continue
 		}
 		value, ok := m.include.find(key, d)
-		if !ok && d.Unidentified && len(key.values(d)) == 0 {
+		if !ok && d.Unidentified && len(key.Values(d)) == 0 {
 			continue // what is not known yet rules nothing out
 		} else if !ok {
 			reason, hinted := mismatch(key, m.include[key], d)
@@ -54,7 +54,7 @@ func (m Matcher) Match(d rdma.Device) Verdict {
 			continue
 		}
 		matched = append(matched, string(key)+" "+value)
-		if key == IfNames && !slices.Contains(key.values(d), value) {
+		if key == IfNames && !slices.Contains(key.Values(d), value) {
 			warning = fmt.Sprintf("%s is a representor, so it selects the whole of %s: for its VF, use pfNames", value, d.Name)
 		}
 	}
@@ -75,7 +75,7 @@ func (m Matcher) Match(d rdma.Device) Verdict {
 
 func (c compiled) wantsBridge(d rdma.Device) bool {
 	for _, key := range []Key{Kinds, RDMADevices, IfNames, PCIAddresses} {
-		if slices.ContainsFunc(key.values(d), func(value string) bool { return c[key].exact[value] }) {
+		if slices.ContainsFunc(key.Values(d), func(value string) bool { return c[key].exact[value] }) {
 			return true
 		}
 	}
@@ -94,6 +94,9 @@ func (c compiled) needsOptIn(d rdma.Device) string {
 	}
 	if (d.Kind == rdma.SF || d.Kind == rdma.Software) && !c.has(IfNames) && !c.has(RDMADevices) {
 		return fmt.Sprintf("its kind is %s, which joins a pool only through kinds, ifNames or rdmaDevices", d.Kind)
+	}
+	if d.Kind == rdma.Accelerator && !slices.ContainsFunc([]Key{Vendors, DeviceIDs, Drivers, RDMADevices, IfNames, PCIAddresses}, c.has) {
+		return "it is an accelerator, which joins a pool only through kinds, or by its IDs, driver, name or address"
 	}
 	if d.Kind == rdma.VF && len(d.Netdevs) == 0 && c.has(LinkTypes) {
 		return `it is a VF with no netdev on the host, so it probably belongs to a pod: to pool it, add "vf" to kinds`

@@ -222,17 +222,27 @@ tests:
     input_series:
       - {series: 'rdma_device_plugin_pool_problem{node="n1", resource="rdma/a", cause="no_dra"}', values: _x10 1x30}
       - {series: 'rdma_device_plugin_claimable_devices{node="n1", resource="rdma/a"}', values: 1x9 0x30}
-      - {series: 'rdma_device_plugin_node_problem{node="n1", reason="DRANotAvailable"}', values: _x10 1x30}
+      - {series: 'rdma_device_plugin_node_problem{node="n1", condition="RDMAConfigOK", reason="DRANotAvailable"}', values: _x10 1x30}
     alert_rule_test:
       - eval_time: 15m
-        alertname: RDMANodeProblem
+        alertname: RDMAConfigProblem
         exp_alerts:
           - exp_labels: {node: n1, reason: DRANotAvailable, severity: critical}
-            exp_annotations: {summary: "n1 does not serve RDMA as its config intends: DRANotAvailable."}
+            exp_annotations: {summary: "The config does not suit n1: DRANotAvailable."}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 15m
         exp_samples: [{labels: "{}", value: 1}]
+
+  # An adapter that did not come back from a reboot raises one alert.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/a", health="healthy"}', values: 8x9 0x30}
+      - {series: 'rdma_device_plugin_node_problem{node="n1", condition="RDMAHealthy", reason="AdapterMissing"}', values: _x10 1x30}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="RDMANodeProblem"}', value: 1}]
 
   # Slices cannot be written.
   - interval: 30s

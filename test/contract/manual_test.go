@@ -92,3 +92,18 @@ func TestManifestsAndChartShipTheEmbeddedDefault(t *testing.T) {
 		}
 	}
 }
+
+func TestThePoliciesAndTheManualHaveEveryReason(t *testing.T) {
+	reasons := regexp.MustCompile(`Reason: "(\w+)"`).FindAllStringSubmatch(read(t, "../../pkg/pool/cause.go"), -1)
+	for _, file := range []string{"deployment/components/report-to-node/policy.yaml", "deployment/helm/k8s-rdma-shared-dp/templates/policy.yaml", "docs/metrics.md"} {
+		text := read(t, "../../"+file)
+		for _, reason := range reasons {
+			if !regexp.MustCompile("[\"`]" + reason[1] + "[\"`]").MatchString(text) {
+				t.Errorf("%s lacks %s", file, reason[1])
+			}
+		}
+	}
+	if len(reasons) == 0 {
+		t.Error("found no reason")
+	}
+}

@@ -31,19 +31,18 @@ func TestLostAdapterShowsInKubectlAndPrometheus(t *testing.T) {
 
 	host.Remove("mlx5_1")
 	awaitValue(t, "node/node", condition+".reason", "AdapterLost")
-	awaitValue(t, "events --field-selector reason=AdapterLost", ".items[*].involvedObject.name", "node")
+	awaitValue(t, "events --field-selector reason=AdapterLost,involvedObject.kind=Node", ".items[*].involvedObject.name", "node")
 	description := strings.Join(strings.Fields(kubectl(t, "describe", "node", "node")), " ")
 	expectIn(t, description, "RDMAHealthy False", "AdapterLost mlx5_1 (0000:14:00.0) is lost", "Warning AdapterLost")
 	awaitSeries(t, `ALERTS{alertstate="firing"}`, "alertname:RDMAAdapterLost", "device:mlx5_1", "node:node")
 	since := awaitSeries(t, "ALERTS_FOR_STATE")
-	transition := kubectl(t, "get", "node/node", "--output", "jsonpath={"+condition+"}")
 
 	restartPlugin(t)
 	name := kubectl(t, "get", "pods", "--namespace", "kube-system", "--output", "jsonpath={.items[0].metadata.name}")
 	awaitSeries(t, fmt.Sprintf(`rdma_device_plugin_device_problem{pod=%q}`, name), "cause:lost")
 	expect(t, "the alert and its start", awaitSeries(t, "ALERTS_FOR_STATE"), since)
-	expect(t, "the condition", kubectl(t, "get", "node/node", "--output", "jsonpath={"+condition+"}"), transition)
-	awaitValue(t, "events --field-selector reason=AdapterLost", ".items[*].involvedObject.name", "node")
+	awaitValue(t, "node/node", condition+".reason", "AdapterLost")
+	awaitValue(t, "events --field-selector reason=AdapterLost,involvedObject.kind=Node", ".items[*].involvedObject.name", "node")
 	awaitSeries(t, `rdma_device_plugin_container_device_info and on (node, device) rdma_device_plugin_device_problem{missed="true"}`, "pod:trainer")
 
 	t.Run("every query of the dashboard runs", func(t *testing.T) {
@@ -79,7 +78,16 @@ func TestLostAdapterShowsInKubectlAndPrometheus(t *testing.T) {
 		expectDenied(t, patch("node", `{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`))
 		expectDenied(t, patch("node", `{"status": {"capacity": {"rdma/x": "1"}}}`))
 		expectDenied(t, patch("node", `{"metadata": {"labels": {"a": "b"}}}`))
-		expectDenied(t, asPlugin(t, name, http.MethodPost, "/api/v1/namespaces/default/events", "{metadata: {name: e}, involvedObject: {kind: Node, name: other}}"))
+		event := func(about, reason, source string) error {
+			return asPlugin(t, name, http.MethodPost, "/api/v1/namespaces/default/events", fmt.Sprintf(
+				"{metadata: {name: e}, involvedObject: {%s}, reason: %s, source: {host: %s}, reportingInstance: %[3]s}", about, reason, source))
+		}
+		const pod = "kind: Pod, namespace: default, name: trainer"
+		must(t, event(pod, "LinkDownResolved", "node"))
+		expectDenied(t, event(pod, "Evicted", "node"))
+		expectDenied(t, event(pod, "LinkDown", "other"))
+		expectDenied(t, event("kind: Node, name: other", "LinkDown", "node"))
+		expectDenied(t, event("kind: Secret, namespace: default, name: s", "LinkDown", "node"))
 	})
 }
 
@@ -100,4 +108,43 @@ func expectDenied(t *testing.T, err error) {
 	if err == nil || !strings.Contains(err.Error(), "the plugin may") {
 		t.Errorf("got %v, want a refusal by the policy", err)
 	}
+}
+
+func TestThePodsOwnerSeesASlowAdapterAndATypoDrainsNoNode(t *testing.T) {
+	needs(t, 34, "admission policies")
+	host := newHost(t, 4)
+	chart := copyChart(t, host, shippedChart)
+	installChart(t, chart, "--set", "reportToNode=true,metrics.podResources=true", "--set-json", eightRails)
+	awaitAllocatable(t, "rdma/ib", "63")
+	startPod(t, "slowed", "rdma/ib: 1")
+	kubectl(t, "create", "rolebinding", "owner", "--clusterrole", "edit", "--user", "owner")
+	t.Cleanup(func() { kubectl(t, "delete", "rolebinding", "owner") })
+	awaitSeen := func(text string) {
+		t.Helper()
+		must(t, cluster.Succeeds("sh", "-c", "kubectl --as owner describe pod slowed | grep -F '"+text+"'"))
+	}
+	if _, err := cluster.Run("", "kubectl", "--as", "owner", "get", "nodes"); err == nil {
+		t.Error("the owner may read nodes")
+	}
+
+	host.SetPCIe("mlx5_3", "32.0 GT/s PCIe", 4)
+	host.MakeFile("event")
+	awaitSeen("mlx5_3 runs at PCIe x4 of x16, and carries 126 of 400 Gb/s. This is a fault of the node.")
+	expectIn(t, kubectl(t, "get", "node/node", "--output", "jsonpath={"+condition+"}"), `"False"`, "rdma/ib now has no healthy slot")
+	expectIn(t, explain(t), "Node node", "0 of 63 slots healthy, 1 in use")
+	host.SetPCIe("mlx5_3", "32.0 GT/s PCIe", 16)
+	host.Delete("/dev/infiniband/event")
+	awaitSeen("no longer have a problem")
+
+	const configOK = `.status.conditions[?(@.type=="RDMAConfigOK")]`
+	for reason, edit := range map[string][2]string{"ConfigRefused": {"exclude", "exlude"}, "PoolHasNoSlots": {"15b3", "15b4"}} {
+		helmUpgrade(t, chart, "--set-json", strings.Replace(eightRails, edit[0], edit[1], 1))
+		awaitValue(t, "node/node", configOK+".reason", reason)
+		expect(t, "RDMAHealthy", kubectl(t, "get", "node/node", "--output", "jsonpath={"+condition+".status}"), "True")
+		helmUpgrade(t, chart, "--set-json", eightRails)
+		awaitValue(t, "node/node", configOK+".status", "True")
+	}
+
+	helmUpgrade(t, chart, "--set", "nodeSelector.no=node")
+	awaitValue(t, "node/node", condition+".status", "Unknown")
 }

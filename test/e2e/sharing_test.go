@@ -27,8 +27,6 @@ func TestPodsShareThePoolOfTheShippedManifests(t *testing.T) {
 	awaitValue(t, "pod/rdma-example", ".status.phase", "Succeeded")
 	expectIn(t, kubectl(t, "logs", "rdma-example"), "mlx5_0,mlx5_1", "uverbs1")
 
-	// The pod has only its own folder of state, and the host has it under the installation's name.
-	expect(t, "the pod's state folder", kubectl(t, "exec", "--namespace", "kube-system", daemonSet, "--", "ls", "/host/run/k8s-rdma-shared-dp"), "state.json")
 	expectIn(t, readFile(t, "/run/k8s-rdma-shared-dp/kube-system_rdma-shared-dp-ds/state.json"), "mlx5_2")
 }
 

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"path/filepath"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -19,10 +20,13 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
+const usualCount = 200
+
 var (
-	count = flag.Int("faults", 200, "how many faults to inject")
+	count = flag.Int("faults", usualCount, "how many faults to inject")
 	seed  = flag.Uint64("seed", 1, "the seed of their order")
 )
 
@@ -77,10 +81,29 @@ var faults = map[string]func(*world){
 	"stall a read":  func(w *world) { w.stall() },
 	"block the log": func(w *world) { w.logBlocked.Store(true) },
 	"corrupt the state": func(w *world) {
-		w.Write(stateDir+"/state.json", pick(w, []string{"", "{", `{"version": 1, "state": {}}`, "\x00\x00"}))
+		damage := pick(w, []string{"", "{", `{"version": 1, "state": {}}`, "\x00\x00"})
+		_ = os.WriteFile(w.Path(stateDir+"/state.json"), []byte(damage), 0o644) // there may be no room
 	},
-	"delete the slices":   func(w *world) { w.API.With((*apiserver.Objects).DeleteSlices) },
-	"fail the API server": func(w *world) { w.API.Answer(http.StatusInternalServerError) },
+	"leave no room for the state": func(w *world) {
+		_ = os.Rename(w.Path(stateDir), w.Path(stateDir+".away")) // it may be away already
+		_ = os.Symlink("/dev/full", w.Path(stateDir))             // the daemon may be first
+	},
+	"step the clock back": func(w *world) { w.restartWithTimesAhead() },
+	"name an interface eth for a moment": func(w *world) {
+		if a := pick(w, adapters); w.Dir(a.Name) != "" {
+			own := w.Path(w.NetdevDir(a.Ports[0].Netdev))
+			for _, step := range [][2]string{{own, filepath.Dir(own) + "/eth2"}, {filepath.Dir(own) + "/eth2", own}} {
+				rig.Must(w.t, os.Rename(step[0], step[1]))
+				w.MakeFile("event")
+				w.Delete("/dev/infiniband/event")
+				w.settle()
+			}
+		}
+	},
+	"lose answers":          func(w *world) { w.API.With(func(o *apiserver.Objects) { o.LosesAnswers = true }) },
+	"remove the conditions": func(w *world) { w.API.With(func(o *apiserver.Objects) { o.Conditions = nil }) },
+	"delete the slices":     func(w *world) { w.API.With((*apiserver.Objects).DeleteSlices) },
+	"fail the API server":   func(w *world) { w.API.Answer(http.StatusInternalServerError) },
 	"prepare a claim": func(w *world) {
 		pool := draPool(pick(w, resources))
 		if devices := w.API.Devices(pool); len(devices) > 0 {
@@ -135,6 +158,9 @@ func TestFaults(t *testing.T) {
 				t.Fatalf("usage has grown from %v to %v", first, now)
 			}
 		}
+	}
+	if *count > usualCount { // the reporter's limits can make this take a minute
+		w.expectSoundNode()
 	}
 	if t.Log("allocations checked:", w.allocations.Load()); w.allocations.Load() == 0 {
 		t.Error("no allocation succeeded")

@@ -1,14 +1,17 @@
 package faults
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -21,8 +24,10 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig/simnode"
 )
 
@@ -102,6 +107,11 @@ func (w *world) stall() {
 func (w *world) endOutages() {
 	w.Kubelet.Stall(false)
 	w.API.Answer(http.StatusOK)
+	w.API.With(func(o *apiserver.Objects) { o.LosesAnswers = false })
+	if _, err := os.Readlink(w.Path(stateDir)); err == nil {
+		w.Delete(stateDir)
+	}
+	w.Delete(stateDir + ".away")
 	w.logBlocked.Store(false)
 	for _, release := range w.stalled {
 		release()
@@ -113,6 +123,7 @@ func (w *world) startInstance() {
 	d := w.NewDaemon().WithDRA()
 	d.Options.StateDir, d.Options.Config.Path, d.Options.ProbeSocket = stateDir, w.Path(configFile), ""
 	d.Options.Log = slog.New(slog.NewTextHandler(w.queue, nil)).With("instance", fmt.Sprintf("%p", d))
+	d.Options.ReportToNode = true
 	d.Start()
 	d.HangUp() // taken once it has read its config
 	w.instances = append(w.instances, d)
@@ -123,6 +134,37 @@ func (w *world) stopInstance(i int) {
 	w.instances = slices.Delete(w.instances, i, i+1)
 }
 
+// restartWithTimesAhead leaves what a clock that steps back does: saved times in the future.
+func (w *world) restartWithTimesAhead() {
+	for len(w.instances) > 0 {
+		w.stopInstance(0)
+	}
+	var saved struct{ State json.RawMessage }
+	if data, err := os.ReadFile(w.Path(stateDir + "/state.json")); err == nil && json.Unmarshal(data, &saved) == nil {
+		state := regexp.MustCompile(`"2(\d{3}-\d\d-\d\dT)`).ReplaceAll(saved.State, []byte(`"3$1`))
+		w.Write(stateDir+"/state.json", fmt.Sprintf(`{"version": 1, "checksum": %d, "state": %s}`, crc32.ChecksumIEEE(state), state))
+	}
+	w.Write(configFile, w.goodConfig)
+	w.startInstance()
+}
+
+// expectSoundNode repairs every adapter, and waits until the Node says so.
+func (w *world) expectSoundNode() {
+	for _, a := range adapters {
+		w.Remove(a.Name)
+		w.plug(a)
+	}
+	w.settle()
+	rig.Must(w.t, rig.Poll(3*time.Minute, time.Second, func() error {
+		for _, kind := range []string{report.Healthy, report.ConfigOK} {
+			if condition := w.API.Condition(kind); !strings.HasPrefix(condition, "True") {
+				return fmt.Errorf("%s is %q", kind, condition)
+			}
+		}
+		return nil
+	}))
+}
+
 // awaitConfig makes each instance read the file: the second signal is taken once the first is done with.
 func (w *world) awaitConfig() {
 	for _, i := range slices.Concat(w.instances, w.instances) {
@@ -131,8 +173,8 @@ func (w *world) awaitConfig() {
 }
 
 const restingConfig = `{"configList": [
-	{"resourceName": "even", "rdmaHcaMax": 9, "apis": ["devicePlugin", "dra"], "selectors": {"rdmaDevices": "mlx5_[024]"}},
-	{"resourceName": "odd", "rdmaHcaMax": 9, "apis": ["devicePlugin", "dra"], "selectors": {"rdmaDevices": "mlx5_[135]"}}]}`
+	{"resourceName": "even", "rdmaHcaMax": 9, "apis": ["devicePlugin", "dra"], "exclude": {"ifNames": "eth*"}, "selectors": {"rdmaDevices": "mlx5_[024]"}},
+	{"resourceName": "odd", "rdmaHcaMax": 9, "apis": ["devicePlugin", "dra"], "exclude": {"ifNames": "eth*"}, "selectors": {"rdmaDevices": "mlx5_[135]"}}]}`
 
 func (w *world) randomConfig() string {
 	entries := []string{
@@ -140,7 +182,7 @@ func (w *world) randomConfig() string {
 		`{"resourceName": "odd", "selectors": {"rdmaDevices": "mlx5_[135]"}`,
 	}
 	for i := range entries {
-		entries[i] += fmt.Sprintf(`, "apis": ["devicePlugin", "dra"], "rdmaHcaMax": %d, "numaHints": %t, "allocationMode": %q, "health": %s}`,
+		entries[i] += fmt.Sprintf(`, "apis": ["devicePlugin", "dra"], "exclude": {"ifNames": "eth*"}, "rdmaHcaMax": %d, "numaHints": %t, "allocationMode": %q, "health": %s}`,
 			pick(w, []int{1, 5, 50, 3000}), w.random.IntN(2) == 0, pick(w, []string{"allDevices", "perDevice"}),
 			pick(w, []string{"false", `{"gracePeriodSeconds": 0}`, `{"gracePeriodSeconds": 1, "minActiveDevices": 2}`}))
 	}

@@ -75,6 +75,9 @@ func TestFirstBootInstallsTheDebAndStartsAPod(t *testing.T) {
 	must(t, err)
 	awaitPod(t, granted)
 
+	// This adapter does not come back.
+	shell(t, "ip link set eth1 up; rdma link add rxe1 type rxe netdev eth1")
+	must(t, cluster.Succeeds("sh", "-c", `grep -r '"awaited":2' /var/lib/kubelet/device-plugins/.k8s-rdma-shared-dp`))
 	shell(t, `sed -i 's/"rdmaHcaMax": 63/"exlude": {}, "rdmaHcaMax": 7/' /etc/k8s-rdma-shared-dp/config.json`)
 	awaitRefusal(t)
 }
@@ -92,6 +95,7 @@ func TestSecondBootBringsThePodBack(t *testing.T) {
 	must(t, cluster.Succeeds("kubectl", "wait", "pod/job", "--for", "jsonpath={.status.containerStatuses[0].restartCount}=1"))
 	awaitRefusal(t)
 	shell(t, "journalctl --boot --unit k8s-rdma-shared-dp | grep 'pool offers slots.*rdma/roce healthy=63'")
+	shell(t, "journalctl --boot --unit k8s-rdma-shared-dp | grep 'rdma/roce lacks 1 of the adapters that it had before the reboot'")
 	timeOf := func(unit, property string) int {
 		microseconds, err := strconv.Atoi(shell(t, "systemctl show --value --property "+property+"TimestampMonotonic "+unit))
 		must(t, err)

@@ -5,29 +5,12 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: rdma-shared-dp-report
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rdma-shared-dp-report}
-subjects:
-  - {kind: ServiceAccount, name: rdma-shared-dp, namespace: kube-system}
----
-# Events about a Node are in the namespace "default".
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: rdma-shared-dp-report
-  namespace: default
-rules:
-  - {apiGroups: [""], resources: [events], verbs: [create]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: rdma-shared-dp-report
-  namespace: default
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: rdma-shared-dp-report}
 subjects:
   - {kind: ServiceAccount, name: rdma-shared-dp, namespace: kube-system}

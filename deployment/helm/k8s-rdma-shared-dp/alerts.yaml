@@ -56,6 +56,7 @@ groups:
           )
           unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
           unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|no_slots|exclusive_mode"}[2m])
+          unless on (node) max_over_time(rdma_device_plugin_node_problem{reason=~"AdapterMissing|PoolHasNoSlots|TooFewAdapters"}[2m])
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -70,21 +71,31 @@ groups:
           unless on (node, resource) max_over_time(rdma_device_plugin_claimable_devices[1d]) > 0
           unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
           unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|no_slots|exclusive_mode"}[2m])
+          unless on (node) max_over_time(rdma_device_plugin_node_problem{reason=~"AdapterMissing|PoolHasNoSlots|TooFewAdapters"}[2m])
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.resource }} on {{ $labels.node }} has only Unhealthy slots."
       - alert: RDMANodeProblem
-        # The reasons of the Node condition that have no alert of their own.
+        # The reasons of RDMAHealthy that have no alert of their own.
         expr: |
           group by (node, reason) (
-            max_over_time(rdma_device_plugin_node_problem{reason=~"RDMADriverMissing|DRANotAvailable|CDISpecNotWritten|PoolRefused|PoolHasNoSlots|ExclusiveMode"}[2m])
+            max_over_time(rdma_device_plugin_node_problem{reason=~"AdapterMissing|RDMADriverMissing|CDISpecNotWritten|ExclusiveMode"}[2m])
             or (max_over_time(rdma_device_plugin_node_problem{reason="NotServing"}[2m]) unless on (node) min_over_time(rdma_device_plugin_registered[2m]) == 0)
           )
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.node }} does not serve RDMA as its config intends: {{ $labels.reason }}."
+      - alert: RDMAConfigProblem
+        # The reasons of RDMAConfigOK that have no alert of their own. Draining the node does not help.
+        expr: |
+          group by (node, reason) (max_over_time(rdma_device_plugin_node_problem{condition="RDMAConfigOK"}[2m]))
+          unless on (node) min_over_time(rdma_device_plugin_config_reload_success[2m]) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The config does not suit {{ $labels.node }}: {{ $labels.reason }}."
       - alert: RDMAScanFailing
         expr: max by (node) (max_over_time(rdma_device_plugin_scan_success[2m])) == 0
         for: 5m

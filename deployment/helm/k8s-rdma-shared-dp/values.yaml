@@ -26,7 +26,8 @@ rbac:
   # give them a token; true avoids that, and is the choice for existingConfigMap.
   create: auto
 
-# Keep the Node condition RDMAHealthy, and record Events on the Node.
+# Keep the Node conditions RDMAHealthy and RDMAConfigOK, and record Events on the Node.
+# With metrics.podResources, a pod also gets Events about its own adapters.
 reportToNode: false
 dra:
   # Serve the pools that have "apis: [dra]" through Dynamic Resource Allocation.
@@ -56,7 +57,7 @@ metrics:
   # "nodeIP" for the node's main address, an IP address, or "" for every address.
   address: nodeIP
   port: 9845
-  # Tell which pod holds which device. Whoever can reach the port then sees the names of all such pods.
+  # Learn which pod holds which device. With metrics, whoever can reach the port then sees the names of all such pods.
   podResources: false
   # These two need the Prometheus Operator.
   podMonitor:

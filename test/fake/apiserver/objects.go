@@ -21,10 +21,12 @@ type Objects struct {
 	Version    string
 	SharingOff bool
 
-	Conditions []corev1.NodeCondition
-	Events     []corev1.Event
-	Slices     map[string]resourceapi.ResourceSlice
-	Claims     map[string]resourceapi.ResourceClaim
+	// LosesAnswers makes a write of the conditions fail, after it was applied.
+	LosesAnswers bool
+	Conditions   []corev1.NodeCondition
+	Events       []corev1.Event
+	Slices       map[string]resourceapi.ResourceSlice
+	Claims       map[string]resourceapi.ResourceClaim
 	// Writes counts those that were not a dry run.
 	Writes int
 
@@ -94,7 +96,12 @@ func (s *Server) addRoutes() {
 	})
 	handle(s, "PATCH /api/v1/nodes/"+NodeName+"/status", func(o *Objects, _ *http.Request, patch corev1.Node) *corev1.Node {
 		o.Writes++
-		o.Conditions = patch.Status.Conditions
+		for _, c := range patch.Status.Conditions {
+			o.Conditions = append(slices.DeleteFunc(o.Conditions, func(old corev1.NodeCondition) bool { return old.Type == c.Type }), c)
+		}
+		if o.LosesAnswers {
+			return nil
+		}
 		return &patch
 	})
 	handle(s, "POST /api/v1/namespaces/default/events", func(o *Objects, _ *http.Request, e corev1.Event) *corev1.Event {
@@ -193,4 +200,16 @@ func (s *Server) Allocate(claim, pool string, devices ...string) {
 			resourceapi.DeviceRequestAllocationResult{Request: fmt.Sprint("nic", i), Driver: "k8s-rdma-shared-dp", Pool: pool, Device: device})
 	}
 	s.With(func(o *Objects) { o.Claims[claim] = c })
+}
+
+// Condition returns "status reason: message" of one of the Node's conditions.
+func (s *Server) Condition(kind string) (text string) {
+	s.With(func(o *Objects) {
+		for _, c := range o.Conditions {
+			if string(c.Type) == kind {
+				text = fmt.Sprintf("%s %s: %s", c.Status, c.Reason, c.Message)
+			}
+		}
+	})
+	return text
 }

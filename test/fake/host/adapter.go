@@ -90,6 +90,13 @@ func (h *Host) addParent(a Adapter) string {
 	h.Write(dir+"/vendor", "0x"+vendor)
 	h.Write(dir+"/device", "0x"+device)
 	h.Write(dir+"/class", "0x020700")
+	if a.Ports[0].Layer == Ethernet {
+		h.Write(dir+"/class", "0x020000")
+	}
+	h.Write(dir+"/max_link_speed", "32.0 GT/s PCIe")
+	h.Write(dir+"/max_link_width", "16")
+	h.Write(dir+"/current_link_speed", "32.0 GT/s PCIe")
+	h.Write(dir+"/current_link_width", "16")
 	h.Write(dir+"/revision", "0x00")
 	h.Write(dir+"/modalias", fmt.Sprintf("pci:v0000%[1]sd0000%[2]ssv0000%[1]ssd00000007bc02sc07i00",
 		strings.ToUpper(vendor), strings.ToUpper(device)))
@@ -159,6 +166,13 @@ func (h *Host) SetState(device string, port int, state string) {
 // SetRate sets the rate of a port, in Gb/s.
 func (h *Host) SetRate(device string, port int, gbps float64) {
 	h.Write(fmt.Sprintf("%s/ports/%d/rate", h.devices[device], port), fmt.Sprintf("%g Gb/sec (4X NDR)", gbps))
+}
+
+// SetPCIe sets the link at which a device's function has trained.
+func (h *Host) SetPCIe(device, speed string, width int) {
+	function := path.Dir(path.Dir(h.devices[device]))
+	h.Write(function+"/current_link_speed", speed)
+	h.Write(function+"/current_link_width", strconv.Itoa(width))
 }
 
 // Remove unbinds a device's driver. Its device files go first.

@@ -35,7 +35,14 @@ func (h *Host) Bond(name string, members ...string) {
 	h.Stack(name, members...)
 	for _, member := range members {
 		h.Link(h.netdevs[member]+"/master", h.netdevs[name])
+		h.SetBondLink(member, "up")
 	}
+	h.Write(h.netdevs[name]+"/bonding/mode", "802.3ad 4")
+}
+
+// SetBondLink takes "up" or "down".
+func (h *Host) SetBondLink(member, status string) {
+	h.Write(h.netdevs[member]+"/bonding_slave/mii_status", status)
 }
 
 // Child adds an IPoIB child. Drivers file it either beside its parent, or as virtual.

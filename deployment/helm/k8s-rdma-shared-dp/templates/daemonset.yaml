@@ -20,7 +20,7 @@
 {{- $readOnly := include "plugin.from130" . | empty | ternary "readOnly: true" "readOnly: true, recursiveReadOnly: IfPossible" }}
 {{- $security := fromYaml `{runAsUser: 0, allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}` }}
 {{- if .Values.linkUp }}{{ $_ := set $security.capabilities "add" (list "NET_ADMIN") }}{{ end }}
-{{- $podResources := and .Values.metrics.enabled .Values.metrics.podResources }}
+{{- $podResources := and (or .Values.metrics.enabled .Values.reportToNode) .Values.metrics.podResources }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

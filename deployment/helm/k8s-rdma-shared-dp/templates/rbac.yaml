@@ -18,6 +18,9 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get{{ if $labels }}, watch{{ end }}]}
   {{- if .Values.reportToNode }}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  {{- if .Values.metrics.podResources }}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- end }}
   {{- end }}
   {{- if $dra }}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
