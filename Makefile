@@ -39,8 +39,9 @@ test-arm64: ## Run the demo and those tests as arm64 programs, under qemu-user
 lint: ## Run the linters, and the tests of the alerts
 	tools/lint.sh
 
-fuzz: ## Fuzz the config parser for a minute
-	go test ./pkg/config -run '^$$' -fuzz FuzzParse -fuzztime 1m
+fuzz: ## Fuzz each parser for FUZZTIME
+	grep -ro '^func Fuzz[A-Za-z]*' pkg | while IFS=': ' read -r file _ name; do \
+		go test "./$${file%/*}" -run '^$$' -fuzz "^$$name$$" -fuzztime $(or $(FUZZTIME),20s) || exit; done
 
 e2e: ## Test on a real kubelet in private namespaces; needs root (KUBERNETES)
 	test/e2e/run.sh $(KUBERNETES) $(TESTFLAGS)

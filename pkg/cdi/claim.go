@@ -73,7 +73,7 @@ func ReadClaim(dir, name string) (variables, pods map[string]string) {
 	}
 	c := Claim(match[1])
 	var spec specs.Spec
-	if data, err := hostfs.ReadFile(c.path(dir)); err != nil || json.Unmarshal(data, &spec) != nil {
+	if data, err := hostfs.ReadFile(c.path(dir), specMiB); err != nil || json.Unmarshal(data, &spec) != nil {
 		return nil, nil
 	}
 	parts := map[string]map[string]string{}

@@ -75,7 +75,7 @@ func definedOriginalNames(dir string) map[string][]string {
 			continue
 		}
 		var spec specs.Spec
-		data, err := hostfs.ReadFile(filepath.Join(dir, entry.Name()))
+		data, err := hostfs.ReadFile(filepath.Join(dir, entry.Name()), specMiB)
 		if err != nil || !bytes.Contains(data, []byte(originalKind)) || yaml.Unmarshal(data, &spec) != nil || spec.Kind != originalKind {
 			continue
 		}

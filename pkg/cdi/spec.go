@@ -24,6 +24,9 @@ import (
 // filePrefix starts the name of each of our files.
 const filePrefix = "k8s-rdma-shared-dp-"
 
+// specMiB limits a spec that is read. A larger one is left alone.
+const specMiB = 4
+
 // Dir returns the folder of CDI specs on the host under root.
 func Dir(root string) string { return filepath.Join(root, "/var/run/cdi") }
 

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -269,4 +270,21 @@ func TestAnUnknownPoolIsAnError(t *testing.T) {
 	if _, err := Examine(newFixture(t).Pod, Demands{Pools: []string{"rdma/b"}}); err == nil {
 		t.Error("it is taken")
 	}
+}
+
+func FuzzJobsSettings(f *testing.F) {
+	f.Add("^=mlx5_0:1:2,,lo", "10.0.0.0/8,::/0")
+	f.Add("all", "^")
+	f.Fuzz(func(t *testing.T, list, choice string) {
+		pod := newFixture(t)
+		pod.infiniBand(1) // it opens, and is not granted
+		pod.Presets = config.Presets()
+		for _, library := range config.Libraries {
+			pod.set(library.List+"="+list, library.GIDIndex+"="+choice)
+		}
+		result, err := Examine(pod.Pod, pod.Demands)
+		if after := cmp.Or(result.Variables["NCCL_IB_HCA"], list); err != nil || libraries["nccl"].parse(after).selects("mlx5_1", 1) {
+			t.Errorf("NCCL gets %q, %v", after, err)
+		}
+	})
 }

@@ -15,7 +15,7 @@ func (e *examination) gpuDirect() {
 		return err == nil
 	}
 	const dmaBuf = "GPUDirect can work through DMA-BUF, with Linux 5.12 or later and libraries that use it"
-	driver, _ := hostfs.ReadFile(filepath.Join(e.Root, "/proc/driver/nvidia/version"))
+	driver, _ := hostfs.ReadFile(filepath.Join(e.Root, "/proc/driver/nvidia/version"), 1)
 	switch {
 	case exists("/dev/kfd"): // AMD's driver always has it
 		e.say(OK, dmaBuf)

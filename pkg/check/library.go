@@ -51,7 +51,7 @@ func (e *examination) settingsOf(preset string) map[string]string {
 			if !filepath.IsAbs(file) {
 				file = filepath.Join(e.Dir, file)
 			}
-			text, _ := hostfs.ReadFile(filepath.Join(e.Root, file)) // most are absent
+			text, _ := hostfs.ReadFile(filepath.Join(e.Root, file), 1) // most are absent
 			for line := range strings.Lines(string(text)) {
 				if name, value, ok := strings.Cut(line, "="); ok {
 					settings[strings.TrimSpace(name)] = strings.TrimSpace(value)

@@ -77,7 +77,7 @@ func (c *checker) checkFlags() error {
 		}
 		c.demands.Presets = append(c.demands.Presets, config.Preset(name))
 	}
-	return c.output.check()
+	return errors.Join(c.output.check(), isFolder(c.hostRoot))
 }
 
 // print returns an error if the pod has failed the check.

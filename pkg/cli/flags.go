@@ -31,7 +31,7 @@ func (f *flags) define() []cli.Flag {
 		toggle(&f.useCDI, "use-cdi", "give devices through CDI specs in /var/run/cdi"),
 		text(&f.kubeletRoot, "kubelet-root-dir", kubelet.DefaultRoot, "kubelet's root `DIR`", nil),
 		choice(&f.registration, "registration", "how to register with kubelet", string(deviceplugin.Auto), string(deviceplugin.Watcher), string(deviceplugin.Legacy)),
-		text(&f.hostRoot, "host-root", "/", "the `DIR` under which the host's paths are found", isFolder),
+		text(&f.hostRoot, "host-root", "/", "the `DIR` under which the host's paths are found", exists),
 		text(&f.stateDir, "state-dir", "", "keep the state of this boot in this `DIR` of the host, and not below kubelet's folder", nil),
 		text(&f.httpAddress, "http-address", "", "serve /metrics, /healthz and /readyz on this `HOST:PORT`", nil),
 		text(&f.probeSocket, "probe-socket", "", "serve the same on a Unix socket at this `PATH`, for the probe command", nil),
@@ -86,10 +86,15 @@ func (o *option) check() error {
 	return nil
 }
 
+func exists(path string) error {
+	_, err := os.Stat(path)
+	return err
+}
+
 func isFolder(path string) error {
 	info, err := os.Stat(path)
 	if err == nil && !info.IsDir() {
-		return errors.New("it is not a folder: unpack a snapshot first")
+		return errors.New(path + " is not a folder: only explain reads a snapshot as it is")
 	}
 	return err
 }

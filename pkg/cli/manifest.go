@@ -6,109 +6,172 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	"gopkg.in/yaml.v3" // ghw links this copy already, and a second would cost the daemon memory
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-const maxManifestBytes = 32 << 20
+// The API server takes objects of at most 3 MiB. The decoder needs up to 100 times a document's size.
+const (
+	manifestsMiB = 32
+	documentMiB  = 4
+	deepestList  = 4
+)
 
-// configsIn returns each config in a stream of manifests. The positions of their
-// problems are those in the stream. Finding none is an error.
-func configsIn(path string) ([]config.Version, error) {
-	text, err := readManifests(path)
-	if err != nil {
-		return nil, err
-	}
-	s := stream{path: path, lines: strings.Split(text, "\n")}
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return s.found, fmt.Errorf("%s: %w", path, err)
-		}
-		for _, object := range document.Content {
-			s.search(object)
-		}
-	}
-	if len(s.found) == 0 {
-		return nil, fmt.Errorf("%s has no ConfigMap with a config.json, and no NicClusterPolicy with a config for rdmaSharedDevicePlugin", path)
-	}
-	return s.found, nil
+// A found is a config, with the object that holds it.
+type found struct {
+	config.Version
+	// object is its kind and name, and is empty for a plain config. nodeSelector is that of a NicNodePolicy.
+	object       string
+	nodeSelector map[string]string
 }
 
-func readManifests(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxManifestBytes+1))
-	if len(data) > maxManifestBytes {
-		return "", fmt.Errorf("%s is larger than the limit of 32 MiB", path)
-	}
-	return string(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))), err
-}
-
+// A stream is the manifests of one file, decoded as kubectl does.
 type stream struct {
-	path  string
-	lines []string
-	found []config.Version
+	path string
+	// values holds each value that may be a config, by the key that leads to it.
+	values map[string][]value
 }
 
-func (s *stream) search(object *yaml.Node) {
-	switch kind := field(object, "kind").Value; {
-	case kind == "ConfigMap":
-		s.add(object, field(object, "data", "config.json"), false)
-	case kind == "NicClusterPolicy":
-		s.add(object, field(object, "spec", "rdmaSharedDevicePlugin", "config"), true)
-	case strings.HasSuffix(kind, "List"):
-		for _, item := range field(object, "items").Content {
-			s.search(item)
+type value struct {
+	object       string
+	raw          json.RawMessage
+	isBinary     bool
+	nodeSelector map[string]string
+}
+
+// The keys that lead to a config.
+const (
+	configMapKey = "config.json"
+	operatorKey  = "rdmaSharedDevicePlugin"
+)
+
+// configsIn returns each config in a stream of manifests. Finding none is an error.
+func configsIn(path string, data []byte) ([]found, error) {
+	text := config.Text(data)
+	for document := range bytes.SplitSeq(text, []byte("\n---")) {
+		if len(document) > documentMiB*hostfs.MiB {
+			return nil, fmt.Errorf("%s has a document that is larger than the limit of %d MiB: split it with ---", path, documentMiB)
 		}
 	}
-}
-
-// field returns a zero node if there is no such field.
-func field(node *yaml.Node, path ...string) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
-	if len(path) == 0 {
-		return node
-	}
-	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
-		if node.Content[i].Value == path[0] {
-			return field(node.Content[i+1], path[1:]...)
+	s := stream{path, map[string][]value{}}
+	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), hostfs.MiB)
+	for n := 1; ; n++ {
+		var document json.RawMessage
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err == nil {
+			err = s.search(document, 0)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s, document %d: %s", path, n, wording.Safe(err.Error()))
 		}
 	}
-	return &yaml.Node{}
+	all := append(s.configsUnder(configMapKey, text), s.configsUnder(operatorKey, text)...)
+	if len(all) == 0 {
+		return nil, fmt.Errorf("%s has no ConfigMap with this plugin's %s, and no NicClusterPolicy or NicNodePolicy with a config for %s", path, configMapKey, operatorKey)
+	}
+	return all, nil
 }
 
-func (s *stream) add(object, value *yaml.Node, underOperator bool) {
-	if value.IsZero() {
-		return
+func (s stream) search(raw json.RawMessage, depth int) error {
+	var head struct {
+		Kind     string `json:"kind"`
+		Metadata struct {
+			Name      string `json:"name"`
+			Namespace string `json:"namespace"`
+		} `json:"metadata"`
 	}
-	v := config.ParseVersion(s.path, []byte(value.Value))
-	v.Name = fmt.Sprintf("%s %s in %s", field(object, "kind").Value, field(object, "metadata", "name").Value, s.path)
-	fault := func(message string) config.Problem {
-		return config.Problem{File: s.path, Line: 1, Column: 1, Fault: true, Message: message}
+	var body struct {
+		Items      []json.RawMessage          `json:"items"`
+		Data       map[string]json.RawMessage `json:"data"`
+		BinaryData map[string]json.RawMessage `json:"binaryData"`
+		Spec       struct {
+			NodeSelector map[string]string          `json:"nodeSelector"`
+			Plugin       map[string]json.RawMessage `json:"rdmaSharedDevicePlugin"`
+		} `json:"spec"`
 	}
-	switch {
-	case value.Kind != yaml.ScalarNode:
-		v.Problems = []config.Problem{fault(`the config must be one string of JSON: put "|" after its key`)}
-	case underOperator && v.Config != nil && (!json.Valid(v.Data) || strings.Contains(value.Value, "'")):
-		v.Problems = append(v.Problems, fault("Network Operator needs plain JSON: remove comments, trailing commas and apostrophes"))
+	if len(raw) == 0 {
+		return nil
+	} else if err := kubejson.Unmarshal(raw, &head); err != nil {
+		return errors.New("it is not a Kubernetes object")
 	}
-	for i, p := range v.Problems {
-		v.Problems[i].Line, v.Problems[i].Column = s.locate(value, p.Line, p.Column)
+	isList := strings.HasSuffix(head.Kind, "List")
+	if !isList && !slices.Contains([]string{"ConfigMap", "NicClusterPolicy", "NicNodePolicy"}, head.Kind) {
+		return nil
+	} else if err := kubejson.Unmarshal(raw, &body); err != nil {
+		return fmt.Errorf("its %s has a field of the wrong type: %w", head.Kind, err)
+	} else if isList && depth >= deepestList {
+		return fmt.Errorf("its lists are nested deeper than the limit of %d", deepestList)
 	}
-	s.found = append(s.found, v)
+	object := wording.Safe(head.Kind + " " + strings.TrimPrefix(head.Metadata.Namespace+"/"+head.Metadata.Name, "/"))
+	add := func(key string, raw json.RawMessage, isBinary bool) {
+		if raw != nil {
+			s.values[key] = append(s.values[key], value{object, raw, isBinary, body.Spec.NodeSelector})
+		}
+	}
+	add(configMapKey, body.Data[configMapKey], false)
+	add(configMapKey, body.BinaryData[configMapKey], true)
+	add(operatorKey, body.Spec.Plugin["config"], false)
+	for _, item := range body.Items {
+		if err := s.search(item, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// configsUnder also gives each config the line of its key, if the text has that key once for each value.
+func (s stream) configsUnder(key string, text []byte) (all []found) {
+	places := regexp.MustCompile(`(?:^|[\s{,])["']?(`+regexp.QuoteMeta(key)+`)["']?\s*:`).FindAllSubmatchIndex(text, -1)
+	line, counted := 1, 0
+	for i, v := range s.values[key] {
+		place := s.path
+		if len(places) == len(s.values[key]) {
+			line, counted = line+bytes.Count(text[counted:places[i][2]], []byte("\n")), places[i][2]
+			place += ":" + strconv.Itoa(line)
+		}
+		place += ": " + v.object
+		data, err := v.content()
+		if err == nil && key == configMapKey && isForeign(v.object, data) {
+			continue
+		}
+		f := found{config.ParseVersion(place, data), v.object, v.nodeSelector}
+		fault := config.Problem{File: place, Line: 1, Column: 1, Fault: true}
+		if f.Name = v.object + " in " + s.path; err != nil {
+			fault.Message = `the config must be one string of JSON: put "|" after its key`
+			f.Config, f.Problems = nil, []config.Problem{fault}
+		} else if key == operatorKey && f.Config != nil && (!json.Valid(data) || bytes.ContainsRune(data, '\'')) {
+			fault.Message = "Network Operator needs plain JSON: remove comments, trailing commas and apostrophes"
+			f.Problems = append(f.Problems, fault)
+		}
+		all = append(all, f)
+	}
+	return all
+}
+
+func (v value) content() (data []byte, err error) {
+	if v.isBinary {
+		err = json.Unmarshal(v.raw, &data)
+		return data, err
+	}
+	var text string
+	err = json.Unmarshal(v.raw, &text)
+	return []byte(text), err
+}
+
+var signOfOurs = regexp.MustCompile(`(?i)configList|rdmaHcaMax|rdma-devices$|rdma-shared`)
+
+// isForeign reports whether a config.json is another program's. One that is broken could be ours.
+func isForeign(object string, data []byte) bool {
+	return json.Valid(data) && !signOfOurs.Match(data) && !signOfOurs.MatchString(object)
 }

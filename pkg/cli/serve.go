@@ -46,7 +46,7 @@ func (a *app) serve(ctx context.Context, root *cli.Command) error {
 	if err := readVariables(root, names...); err != nil {
 		return err
 	}
-	if err := errors.Join(a.registration.check(), a.logLevel.check(), a.logFormat.check(), isAddress(a.httpAddress)); err != nil {
+	if err := errors.Join(a.registration.check(), a.logLevel.check(), a.logFormat.check(), isAddress(a.httpAddress), isFolder(a.hostRoot)); err != nil {
 		return err
 	}
 	if a.reportToNode && a.nodeName == "" {

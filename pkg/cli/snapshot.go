@@ -24,6 +24,9 @@ func (f *flags) snapshotCommand() command {
 }
 
 func (f *flags) snapshot(_ context.Context, command *cli.Command) error {
+	if err := isFolder(f.hostRoot); err != nil {
+		return err
+	}
 	var archive bytes.Buffer
 	compressor := gzip.NewWriter(&archive)
 	host, err := inventory.Archive(compressor, f.hostRoot)
@@ -38,7 +41,7 @@ func (f *flags) snapshot(_ context.Context, command *cli.Command) error {
 	if err = errors.Join(err, out.Close()); err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "RDMA devices archived: %d. Unpack into a folder, and replay with explain --host-root.\n", len(host.Devices))
+	fmt.Fprintf(os.Stderr, "RDMA devices archived: %d. Replay with explain --host-root.\n", len(host.Devices))
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
 
@@ -42,10 +43,14 @@ func (a *app) validateCommand() command {
 }
 
 func (a *app) validateManifests(path string, strict bool) error {
-	versions, err := configsIn(path)
-	for _, v := range versions {
-		printProblems(daemon.Source{}, v)
-		if failure := a.verdict(v, strict); err == nil {
+	data, err := hostfs.ReadStream(path, manifestsMiB)
+	if err != nil {
+		return err
+	}
+	all, err := configsIn(path, data)
+	for _, f := range all {
+		printProblems(daemon.Source{}, f.Version)
+		if failure := a.verdict(f.Version, strict); err == nil {
 			err = failure
 		}
 	}

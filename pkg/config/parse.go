@@ -17,17 +17,18 @@ func Parse(file string, data []byte) (*Config, []Problem) {
 	return c, r.sorted()
 }
 
+// Text returns a file as UTF-8 with plain newlines. A byte that has no meaning there becomes U+FFFD.
+func Text(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // these decoders replace, and never fail
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
+}
+
 func (r *report) config(data []byte) *Config {
 	if len(data) > MaxBytes {
 		r.fault(0, "the file is larger than the limit of 1 MiB: is it the right file?")
 		return nil
 	}
-	var err error
-	if r.text, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data); err != nil {
-		r.fault(0, fmt.Sprintf("%v: save the file as UTF-8", err))
-		return nil
-	}
-	r.text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(r.text)))
+	r.text = Text(data)
 	tree, ok := r.syntax()
 	root := field{"the file", tree}
 	if !ok || !r.hasPoolList(root) {
@@ -39,8 +40,13 @@ func (r *report) config(data []byte) *Config {
 		RescanInterval: r.seconds(top["periodicUpdateInterval"], 60),
 		SetLinksUp:     r.flag(top["setLinksUp"], true),
 	}
+	entries := top["configList"].items()
+	if len(entries) > maxPools {
+		r.fault(entries[maxPools].StartOffset, fmt.Sprintf("more than the limit of %d pools: merge or remove some", maxPools))
+		return nil
+	}
 	total := 0
-	for _, entry := range top["configList"].items() {
+	for _, entry := range entries {
 		before := r.faults
 		p := r.pool(entry)
 		if r.faults == before {
@@ -72,8 +78,8 @@ func (r *report) hasPoolList(root field) bool {
 	switch {
 	case !root.member("configList").absent():
 		return true
-	case root.member("kind").scalar() == "ConfigMap":
-		message = configMapAdvice
+	case root.member("kind").scalar() != "":
+		message = manifestAdvice
 	case !root.member("resourceName").absent():
 		message = "a pool stands at the top level, with no configList: " + wrap
 	case !root.member("pfNetdevices").absent():

@@ -92,7 +92,7 @@ func TestExamplesAndTheManualsConfigsAreClean(t *testing.T) {
 }
 
 func TestSchemaRefusesWhatTheParserRefuses(t *testing.T) {
-	beyondASchema := regexp.MustCompile("valid glob|not a placeholder|starts with RDMA|leave the port|cannot be a label|Kubernetes keeps|earlier entry|warning")
+	beyondASchema := regexp.MustCompile("valid glob|not a placeholder|starts with RDMA|leave the port|cannot be a label|Kubernetes keeps|not UTF-8|earlier entry|warning")
 	schema := compileSchema(t, "")
 	for text, problem := range mistakes {
 		if validate(schema, text) == nil && !beyondASchema.MatchString(problem) {

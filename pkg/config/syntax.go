@@ -23,19 +23,22 @@ const (
 )
 
 var (
-	yamlStart     = regexp.MustCompile(`\A(\s*#.*\n)*\s*(---|- |[\w.-]+:\s)`)
-	configMapKind = regexp.MustCompile(`(?m)^\s*kind:\s*["']?ConfigMap`)
+	yamlStart    = regexp.MustCompile(`\A(\s*#.*\n)*\s*(---|- |[\w.-]+:\s|\{\s*(apiVersion|kind):)`)
+	manifestKind = regexp.MustCompile(`(?m)(^|[\s{,])["']?kind["']?\s*:`)
 )
 
-const configMapAdvice = `this is a whole ConfigMap: give only the JSON under its data key, as from "kubectl get configmap NAME -o jsonpath='{.data.config\.json}'"`
+const manifestAdvice = `this is a Kubernetes manifest: check it with "validate --manifest", and give the plugin only the JSON under its key config.json`
+
+// IsManifest reports whether a file that is no config seems to hold Kubernetes objects.
+func IsManifest(data []byte) bool { return manifestKind.Match(Text(data)) }
 
 // syntax returns the file's tree, or reports why it has none.
 func (r *report) syntax() (hujson.Value, bool) {
 	switch {
 	case len(bytes.TrimSpace(r.text)) == 0:
 		r.fault(0, `the file is empty: to offer nothing, write {"configList": []}`)
-	case yamlStart.Match(r.text) && configMapKind.Match(r.text):
-		r.fault(0, configMapAdvice)
+	case yamlStart.Match(r.text) && manifestKind.Match(r.text):
+		r.fault(0, manifestAdvice)
 	case yamlStart.Match(r.text):
 		r.fault(0, `this is YAML: write JSON, as {"configList": [...]}`)
 	case r.screen():
@@ -49,11 +52,10 @@ func (r *report) syntax() (hujson.Value, bool) {
 	return hujson.Value{}, false
 }
 
-// screen enforces the limits before hujson, which recurses and builds the whole
-// tree. It also reports and blanks # comments, so that later faults are found too.
+// screen limits the depth before hujson, which recurses. It
+// also reports and blanks # comments, so that later faults are found too.
 func (r *report) screen() bool {
-	var depth, pools int
-	var inList bool
+	depth := 0
 	for i := 0; i < len(r.text); {
 		token := r.text[i : i+tokenLength(r.text[i:])]
 		switch token[0] {
@@ -61,8 +63,8 @@ func (r *report) screen() bool {
 			r.fault(i, "JSON has no # comments: write // instead")
 			copy(token, bytes.Repeat([]byte(" "), len(token)))
 		case '"':
-			if depth == 1 {
-				inList, pools = bytes.EqualFold(token, []byte(`"configList"`)), 0
+			if at := bytes.IndexRune(token, utf8.RuneError); at >= 0 { // in a comment it does no harm
+				r.fault(i+at, "this character is not UTF-8, as when a file is saved as Windows-1252: save the file as UTF-8")
 			}
 		case '}', ']':
 			depth--
@@ -70,12 +72,6 @@ func (r *report) screen() bool {
 			if depth++; depth > maxDepth {
 				r.fault(i, fmt.Sprintf("nested deeper than the limit of %d levels: a config needs 5", maxDepth))
 				return false
-			}
-			if inList && depth == 3 {
-				if pools++; pools > maxPools {
-					r.fault(i, fmt.Sprintf("more than the limit of %d pools: merge or remove some", maxPools))
-					return false
-				}
 			}
 		}
 		i += len(token)

@@ -162,3 +162,15 @@ func TestAdapterThatTakesALostOnesNameIsNotShownAsLost(t *testing.T) {
 	r.AwaitSeries(`device_problem{cause="lost",device="0000:13:00.0"`)
 	r.AwaitSeries(`device_healthy{device="mlx5_0",resource="rdma/ib"} 1`)
 }
+
+func TestAnAnswerOfThePodResourcesAPIPastItsLimitIsLogged(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 1)
+	r.Configure(simnode.Entry("ib", 1, ""))
+	r.StartWithMetrics()
+	r.AwaitSlots("ib", 1, 1)
+	_, err := r.Kubelet.Admit(strings.Repeat("n", 16<<20), "rdma/ib", 1)
+	rig.Must(t, err)
+	r.AwaitSeries("pod_resources_up 0")
+	r.ExpectLogged("larger than max", 1)
+}

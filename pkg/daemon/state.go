@@ -16,7 +16,10 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
-const stateVersion = 1
+const (
+	stateVersion = 1
+	stateMiB     = 64
+)
 
 // State is what an instance must know after a restart, and what explain needs
 // to give the running instance's answer. It is zero if nothing was saved.
@@ -69,7 +72,7 @@ type envelope struct {
 // readState returns the state in the first of these files that exists, or zero.
 func readState(paths ...string) (State, error) {
 	for _, path := range paths {
-		data, err := hostfs.ReadFile(path)
+		data, err := hostfs.ReadFile(path, stateMiB)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {

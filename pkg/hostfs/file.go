@@ -112,7 +112,7 @@ func (f *File) Intact() bool {
 	if present, err := os.Lstat(f.Path); err == nil && os.SameFile(ours, present) {
 		return true
 	}
-	data, err := ReadFile(f.Path)
+	data, err := ReadFile(f.Path, len(f.data)/MiB+1)
 	return err == nil && bytes.Equal(data, f.data)
 }
 

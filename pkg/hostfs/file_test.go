@@ -26,7 +26,7 @@ func TestFileIsReplacedOnlyForAReason(t *testing.T) {
 		before, _ := os.Stat(f.Path)
 		rig.Must(t, errors.Join(f.Try([]byte("trial")), f.Write([]byte(step.data), step.stamp)))
 		after, _ := os.Stat(f.Path)
-		data, _ := ReadFile(f.Path)
+		data, _ := ReadFile(f.Path, 1)
 		if files, _ := os.ReadDir(filepath.Dir(f.Path)); os.SameFile(before, after) == step.replaced || string(data) != step.data || len(files) != 1 {
 			t.Errorf("after %s: %q in %v, and replaced should be %t", step.reason, data, files, step.replaced)
 		}

@@ -1,15 +1,59 @@
 package hostfs
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
+
+	"golang.org/x/sys/unix"
 )
 
-// ReadFile is [os.ReadFile], but refuses a pipe or a device, which could block forever.
-func ReadFile(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, &fs.PathError{Op: "read", Path: path, Err: errors.New("not a regular file")}
+// MiB is the unit of the limits on files.
+const MiB = 1 << 20
+
+// ReadFile is [os.ReadFile] for a file that another program has written. It refuses
+// one of more than limit MiB, and a pipe or a device, which could block forever.
+func ReadFile(path string, limit int) ([]byte, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
 	}
-	return os.ReadFile(path)
+	defer f.Close()
+	info, err := f.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, &fs.PathError{Op: "read", Path: path, Err: errors.New("not a regular file")}
+	case info.Size() > int64(limit)*MiB:
+		return nil, tooLarge(path, limit)
+	}
+	return readAll(f, info.Size(), limit)
+}
+
+// ReadStream is for a file that the user has named, and waits for a pipe.
+func ReadStream(path string, limit int) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return readAll(f, 0, limit)
+}
+
+func readAll(f *os.File, expected int64, limit int) ([]byte, error) {
+	data := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(f, int64(limit)*MiB+1)); err != nil {
+		return nil, err
+	} else if data.Len() > limit*MiB {
+		return nil, tooLarge(f.Name(), limit)
+	}
+	return data.Bytes(), nil
+}
+
+func tooLarge(path string, limit int) error {
+	return fmt.Errorf("%s is larger than the limit of %d MiB", path, limit)
 }

@@ -10,10 +10,12 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
@@ -38,7 +40,7 @@ type netlinkFacts struct {
 
 // recordedFacts returns nil on a live host.
 func (t tree) recordedFacts() (*netlinkFacts, error) {
-	data, err := os.ReadFile(t.root + factsFile)
+	data, err := hostfs.ReadFile(t.root+factsFile, fileMiB)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -129,7 +131,7 @@ func (t tree) archiveEntry(archive *tar.Writer, path, content string) error {
 			header.Typeflag, header.Mode = tar.TypeDir, 0o755
 		case info.Mode()&fs.ModeSymlink != 0:
 			header.Typeflag = tar.TypeSymlink
-			if header.Linkname, err = os.Readlink(t.root + path); err != nil {
+			if header.Linkname, err = filepath.Rel(filepath.Dir(path), t.unrecorded().target(path)); err != nil {
 				return err
 			}
 		}

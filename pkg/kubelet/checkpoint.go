@@ -17,6 +17,9 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
+// checkpointMiB has room for the IDs of the most slots that a node can have.
+const checkpointMiB = 128
+
 // A Holding is what kubelet has given to one container from one resource.
 type Holding struct {
 	PodUID, Container, Resource string
@@ -59,7 +62,7 @@ func (p Paths) Holdings() ([]Holding, error) {
 				}
 			}
 		}
-		data, err := hostfs.ReadFile(filepath.Join(dir, "kubelet_internal_checkpoint"))
+		data, err := hostfs.ReadFile(filepath.Join(dir, "kubelet_internal_checkpoint"), checkpointMiB)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err == nil {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 )
 
 // usage is what a pod has open on one adapter.
@@ -46,7 +48,7 @@ func readUsage(dir string, uids map[string]bool) map[string]map[string]usage {
 
 // readCurrent reads lines such as "mlx5_0 hca_handle=1 hca_object=6". A missing file means unknown, not zero.
 func readCurrent(path string) map[string]usage {
-	data, _ := os.ReadFile(path)
+	data, _ := hostfs.ReadFile(path, 1)
 	devices := map[string]usage{}
 	for line := range strings.Lines(string(data)) {
 		var device string

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,10 +11,13 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
@@ -31,14 +35,15 @@ type Finder struct {
 	kubelet           kubelet.Paths
 	cgroupDir, cdiDir string
 
-	mu     sync.Mutex
-	readAt time.Time
-	facts  facts
+	mu      sync.Mutex
+	readAt  time.Time
+	facts   facts
+	journal *journal.Journal
 }
 
 // NewFinder returns a finder for the host under a root.
-func NewFinder(hostRoot string, paths kubelet.Paths) *Finder {
-	return &Finder{kubelet: paths, cgroupDir: filepath.Join(hostRoot, "/sys/fs/cgroup"), cdiDir: cdi.Dir(hostRoot)}
+func NewFinder(hostRoot string, paths kubelet.Paths, log *slog.Logger) *Finder {
+	return &Finder{kubelet: paths, cgroupDir: filepath.Join(hostRoot, "/sys/fs/cgroup"), cdiDir: cdi.Dir(hostRoot), journal: journal.New(log)}
 }
 
 // mounted reports whether kubelet's pod-resources API is within reach.
@@ -126,6 +131,13 @@ func (f *Finder) read() facts {
 	}
 	f.facts = facts{holdings: map[slotKey]kubelet.Holding{}}
 	f.facts.pods, f.facts.err = listPods(f.kubelet.PodResources)
+	if code := status.Code(f.facts.err); code == codes.OK {
+		f.journal.Set()
+	} else if code != codes.Unavailable { // the front ends tell when kubelet is away
+		e := journal.Failure(slog.LevelWarn, "the pod-resources API", "cannot tell which pods hold adapters", f.facts.err)
+		e.Fact = code.String()
+		f.journal.Set(e)
+	}
 	f.facts.claimHolders, f.facts.claimed = readClaims(f.facts.pods, f.cdiDir)
 	uids := map[string]bool{}
 	for _, h := range f.facts.claimHolders {

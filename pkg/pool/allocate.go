@@ -48,7 +48,7 @@ func shareLists(pools []*Pool) {
 		layers := linkLayers(p.Members)
 		for _, preset := range p.Config.EnvPresets {
 			g := group{preset, layers[rdma.InfiniBand], layers[rdma.Ethernet]}
-			if _, overridden := p.Config.Env[config.Libraries[preset].List]; !overridden && len(p.Members) > 0 {
+			if _, overridden := p.Config.Env[config.Libraries[preset].List]; !overridden && len(p.Members) > 0 && p.problem.Cause != TooLong {
 				groups[g] = append(groups[g], p)
 			}
 		}

@@ -46,6 +46,7 @@ const (
 	NoSlots       Cause = "no_slots"
 	TooFewDevices Cause = "too_few_devices"
 	TooManySlots  Cause = "too_many_slots"
+	TooLong       Cause = "variable_too_long"
 	NoCDISpec     Cause = "no_cdi_spec"
 	NoDRA         Cause = "no_dra"
 	Retired       Cause = "retired"
@@ -122,6 +123,7 @@ var meanings = map[Cause]Meaning{
 	NoSlots:       {},
 	TooFewDevices: {},
 	TooManySlots:  {Reason: "PoolRefused", OfConfig: true, Blocks: true},
+	TooLong:       {Reason: "PoolRefused", OfConfig: true, Blocks: true, NoGrant: true},
 	NoCDISpec:     {Reason: "CDISpecNotWritten", Blocks: true, NoGrant: true},
 	NoDRA:         {Reason: "DRANotAvailable", OfConfig: true, NoGrant: true},
 	Retired:       {Normal: true, NoGrant: true},

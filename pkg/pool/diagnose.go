@@ -69,6 +69,9 @@ func (p *Pool) diagnose(in Input) {
 		p.fail(NoDevices, "no RDMA device was found in /sys/class/infiniband: is the adapter's RDMA driver loaded?")
 	case len(p.Members) == 0:
 		p.fail(NoMembers, "no device is in the pool")
+	case p.longVariable() != "":
+		p.fail(TooLong, p.longVariable()+": shorten env, or select fewer devices")
+		p.variables = map[string]string{}
 	case p.Config.Slots == 0:
 		p.fail(NoSlots, "rdmaHcaMax is 0: set it to the number of pods that may share the pool")
 	case p.Config.Health != nil:

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -145,4 +146,26 @@ func Behind(cdiName string) (c config.Pool, ok bool) {
 	name, _, _ = strings.Cut(name, ":")
 	c.Prefix, c.Name, _ = strings.Cut(name, "_")
 	return c, ok
+}
+
+// longVariable tells why Linux would start no program with the variables of all members, or returns "". It expands none.
+func (p *Pool) longVariable() string {
+	const each, together = 128 << 10, 1 << 20
+	total := 0
+	growth := map[string]int{}
+	for _, placeholder := range []string{config.DevicesPlaceholder, config.PortsPlaceholder} {
+		growth[placeholder] = len(Expand(placeholder, p.Members)) - len(placeholder)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.variables)) {
+		size := len(name + "=" + p.variables[name])
+		for placeholder, more := range growth {
+			size += more * strings.Count(p.variables[name], placeholder)
+		}
+		if total += size; size >= each {
+			return name + " would pass the limit of 128 KiB for a variable"
+		} else if total > together {
+			return "the variables would pass the limit of 1 MiB together"
+		}
+	}
+	return ""
 }

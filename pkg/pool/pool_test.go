@@ -211,6 +211,7 @@ func TestSettledPoolSaysWhyItHasNoHealthySlot(t *testing.T) {
 		{without(rdma.Umad), `"deviceFiles": ["uverbs", "umad"]`, "modprobe -a ib_umad"},
 		{without(rdma.Umad), "", ""},
 		{without(rdma.Issm), `"deviceFiles": ["uverbs", "issm"]`, ""},
+		{host(strings.Repeat("A", 40)), `"env": {"A": "` + strings.Repeat("{ports}", 500) + `"}`, "A would pass the limit of 128 KiB"},
 		{host("AAA"), perDevice + `"rdmaHcaMax": 100000`, "the largest rdmaHcaMax that fits is 61270"},
 	} {
 		p := settle(Input{Config: parse(t, ib(c.config)), Host: c.host}).Pools[0]

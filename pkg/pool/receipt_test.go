@@ -2,7 +2,9 @@ package pool
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -167,4 +169,18 @@ func TestAListIsNotSharedWhereALibraryWouldMisreadIt(t *testing.T) {
 			t.Errorf("got %v, %v", g.Env, err)
 		}
 	}
+}
+
+func FuzzWhatKubeletSendsBack(f *testing.F) {
+	f.Add("k0-1", `{"adapters": {"k0": "mlx5_0"}, "requested": 2}`)
+	f.Add("k0-01", "[")
+	p := settle(Input{Config: parse(f, ib(perDevice)), Host: host("AA")}).Pools[0]
+	f.Fuzz(func(t *testing.T, id, receipt string) {
+		if _, err := p.Allocate([]string{id}); (err == nil) != slices.Contains([]string{"k0-0", "k0-1", "k1-0", "k1-1"}, id) {
+			t.Errorf("the slot %q gives %v", id, err)
+		}
+		if err := p.CheckStart(receipt, nil); err != nil && !json.Valid([]byte(receipt)) {
+			t.Error("what is no receipt gives", err)
+		}
+	})
 }

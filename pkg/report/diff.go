@@ -5,17 +5,26 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // A Diff has only the pools that change. Its JSON form is public.
 type Diff struct {
-	Pools []Change `json:"pools"`
+	// Node and Config name what is compared, where there are several.
+	Node   string   `json:"node,omitempty"`
+	Config string   `json:"config,omitempty"`
+	Pools  []Change `json:"pools"`
+	// Settings are the changes outside the pools, each as -KEY=OLD or +KEY=NEW.
+	Settings []string `json:"settings"`
+	// Emptied names the pools that stay in the config, and would lose all of their healthy slots.
+	Emptied []string `json:"emptied"`
 }
 
 // A Change is one pool before and after. A side is nil if the node does not offer the pool.
@@ -38,21 +47,74 @@ type Offer struct {
 	Devices        []string          `json:"devices"`
 	Files          []string          `json:"files"`
 	Variables      map[string]string `json:"variables"`
+	// Rules are the keys of its entry that may change nothing today, in one spelling.
+	Rules map[string]string `json:"rules"`
 }
 
-// Compare tells what changes for pods between two snapshots of one host.
-func Compare(before, after *pool.Snapshot) Diff {
-	diff := Diff{Pools: []Change{}}
+// A Side is a config, with what it gives on a host.
+type Side struct {
+	Config   *config.Config
+	Snapshot *pool.Snapshot
+}
+
+// Compare tells what changes between two configs on one host.
+func Compare(before, after Side) Diff {
+	diff := Diff{Pools: []Change{}, Emptied: []string{}, Settings: strings.Fields(plusMinus(settingsOf(before.Config), settingsOf(after.Config)))}
 	seen := map[string]bool{}
-	for _, p := range slices.Concat(after.Pools, before.Pools) {
+	for _, p := range slices.Concat(after.Snapshot.Pools, before.Snapshot.Pools) {
 		resource := p.Config.Resource()
-		change := Change{resource, offerOf(before.Pool(resource)), offerOf(after.Pool(resource))}
-		if !seen[resource] && (change.Before == nil || change.After == nil || change.details() != "") {
-			diff.Pools = append(diff.Pools, change)
+		if seen[resource] {
+			continue
 		}
 		seen[resource] = true
+		old, next := before.Snapshot.Pool(resource), after.Snapshot.Pool(resource)
+		if change := (Change{resource, offerOf(old), offerOf(next)}); old == nil || next == nil || change.details() != "" {
+			diff.Pools = append(diff.Pools, change)
+		}
+		if takesPods(old) && !takesPods(next) && slices.Contains(after.Config.Resources(), resource) {
+			diff.Emptied = append(diff.Emptied, resource)
+		}
 	}
 	return diff
+}
+
+func takesPods(p *pool.Pool) bool { return p != nil && p.MainProblem().Cause == "" }
+
+func settingsOf(c *config.Config) []string {
+	return []string{fmt.Sprint("periodicUpdateInterval=", c.RescanInterval.Seconds()), fmt.Sprint("setLinksUp=", c.SetLinksUp)}
+}
+
+func rulesOf(p config.Pool) map[string]string {
+	rules := map[string]string{"deviceFiles": strings.ReplaceAll(strings.Trim(fmt.Sprint(p.DeviceFiles), "[]"), " ", ",")}
+	for section, s := range map[string]selector.Selector{"selectors.": p.Include, "exclude.": p.Exclude} {
+		for key, values := range s {
+			rules[section+string(key)] = strings.Join(slices.Compact(slices.Sorted(slices.Values(values))), ",")
+		}
+	}
+	for label, value := range p.NodeSelector {
+		rules["nodeSelector."+label] = value
+	}
+	for name, template := range p.Variables() {
+		if !strings.HasSuffix(name, "_"+p.EnvSuffix()) {
+			rules["env."+name] = template
+		}
+	}
+	switch h := p.Health; {
+	case h == nil:
+		rules["health"] = "false"
+	case h.OnlyDownCounts:
+		rules["health"] = "default"
+	default:
+		rules["health.minActiveDevices"] = strings.Replace(strconv.Itoa(h.MinActive), strconv.Itoa(config.AllDevices), "all", 1)
+		rules["health.gracePeriodSeconds"] = fmt.Sprint(h.Grace.Seconds())
+		if h.MinRateGbps > 0 {
+			rules["health.minRateGbps"] = fmt.Sprint(h.MinRateGbps)
+		}
+		if h.LimitsFlaps {
+			rules["health.maxFlaps"] = strconv.Itoa(h.MaxFlaps)
+		}
+	}
+	return rules
 }
 
 func offerOf(p *pool.Pool) *Offer {
@@ -61,8 +123,9 @@ func offerOf(p *pool.Pool) *Offer {
 	}
 	grant := p.GrantOf(p.Members)
 	o := &Offer{
-		AllocationMode: p.Config.Mode(), APIs: append([]config.API{}, p.Config.APIs...), NUMAHints: p.Config.NUMAHints, RDMAHcaMax: p.Config.Slots,
+		AllocationMode: p.Config.Mode(), APIs: slices.Compact(slices.Sorted(slices.Values(p.Config.APIs))), NUMAHints: p.Config.NUMAHints, RDMAHcaMax: p.Config.Slots,
 		Cause: p.MainProblem().Cause, Problem: p.MainProblem().Message, Devices: []string{}, Files: append([]string{}, grant.Files...), Variables: map[string]string{},
+		Rules: rulesOf(p.Config),
 	}
 	o.HealthySlots, o.UnhealthySlots = slot.Count(p.Slots)
 	for _, m := range p.Members {
@@ -74,10 +137,15 @@ func offerOf(p *pool.Pool) *Offer {
 
 // Text returns the diff for a terminal.
 func (d Diff) Text() string {
-	if len(d.Pools) == 0 {
-		return "Nothing would change on this node.\n"
-	}
 	var out strings.Builder
+	if heading := strings.Trim(d.Node+", "+d.Config, ", "); heading != "" {
+		out.WriteString(wording.Wrap("== ", heading))
+	}
+	if len(d.Settings) > 0 {
+		out.WriteString(wording.Wrap("settings      ", strings.Join(d.Settings, " ")))
+	} else if len(d.Pools) == 0 {
+		out.WriteString("Nothing would change on this node.\n")
+	}
 	for _, c := range d.Pools {
 		what := "changes"
 		if c.Before == nil {
@@ -86,6 +154,9 @@ func (d Diff) Text() string {
 			what = "is removed"
 		}
 		out.WriteString(wording.Wrap("", c.Resource+" "+what) + c.details())
+	}
+	for _, resource := range d.Emptied {
+		out.WriteString(wording.Wrap("FAIL  ", resource+" would lose all of its healthy slots: if that is meant, give --may-empty "+resource))
 	}
 	return out.String()
 }
@@ -104,13 +175,14 @@ func (c Change) details() string {
 		line("rdmaHcaMax", fromTo(before.RDMAHcaMax, after.RDMAHcaMax))
 		line("numaHints", fromTo(before.NUMAHints, after.NUMAHints))
 		line("apis", fromTo(fmt.Sprint(before.APIs), fmt.Sprint(after.APIs)))
+		line("rules", plusMinus(assignments(before.Rules), assignments(after.Rules)))
 	}
 	if before.Cause != after.Cause {
 		line("problem", after.Problem)
 	}
 	line("devices", plusMinus(before.Devices, after.Devices))
 	line("files", plusMinus(before.Files, after.Files))
-	line("variables", plusMinus(before.assignments(), after.assignments()))
+	line("variables", plusMinus(assignments(before.Variables), assignments(after.Variables)))
 	return out.String()
 }
 
@@ -118,10 +190,10 @@ func (o *Offer) slots() string {
 	return fmt.Sprintf("%d of %d healthy", o.HealthySlots, o.HealthySlots+o.UnhealthySlots)
 }
 
-func (o *Offer) assignments() []string {
+func assignments(values map[string]string) []string {
 	var list []string
-	for _, name := range slices.Sorted(maps.Keys(o.Variables)) {
-		list = append(list, name+"="+o.Variables[name])
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		list = append(list, name+"="+values[name])
 	}
 	return list
 }

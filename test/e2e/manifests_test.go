@@ -43,7 +43,9 @@ func dryRun(t *testing.T, manifests string) string {
 			known = append(known, object)
 		}
 	}
-	run(t, strings.Join(known, "\n---\n"), "kubectl", "create", "--dry-run=server", "--filename", "-")
+	if len(known) > 0 {
+		run(t, strings.Join(known, "\n---\n"), "kubectl", "create", "--dry-run=server", "--filename", "-")
+	}
 	return manifests
 }
 
@@ -103,6 +105,8 @@ func TestChartValues(t *testing.T) {
 	for _, values := range []string{
 		`metrics: {enabled: true, alerts: {enabled: true, rules: {RDMAPortDwn: {for: 1m}}}}`,
 		`metrics: {enabled: true, address: 127.0.0.1, podMonitor: {enabled: true}}`,
+		`config: {configList: [{resourceName: a, devices: [ib0], env: {A: no}}]}`, `config: {configList: [{resourceName: a, devices: [ib0], env: {N: a}}]}`,
+		`config: {configList: [{resourceName: a, devices: [ib0], nodeSelector: {firmware: 28.40}}]}`,
 		`linkup: true`, `dra: {enabled: true}`, `metrics: {alerts: {enabled: true}}`, `updateStrategy: {rollingUpdate: {maxSurge: 0}}`,
 		`config: {configList: [{resourceName: a}]}`, `config: {configList: [{resourceName: a, selectors: {vendors: [0x15b3]}}]}`,
 	} {

@@ -5,7 +5,7 @@ cd "$(dirname "$0")"
 tools=../../tools version=$1
 shift
 [ "$(id -u)" = 0 ] || { echo "missing: root, to run a cluster in private namespaces" >&2; exit 1; }
-$tools/need.sh runc containernetworking-plugins etcd-server busybox-static iproute2 buildah openssl
+$tools/need.sh runc containernetworking-plugins etcd-server busybox-static iproute2 buildah openssl git
 for tool in "kubernetes-$version" containerd helm prometheus ${RUNTIME:-}; do
   PATH=$($tools/tool.sh "$tool"):$PATH
 done
