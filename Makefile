@@ -68,6 +68,7 @@ soak: ## Inject 10,000 faults, and show that nothing grows (SEED)
 
 bench: build ## Measure the binary as a black box (PEER=path compares another)
 	@go run ./test/bench $(BENCHFLAGS) $(BINARY) $(PEER)
+	@$(if $(BENCHFLAGS),,go run -tags measure ./test/bench/allocator)
 
 bench-pod: ## Measure the CPU of the whole idle pod on a real kubelet; needs root
 	TAGS=measure test/e2e/run.sh $(KUBERNETES) -test.run TestIdlePodCost

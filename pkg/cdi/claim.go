@@ -1,14 +1,11 @@
 package cdi
 
 import (
-	"encoding/json"
 	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-
-	specs "tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
@@ -17,8 +14,6 @@ import (
 const (
 	claimKind   = "k8s-rdma-shared-dp/claim"
 	claimPrefix = filePrefix + "claim-"
-	// podsPart is a device that no container gets. It tells the metrics the UID of each pod.
-	podsPart = "pods"
 )
 
 // A Claim stands for a claim's UID in file, CDI and variable names. Runtimes cache
@@ -37,15 +32,11 @@ func (c Claim) device(part string) string { return "c" + string(c) + "-" + part 
 func (c Claim) path(dir string) string { return filepath.Join(dir, claimPrefix+string(c)+".json") }
 
 // Write replaces the claim's spec. It holds only variables: device files come from the pools'
-// specs, which follow the hardware. parts holds the variables of each part, and pods the UID of each pod by name.
-func (c Claim) Write(dir string, parts map[string]map[string]string, pods map[string]string) error {
-	parts = maps.Clone(parts)
-	parts[podsPart] = pods
+// specs, which follow the hardware. parts holds the variables of each part.
+func (c Claim) Write(dir string, parts map[string]map[string]string) error {
 	var grants []pool.Grant
 	for _, part := range slices.Sorted(maps.Keys(parts)) {
-		if len(parts[part]) > 0 { // an empty device would make the spec invalid
-			grants = append(grants, pool.Grant{CDINames: []string{c.Name(part)}, Env: parts[part]})
-		}
+		grants = append(grants, pool.Grant{CDINames: []string{c.Name(part)}, Env: parts[part]})
 	}
 	data, err := encode(grants)
 	if err != nil {
@@ -56,33 +47,27 @@ func (c Claim) Write(dir string, parts map[string]map[string]string, pods map[st
 	return file.Write(data, "")
 }
 
-// Remove removes the spec, and what a kill during Write has left. It can be repeated.
-func (c Claim) Remove(dir string) error {
-	hostfs.RemoveDrafts(dir, claimPrefix+string(c))
-	return removeFile(c.path(dir))
-}
+// Remove removes the spec. It can be repeated. What a kill during Write has left goes at the next start.
+func (c Claim) Remove(dir string) error { return removeFile(c.path(dir)) }
 
 var qualifiedName = regexp.MustCompile(`^` + claimKind + `=c([0-9a-f]{16})-(\w+)$`)
 
-// ReadClaim returns the variables behind a CDI name, and the claim's pods. Both are
-// nil for any other name, or if the spec cannot be read.
-func ReadClaim(dir, name string) (variables, pods map[string]string) {
+// IsClaim reports whether a CDI name is that of a part of a claim.
+func IsClaim(name string) bool { return qualifiedName.MatchString(name) }
+
+// ReadClaim returns the variables behind a CDI name. It has none for any other name, or if the spec cannot be read.
+func ReadClaim(dir, name string) map[string]string {
 	match := qualifiedName.FindStringSubmatch(name)
 	if match == nil {
-		return nil, nil
+		return nil
 	}
-	c := Claim(match[1])
-	var spec specs.Spec
-	if data, err := hostfs.ReadFile(c.path(dir), specMiB); err != nil || json.Unmarshal(data, &spec) != nil {
-		return nil, nil
-	}
-	parts := map[string]map[string]string{}
-	for _, d := range spec.Devices {
-		parts[d.Name] = map[string]string{}
+	c, variables := Claim(match[1]), map[string]string{}
+	for _, d := range devicesIn(c.path(dir)) {
 		for _, assignment := range d.ContainerEdits.Env {
-			key, value, _ := strings.Cut(assignment, "=")
-			parts[d.Name][key] = value
+			if key, value, _ := strings.Cut(assignment, "="); d.Name == c.device(match[2]) {
+				variables[key] = value
+			}
 		}
 	}
-	return parts[c.device(match[2])], parts[c.device(podsPart)]
+	return variables
 }

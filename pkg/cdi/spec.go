@@ -17,6 +17,7 @@ import (
 
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
@@ -73,4 +74,13 @@ func removeFile(path string) error {
 		return nil //nolint:nilerr // On a read-only folder, Remove fails even for a file that is not there.
 	}
 	return os.Remove(path)
+}
+
+// devicesIn returns those of a spec of ours, and none if it cannot be read.
+func devicesIn(path string) []specs.Device {
+	var spec specs.Spec
+	if data, err := hostfs.ReadFile(path, specMiB); err != nil || json.Unmarshal(data, &spec) != nil {
+		return nil
+	}
+	return spec.Devices
 }

@@ -18,7 +18,7 @@ import (
 
 // A Store keeps the pools' specs. They stay on exit, so that containers can restart
 // while the plugin is down. It leaves alone the spec of a pool that it has never
-// served, which may be another installation's.
+// served, which may be another installation's, unless that is stale.
 //
 // A runtime remembers the major and minor of each device file until a spec
 // changes. So a spec is written again at start, and whenever those numbers change.
@@ -61,7 +61,7 @@ func (s *Store) Sync(snapshot *pool.Snapshot) (unwritten map[string]string, err 
 	for _, name := range slices.AppendSeq(replaced, maps.Keys(unwanted)) {
 		err = errors.Join(err, s.remove(name))
 	}
-	return unwritten, err
+	return unwritten, errors.Join(err, removeStale(s.dir, snapshot.Host))
 }
 
 // Try tells what Sync could not write, and changes no spec. Watch no longer looks after the specs until the next Sync.
@@ -100,7 +100,10 @@ func (s *Store) set(name string, grants []pool.Grant) error {
 			}
 		}
 	}
-	return s.files[name].Write(data, string(numbers))
+	if err = s.files[name].Write(data, string(numbers)); err != nil {
+		s.files[name].Close() // the old spec is no longer looked after, and may be stale
+	}
+	return err
 }
 
 func (s *Store) remove(name string) error {

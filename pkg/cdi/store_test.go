@@ -14,6 +14,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 const (
@@ -234,5 +235,46 @@ func TestOnlyRootGetsTheFilesThatManageTheFabric(t *testing.T) {
 				t.Errorf("%s gives %+v", name, node)
 			}
 		}
+	}
+}
+
+func TestANameNeverGivesAnotherAdaptersFile(t *testing.T) {
+	const name = pool.CDIKind + "=rdma_each:" + first
+	for cause, hinder := range map[string]func(*fixture) (entries string){
+		"its pool waits for labels": func(f *fixture) string {
+			f.store.Close()
+			return whole
+		},
+		"nothing can be written": func(f *fixture) string { // the path of a spec still fits PATH_MAX, and that of a draft does not
+			deep := f.Root
+			for len(deep) < 4030 {
+				deep += "/" + strings.Repeat("d", 9)
+			}
+			rig.Must(f.t, os.MkdirAll(filepath.Dir(deep), 0o755))
+			rig.Must(f.t, os.Rename(f.store.dir, deep))
+			f.store.dir = deep
+			for name, file := range f.store.files {
+				file.Path = filepath.Join(deep, name)
+			}
+			return each
+		},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			f := newFixture(t)
+			f.sync(each)
+			entries := hinder(&f)
+			f.sync(entries)
+			f.expect(name, "rdma_cm uverbs0")
+
+			f.Remove("mlx5_0")
+			f.Remove("mlx5_1")
+			f.NumberFilesFrom(0)
+			f.Add(fakehost.GPUNode(2)[1], fakehost.GPUNode(2)[0])
+			_, _ = f.store.Sync(f.snapshot(entries))
+			f.expect(name, "")
+			if device := f.load().GetDevice(originalKind + "=" + first); device != nil && strings.Contains(fmt.Sprint(*device.ContainerEdits.DeviceNodes[len(device.ContainerEdits.DeviceNodes)-1]), "uverbs0") {
+				t.Error("the original's name gives another adapter's file")
+			}
+		})
 	}
 }

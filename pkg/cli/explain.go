@@ -144,7 +144,7 @@ func (e *explainer) showReport(s *site, status config.Status) error {
 
 // addSlotsInUse asks kubelet. Without that API it goes by the checkpoint, which keeps a pod that has ended until the next one comes.
 func (e *explainer) addSlotsInUse(s *site, pools []report.Pool, snapshot *pool.Snapshot) {
-	_, inUse, exact := metrics.NewFinder(s.root, kubelet.PathsOf(s.root, e.kubeletRoot), slog.Default()).Holders(snapshot)
+	_, inUse, exact := metrics.NewFinder(s.root, kubelet.PathsOf(s.root, e.kubeletRoot), nil, slog.Default()).Holders(snapshot)
 	if !exact {
 		inUse = map[string]int{}
 		for resource, held := range kubelet.Held(s.holdings) {

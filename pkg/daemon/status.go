@@ -33,7 +33,7 @@ func (d *daemon) current(s *status) report.State {
 }
 
 func (d *daemon) startReporters(ctx context.Context) {
-	finder := metrics.NewFinder(d.HostRoot, d.kubelet.Paths, d.Log)
+	finder := metrics.NewFinder(d.HostRoot, d.kubelet.Paths, d.node, d.Log)
 	endpoints := &metrics.Endpoints{
 		Version: d.Version, State: d.metricsState, Ping: d.ping, Log: d.Log, Finder: finder,
 	}

@@ -14,14 +14,18 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 )
 
-// maxPairs keeps a template within the API's 32 constraints.
-const maxPairs = 15
+// The scheduler tries every order of the GPUs before it gives up on a node that does not fit, and after 10 s
+// it fails the pod's attempt on all nodes. These sizes take it less than a second. test/bench/allocator measures that.
+const (
+	maxPairs  = 4
+	wholeNode = 8
+)
 
 // Classes returns YAML with a DeviceClass for each pool that is for DRA. If gpus
-// is not 0, each perDevice pool also gets two claim templates for that many pairs.
+// is not 0, each perDevice pool also gets claim templates for that many GPUs and adapters.
 func Classes(c *config.Config, gpus int, gpuClass string) (string, error) {
-	if gpus < 0 || gpus > maxPairs {
-		return "", fmt.Errorf("--gpus is %d: write a number from 1 to %d", gpus, maxPairs)
+	if gpus < 0 || gpus > maxPairs && gpus != wholeNode {
+		return "", fmt.Errorf("--gpus is %d, and more than %d pairs can stall the scheduler: write 1 to %[2]d and use several pods, or %d for a whole node", gpus, maxPairs, wholeNode)
 	}
 	var documents, seen []string
 	templates := 0
@@ -37,7 +41,7 @@ func Classes(c *config.Config, gpus int, gpuClass string) (string, error) {
 		}
 		documents = append(documents, toYAML(class(resource, anyEntry(func(p config.Pool) bool { return !p.Allows(config.DevicePlugin) }))))
 		if gpus > 0 && anyEntry(func(p config.Pool) bool { return p.PerDevice && p.Allows(config.DRA) }) {
-			documents = append(documents, toYAML(template(resource, gpus, gpuClass, false)), toYAML(template(resource, gpus, gpuClass, true)))
+			documents = append(documents, templatesOf(className(resource), gpuClass, gpus)...)
 			templates++
 		}
 	}
@@ -69,43 +73,47 @@ func class(resource string, extended bool) resourceapi.DeviceClass {
 	return c
 }
 
-// template pairs each GPU with a different adapter on its PCIe root. With orNUMA,
-// an adapter on its NUMA node is the second choice. That is a template of its own,
-// because a GPU that publishes no NUMA node cannot satisfy it at all.
-func template(resource string, pairs int, gpuClass string, orNUMA bool) resourceapi.ResourceClaimTemplate {
-	var claim resourceapi.DeviceClaim
-	var nics []resourceapi.DeviceRequest
-	var nicNames []string
-	match := func(attribute resourceapi.QualifiedName, requests ...string) {
-		claim.Constraints = append(claim.Constraints, resourceapi.DeviceConstraint{Requests: requests, MatchAttribute: new(resourceapi.FullyQualifiedName(attribute))})
+// templatesOf has one template for each attribute. One that falls back from the
+// PCIe root to the NUMA node would give misaligned pairs while aligned ones are free.
+func templatesOf(class, gpuClass string, gpus int) []string {
+	name := fmt.Sprintf("%s-%dgpu", class, gpus)
+	if gpus == wholeNode {
+		return []string{template(name, resourceapi.DeviceClaim{Requests: []resourceapi.DeviceRequest{request("gpus", gpuClass, gpus), request("nics", class, gpus)}})}
 	}
-	for i := range pairs {
-		gpu, nic := fmt.Sprint("gpu", i), resourceapi.DeviceRequest{Name: fmt.Sprint("nic", i)}
-		claim.Requests = append(claim.Requests, resourceapi.DeviceRequest{Name: gpu, Exactly: &resourceapi.ExactDeviceRequest{DeviceClassName: gpuClass}})
-		if orNUMA {
-			nic.FirstAvailable = []resourceapi.DeviceSubRequest{{Name: "root", DeviceClassName: className(resource)}, {Name: "numa", DeviceClassName: className(resource)}}
-			match(deviceattribute.StandardDeviceAttributePCIeRoot, gpu, nic.Name+"/root")
-			match(deviceattribute.StandardDeviceAttributeNUMANode, gpu, nic.Name+"/numa")
-		} else {
-			nic.Exactly = &resourceapi.ExactDeviceRequest{DeviceClassName: className(resource)}
-			match(deviceattribute.StandardDeviceAttributePCIeRoot, gpu, nic.Name)
-		}
-		nics = append(nics, nic)
-		nicNames = append(nicNames, nic.Name)
+	return []string{
+		template(name, pairs(class, gpuClass, gpus, deviceattribute.StandardDeviceAttributePCIeRoot)),
+		template(name+"-numa", pairs(class, gpuClass, gpus, deviceattribute.StandardDeviceAttributeNUMANode)),
 	}
-	claim.Requests = append(claim.Requests, nics...) // with the GPUs first, the scheduler fails much sooner on a node that does not fit
-	if pairs > 1 {
+}
+
+// pairs gives each GPU a different adapter that has the same value of an attribute.
+func pairs(class, gpuClass string, n int, attribute resourceapi.QualifiedName) (claim resourceapi.DeviceClaim) {
+	var nics []string
+	for i := range n {
+		gpu, nic := fmt.Sprint("gpu", i), fmt.Sprint("nic", i)
+		claim.Requests, nics = append(claim.Requests, request(gpu, gpuClass, 0)), append(nics, nic)
+		claim.Constraints = append(claim.Constraints, resourceapi.DeviceConstraint{Requests: []string{gpu, nic}, MatchAttribute: new(resourceapi.FullyQualifiedName(attribute))})
+	}
+	for _, nic := range nics { // with the GPUs first, the scheduler fails much sooner on a node that lacks one
+		claim.Requests = append(claim.Requests, request(nic, class, 0))
+	}
+	if n > 1 {
 		claim.Constraints = append(claim.Constraints, resourceapi.DeviceConstraint{
-			Requests: nicNames, DistinctAttribute: new(resourceapi.FullyQualifiedName(Driver + "/rdmaDevice")),
+			Requests: nics, DistinctAttribute: new(resourceapi.FullyQualifiedName(Driver + "/rdmaDevice")),
 		})
 	}
-	name := fmt.Sprintf("%s-%dgpu", className(resource), pairs)
-	if orNUMA {
-		name += "-or-numa"
-	}
-	return resourceapi.ResourceClaimTemplate{
+	return claim
+}
+
+// request asks for one device if count is 0.
+func request(name, class string, count int) resourceapi.DeviceRequest {
+	return resourceapi.DeviceRequest{Name: name, Exactly: &resourceapi.ExactDeviceRequest{DeviceClassName: class, Count: int64(count)}}
+}
+
+func template(name string, claim resourceapi.DeviceClaim) string {
+	return toYAML(resourceapi.ResourceClaimTemplate{
 		TypeMeta:   metav1.TypeMeta{APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "ResourceClaimTemplate"},
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec:       resourceapi.ResourceClaimTemplateSpec{Spec: resourceapi.ResourceClaimSpec{Devices: claim}},
-	}
+	})
 }

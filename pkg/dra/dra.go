@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
@@ -32,6 +33,8 @@ type FrontEnd struct {
 	endpoint wake.Latest[*kubelet.Endpoint]
 	// published tells, by the name of a DRA pool, whether its last sync worked.
 	published sync.Map
+	// denied tells that the last try to watch the slices was forbidden.
+	denied atomic.Bool
 }
 
 type offer struct {
@@ -80,6 +83,8 @@ func (f *FrontEnd) Lacks(snapshot *pool.Snapshot) []string {
 			lacks = append(lacks, f.Problem().Message)
 		case !isRegistered(e):
 			lacks = append(lacks, "the DRA driver is not registered with kubelet")
+		case o.publish && f.denied.Load():
+			lacks = append(lacks, errDenied.Error())
 		case o.publish && synced != true:
 			lacks = append(lacks, "the ResourceSlices of "+resource+" are not up to date")
 		}

@@ -156,12 +156,12 @@ func TestPrepareGivesWhatTheDevicePluginGives(t *testing.T) {
 		t.Errorf("after a driver reload, and with the driver down, a container gets %s", got)
 	}
 
-	r.Start()
-	r.AwaitReadiness("")
 	files, _ := filepath.Glob(r.Path("/var/run/cdi/*claim*"))
 	if len(files) != 1 || os.WriteFile(files[0]+".KILLED.tmp", nil, 0o644) != nil {
 		t.Fatalf("one claim has the files %v", files)
 	}
+	r.Start()
+	r.AwaitReadiness("")
 	for range 2 {
 		if err := r.Kubelet.Unprepare("both", "gone"); err != nil {
 			t.Error(err)
@@ -253,4 +253,60 @@ func TestStopEndsEveryPartAtAnyMomentOfTheStart(t *testing.T) {
 		cancel()
 		rig.Must(t, <-ended)
 	}
+}
+
+func TestEachDeviceOfAClaimHasAFirstNameOfItsOwn(t *testing.T) {
+	r := newNode(t, 2, perDevice)
+	r.Start()
+	r.AwaitReadiness("")
+	r.API.Allocate("claim", ib, first, second, first)
+	r.API.With(func(o *apiserver.Objects) { o.Claims["claim"].Status.Allocation.Devices.Results[1].Request = "nic0" })
+	results, err := r.Kubelet.Prepare("claim")
+	rig.Must(t, err)
+	names := map[string]bool{}
+	for _, d := range results["claim"].GetDevices() {
+		names[d.GetCdiDeviceIds()[0]] = true
+	}
+	if got := inject(r, results["claim"], "nic0"); len(names) != 4 || got != "[uverbs0 uverbs1] mlx5_0,mlx5_1 =mlx5_0:1,mlx5_1:1" {
+		t.Errorf("the first names are %v, and the first request gets %s", names, got)
+	}
+}
+
+func TestSlicesReturnWithTheNode(t *testing.T) {
+	r := newNode(t, 1, `"apis": "dra"`)
+	r.Start()
+	r.AwaitDevices("all")
+	r.API.With(func(o *apiserver.Objects) { o.ReplaceNode("2") })
+	r.AwaitDevices("all")
+	r.API.With(func(o *apiserver.Objects) { o.ReplaceNode("") })
+	r.AwaitLog("cannot publish ResourceSlices")
+	r.AwaitReadiness("are not up to date")
+	r.API.With(func(o *apiserver.Objects) { o.ReplaceNode("3") })
+	r.AwaitDevices("all")
+	r.AwaitReadiness("")
+}
+
+func TestADeniedWatchIsTold(t *testing.T) {
+	const complaint = "may not list and watch ResourceSlices"
+	r := newNode(t, 1, `"apis": "dra"`)
+	r.Options.ReportToNode = true
+	r.Start()
+	r.AwaitReadiness("")
+	r.API.With((*apiserver.Objects).DenyWatch)
+	r.AwaitReadiness(complaint)
+	r.AwaitLog(complaint)
+	r.Await("the condition", func() bool { return strings.Contains(r.API.Condition("RDMAHealthy"), complaint) })
+	r.API.With(func(o *apiserver.Objects) { o.DeniesWatch = false })
+	r.AwaitReadiness("")
+}
+
+func TestHealthIsSentAgainAndAgainDuringAnUpgrade(t *testing.T) {
+	r := newNode(t, 1, `"apis": "dra"`)
+	r.Start()
+	r.AwaitReadiness("")
+	next := r.NewDaemon().WithDRA()
+	configure(next, `"apis": "dra"`)
+	next.Start()
+	next.AwaitReadiness("")
+	rig.Must(t, r.Kubelet.AwaitHealthReports(6))
 }

@@ -8,6 +8,7 @@ import (
 	healthapi "k8s.io/kubelet/pkg/apis/dra-health/v1"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
@@ -42,7 +43,13 @@ func (h *healthServer) NodeWatchResources(_ *healthapi.NodeWatchResourcesRequest
 		if err := stream.Send(response); err != nil {
 			return err
 		}
+		// kubelet forgets the driver's report when the stream of any instance ends.
+		view, surveyed := h.front.kubelet.View()
+		if !view.Peers(kubelet.DRA).Other {
+			surveyed = nil
+		}
 		select {
+		case <-surveyed:
 		case <-stream.Context().Done():
 			return nil
 		case <-h.closing:

@@ -33,9 +33,9 @@ func TestClassesSayWhyThereIsNone(t *testing.T) {
 		pool config.Pool
 		gpus int
 	}{
-		"no pool is for DRA": {config.Pool{APIs: []config.API{config.DevicePlugin}}, 0},
-		"perDevice":          {config.Pool{APIs: []config.API{config.DRA}}, 1},
-		"from 1 to 15":       {config.Pool{PerDevice: true}, 16},
+		"no pool is for DRA":  {config.Pool{APIs: []config.API{config.DevicePlugin}}, 0},
+		"perDevice":           {config.Pool{APIs: []config.API{config.DRA}}, 1},
+		"stall the scheduler": {config.Pool{PerDevice: true}, 5},
 	} {
 		if _, err := Classes(&config.Config{Pools: []config.Pool{c.pool}}, c.gpus, "gpu"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

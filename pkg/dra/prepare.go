@@ -60,6 +60,9 @@ func (p *preparer) NodeUnprepareResources(_ context.Context, request *draapi.Nod
 // prepare gives each request a part of the claim's spec, with that request's
 // variables. Variables do not merge, and the last one wins. So the answer ends
 // with one more device, whose part has the lists for the whole claim.
+//
+// kubelet names a device in the pod's status by its first CDI name, and 1.35 refuses
+// a name twice. So each further device of a request gets a copy of the request's part.
 func (p *preparer) prepare(ctx context.Context, reference *draapi.Claim) ([]*draapi.Device, error) {
 	claim, err := p.read(ctx, reference)
 	if err != nil {
@@ -69,7 +72,7 @@ func (p *preparer) prepare(ctx context.Context, reference *draapi.Claim) ([]*dra
 	id := cdi.ClaimOf(reference.GetUid())
 	var devices []*draapi.Device
 	var requests []string
-	grants := map[string][]pool.Grant{}
+	grants, copies := map[string][]pool.Grant{}, map[string]string{}
 	for _, result := range claim.Status.Allocation.Devices.Results {
 		if result.Driver != Driver {
 			continue
@@ -83,11 +86,16 @@ func (p *preparer) prepare(ctx context.Context, reference *draapi.Claim) ([]*dra
 			requests = append(requests, request)
 		}
 		part := strconv.Itoa(slices.Index(requests, request))
+		own := part
+		if earlier := len(grants[part]); earlier > 0 {
+			own += "_" + strconv.Itoa(earlier)
+			copies[own] = part
+		}
 		grants[part] = append(grants[part], grant)
 		grants[wholeClaim] = append(grants[wholeClaim], grant)
 		devices = append(devices, &draapi.Device{
 			RequestNames: []string{request}, PoolName: result.Pool, DeviceName: result.Device, ShareId: (*string)(result.ShareID),
-			CdiDeviceIds: append(slices.Clone(grant.CDINames), id.Name(part)),
+			CdiDeviceIds: append([]string{id.Name(own)}, grant.CDINames...),
 		})
 	}
 	if len(devices) == 0 {
@@ -97,12 +105,16 @@ func (p *preparer) prepare(ctx context.Context, reference *draapi.Claim) ([]*dra
 		last := devices[len(devices)-1]
 		devices = append(devices, &draapi.Device{
 			RequestNames: []string{wholeClaim}, PoolName: last.GetPoolName(), DeviceName: last.GetDeviceName(), ShareId: last.ShareId,
-			CdiDeviceIds: []string{last.GetCdiDeviceIds()[0], id.Name(wholeClaim)},
+			CdiDeviceIds: []string{id.Name(wholeClaim)},
 		})
 	} else {
 		delete(grants, wholeClaim)
 	}
-	return devices, id.Write(p.front.cdiDir, partsOf(id, grants), podsOf(claim))
+	parts := partsOf(id, grants)
+	for own, part := range copies {
+		parts[own] = parts[part]
+	}
+	return devices, id.Write(p.front.cdiDir, parts)
 }
 
 func (p *preparer) read(ctx context.Context, reference *draapi.Claim) (*resourceapi.ResourceClaim, error) {
@@ -164,12 +176,4 @@ func partsOf(id cdi.Claim, grants map[string][]pool.Grant) map[string]map[string
 		}
 	}
 	return parts
-}
-
-func podsOf(claim *resourceapi.ResourceClaim) map[string]string {
-	pods := map[string]string{}
-	for _, consumer := range claim.Status.ReservedFor {
-		pods[consumer.Name] = string(consumer.UID)
-	}
-	return pods
 }

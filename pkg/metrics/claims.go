@@ -1,11 +1,13 @@
 package metrics
 
 import (
+	"context"
 	"strings"
 
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
@@ -15,27 +17,41 @@ type share struct {
 	// id is the same for each container that has the claim.
 	id, resource string
 	adapters     []string
-	// podUIDs is keyed by the pod's name.
-	podUIDs map[string]string
+	claim        claimName
 }
 
+type claimName struct{ namespace, name string }
+
 // readClaims also counts the claimed devices of each resource.
-func readClaims(pods []*podresources.PodResources, cdiDir string) (holders []report.Holder, claimed map[string]int) {
+//
+// kubelet tells no pod's UID, so those come from the claims. One that was made for a single pod is read only once.
+func (f *Finder) readClaims(pods []*podresources.PodResources) (holders []report.Holder, claimed map[string]int) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
 	claimed = map[string]int{}
-	counted := map[string]bool{}
+	counted, users := map[string]bool{}, map[claimName]node.Users{}
+	uidOf := func(claim claimName, pod string) string {
+		if _, isRead := users[claim]; !isRead {
+			if users[claim] = f.users[claim]; !users[claim].Fixed && f.api != nil {
+				users[claim], _ = f.api.UsersOf(ctx, claim.namespace, claim.name) // without it, the pod has no usage and no Event until the next try
+			}
+		}
+		return users[claim].UIDs[pod]
+	}
 	for _, pod := range pods {
 		for _, container := range pod.GetContainers() {
-			for _, s := range sharesOf(container, cdiDir) {
+			for _, s := range sharesOf(container, f.cdiDir) {
 				if !counted[s.id] {
 					counted[s.id] = true
 					claimed[s.resource]++
 				}
 				for _, name := range s.adapters {
-					holders = append(holders, holderOf(s.resource, name, pod, container, s.podUIDs[pod.GetName()]))
+					holders = append(holders, holderOf(s.resource, name, pod, container, uidOf(s.claim, pod.GetName())))
 				}
 			}
 		}
 	}
+	f.users = users
 	return holders, claimed
 }
 
@@ -44,18 +60,20 @@ func sharesOf(container *podresources.ContainerResources, cdiDir string) []share
 	var shares []share
 	for _, claim := range container.GetDynamicResources() {
 		for _, device := range claim.GetClaimResources() {
-			// Ours have two names: that of the pool's device, and that of the request's variables.
+			// Ours have the name of the pool's device, and that of the request's variables.
 			// kubelet puts the names of the claim's earlier devices before them.
-			names := device.GetCdiDevices()
-			if len(names) < 2 {
-				continue
+			var deviceName, variablesName string
+			for _, d := range device.GetCdiDevices() {
+				if _, ours := pool.Behind(d.GetName()); ours {
+					deviceName = d.GetName()
+				} else if cdi.IsClaim(d.GetName()) {
+					variablesName = d.GetName()
+				}
 			}
-			deviceName, variablesName := names[len(names)-2].GetName(), names[len(names)-1].GetName()
 			p, ours := pool.Behind(deviceName)
-			variables, uids := cdi.ReadClaim(cdiDir, variablesName)
-			if list := variables[p.EnvName()]; ours && list != "" {
-				id := claim.GetClaimNamespace() + "/" + claim.GetClaimName() + "/" + deviceName
-				shares = append(shares, share{id, p.Resource(), strings.Split(list, ","), uids})
+			if list := cdi.ReadClaim(cdiDir, variablesName)[p.EnvName()]; ours && list != "" {
+				name := claimName{claim.GetClaimNamespace(), claim.GetClaimName()}
+				shares = append(shares, share{name.namespace + "/" + name.name + "/" + deviceName, p.Resource(), strings.Split(list, ","), name})
 			}
 		}
 	}

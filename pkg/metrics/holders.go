@@ -19,12 +19,16 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
 // cacheTime keeps several scrapers from using up kubelet's rate limit.
 const cacheTime = 2 * time.Second
+
+// timeout bounds the wait for kubelet, and that for the API server.
+const timeout = 2 * time.Second
 
 // A Finder finds out which pods hold which adapters, and whether they use them. It is safe for concurrent use.
 //
@@ -33,17 +37,19 @@ const cacheTime = 2 * time.Second
 // cgroup counts by pod UID.
 type Finder struct {
 	kubelet           kubelet.Paths
+	api               *node.Client
 	cgroupDir, cdiDir string
 
 	mu      sync.Mutex
 	readAt  time.Time
 	facts   facts
+	users   map[claimName]node.Users
 	journal *journal.Journal
 }
 
-// NewFinder returns a finder for the host under a root.
-func NewFinder(hostRoot string, paths kubelet.Paths, log *slog.Logger) *Finder {
-	return &Finder{kubelet: paths, cgroupDir: filepath.Join(hostRoot, "/sys/fs/cgroup"), cdiDir: cdi.Dir(hostRoot), journal: journal.New(log)}
+// NewFinder returns a finder for the host under a root. Without a client, the holders of claims have no UID.
+func NewFinder(hostRoot string, paths kubelet.Paths, api *node.Client, log *slog.Logger) *Finder {
+	return &Finder{kubelet: paths, api: api, cgroupDir: filepath.Join(hostRoot, "/sys/fs/cgroup"), cdiDir: cdi.Dir(hostRoot), journal: journal.New(log)}
 }
 
 // mounted reports whether kubelet's pod-resources API is within reach.
@@ -138,7 +144,7 @@ func (f *Finder) read() facts {
 		e.Fact = code.String()
 		f.journal.Set(e)
 	}
-	f.facts.claimHolders, f.facts.claimed = readClaims(f.facts.pods, f.cdiDir)
+	f.facts.claimHolders, f.facts.claimed = f.readClaims(f.facts.pods)
 	uids := map[string]bool{}
 	for _, h := range f.facts.claimHolders {
 		uids[h.Pod.UID] = true
@@ -158,10 +164,7 @@ func (f *Finder) read() facts {
 }
 
 func listPods(socket string) ([]*podresources.PodResources, error) {
-	const (
-		timeout  = 2 * time.Second
-		maxBytes = 16 << 20
-	)
+	const maxBytes = 16 << 20
 	conn, err := kubelet.GRPC(socket)
 	if err != nil {
 		return nil, err

@@ -2,8 +2,10 @@ package main
 
 import (
 	"errors"
+	"strconv"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
@@ -61,4 +63,20 @@ func prepare(b *bench) ([]float64, error) {
 		}
 		return err
 	})
+}
+
+// unprepare is one call for many claims. Their files are empty, since it does not read them.
+func unprepare(b *bench) ([]float64, error) {
+	if err := b.awaitSlice(1); err != nil {
+		return nil, err
+	}
+	var claims []string
+	for i := range 3000 {
+		claims = append(claims, strconv.Itoa(i))
+		b.host.Write("/var/run/cdi/k8s-rdma-shared-dp-claim-"+string(cdi.ClaimOf(claims[i]))+".json", "")
+	}
+	time.Sleep(rest)
+	began := time.Now()
+	err := b.kubelet.Unprepare(claims...)
+	return milliseconds(time.Since(began)), err
 }

@@ -50,6 +50,7 @@ var experiments = []experiment{
 	{figures: []string{"DRA: device removed to its slice (ms)"}, devices: 8, watcher: time.Second, dra: true, oursOnly: true, sample: deviceWithdrawn},
 	{figures: []string{"DRA: slices deleted until back (ms)"}, devices: 8, watcher: time.Second, dra: true, oursOnly: true, sample: slicesDeleted},
 	{figures: []string{"DRA: prepare (ms)"}, devices: 8, watcher: time.Second, dra: true, oursOnly: true, sample: prepare},
+	{figures: []string{"DRA: unprepare 3,000 claims (ms)"}, devices: 8, watcher: time.Second, dra: true, oursOnly: true, sample: unprepare},
 	{figures: []string{"DRA: idle resident memory (MiB)", "DRA: idle anonymous memory (MiB)", "DRA: idle CPU (%)"},
 		devices: 8, watcher: time.Second, dra: true, oursOnly: true, sample: idleUsage},
 }

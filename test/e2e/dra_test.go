@@ -63,9 +63,9 @@ func TestDRAPairsAdaptersWithGPUs(t *testing.T) {
 	needs(t, 37, "shared devices")
 	host := newHost(t, 0)
 	host.Add(ownRoots(8)...)
-	installChart(t, copyChart(t, host, shippedChart), "--set", "dra.enabled=true,metrics.enabled=true,metrics.podResources=true", "--set-json", "config.configList="+draPool(2, ""))
+	installChart(t, copyChart(t, host, shippedChart), "--set", "dra.enabled=true,metrics.enabled=true,metrics.podResources=true,reportToNode=true", "--set-json", "config.configList="+draPool(2, ""))
 	startGPUDriver(t)
-	for _, gpus := range []string{"1", "4"} {
+	for _, gpus := range []string{"1", "4", "8"} {
 		run(t, classes(t, draPool(2, ""), "--gpus", gpus), "kubectl", "apply", "--filename", "-")
 	}
 	eightPods := func(t *testing.T, template string, check func(gpu int, p pod, hca string)) {
@@ -102,6 +102,37 @@ func TestDRAPairsAdaptersWithGPUs(t *testing.T) {
 		kubectl(t, "delete", "pods", "--all")
 	})
 
+	t.Run("a node that lacks an adapter keeps no job from a sound one", func(t *testing.T) {
+		addSickNode(t)
+		for _, template := range []string{"rdma-ib-4gpu", "rdma-ib-4gpu-numa", "rdma-ib-8gpu"} {
+			began := time.Now()
+			run(t, podManifest("job", "claims: [{name: c}]", "tolerations: [{operator: Exists}]\n  resourceClaims: [{name: c, resourceClaimTemplateName: "+template+"}]"), "kubectl", "create", "--filename", "-")
+			awaitValue(t, "pod/job", ".spec.nodeName", "node")
+			t.Log(template, "was placed after", time.Since(began).Round(100*time.Millisecond))
+			if events := kubectl(t, "get", "events", "--field-selector", "reason=FailedScheduling"); strings.Contains(events, "timed out") {
+				t.Error(events)
+			}
+			kubectl(t, "delete", "pod", "job")
+			awaitValue(t, "resourceclaims", ".items", "[]")
+		}
+	})
+
+	t.Run("each pod of a shared claim is told about its adapter", func(t *testing.T) {
+		run(t, `{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: shared},
+  spec: {devices: {requests: [{name: nic, exactly: {deviceClassName: rdma-ib}}]}}}`, "kubectl", "create", "--filename", "-")
+		for _, name := range []string{"earlier", "later"} {
+			createPod(t, name, podManifest(name, "claims: [{name: c}]", "resourceClaims: [{name: c, resourceClaimName: shared}]"))
+			awaitHolder(t, name, "mlx5_0")
+		}
+		host.SetState("mlx5_0", 1, fakehost.Down)
+		for _, name := range []string{"earlier", "later"} {
+			must(t, cluster.Succeeds("sh", "-c", "kubectl describe pod "+name+" | grep 'mlx5_0 port 1 is DOWN. This is a fault of the node'"))
+		}
+		awaitValue(t, "node/node", `.status.conditions[?(@.type=="RDMAHealthy")].status`, "False")
+		host.SetState("mlx5_0", 1, fakehost.Active)
+		kubectl(t, "delete", "pods,resourceclaims", "--all")
+	})
+
 	t.Run("with four adapters they share in twos", func(t *testing.T) {
 		for _, odd := range []string{"mlx5_1", "mlx5_3", "mlx5_5", "mlx5_7"} {
 			host.Remove(odd)
@@ -112,9 +143,9 @@ func TestDRAPairsAdaptersWithGPUs(t *testing.T) {
 		kubectl(t, "delete", "pods", "--all")
 	})
 
-	t.Run("the NUMA node is the second choice", func(t *testing.T) {
+	t.Run("a GPU that shares no root gets an adapter on its NUMA node", func(t *testing.T) {
 		publishGPUs(t, func(int) int { return 14 })
-		p := createPod(t, "grace", withClaim("rdma-ib-1gpu-or-numa")("grace"))
+		p := createPod(t, "grace", withClaim("rdma-ib-1gpu-numa")("grace"))
 		expect(t, "its adapter", p.shell(t, "echo $NCCL_IB_HCA"), fmt.Sprintf("=mlx5_%d:1", gpuOf(t, "grace")/4*4))
 	})
 }
@@ -166,6 +197,15 @@ func TestDRAFollowsTheNodeAndOutlastsRestarts(t *testing.T) {
 		t.Log("from stopping kubelet until a new slice replaced the one that it deleted:", time.Since(restarted).Round(100*time.Millisecond))
 		stop()
 		expectUntouched(t, holder)
+	})
+
+	t.Run("the slices return after the Node is registered again", func(t *testing.T) {
+		kubectl(t, "delete", "node/node")
+		must(t, node.RestartKubelet())
+		must(t, cluster.Succeeds("kubectl", "wait", "--for", "condition=Ready", "node/node"))
+		awaitValue(t, ourSlices, ".items[*].metadata.ownerReferences[0].uid", kubectl(t, "get", "node/node", "--output", "jsonpath={.metadata.uid}"))
+		createPod(t, "after", withClaim("one")("after"))
+		kubectl(t, "delete", "pod", "after")
 	})
 
 	t.Run("a container restarts with today's files while the driver is down", func(t *testing.T) {

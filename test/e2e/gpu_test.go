@@ -4,12 +4,15 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
 
 	"google.golang.org/grpc"
+	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	draapi "k8s.io/kubelet/pkg/apis/dra/v1"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
@@ -86,4 +89,26 @@ func (gpuPlugin) NodeUnprepareResources(_ context.Context, request *draapi.NodeU
 		response.Claims[claim.GetUid()] = &draapi.NodeUnprepareResourceResponse{}
 	}
 	return response, nil
+}
+
+// addSickNode makes a Node with no kubelet. It has copies of the slices of ours, with all 8 GPUs and only 3 adapters.
+func addSickNode(t *testing.T) {
+	t.Helper()
+	var list resourceapi.ResourceSliceList
+	must(t, json.Unmarshal([]byte(kubectl(t, "get", "resourceslices", "--output", "json")), &list))
+	run(t, `{apiVersion: v1, kind: Node, metadata: {name: sick}, status: {allocatable: {cpu: "8", memory: 8Gi, pods: "10"}, capacity: {cpu: "8", memory: 8Gi, pods: "10"}}}`,
+		"kubectl", "create", "--filename", "-")
+	t.Cleanup(func() {
+		kubectl(t, "delete", "resourceslices", "--field-selector", "spec.nodeName=sick")
+		kubectl(t, "delete", "node/sick")
+	})
+	for _, slice := range list.Items {
+		slice.ObjectMeta, slice.Spec.NodeName, slice.Spec.Pool.Name = metav1.ObjectMeta{GenerateName: "sick-"}, new("sick"), "sick"
+		if slice.Spec.Driver != gpuDriver {
+			slice.Spec.Devices = slice.Spec.Devices[:3]
+		}
+		manifest, err := json.Marshal(slice)
+		must(t, err)
+		run(t, string(manifest), "kubectl", "create", "--filename", "-")
+	}
 }

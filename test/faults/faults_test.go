@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime/pprof"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -84,9 +85,11 @@ var faults = map[string]func(*world){
 		damage := pick(w, []string{"", "{", `{"version": 1, "state": {}}`, "\x00\x00"})
 		_ = os.WriteFile(w.Path(stateDir+"/state.json"), []byte(damage), 0o644) // there may be no room
 	},
-	"leave no room for the state": func(w *world) {
-		_ = os.Rename(w.Path(stateDir), w.Path(stateDir+".away")) // it may be away already
-		_ = os.Symlink("/dev/full", w.Path(stateDir))             // the daemon may be first
+	"leave no room for the state": func(w *world) { w.fill(stateDir) },
+	"leave no room for specs":     func(w *world) { w.fill(cdiDir) },
+	"deny the watch":              func(w *world) { w.API.With((*apiserver.Objects).DenyWatch) },
+	"register the Node again": func(w *world) {
+		w.API.With(func(o *apiserver.Objects) { o.ReplaceNode(strconv.Itoa(w.random.Int())) })
 	},
 	"step the clock back": func(w *world) { w.restartWithTimesAhead() },
 	"name an interface eth for a moment": func(w *world) {

@@ -34,6 +34,7 @@ import (
 const (
 	configFile = "/config/config.json"
 	stateDir   = "/run/state"
+	cdiDir     = "/var/run/cdi"
 )
 
 var (
@@ -103,15 +104,23 @@ func (w *world) stall() {
 	}
 }
 
+// fill makes each write to a folder fail.
+func (w *world) fill(dir string) {
+	_ = os.Rename(w.Path(dir), w.Path(dir+".away")) // it may be away already
+	_ = os.Symlink("/dev/full", w.Path(dir))        // the daemon may be first
+}
+
 // endOutages ends the faults that last.
 func (w *world) endOutages() {
 	w.Kubelet.Stall(false)
 	w.API.Answer(http.StatusOK)
-	w.API.With(func(o *apiserver.Objects) { o.LosesAnswers = false })
-	if _, err := os.Readlink(w.Path(stateDir)); err == nil {
-		w.Delete(stateDir)
+	w.API.With(func(o *apiserver.Objects) { o.LosesAnswers, o.DeniesWatch = false, false })
+	for _, dir := range []string{stateDir, cdiDir} {
+		if _, err := os.Readlink(w.Path(dir)); err == nil {
+			w.Delete(dir)
+		}
+		w.Delete(dir + ".away")
 	}
-	w.Delete(stateDir + ".away")
 	w.logBlocked.Store(false)
 	for _, release := range w.stalled {
 		release()

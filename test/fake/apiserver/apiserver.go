@@ -53,7 +53,7 @@ func Start(tb testing.TB, labels map[string]string) *Server {
 // New starts a server, and writes a kubeconfig for it.
 func New(kubeconfig string, labels map[string]string) (s *Server, stop func(), err error) {
 	s = &Server{Kubeconfig: kubeconfig, versions: []map[string]string{labels}, status: http.StatusOK, objects: Objects{
-		Version: "v1.37.2", revision: 1, watchers: map[chan string]bool{},
+		Version: "v1.37.2", NodeUID: "1", revision: 1, watchers: map[chan string]bool{},
 		Slices: map[string]resourceapi.ResourceSlice{}, Claims: map[string]resourceapi.ResourceClaim{},
 	}}
 	s.addRoutes()
@@ -115,8 +115,12 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		s.With(func(o *Objects) {
+			if o.NodeUID == "" {
+				w.WriteHeader(http.StatusNotFound)
+				return
+			}
 			conditions, _ := json.Marshal(o.Conditions)
-			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Node", "metadata": {"uid": "1"}, "status": {"conditions": %s}}`, conditions)
+			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Node", "metadata": {"uid": %q}, "status": {"conditions": %s}}`, o.NodeUID, conditions)
 		})
 	case r.FormValue("watch") == "true" && r.FormValue("fieldSelector") == "metadata.name="+NodeName:
 		s.watch(w, r)

@@ -21,6 +21,11 @@ type Objects struct {
 	Version    string
 	SharingOff bool
 
+	// NodeUID is empty while the Node is deleted.
+	NodeUID string
+	// DeniesWatch forbids new lists and watches of slices.
+	DeniesWatch bool
+
 	// LosesAnswers makes a write of the conditions fail, after it was applied.
 	LosesAnswers bool
 	Conditions   []corev1.NodeCondition
@@ -46,6 +51,21 @@ func (o *Objects) DeleteSlices() {
 	for _, slice := range o.Slices {
 		o.change("DELETED", slice)
 	}
+}
+
+// ReplaceNode also collects the slices of the old Node.
+func (o *Objects) ReplaceNode(uid string) {
+	o.NodeUID = uid
+	o.DeleteSlices()
+}
+
+// DenyWatch also ends the watches that are open.
+func (o *Objects) DenyWatch() {
+	o.DeniesWatch = true
+	for watcher := range o.watchers {
+		close(watcher)
+	}
+	clear(o.watchers)
 }
 
 func (o *Objects) change(kind string, slice resourceapi.ResourceSlice) resourceapi.ResourceSlice {
@@ -125,7 +145,10 @@ func (s *Server) addRoutes() {
 		}
 		o.Writes++
 		slice.Name = fmt.Sprint(slice.GenerateName, o.revision)
-		return new(o.change("ADDED", slice))
+		if slice = o.change("ADDED", slice); string(slice.OwnerReferences[0].UID) != o.NodeUID {
+			o.change("DELETED", slice) // as the garbage collector does
+		}
+		return &slice
 	})
 	for method, kind := range map[string]string{"PUT ": "MODIFIED", "DELETE ": "DELETED"} {
 		handle(s, method+slicesPath+"/{name}", func(o *Objects, r *http.Request, update resourceapi.ResourceSlice) *resourceapi.ResourceSlice {
@@ -144,7 +167,11 @@ func (s *Server) addRoutes() {
 
 // watchSlices starts with the present slices and a bookmark, as client-go asks for in place of a list.
 func (s *Server) watchSlices(w http.ResponseWriter, r *http.Request) {
-	if r.FormValue("sendInitialEvents") != "true" {
+	var denied bool
+	if s.With(func(o *Objects) { denied = o.DeniesWatch }); denied {
+		w.WriteHeader(http.StatusForbidden)
+		return
+	} else if r.FormValue("sendInitialEvents") != "true" {
 		w.WriteHeader(http.StatusGone)
 		return
 	}
@@ -163,7 +190,10 @@ func (s *Server) watchSlices(w http.ResponseWriter, r *http.Request) {
 		select {
 		case <-r.Context().Done():
 			return
-		case event := <-events:
+		case event, open := <-events:
+			if !open {
+				return
+			}
 			fmt.Fprint(w, event)
 			_ = http.NewResponseController(w).Flush()
 		}

@@ -80,6 +80,17 @@ func (k *Kubelet) Health() (devices []*healthapi.DeviceHealth, err error) {
 	return devices, err
 }
 
+// AwaitHealthReports fails unless one stream has that many within the time of a call.
+func (k *Kubelet) AwaitHealthReports(n int) error {
+	return k.callDriver(func(ctx context.Context, conn *grpc.ClientConn) error {
+		stream, err := healthapi.NewDRAResourceHealthClient(conn).NodeWatchResources(ctx, &healthapi.NodeWatchResourcesRequest{})
+		for ; n > 0 && err == nil; n-- {
+			_, err = stream.Recv()
+		}
+		return err
+	})
+}
+
 // stayConnected keeps a connection to a DRA driver, as kubelet does for as long as the driver is registered.
 func stayConnected(running context.Context, socket string) {
 	conn, err := kubelet.GRPC(socket)
