@@ -33,8 +33,8 @@ func Dir(root string) string { return filepath.Join(root, "/var/run/cdi") }
 
 // Annotations names a grant's devices for a kubelet or runtime that is too old for
 // the CDI field. Of two equal keys kubelet keeps one, so each resource has its own.
-func Annotations(resource string, g pool.Grant) map[string]string {
-	return map[string]string{"cdi.k8s.io/k8s-rdma-shared-dp_" + hash(resource): strings.Join(g.CDINames, ",")}
+func Annotations(resource string, names []string) map[string]string {
+	return map[string]string{"cdi.k8s.io/k8s-rdma-shared-dp_" + hash(resource): strings.Join(names, ",")}
 }
 
 func hash(text string) string {
@@ -45,8 +45,7 @@ func hash(text string) string {
 func fileName(resource string) string { return filePrefix + hash(resource) + ".json" }
 
 // encode returns a spec that gives the files and variables of each grant under its CDI name.
-// It uses the lowest version that serves: a runtime refuses any that it does not know.
-func encode(grants []pool.Grant) (data []byte, err error) {
+func encode(grants []pool.Grant) ([]byte, error) {
 	spec := &specs.Spec{}
 	for _, g := range grants {
 		var d specs.Device
@@ -63,6 +62,11 @@ func encode(grants []pool.Grant) (data []byte, err error) {
 		}
 		spec.Devices = append(spec.Devices, d)
 	}
+	return finish(spec)
+}
+
+// finish uses the lowest version that serves: a runtime refuses any that it does not know.
+func finish(spec *specs.Spec) (data []byte, err error) {
 	if spec.Version, err = specs.MinimumRequiredVersion(spec); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -136,6 +137,8 @@ func (s *Store) Watch(ctx context.Context, log *slog.Logger, resync func()) {
 	}
 	w := hostfs.Watcher{Dirs: []string{s.dir}, Writes: true, Poll: look, Log: log, Changed: func(path string) {
 		if name := filepath.Base(path); name != originalFile && mayDefineOriginalNames(name) {
+			resync()
+		} else if _, err := os.Lstat(path); err != nil && strings.HasPrefix(name, hookPrefix) && filepath.Ext(name) == ".json" {
 			resync()
 		} else if filepath.Ext(name) == ".json" && !strings.HasPrefix(name, claimPrefix) {
 			look()

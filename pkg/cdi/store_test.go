@@ -117,7 +117,7 @@ func TestAContainerCanHaveSeveralPools(t *testing.T) {
 	long := fmt.Sprintf(`{"resourcePrefix": "9.%s", "resourceName": "%s", "rdmaHcaMax": 1, "devices": "ib0"}`, strings.Repeat("p", 240), strings.Repeat("n", 63))
 	annotations := map[string]string{}
 	for _, p := range f.sync(whole + each + long).Pools {
-		maps.Copy(annotations, Annotations(p.Config.Resource(), p.GrantOf(p.Members)))
+		maps.Copy(annotations, Annotations(p.Config.Resource(), p.GrantOf(p.Members).CDINames))
 	}
 	_, names, err := library.ParseAnnotations(annotations)
 	if err != nil || len(names) != 4 {

@@ -125,7 +125,12 @@ func TestEachFindingNamesItsFix(t *testing.T) {
 		"no rdma_cm":      {func(f *fixture) { f.Delete("/dev/infiniband/rdma_cm") }, "", Warning, "modprobe rdma_ucm"},
 		"not granted":     {func(f *fixture) { f.infiniBand(1) }, "", Warning, "MOFED_ENABLED"},
 		"renamed":         {func(f *fixture) { f.Rename("mlx5_0", "other") }, "", Warning, "recreate the pod"},
-		"64 KiB":          {func(f *fixture) { f.MayLockMemory, f.LockedMemory = false, 64<<10 }, "", Failure, "LimitMEMLOCK=infinity"},
+		"64 KiB":          {func(f *fixture) { f.MayLockMemory, f.LockedMemory = false, 64<<10 }, "", Failure, `give the pool "memlock"`},
+		"memlock": {func(f *fixture) {
+			f.MayLockMemory, f.LockedMemory = false, 1<<30
+			f.set("RDMA_HOOK_RDMA_A=1073741824", "RDMA_CDI_HOOK=1")
+		}, "", OK, "1024 MiB"},
+		"an ignored hook": {func(f *fixture) { f.set("RDMA_HOOK_RDMA_A=0") }, "", Warning, "has ignored its hook"},
 		"64 MiB":          {func(f *fixture) { f.MayLockMemory, f.LockedMemory = false, 64<<20 }, "", Warning, "64 MiB"},
 		"no IPoIB":        {func(f *fixture) { withInfiniBand(f); f.Strict = true }, "", Note, "IPoIB"},
 		"slow rail":       {func(f *fixture) { withInfiniBand(f); f.SetRate("mlx5_2", 1, 100) }, "", Warning, "mlx5_2 port 1 runs at 100 Gb/s"},

@@ -87,7 +87,7 @@ func (p Program) command() *cli.Command {
 		OnUsageError:   usageError,
 		ExitErrHandler: func(context.Context, *cli.Command, error) {}, // Main exits
 	}
-	commands := []command{a.validateCommand(), a.explainCommand(), a.checkCommand(), a.execCommand(), a.snapshotCommand(), a.probeCommand()}
+	commands := []command{a.validateCommand(), a.explainCommand(), a.checkCommand(), a.execCommand(), a.snapshotCommand(), a.probeCommand(), hookCommand()}
 	if p.Classes != nil {
 		commands = append(commands, a.classesCommand())
 	}

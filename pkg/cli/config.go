@@ -15,7 +15,7 @@ func (f *flags) source(command *cli.Command) daemon.Source {
 	if command.Args().First() != "" {
 		return fileSource(command.Args().First())
 	}
-	return daemon.Source{Path: f.configFile, Optional: !command.IsSet("config-file"), Patient: true}
+	return daemon.Source{Path: f.configFile, Optional: !command.IsSet("config-file"), Patient: true, HostRoot: f.hostRoot}
 }
 
 func fileSource(argument string) daemon.Source {

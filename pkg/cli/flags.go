@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,10 +20,10 @@ import (
 
 // flags are the daemon's. Every command accepts them.
 type flags struct {
-	configFile, hostRoot, kubeletRoot, stateDir    string
-	httpAddress, probeSocket, nodeName, kubeconfig string
-	registration, logLevel, logFormat              option
-	useCDI, reportToNode                           bool
+	configFile, hostRoot, kubeletRoot, stateDir, hookDir string
+	httpAddress, probeSocket, nodeName, kubeconfig       string
+	registration, logLevel, logFormat                    option
+	useCDI, reportToNode                                 bool
 }
 
 func (f *flags) define() []cli.Flag {
@@ -33,6 +34,7 @@ func (f *flags) define() []cli.Flag {
 		choice(&f.registration, "registration", "how to register with kubelet", string(deviceplugin.Auto), string(deviceplugin.Watcher), string(deviceplugin.Legacy)),
 		text(&f.hostRoot, "host-root", "/", "the `DIR` under which the host's paths are found", exists),
 		text(&f.stateDir, "state-dir", "", "keep the state of this boot in this `DIR` of the host, and not below kubelet's folder", nil),
+		text(&f.hookDir, "hook-dir", "", "copy the hook into this `DIR` of the host, if a pool has memlock or networks", isAbsolute),
 		text(&f.httpAddress, "http-address", "", "serve /metrics, /healthz and /readyz on this `HOST:PORT`", nil),
 		text(&f.probeSocket, "probe-socket", "", "serve the same on a Unix socket at this `PATH`, for the probe command", nil),
 		text(&f.nodeName, "node-name", "", "this node's `NAME`, for the API server", nil),
@@ -89,6 +91,13 @@ func (o *option) check() error {
 func exists(path string) error {
 	_, err := os.Stat(path)
 	return err
+}
+
+func isAbsolute(path string) error {
+	if path != "" && !filepath.IsAbs(path) {
+		return errors.New("write the host's whole path, from /")
+	}
+	return nil
 }
 
 func isFolder(path string) error {

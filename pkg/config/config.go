@@ -7,6 +7,7 @@ package config
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -42,6 +43,9 @@ type Pool struct {
 	Env map[string]string
 	// APIs is never empty.
 	APIs []API
+	// Memlock is in bytes, or [Unlimited]. It is 0 to leave the limit alone.
+	Memlock  uint64         `json:",omitempty"`
+	Networks []rdma.Network `json:",omitempty"`
 }
 
 // Health makes slots depend on the state of ports.
@@ -90,6 +94,9 @@ func (p Pool) Variables() map[string]string {
 		}
 	}
 	variables[p.EnvName()] = DevicesPlaceholder
+	if p.UsesHook() {
+		variables[HookPrefix+p.EnvSuffix()] = strconv.FormatUint(p.Memlock, 10)
+	}
 	return variables
 }
 

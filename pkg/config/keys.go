@@ -23,9 +23,10 @@ var (
 	topSection  = section{"at the top level", []string{"periodicUpdateInterval", "setLinksUp", "configList"}, false}
 	poolSection = section{`in an entry of "configList"`, []string{
 		"resourceName", "resourcePrefix", "rdmaHcaMax", "selectors", "devices", "exclude", "nodeSelector",
-		"health", "allocationMode", "numaHints", "deviceFiles", "envPresets", "env", "apis",
+		"health", "allocationMode", "numaHints", "deviceFiles", "envPresets", "env", "apis", "memlock", "networks",
 	}, false}
 	healthSection   = section{`inside "health"`, []string{"minActiveDevices", "gracePeriodSeconds", "minRateGbps", "maxFlaps"}, true}
+	networkSection  = section{`in an entry of "networks"`, []string{"hostSubnet", "podSubnet"}, true}
 	selectorSection = section{`inside "selectors"`, selectorKeys(), true}
 )
 

@@ -104,6 +104,7 @@ func (r *report) compare(p Pool, c *Config, at int) {
 		r.fault(at, "this entry would also apply to the nodes of a faulty one above it: fix that first")
 		return
 	}
+	r.compareNetworks(p, c, at)
 	variable := p.EnvName()
 	for _, other := range c.Pools {
 		if other.Resource() == p.Resource() {

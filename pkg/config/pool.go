@@ -51,6 +51,7 @@ func (r *report) pool(entry field) Pool {
 		p.APIs = []API{DevicePlugin}
 	}
 	p.Env = r.env(f["env"])
+	p.Memlock, p.Networks = r.memlock(f["memlock"]), r.networks(f["networks"])
 	p.Slots = r.slots(entry, f["rdmaHcaMax"], p)
 	return p
 }

@@ -56,6 +56,7 @@ func TestSchemaManualAndParserKnowTheSameKeys(t *testing.T) {
 	manual := read(t, "docs/configuration.md")["../../docs/configuration.md"]
 	for fragment, s := range map[string]section{
 		"": topSection, "#/definitions/pool": poolSection, "#/definitions/selectors": selectorSection, "#/definitions/pool/properties/health": healthSection,
+		"#/definitions/pool/properties/networks/items": networkSection,
 	} {
 		properties := compileSchema(t, fragment).Properties
 		delete(properties, "$schema")

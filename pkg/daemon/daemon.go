@@ -12,6 +12,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -37,6 +38,8 @@ type Options struct {
 	HostRoot, KubeletRoot string
 	Route                 deviceplugin.Route
 	UseCDI                bool
+	// HookDir is a folder of the host, or empty.
+	HookDir string
 	// HTTPAddress and ProbeSocket are off if empty. For StateDir, see [Store].
 	HTTPAddress, ProbeSocket string
 	StateDir                 string
@@ -90,6 +93,7 @@ type daemon struct {
 
 	// The outputs. specs is nil if it is off.
 	specs        *cdi.Store
+	hooks        *cdi.Hooks
 	store        *Store
 	devicePlugin *deviceplugin.FrontEnd
 	frontEnds    []FrontEnd
@@ -98,10 +102,12 @@ type daemon struct {
 	journal      *journal.Journal
 
 	// The loop alone uses these. host and holdings are the last answers without an error.
-	snapshot         *pool.Snapshot
-	state            State
-	host             rdma.Host
-	holdings         []kubelet.Holding
+	snapshot *pool.Snapshot
+	state    State
+	host     rdma.Host
+	holdings []kubelet.Holding
+	// heldNames are the CDI names that pods held at the start.
+	heldNames        []string
 	lastPeers        kubelet.Peers
 	scanned, everFit bool
 }
@@ -135,6 +141,11 @@ func Run(ctx context.Context, o Options) error {
 		d.specs = cdi.NewStore(cdi.Dir(d.HostRoot))
 		defer d.specs.Close()
 	}
+	d.hooks = cdi.NewHooks(d.HostRoot, d.HookDir)
+	defer d.hooks.Close()
+	if d.HookDir != "" {
+		d.heldNames = heldNames(d.kubelet.Paths)
+	}
 	d.startInputs(ctx, first)
 	d.startOutputs(ctx)
 	d.loop(ctx)
@@ -153,8 +164,8 @@ func (d *daemon) startInputs(ctx context.Context, first config.Status) {
 	})
 	d.tasks.Go(func() { d.kubelet.Run(ctx) })
 	d.tasks.Go(func() { d.followConfig(ctx, first) })
-	if d.specs != nil {
-		d.tasks.Go(func() { d.specs.Watch(ctx, d.Log, d.stale.Notify) })
+	if d.specs != nil || d.HookDir != "" { // a store with no spec still tells when that of a hook has gone
+		d.tasks.Go(func() { cmp.Or(d.specs, cdi.NewStore(cdi.Dir(d.HostRoot))).Watch(ctx, d.Log, d.stale.Notify) })
 	}
 }
 

@@ -136,13 +136,14 @@ func (d *daemon) decide(in pool.Input, s *status) {
 	}
 	d.lastPeers = d.peers(wanted(draft))
 	fit := fitWith(nil)
-	if d.specs != nil && in.ScanError == nil { // without a scan, a predecessor's specs are better than none
+	if in.ScanError == nil { // without a scan, a predecessor's specs are better than none
 		if roleOf(d.everFit, d.lastPeers) != active {
-			fit = fitWith(d.specs.Try(draft))
+			unwritten, _ := d.syncSpecs(draft, false)
+			fit = fitWith(unwritten)
 		}
 		if roleOf(fit, d.lastPeers) == active {
 			var unwritten map[string]string
-			unwritten, s.CDIError = d.specs.Sync(draft)
+			unwritten, s.CDIError = d.syncSpecs(draft, true)
 			fit = fitWith(unwritten)
 		}
 	}

@@ -35,6 +35,8 @@ type Source struct {
 	Patient bool
 	// Alone asks about this file itself, and not as an edit of the saved config.
 	Alone bool
+	// HostRoot, if set, is the host whose pods an edit must not renumber.
+	HostRoot string
 }
 
 // Reread returns the status after a read of the source, and whether that differs.
@@ -47,7 +49,13 @@ func (s Source) after(status config.Status, name string, data []byte, err error)
 	if name == config.Embedded && status.Fallback().Config != nil { // a folder that goes missing must not bring the default back
 		err = s.missing(nil)
 	}
-	return status.AfterRead(name, data, err)
+	next, changed = status.AfterRead(name, data, err)
+	if changed && s.HostRoot != "" {
+		if refusal := subnetInUse(s.HostRoot, status.Served(), next.Served()); refusal != "" {
+			return status.AfterRead(name, nil, errors.New(refusal)) // so each poll tries again
+		}
+	}
+	return next, changed
 }
 
 // missing describes an absent file, by what its folder has.

@@ -119,14 +119,17 @@ func (s *service) Allocate(_ context.Context, request *v1beta1.AllocateRequest) 
 
 func (s *server) encode(grant pool.Grant) *v1beta1.ContainerAllocateResponse {
 	response := &v1beta1.ContainerAllocateResponse{Envs: grant.Env, Annotations: map[string]string{s.receiptKey(): grant.Receipt}}
+	names, files := grant.Hooks, grant.Files
 	if s.UseCDI && len(grant.CDINames) > 0 {
-		maps.Copy(response.Annotations, cdi.Annotations(s.resource, grant))
-		for _, name := range grant.CDINames {
-			response.CdiDevices = append(response.CdiDevices, &v1beta1.CDIDevice{Name: name})
-		}
-		return response
+		names, files = slices.Concat(grant.CDINames, names), nil
 	}
-	for _, file := range grant.Files {
+	if len(names) > 0 {
+		maps.Copy(response.Annotations, cdi.Annotations(s.resource, names))
+	}
+	for _, name := range names {
+		response.CdiDevices = append(response.CdiDevices, &v1beta1.CDIDevice{Name: name})
+	}
+	for _, file := range files {
 		response.Devices = append(response.Devices, &v1beta1.DeviceSpec{HostPath: file, ContainerPath: file, Permissions: "rwm"})
 	}
 	return response

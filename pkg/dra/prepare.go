@@ -95,7 +95,7 @@ func (p *preparer) prepare(ctx context.Context, reference *draapi.Claim) ([]*dra
 		grants[wholeClaim] = append(grants[wholeClaim], grant)
 		devices = append(devices, &draapi.Device{
 			RequestNames: []string{request}, PoolName: result.Pool, DeviceName: result.Device, ShareId: (*string)(result.ShareID),
-			CdiDeviceIds: append([]string{id.Name(own)}, grant.CDINames...),
+			CdiDeviceIds: slices.Concat([]string{id.Name(own)}, grant.CDINames, grant.Hooks),
 		})
 	}
 	if len(devices) == 0 {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,9 @@ type netlinkFacts struct {
 	Exclusive bool `json:"exclusive"`
 	// AltNames is keyed by netdev.
 	AltNames map[string][]string `json:"altNames,omitempty"`
+	// Subnets is keyed by netdev too. It has no host's address.
+	Subnets        map[string][]netip.Prefix `json:"subnets,omitempty"`
+	MacvlanParents []string                  `json:"macvlanParents,omitempty"`
 	// PortNetdevs is keyed by device and port.
 	PortNetdevs map[string]map[int]string `json:"portNetdevs,omitempty"`
 	// Parents is keyed by SMI sub-device.
@@ -93,12 +97,20 @@ func Archive(w io.Writer, root string) (rdma.Host, error) {
 func factsOf(host rdma.Host) netlinkFacts {
 	facts := netlinkFacts{
 		Version: archiveVersion, Exclusive: host.Exclusive,
-		AltNames: map[string][]string{}, PortNetdevs: map[string]map[int]string{}, Parents: map[string]string{},
+		AltNames: map[string][]string{}, Subnets: map[string][]netip.Prefix{}, PortNetdevs: map[string]map[int]string{}, Parents: map[string]string{},
 	}
 	for _, d := range host.Devices {
 		for _, n := range d.Netdevs {
 			if len(n.AltNames) > 0 {
 				facts.AltNames[n.Name] = n.AltNames
+			}
+			for _, address := range n.Addresses {
+				if address.Bits() < 32 && !slices.Contains(facts.Subnets[n.Name], address.Masked()) {
+					facts.Subnets[n.Name] = append(facts.Subnets[n.Name], address.Masked())
+				}
+			}
+			if n.HasMacvlans {
+				facts.MacvlanParents = append(facts.MacvlanParents, n.Name)
 			}
 		}
 		netdevs := map[int]string{}

@@ -4,7 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
@@ -13,27 +16,42 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// altNames returns alternative names by interface index. It asks for each link
-// by itself: a dump would grow with the number of pods, and is interrupted whenever one starts.
-func (t tree) altNames(netdevs []rdma.Netdev) map[int][]string {
-	names := map[int][]string{}
+// linkFacts are what only netlink tells of a netdev.
+type linkFacts struct {
+	altNames    []string
+	addresses   []netip.Prefix
+	hasMacvlans bool
+}
+
+// linkFacts returns them by interface index. It asks for each link by itself:
+// a dump would grow with the number of pods, and is interrupted whenever one starts.
+func (t tree) linkFacts(netdevs []rdma.Netdev) map[int]linkFacts {
+	facts := map[int]linkFacts{}
 	if t.recorded != nil {
 		for _, n := range netdevs {
-			names[n.Index] = t.recorded.AltNames[n.Name]
+			facts[n.Index] = linkFacts{t.recorded.AltNames[n.Name], t.recorded.Subnets[n.Name], slices.Contains(t.recorded.MacvlanParents, n.Name)}
 		}
-		return names
+		return facts
 	}
 	socket, err := nl.Subscribe(unix.NETLINK_ROUTE) // to no group
 	if err != nil {
 		return nil
 	}
 	defer socket.Close()
+	addresses := sync.OnceValue(PermanentAddresses)
 	for _, n := range netdevs {
-		if link := liveLink(n, &nl.SocketHandle{Socket: socket}); link != nil {
-			names[n.Index] = link.Attrs().AltNames
+		link := liveLink(n, &nl.SocketHandle{Socket: socket})
+		if link == nil {
+			continue
 		}
+		f := linkFacts{altNames: link.Attrs().AltNames}
+		if n.LinkLayer == rdma.Ethernet {
+			f.addresses = addresses()[n.Index]
+		}
+		f.hasMacvlans = len(f.addresses) > 0 && hasMacvlans(n, netdevs)
+		facts[n.Index] = f
 	}
-	return names
+	return facts
 }
 
 // linkRequest is netlink.LinkByIndex without the details of each VF, for which

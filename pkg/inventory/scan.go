@@ -56,7 +56,7 @@ type scanner struct {
 	owed        []entry
 	owesNetdevs bool
 	loose       source[looseNetdevs]
-	altNames    source[map[int][]string]
+	linkFacts   source[map[int]linkFacts]
 	isCard      memo[bool]
 	vpds        memo[vpd]
 	keys        keyring
@@ -101,7 +101,7 @@ func (s *scanner) list() listing {
 // catchUp reads the devices that the last scan had to leave out, if they are free now.
 func (s *scanner) catchUp(ctx context.Context) {
 	if slices.ContainsFunc(s.owed, func(e entry) bool { return !s.devices[e.dir].get().busy }) ||
-		s.owesNetdevs && !s.loose.get().busy && !s.altNames.get().busy {
+		s.owesNetdevs && !s.loose.get().busy && !s.linkFacts.get().busy {
 		owed := s.owed
 		s.owed = nil
 		s.readDevices(ctx, owed, usualPatience)
@@ -173,11 +173,11 @@ func (s *scanner) netdevJobs(t tree) []func() {
 	}
 	return []func(){
 		s.loose.read(func(_ looseNetdevs, set func(looseNetdevs)) { set(t.looseNetdevs(known)) }),
-		s.altNames.read(func(_ map[int][]string, set func(map[int][]string)) {
+		s.linkFacts.read(func(_ map[int]linkFacts, set func(map[int]linkFacts)) {
 			for _, children := range s.loose.get().value.children {
 				netdevs = append(netdevs, children...)
 			}
-			set(t.altNames(netdevs))
+			set(t.linkFacts(netdevs))
 		}),
 	}
 }
@@ -218,8 +218,8 @@ func (s *scanner) host() (host rdma.Host, deadline time.Time, err error) {
 	if l.err != nil {
 		return rdma.Host{}, time.Time{}, fmt.Errorf("scan for RDMA devices: %w", l.err)
 	}
-	loose, altNames := s.loose.get().value, s.altNames.get().value
-	host = rdma.Host{Exclusive: l.exclusive, BareCards: l.cards, AltNamesUnknown: !s.altNames.get().known}
+	loose, facts := s.loose.get().value, s.linkFacts.get().value
+	host = rdma.Host{Exclusive: l.exclusive, BareCards: l.cards, AltNamesUnknown: !s.linkFacts.get().known}
 	known := map[string]bool{}
 	for _, e := range l.entries {
 		var r reading[rdma.Device]
@@ -241,7 +241,8 @@ func (s *scanner) host() (host rdma.Host, deadline time.Time, err error) {
 		d.Files = l.files.of(d)
 		d.Netdevs = loose.withChildren(d.Netdevs)
 		for i, n := range d.Netdevs {
-			d.Netdevs[i].AltNames = altNames[n.Index]
+			f := facts[n.Index]
+			d.Netdevs[i].AltNames, d.Netdevs[i].Addresses, d.Netdevs[i].HasMacvlans = f.altNames, f.addresses, f.hasMacvlans
 			known[n.Name] = true
 		}
 		host.Devices = append(host.Devices, d)

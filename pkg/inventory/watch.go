@@ -88,10 +88,11 @@ func (w *Watcher) Rescan() { w.scanDue.Notify() }
 func (w *Watcher) Watch(ctx context.Context, start Start, deliver func(Result)) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	// Both kinds of event are subscribed to before the first scan, so that none is lost.
+	// All kinds of event are subscribed to before the first scan, so that none is lost.
 	var subscribed sync.WaitGroup
-	subscribed.Add(2)
+	subscribed.Add(3)
 	tasks.Go(func() { w.followLinks(ctx, sync.OnceFunc(subscribed.Done)) })
+	tasks.Go(func() { w.followAddresses(ctx, sync.OnceFunc(subscribed.Done)) })
 	tasks.Go(func() { w.followFiles(ctx, sync.OnceFunc(subscribed.Done)) })
 	tasks.Go(func() { debounce(ctx, w.events, w.scanDue.Notify) })
 	subscribed.Wait()

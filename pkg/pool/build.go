@@ -34,7 +34,7 @@ type Input struct {
 	APIs map[config.API]string
 	// UseCDI tells that slots need the CDI specs too. Claims always do.
 	UseCDI bool
-	// Unwritten tells, by resource, why a pool's CDI spec could not be written.
+	// Unwritten tells, by resource, why a pool's CDI spec or its hook could not be written.
 	Unwritten map[string]string
 }
 
@@ -130,6 +130,7 @@ func newPool(c config.Pool, in Input, current Memory, now time.Time) *Pool {
 	p.applyHealthRule(before, current.Ports, now)
 	p.countAwaited(before)
 	if in.ScanError == nil {
+		p.trackParents(before)
 		p.findTroubles(in.Host)
 		p.findAbsent(matcher, current.Accepted)
 	}

@@ -35,6 +35,8 @@ const (
 	// NarrowPCIe and BondDegraded are members that work, and carry less than they should.
 	NarrowPCIe   Cause = "narrow_pcie"
 	BondDegraded Cause = "bond_degraded"
+	// Renumbered is a member whose parent has another address than before, and so another block.
+	Renumbered Cause = "renumbered"
 )
 
 // The causes for a pool. The last three are only for one that is absent.
@@ -111,6 +113,7 @@ var meanings = map[Cause]Meaning{
 	Dead:         {Reason: "AdapterDead", Transient: true}, // a driver takes a moment to load
 	NarrowPCIe:   {Reason: "PCIeLinkSlow"},
 	BondDegraded: {Reason: "BondLinkDown"},
+	Renumbered:   {Reason: "AddressChanged"},
 
 	Missing: {Reason: "AdapterMissing", Transient: true},
 	Unmet:   {Reason: "TooFewAdapters", OfConfig: true, Transient: true},

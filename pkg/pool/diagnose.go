@@ -135,6 +135,8 @@ func (p *Pool) checkAPIs(in Input) {
 		switch cause := in.Unwritten[p.Config.Resource()]; {
 		case in.APIs[api] != "":
 			p.failThrough(api, NoDRA, in.APIs[api])
+		case cause != "" && p.Config.UsesHook():
+			p.failThrough(api, NoCDISpec, "it offers nothing until its hook and its CDI spec are in place: "+cause)
 		case cause != "" && (api == config.DRA || in.UseCDI):
 			p.failThrough(api, NoCDISpec, "it offers nothing until its CDI spec is written: is /var/run/cdi mounted writable, with room? "+cause)
 		}

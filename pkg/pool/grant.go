@@ -21,7 +21,9 @@ type Grant struct {
 	Files   []string
 	// CDINames are qualified names that stand for the same files.
 	CDINames []string
-	Env      map[string]string
+	// Hooks are the CDI names that call the hook. They go with the files too.
+	Hooks []string
+	Env   map[string]string
 	// Receipt is set for slots, whose grant kubelet replays. See [Pool.CheckStart].
 	Receipt string
 
@@ -109,6 +111,7 @@ func Expand(template string, members []Member) string {
 // GrantOf returns what a container gets with these members of the pool.
 func (p *Pool) GrantOf(members []Member) Grant {
 	g := NewGrant(p.variables, members)
+	g.Hooks = p.hookNames(members)
 	for _, named := range p.definitions(members, p.Config.PerDevice) {
 		g.CDINames = append(g.CDINames, named.CDINames...)
 	}

@@ -28,6 +28,8 @@ type Member struct {
 	Ports []rdma.Port
 	// Files are the device files that a pod gets.
 	Files []string
+	// Parents are the links on which a pod gets its interfaces.
+	Parents []rdma.Parent
 	// Usable is false once the pool's health rule counts the device as down.
 	Usable bool
 	// Problem tells why none of its ports is good, also during a grace period or without a health rule.
@@ -62,8 +64,12 @@ func (p *Pool) selectMembers(matcher selector.Matcher, before Memory, arrived ma
 			v.Reason = fmt.Sprintf("withheld for its first minute, since it may still get an interface that exclude.%s names", key)
 			p.deadlines = append(p.deadlines, due)
 		}
+		parents, fault := parentsOf(p.Config, d, match.Ports)
+		if v.In && fault != "" {
+			v.In, v.Cause, v.Reason = false, Withheld, fault
+		}
 		if p.Verdicts[i] = v; v.In {
-			p.Members = append(p.Members, Member{Device: d, Ports: match.Ports, Files: files(d, p.Config.DeviceFiles)})
+			p.Members = append(p.Members, Member{Device: d, Ports: match.Ports, Parents: parents, Files: files(d, p.Config.DeviceFiles)})
 			if len(match.Ports) < len(d.Ports) {
 				p.variables[config.PortsPrefix+p.Config.EnvSuffix()] = config.PortsPlaceholder
 			}

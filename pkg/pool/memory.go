@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -42,6 +43,8 @@ type poolMemory struct {
 	// excluded by a name. Both are keyed by the device's key.
 	Devices  map[string]record             `json:"devices,omitempty"`
 	Excluded map[string]selector.Exclusion `json:"excluded,omitempty"`
+	// Parents holds the first address of each port's parent.
+	Parents map[string]netip.Addr `json:"parents,omitempty"`
 }
 
 // A record is what a pool remembers of a device.
@@ -81,6 +84,7 @@ func (m Memory) Accepting(host rdma.Host) Memory {
 	}
 	for resource, p := range m.Pools {
 		p.Devices, p.Excluded, p.Awaited, p.Emptied = maps.Clone(p.Devices), maps.Clone(p.Excluded), 0, false
+		p.Parents = nil
 		maps.DeleteFunc(p.Devices, func(_ string, r record) bool { return !r.Member })
 		for _, d := range host.Devices {
 			if e, ok := p.Excluded[d.Key]; ok && !d.Unidentified && e.Renamed(d) {

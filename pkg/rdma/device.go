@@ -4,6 +4,7 @@ package rdma
 
 import (
 	"fmt"
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -188,6 +189,10 @@ type Netdev struct {
 	LinkLayer    LinkLayer
 	// Bond is set for an own netdev in a bond.
 	Bond Membership
+	// Addresses are its permanent primary IPv4 addresses, if it is Ethernet.
+	Addresses []netip.Prefix
+	// HasMacvlans is known only for one with an address.
+	HasMacvlans bool
 }
 
 // A Membership is a netdev's part in a bond.

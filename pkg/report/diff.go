@@ -99,6 +99,12 @@ func rulesOf(p config.Pool) map[string]string {
 			rules["env."+name] = template
 		}
 	}
+	if p.Memlock > 0 {
+		rules["memlock"] = strings.Replace(fmt.Sprint(p.Memlock), fmt.Sprint(uint64(config.Unlimited)), "unlimited", 1)
+	}
+	for _, n := range p.Networks {
+		rules["networks."+n.Host.String()] = n.Pod.String()
+	}
 	switch h := p.Health; {
 	case h == nil:
 		rules["health"] = "false"

@@ -69,10 +69,20 @@ type Pool struct {
 	Warnings []string  `json:"warnings"`
 	Members  []Verdict `json:"members"`
 	LeftOut  []Verdict `json:"leftOut"`
+	// Parents are the links on which its pods get interfaces.
+	Parents []Parent `json:"parents,omitempty"`
 	// Troubles are the devices that it has, or should have, and that are not healthy.
 	Troubles []Trouble `json:"troubles"`
 	// ClaimableDevices counts the devices in its ResourceSlices. It is nil unless DRA serves the pool.
 	ClaimableDevices *int `json:"claimableDevices,omitempty"`
+}
+
+// A Parent is the link of one port.
+type Parent struct {
+	Device string `json:"device"`
+	Netdev string `json:"netdev"`
+	// Block is empty for a snapshot, which has no addresses.
+	Block string `json:"block,omitempty"`
 }
 
 // A Trouble is a device that is not healthy.
@@ -153,6 +163,13 @@ func newPool(p *pool.Pool) Pool {
 	}
 	out.Warnings = append(out.Warnings, p.Warnings...)
 	for _, m := range p.Members {
+		for _, parent := range m.Parents {
+			shown := Parent{Device: m.Device.Name, Netdev: parent.Netdev.Name}
+			if parent.Address != parent.Host.Addr() {
+				shown.Block = parent.Block(parent.Address).String()
+			}
+			out.Parents = append(out.Parents, shown)
+		}
 		for _, port := range m.Ports {
 			if port.State != rdma.Active && !m.MayBeRepresentor(port) {
 				out.Warnings = append(out.Warnings, m.Device.Name+" "+port.String())

@@ -139,6 +139,9 @@ func (p Pool) details() string {
 	for _, warning := range p.Warnings {
 		text += wording.Wrap("  warning  ", warning)
 	}
+	for _, parent := range p.Parents {
+		text += wording.Wrap("  network  ", fmt.Sprintf("%s: on %s, with the block %s", parent.Device, parent.Netdev, cmp.Or(parent.Block, "that its address picks")))
+	}
 	return text + verdicts("  in       ", p.Members) + verdicts("  out      ", p.LeftOut)
 }
 

@@ -15,7 +15,7 @@ var layers = []string{
 	"selector* journal",
 	"config* hostfs",
 	"pool* inventory kubelet",
-	"report* cdi check",
+	"report* cdi check hook",
 	"deviceplugin node",
 	"dra metrics",
 	"daemon",
@@ -43,7 +43,7 @@ func TestImportsGoDownAndPurePackagesReachNoHost(t *testing.T) {
 	imports, layerOf := importsOf(t), map[string]int{}
 	var expectPure func(chain, path string)
 	expectPure = func(chain, path string) {
-		if reachesTheHost.MatchString(path) {
+		if reachesTheHost.MatchString(path) && path != "net/netip" {
 			t.Errorf("%s is not pure", chain)
 			return
 		}

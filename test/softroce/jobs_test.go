@@ -89,12 +89,8 @@ func testJobsWithTwoRails(t *testing.T) {
 	}
 }
 
-// testClaims needs an API server and a scheduler, which are slow under emulation, so it comes last.
-func testClaims(t *testing.T, node *cluster.Node) {
+func testClaims(t *testing.T) {
 	t.Helper()
-	shell(t, "rm "+cluster.StaticPods+"/*.yaml")
-	must(t, node.StopKubelet())
-	must(t, node.StartSmallControlPlane())
 	config := writeConfig(t, `{"configList": [{"resourceName": "claimed", "rdmaHcaMax": 2, "devices": ["eth0"], "allocationMode": "perDevice", "apis": ["dra"]}]}`)
 	startProgram(t, "k8s-rdma-shared-dra", "--config-file", config, "--node-name", "node", "--kubeconfig", os.Getenv("KUBECONFIG"))
 	manifests := shell(t, "k8s-rdma-shared-dra classes "+config)

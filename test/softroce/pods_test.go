@@ -129,5 +129,11 @@ func TestPodsOnARealKubelet(t *testing.T) {
 	t.Run("jobs get both rails and their own GID index through exec", testJobsWithTwoRails)
 
 	t.Run("real libraries move data through exec", func(t *testing.T) { testRealLibraries(t, node) })
-	t.Run("two pods exchange data through one claimed device", func(t *testing.T) { testClaims(t, node) })
+
+	// An API server and a scheduler are slow under emulation, so they come last.
+	shell(t, "rm "+cluster.StaticPods+"/*.yaml")
+	must(t, node.StopKubelet())
+	must(t, node.StartSmallControlPlane())
+	t.Run("two pods exchange data through one claimed device", testClaims)
+	t.Run("one line is enough for a restricted pod", testOneLine)
 }

@@ -6,7 +6,7 @@ cd "$(dirname "$0")"
 tools=../../tools version=$1
 shift
 [ "$(id -u)" = 0 ] || { echo "missing: root, to build the images" >&2; exit 1; }
-$tools/need.sh runc containernetworking-plugins iproute2 buildah rdmacm-utils ibverbs-utils ibverbs-providers etcd-server openssl procps gcc libc6-dev binutils
+$tools/need.sh runc crun containernetworking-plugins iproute2 buildah rdmacm-utils ibverbs-utils ibverbs-providers etcd-server openssl procps gcc libc6-dev binutils
 kubernetes=$($tools/tool.sh "kubernetes-$version")
 containerd=$($tools/tool.sh containerd)
 jobs=$($tools/tool.sh jobs)

@@ -26,7 +26,7 @@ spec:
     - message: the plugin may give an Event only one of its own reasons
       expression: >-
         request.resource.resource != "events" ||
-        ["AdapterDead", "AdapterLeftPool", "AdapterLost", "AdapterMissing", "AdapterNotAnswering", "AdapterWithheld", "BondLinkDown",
+        ["AdapterDead", "AdapterLeftPool", "AdapterLost", "AdapterMissing", "AdapterNotAnswering", "AdapterWithheld", "AddressChanged", "BondLinkDown",
         "CDISpecNotWritten", "ConfigFault", "ConfigRefused", "DRANotAvailable", "ExclusiveMode", "LinkDown", "LinkFlapping", "LinkSlow",
         "NotServing", "PCIeLinkSlow", "PoolHasNoSlots", "PoolRefused", "RDMADriverMissing", "ScanFailed", "TooFewAdapters"]
         .exists(r, dyn(object).?reason.orValue("") in [r, r + "Resolved"])

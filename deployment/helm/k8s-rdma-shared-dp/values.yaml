@@ -46,6 +46,10 @@ kubeletRootDir: /var/lib/kubelet
 registration: auto
 # Give devices through CDI. The runtime must support it, as containerd 2 does.
 cdi: false
+hook:
+  # Mount the folders that a pool with memlock or networks needs. The runtime must support CDI.
+  # "auto" looks at config. The first such pool then rolls the pods once; true avoids that, and is the choice for existingConfigMap.
+  enabled: auto
 # Add NET_ADMIN, so that the links of pooled devices can be set up.
 linkUp: false
 logLevel: info

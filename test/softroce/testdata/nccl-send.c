@@ -1,4 +1,4 @@
-// nccl-send receive|send FILE moves one message over the first adapter that NCCL finds.
+// nccl-send receive|send FILE [MIB] moves one message over the first adapter that NCCL finds, from that much registered memory.
 // The receiver leaves its address in FILE. NCCL's collectives need a GPU, and its
 // InfiniBand transport does not, so this calls the transport as NCCL's core would.
 #define _GNU_SOURCE
@@ -44,7 +44,7 @@ enum { hostMemory = 1, messageSize = 256 << 10 };
 
 int main(int argc, char **argv) {
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	MUST(argc != 3);
+	MUST(argc < 3);
 	int sends = strcmp(argv[1], "send") == 0;
 	struct link_map *library;
 	MUST(!(library = dlopen("libnccl.so.2", RTLD_LAZY)));
@@ -71,10 +71,11 @@ int main(int argc, char **argv) {
 		UNTIL(connection, net->accept(listener, &connection, &offload));
 	}
 
-	size_t size = messageSize;
-	unsigned char *data = valloc(size);
+	size_t size = messageSize, registered = argc > 3 ? (size_t)atoi(argv[3]) << 20 : size;
+	unsigned char *data = valloc(registered);
 	for (size_t i = 0; i < size; i++) data[i] = sends ? i % 251 : 0;
-	MUST(net->registerMemory(connection, data, size, hostMemory, &region));
+	MUST(net->registerMemory(connection, data, registered, hostMemory, &region));
+	printf("registered %zu MiB\n", registered >> 20);
 	UNTIL(request, sends ? net->send(connection, data, size, tag, region, profile, &request)
 	                     : net->receive(connection, 1, (void **)&data, &size, &tag, &region, &profile, &request));
 	UNTIL(done, net->test(request, &done, &got));

@@ -59,3 +59,13 @@ true
 {{- range include "plugin.pools" . | fromJsonArray }}{{ if .nodeselector }}true{{ end }}{{ end -}}
 {{- end -}}
 {{- end -}}
+
+{{/* Not empty if the plugin is to install its hook. */}}
+{{- define "plugin.hook" -}}
+{{- $enabled := dig "hook" "enabled" "auto" .Values.AsMap | toString }}
+{{- if eq $enabled "true" -}}
+true
+{{- else if and (eq $enabled "auto") (not .Values.existingConfigMap) -}}
+{{- range include "plugin.pools" . | fromJsonArray }}{{ if or .memlock .networks }}true{{ end }}{{ end -}}
+{{- end -}}
+{{- end -}}

@@ -14,7 +14,8 @@
 {{- fail "dra.enabled needs a pool for DRA: add \"apis: [dra]\" to an entry of config.configList" }}
 {{- end }}
 {{- end }}
-{{- $cdi := or .Values.cdi $dra }}
+{{- $hook := include "plugin.hook" . | empty | ternary "" (printf "%s/plugins/k8s-rdma-shared-dp/%s_%s" $root .Release.Namespace .Release.Name) }}
+{{- $cdi := or .Values.cdi $dra $hook }}
 {{- $state := printf "/run/k8s-rdma-shared-dp/%s_%s" .Release.Namespace .Release.Name }}
 {{- /* readOnly alone leaves the mounts below writable. For old runtimes, the usual ones below /dev are covered too. */}}
 {{- $readOnly := include "plugin.from130" . | empty | ternary "readOnly: true" "readOnly: true, recursiveReadOnly: IfPossible" }}
@@ -71,6 +72,9 @@ spec:
             - {name: LOG_LEVEL, value: {{ .Values.logLevel }}}
             - {name: LOG_FORMAT, value: {{ .Values.logFormat }}}
             - {name: STATE_DIR, value: {{ quote $state }}}
+            {{- if $hook }}
+            - {name: HOOK_DIR, value: {{ quote $hook }}}
+            {{- end }}
             {{- if .Values.reportToNode }}
             - {name: REPORT_TO_NODE, value: "true"}
             {{- end }}
@@ -116,6 +120,9 @@ spec:
             {{- if $cdi }}
             - {name: cdi, mountPath: /host/var/run/cdi}
             {{- end }}
+            {{- if $hook }}
+            - {name: hook, mountPath: {{ printf "/host%s" $hook | quote }}}
+            {{- end }}
       volumes:
         - name: config
           configMap: {name: {{ .Values.existingConfigMap | default (include "plugin.name" .) | quote }}}
@@ -151,4 +158,8 @@ spec:
         {{- if $cdi }}
         - name: cdi
           hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}
+        {{- end }}
+        {{- if $hook }}
+        - name: hook
+          hostPath: {path: {{ quote $hook }}, type: DirectoryOrCreate}
         {{- end }}

@@ -1,0 +1,52 @@
+package daemon
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+)
+
+// syncSpecs writes the specs of the pools and of their hooks, or only tests that it could.
+func (d *daemon) syncSpecs(snapshot *pool.Snapshot, mayWrite bool) (unwritten map[string]string, err error) {
+	var ofPools map[string]string
+	if d.specs != nil && mayWrite {
+		ofPools, err = d.specs.Sync(snapshot)
+	} else if d.specs != nil {
+		ofPools = d.specs.Try(snapshot)
+	}
+	unwritten = d.hooks.Sync(snapshot, d.heldNames, mayWrite)
+	maps.Copy(unwritten, ofPools)
+	return unwritten, err
+}
+
+// heldNames are needed after a reboot, which has cleared the specs. kubelet prepares claims again by itself.
+func heldNames(paths kubelet.Paths) (names []string) {
+	holdings, _ := paths.Holdings() // the loop tells if the checkpoint cannot be read
+	for _, h := range holdings {
+		for _, device := range h.Answer().GetCdiDevices() {
+			names = append(names, device.GetName())
+		}
+	}
+	return names
+}
+
+// subnetInUse tells why an edit must wait for pods to end, or returns "". Their GIDs show them, for either API.
+func subnetInUse(root string, before, after *config.Config) string {
+	for _, n := range before.Renumbered(after) {
+		host, _ := inventory.Scan(root, nil) // a host that cannot be read shows no pod
+		for _, d := range host.Devices {
+			for _, port := range d.Ports {
+				for _, gid := range inventory.GIDs(d, root, port.Number) {
+					if n.Pod.Contains(gid.Address) {
+						return fmt.Sprintf("the edit changes the network %s, and pods still have addresses in its podSubnet %s: drain the node, or undo the edit", n.Host, n.Pod)
+					}
+				}
+			}
+		}
+	}
+	return ""
+}
