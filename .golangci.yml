@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, measure]
+  build-tags: [e2e, measure, neighbours]
 linters:
   default: standard
   enable:

@@ -10,10 +10,10 @@ BUILD_TAGS := grpcnotrace,urfave_cli_no_template
 # The race detector needs a C compiler. Without one the tests still run.
 RACE       := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: help build image dist demo test test-arm64 lint fuzz e2e e2e-rdma e2e-old e2e-dist e2e-reboot e2e-all soak bench bench-pod clean
+.PHONY: help build image dist demo test test-arm64 lint fuzz e2e e2e-rdma e2e-old e2e-dist e2e-reboot e2e-neighbours e2e-all soak bench bench-pod clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Compile into bin/ (ARCH=amd64|arm64)
 	@CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -tags $(BUILD_TAGS) \
@@ -61,7 +61,11 @@ e2e-dist: dist ## Check dist/, and run the chart's e2e tests with its image and 
 e2e-reboot: dist ## Install the deb under systemd in QEMU, and reboot with a pod running
 	test/reboot/run.sh $(KUBERNETES)
 
-e2e-all: e2e e2e-rdma e2e-old e2e-dist e2e-reboot soak test-arm64 ## Run all of those, the soak test and test-arm64
+e2e-neighbours: ## Move from Mellanox's plugin and back, and run the Multus example (PEER=path of its static binary)
+	PEER=$(abspath $(or $(PEER),$(error missing: PEER, the path of Mellanox's plugin))) TAGS=neighbours \
+		test/e2e/run.sh $(KUBERNETES) -test.run 'TestFromTheReal|TestTheMultus' $(TESTFLAGS)
+
+e2e-all: e2e-neighbours e2e e2e-rdma e2e-old e2e-dist e2e-reboot soak test-arm64 ## Run all of those, the soak test and test-arm64
 
 soak: ## Inject 10,000 faults, and show that nothing grows (SEED)
 	go test ./test/faults -v -count 1 -timeout 2h -faults 10000 $(if $(SEED),-seed $(SEED))

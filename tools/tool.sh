@@ -54,6 +54,7 @@ kubernetes-*) conda "$1" kubernetes-{node,server,client}="${1#kubernetes-}" ;;
 helm) conda helm-4.2.0 kubernetes-helm=4.2.0 ;;
 linters) conda linters-2.12.2 golangci-lint=2.12.2 actionlint=1.7.12 ;;
 containerd) module containerd -tags no_btrfs,no_devmapper,no_zfs ;; # Distributions ship 1.x, which ignores CDI.
+multus | whereabouts) module "$1" -ldflags '-s -w' ;;
 containerd-debian) # The daemon and its shim, for a runtime without recursive read-only mounts.
   dir=$cache/$1
   if [ ! -e "$dir/complete" ]; then

@@ -28,10 +28,12 @@ jobs:
           init-shell: none
       - uses: sigstore/cosign-installer@v3
       - run: go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 ./cmd/...
+      # The image's base needs Debian's arm64 packages. The runner's own mirrors serve only amd64.
       - name: Build
         run: |
-          sudo git config --global --add safe.directory "$GITHUB_WORKSPACE"
-          sudo env "PATH=$PATH" "REPOSITORY=$REPOSITORY" make dist
+          docker run --rm --privileged --env REPOSITORY --volume "$PWD:/src" --workdir /src \
+            --volume "$(command -v micromamba):/usr/local/bin/micromamba:ro" golang:1.26-bookworm \
+            sh -c 'git config --global --add safe.directory /src && make dist'
           sudo chown -R "$USER" dist
       - name: Push and sign
         env:

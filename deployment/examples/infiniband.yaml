@@ -1,6 +1,6 @@
 # An NCCL job on two nodes with InfiniBand. Each pod gets all of rdma/ib, and stops with
 # the reason unless 8 adapters work. The image volume needs Kubernetes 1.35 and containerd 2.1.
-# On an older cluster, copy the binary as roce.yaml does.
+# The pool needs "memlock": "64Gi". On an older cluster, copy the binary as roce.yaml does.
 apiVersion: v1
 kind: Service
 metadata:
@@ -33,11 +33,9 @@ spec:
                 fieldRef: {fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']"}
             # The ranks find each other over the cluster's network.
             - {name: NCCL_SOCKET_IFNAME, value: eth0}
-          securityContext:
-            capabilities:
-              add: [IPC_LOCK]
+          securityContext: {runAsNonRoot: true, runAsUser: 1000, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
           resources:
-            limits: {nvidia.com/gpu: 8, rdma/ib: 1}
+            limits: {nvidia.com/gpu: 8, memory: 512Gi, rdma/ib: 1}
           volumeMounts:
             - {name: rdma-tools, mountPath: /rdma-tools, readOnly: true}
             - {name: shm, mountPath: /dev/shm}

@@ -9,6 +9,7 @@ spec:
     - name: main
       image: localhost/k8s-rdma-shared-dp:dev
       command: [sh, -c, 'echo "$RDMA_DEVICES_RDMA_IB" && ls /dev/infiniband']
+      securityContext: {runAsNonRoot: true, runAsUser: 1000, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
       resources:
         limits:
           rdma/ib: 1

@@ -1,26 +1,8 @@
-# An NCCL job on two nodes with two RoCE rails. A macvlan on each rail gives the pod its GIDs.
-# It needs Multus, whereabouts, and these pools in the plugin's configList:
+# An NCCL job on two nodes with two RoCE rails. It needs this pool in the plugin's configList:
 #
-#   {"resourceName": "rail0", "rdmaHcaMax": 63, "selectors": {"ifNames": ["ens1f0np0"]}},
-#   {"resourceName": "rail1", "rdmaHcaMax": 63, "selectors": {"ifNames": ["ens2f0np0"]}}
-apiVersion: k8s.cni.cncf.io/v1
-kind: NetworkAttachmentDefinition
-metadata:
-  name: rail0
-spec:
-  config: |
-    {"cniVersion": "0.3.1", "type": "macvlan", "master": "ens1f0np0",
-     "ipam": {"type": "whereabouts", "range": "192.168.20.0/24"}}
----
-apiVersion: k8s.cni.cncf.io/v1
-kind: NetworkAttachmentDefinition
-metadata:
-  name: rail1
-spec:
-  config: |
-    {"cniVersion": "0.3.1", "type": "macvlan", "master": "ens2f0np0",
-     "ipam": {"type": "whereabouts", "range": "192.168.21.0/24"}}
----
+#   {"resourceName": "roce", "rdmaHcaMax": 63, "selectors": {"ifNames": ["ens1f0np0", "ens2f0np0"]}, "memlock": "64Gi", "networks": [
+#     {"hostSubnet": "192.168.20.0/24", "podSubnet": "10.20.0.0/16"},
+#     {"hostSubnet": "192.168.21.0/24", "podSubnet": "10.21.0.0/16"}]}
 apiVersion: v1
 kind: Service
 metadata:
@@ -39,9 +21,6 @@ spec:
   completions: 2
   parallelism: 2
   template:
-    metadata:
-      annotations:
-        k8s.v1.cni.cncf.io/networks: rail0,rail1
     spec:
       subdomain: roce-job
       restartPolicy: Never
@@ -49,6 +28,7 @@ spec:
         - name: copy
           image: localhost/k8s-rdma-shared-dp:dev
           command: [cp, /bin/k8s-rdma-shared-dp, /rdma-tools/]
+          securityContext: {runAsNonRoot: true, runAsUser: 1000, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
           volumeMounts:
             - {name: rdma-tools, mountPath: /rdma-tools}
       containers:
@@ -62,11 +42,9 @@ spec:
                 fieldRef: {fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']"}
             # The ranks find each other over the cluster's network.
             - {name: NCCL_SOCKET_IFNAME, value: eth0}
-          securityContext:
-            capabilities:
-              add: [IPC_LOCK]
+          securityContext: {runAsNonRoot: true, runAsUser: 1000, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
           resources:
-            limits: {nvidia.com/gpu: 8, rdma/rail0: 1, rdma/rail1: 1}
+            limits: {nvidia.com/gpu: 8, memory: 512Gi, rdma/roce: 1}
           volumeMounts:
             - {name: rdma-tools, mountPath: /rdma-tools, readOnly: true}
             - {name: shm, mountPath: /dev/shm}

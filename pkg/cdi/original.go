@@ -20,7 +20,10 @@ import (
 // address, and that plugin deletes its specs as it exits.
 const (
 	originalKind = "nvidia.com/net-rdma"
-	originalFile = filePrefix + "net-rdma.json"
+	// That plugin also deletes each nvidia.com* file as it starts. So after a move back, no name is defined twice.
+	originalFile = "nvidia.com-k8s-rdma-shared-dp.json"
+	// releasedFile is where the first releases kept the same spec.
+	releasedFile = filePrefix + "net-rdma.json"
 )
 
 // originalNames defines those names, with every file of the adapter as that plugin gave them.
@@ -88,5 +91,5 @@ func definedOriginalNames(dir string) map[string][]string {
 
 func mayDefineOriginalNames(file string) bool {
 	isSpec := filepath.Ext(file) == ".json" || filepath.Ext(file) == ".yaml"
-	return file == originalFile || isSpec && !strings.HasPrefix(file, filePrefix)
+	return file == releasedFile || isSpec && !strings.HasPrefix(file, filePrefix)
 }

@@ -19,10 +19,8 @@ func removeStale(dir string, host rdma.Host) (err error) {
 	entries, _ := os.ReadDir(dir) // there is no folder before the first spec
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(dir, entry.Name())
-		if !strings.HasPrefix(name, filePrefix) || strings.HasPrefix(name, claimPrefix) || filepath.Ext(name) != ".json" || hostfs.Locked(path) {
-			continue
-		}
-		if misleads(devicesIn(path), host) {
+		isPool := strings.HasPrefix(name, filePrefix) && !strings.HasPrefix(name, claimPrefix) && filepath.Ext(name) == ".json"
+		if (isPool || name == originalFile) && !hostfs.Locked(path) && misleads(devicesIn(path), host) {
 			err = errors.Join(err, removeFile(path))
 		}
 	}

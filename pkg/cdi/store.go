@@ -55,6 +55,7 @@ func (s *Store) Sync(snapshot *pool.Snapshot) (unwritten map[string]string, err 
 		}
 	}
 	delete(unwanted, originalFile)
+	_ = os.Rename(filepath.Join(s.dir, releasedFile), filepath.Join(s.dir, originalFile)) // in one step, if it is there
 	grants, replaced := originalNames(snapshot, definedOriginalNames(s.dir))
 	if failure := s.set(originalFile, grants); failure != nil {
 		err, replaced = errors.Join(err, failure), nil // their names would be left undefined

@@ -159,7 +159,7 @@ func TestSupersededInstanceWritesNothingUntilItsSuccessorIsGone(t *testing.T) {
 		u.old.AwaitLog("a newer instance has taken over")
 		written := func() string {
 			state, _ := os.ReadFile(u.old.Path(stateFile))
-			spec, _ := os.ReadFile(u.old.Path("/var/run/cdi/k8s-rdma-shared-dp-net-rdma.json"))
+			spec, _ := os.ReadFile(u.old.Path("/var/run/cdi/nvidia.com-k8s-rdma-shared-dp.json"))
 			return fmt.Sprint(u.old.API.Writes(), string(state), string(spec))
 		}
 		before := written()

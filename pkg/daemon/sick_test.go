@@ -76,7 +76,7 @@ func TestConfigAndCDIFolderNeedNoScan(t *testing.T) {
 	r.Configure(simnode.Entry("ib", 2, ""))
 	r.AwaitSlots("ib", 2, 2)
 	rig.Must(t, syscall.Mkfifo(r.Path("/var/run/cdi/pipe.json"), 0o644))
-	const spec = "/var/run/cdi/k8s-rdma-shared-dp-net-rdma.json"
+	const spec = "/var/run/cdi/nvidia.com-k8s-rdma-shared-dp.json"
 	r.Delete(spec)
 	r.Await("the spec", func() bool { _, err := os.Stat(r.Path(spec)); return err == nil })
 	r.ExpectLogged("msg=scanned", 1)

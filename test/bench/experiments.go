@@ -41,6 +41,8 @@ var experiments = []experiment{
 	{figures: []string{"Round trip of an empty call (ms)"}, devices: 8, oursOnly: true, sample: emptyCall},
 	{figures: []string{"Check before a start, 110 pods (ms)"}, devices: 8, oursOnly: true, sample: startContainer},
 	{figures: []string{"exec, 8 RoCE adapters (ms)"}, devices: 8, oursOnly: true, sample: execJob},
+	{figures: []string{"Hook, memlock (ms)"}, devices: 8, oursOnly: true, sample: hookCalls(1)},
+	{figures: []string{"Hook, the 8 calls for 8 rails (ms)"}, devices: 8, oursOnly: true, sample: hookCalls(8)},
 	{figures: []string{"Idle resident memory (MiB)", "Idle anonymous memory (MiB)", "Idle CPU (%)"}, devices: 8, sample: idleUsage},
 	{figures: []string{"Start to all lists, 4 pools, 8 devices (ms)"}, devices: 8, sample: start},
 	{figures: []string{"Start, 256 devices (ms)"}, devices: 256, sample: start},

@@ -32,4 +32,12 @@ if [ -n "$released" ]; then
   "${buildah[@]}" build --quiet --tag localhost/original:test "$scratch/original" >/dev/null
   save original:test
 fi
+if [ -n "${PEER:-}" ]; then # Mellanox's real plugin, which insists on a list of PCI IDs
+  mkdir "$scratch/peer"
+  cp "$PEER" "$scratch/peer/k8s-rdma-shared-dp"
+  echo '15b3  Mellanox Technologies' >"$scratch/peer/pci.ids"
+  printf '%s\n' 'FROM localhost/busybox:test' 'COPY k8s-rdma-shared-dp /bin/' 'COPY pci.ids /usr/share/hwdata/' 'ENTRYPOINT ["/bin/k8s-rdma-shared-dp"]' >"$scratch/peer/Dockerfile"
+  "${buildah[@]}" build --quiet --tag localhost/peer:test "$scratch/peer" >/dev/null
+  save peer:test
+fi
 rm -rf "$scratch"

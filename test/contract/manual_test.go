@@ -107,3 +107,16 @@ func TestThePoliciesAndTheManualHaveEveryReason(t *testing.T) {
 		t.Error("found no reason")
 	}
 }
+
+func TestEachAlertHasARunbook(t *testing.T) {
+	alerts := regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, "../../deployment/helm/k8s-rdma-shared-dp/alerts.yaml"), -1)
+	runbooks := read(t, "../../docs/runbooks.md")
+	for _, alert := range alerts {
+		if !strings.Contains(runbooks, "\n## "+alert[1]+"\n") {
+			t.Error(alert[1], "has none")
+		}
+	}
+	if n := strings.Count(runbooks, "\n## "); n != len(alerts) {
+		t.Errorf("there are %d runbooks for %d alerts", n, len(alerts))
+	}
+}

@@ -99,6 +99,11 @@ func TestWhatAReleaseLeftOnANodeOpensWhole(t *testing.T) {
 				t.Errorf("%s gives %v, and gave %v", name, after[name], edits)
 			}
 		}
+		// The original deletes these files as it starts, and then defines its names itself.
+		theirs, _ := filepath.Glob(n.Path(cdiDir + "/nvidia.com*"))
+		if old, _ := filepath.Glob(n.Path(cdiDir + "/*net-rdma*")); len(theirs) != 1 || len(old) > 0 {
+			t.Errorf("the original's names are in %v and %v", theirs, old)
+		}
 		claims := func() int { files, _ := filepath.Glob(n.Path(cdiDir + "/*claim*")); return len(files) }
 		if claims() != 1 {
 			t.Error("the claim's file is gone")

@@ -144,3 +144,25 @@ func TestChartUpgradesWithoutLosingPods(t *testing.T) {
 		expectUntouched(t, holder)
 	})
 }
+
+func TestTheManualsUpgradeEndsWithANodeDown(t *testing.T) {
+	chart := copyChart(t, newHost(t, 1), shippedChart)
+	run(t, "{apiVersion: v1, kind: Node, metadata: {name: down, labels: {kubernetes.io/os: linux}}}", "kubectl", "create", "--filename", "-")
+	installChart(t, chart, "--set-string", "image.tag=dev,podAnnotations.round=a")
+	t.Cleanup(func() {
+		kubectl(t, "delete", "node/down")
+		kubectl(t, "delete", "pods", "--namespace", "kube-system", "--field-selector", "spec.nodeName=down", "--force")
+	})
+	const live = "pods --namespace kube-system --field-selector spec.nodeName=node"
+	awaitValue(t, live, ".items[*].status.containerStatuses[0].ready", "true")
+	awaitValue(t, "daemonset/"+release+" --namespace kube-system", ".status.desiredNumberScheduled", "2")
+	upgrade := func(values, timeout string) error {
+		steps := strings.NewReplacer("deployment/helm/"+release, chart, "--set-string image.tag=2", values, "30m", timeout).Replace(stepsOf(t, "upgrades", "Upgrade"))
+		_, err := cluster.Run("", "sh", "-ec", steps)
+		return err
+	}
+	must(t, upgrade("--set podAnnotations.round=b", "3m"))
+	awaitValue(t, live, ".items[*].metadata.annotations.round", "b")
+	expectIn(t, fmt.Sprint(upgrade("--set image.tag=absent", "10s")), "timed out")
+	awaitAllocatable(t, "rdma/ib", "1k")
+}

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
 )
 
@@ -95,7 +98,13 @@ func TestChartValues(t *testing.T) {
 		`probes: {readiness: {periodSeconds: 7}, liveness: {enabled: false}}`:                                                    {`"periodSeconds":7`, "livenessProbe"},
 		`metrics: {enabled: true, alerts: {enabled: true, rules: {RDMAPortDown: {for: 7m}, RDMAScanFailing: {enabled: false}}}}`: {"for: 7m", "RDMAScanFailing"},
 		`metrics: {enabled: true}`:                                                                                               {`"[$(NODE_IP)]:9845"`, "pod-resources"},
-		`metrics: {dashboard: {enabled: true}}`:                                                                                  {"grafana_dashboard", "PrometheusRule"},
+		`metrics: {enabled: true, alerts: {enabled: true, runbookBase: "https://example.com/r"}}`:                                {"runbook_url: https://example.com/r#rdmaportdown", "github.com"},
+		`image: {digest: "sha256:` + strings.Repeat("0", 64) + `"}`:                                                              {"shared-dp@sha256:000", "shared-dp:"},
+		`{nameOverride: rdma, fullnameOverride: whole}`:                                                                          {"name: whole\n", `name: "k8s-rdma-shared-dp"`},
+		`nameOverride: rdma`: {"name: release-name-rdma\n", `name: "k8s-rdma-shared-dp"`},
+		`config: {configList: [{resourceName: a, devices: [ib0], memlock: 1Gi}]}`: {"HOOK_DIR", "NET_ADMIN"},
+		`{cdi: true}`:                           {"/host/var/run/cdi", "HOOK_DIR"},
+		`metrics: {dashboard: {enabled: true}}`: {"grafana_dashboard", "PrometheusRule"},
 	} {
 		manifests := dryRun(t, mustRender(t, values))
 		if !strings.Contains(manifests, c.has) || strings.Contains(manifests, c.lacks) {
@@ -139,4 +148,15 @@ func TestChartAndCommandGiveTheSameClasses(t *testing.T) {
 	chart := describe(mustRender(t, `{"dra": {"enabled": true}, "config": {"configList": `+list+`}}`, "--show-only", "templates/classes.yaml"))
 	expect(t, "the chart's classes", chart, describe(classes(t, list)))
 	expectIn(t, chart, "rdma-plain", `"extendedResourceName":"rdma/A_b.c"`)
+}
+
+func TestEveryObjectOfTheChartHasTheCommonLabels(t *testing.T) {
+	manifests := mustRender(t, `{commonLabels: {team: hpc}, reportToNode: true, dra: {enabled: true}, config: {configList: [{resourceName: a, devices: [ib0], apis: [dra]}]},
+  metrics: {enabled: true, podMonitor: {enabled: true}, alerts: {enabled: true}, dashboard: {enabled: true}}}`)
+	for text := range strings.SplitSeq(manifests, "\n---\n") {
+		var object metav1.PartialObjectMetadata
+		if must(t, yaml.Unmarshal([]byte(text), &object)); object.Kind != "" && object.Labels["team"] != "hpc" {
+			t.Errorf("%s %s has the labels %v", object.Kind, object.Name, object.Labels)
+		}
+	}
 }

@@ -56,15 +56,20 @@ func keepCreatingPods(t *testing.T, manifest func(name string) string) (stop fun
 	}
 }
 
-// follow runs the shell block after a heading of the manual's page on migration.
-func follow(t *testing.T, heading string) {
+// follow runs the shell block after a heading of a page of the manual, with more variables.
+func follow(t *testing.T, page, heading string, variables ...string) {
 	t.Helper()
-	_, section, _ := strings.Cut(readFile(t, "../../docs/migration.md"), "# "+heading+"\n")
+	run(t, "", "env", append(variables, "NODES=node", "sh", "-ec", stepsOf(t, page, heading))...)
+}
+
+func stepsOf(t *testing.T, page, heading string) string {
+	t.Helper()
+	_, section, _ := strings.Cut(readFile(t, "../../docs/"+page+".md"), "# "+heading+"\n")
 	block := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(section)
 	if block == nil {
 		t.Fatal("the manual has no steps under", heading)
 	}
-	run(t, "", "env", "IMAGE="+cluster.PluginImage, "NODES=node", "sh", "-ec", block[1])
+	return block[1]
 }
 
 func withSlot(name string) string { return podManifest(name, "limits: {rdma/ib: 1}", "") }
@@ -73,10 +78,14 @@ func TestNoPodFailsWhileTheImageIsChanged(t *testing.T) {
 	startOriginal(t, newHost(t, 2))
 	old := startPod(t, "old", "rdma/ib: 1")
 	stop := keepCreatingPods(t, withSlot)
-	follow(t, "Change the image")
+	follow(t, "migration", "Change the image", "IMAGE="+cluster.PluginImage)
 	awaitAllocatable(t, "rdma/ib", "1k")
 	stop()
 	expectUntouched(t, old)
+	old.restartContainer(t)
+
+	follow(t, "migration", "Change the image", "IMAGE=localhost/original:test")
+	awaitAllocatable(t, "rdma/ib", "63")
 	old.restartContainer(t)
 }
 
@@ -86,7 +95,7 @@ func TestOriginalServesAgainAfterOurChartIsRemoved(t *testing.T) {
 	helmUpgrade(t, copyChart(t, host, shippedChart))
 	awaitAllocatable(t, "rdma/ib", "1k")
 	stop := keepCreatingPods(t, withSlot)
-	follow(t, "Remove our chart from beside the original")
+	follow(t, "migration", "From our chart")
 	awaitAllocatable(t, "rdma/ib", "63")
 	stop()
 }

@@ -14,6 +14,10 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 ../cluster/images.sh "$work" f569ed7
 cp "../../bin/linux-$(go env GOARCH)"/* "$work/"
+if [ "${TAGS:-}" = neighbours ]; then
+  PATH=$($tools/tool.sh multus):$PATH
+  cp "$($tools/tool.sh whereabouts)/cmd" "$work/whereabouts"
+fi
 if [ -n "${DIST:-}" ]; then # the image and the chart of "make dist" replace those of the tree
   rm "$work/k8s-rdma-shared-dp-dev.image"
   cp ../../dist/*.oci.tar "$work/dist.image"

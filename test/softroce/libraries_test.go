@@ -145,7 +145,7 @@ func testRealLibraries(t *testing.T, node *cluster.Node) {
 		must(t, yaml.Unmarshal([]byte(shell(t, "cat /in/mpi.yaml")), &example))
 		c := example.Spec.MPIReplicaSpecs["Launcher"].Template.Spec.Containers[0]
 		// The operator would give the hosts. Open MPI takes UCX only for NVIDIA's adapters, unless it is told.
-		options := " --prefix " + prefix + " --host " + ipA + "," + ipB + " --mca pml_ucx_tls any --mca pml_ucx_devices any" +
+		options := " --allow-run-as-root --prefix " + prefix + " --host " + ipA + "," + ipB + " --mca pml_ucx_tls any --mca pml_ucx_devices any" +
 			" --mca coll basic,libnbc,self --mca btl self --mca mpi_yield_when_idle 1 -x " + strings.Replace(ucxLog, " ", " -x ", 1) + " "
 		output := launcher.start(t, strings.Join(c.Command, " ")+options+strings.Replace(strings.Join(c.Args, " "), "your-program", "/rdma-tools/bin/mpi-swap", 1))()
 		expectIn(t, output, "rank 0 has its peer's data", "rank 1 has its peer's data", "status 0")

@@ -71,6 +71,7 @@ func TestTheHookOnEachRuntime(t *testing.T) {
 	config := writeConfig(t, `{"periodicUpdateInterval": 0, "configList": [
 		{"resourceName": "rails", "rdmaHcaMax": 16, "devices": ["eth0", "bond0"], "memlock": "1Gi", "networks": [
 			{"hostSubnet": "10.9.7.0/24", "podSubnet": "10.27.0.0/20"}, {"hostSubnet": "10.9.1.0/24", "podSubnet": "10.21.0.0/20"}]},
+		{"resourceName": "eight", "rdmaHcaMax": 2, "devices": ["rail?"], "networks": {"hostSubnet": "10.9.8.0/24", "podSubnet": "10.28.0.0/16"}},
 		{"resourceName": "tiny", "rdmaHcaMax": 2, "devices": ["wire"], "networks": {"hostSubnet": "10.9.2.0/24", "podSubnet": "10.22.0.0/23"}}]}`)
 	plugin := startPlugin(t, "--config-file", config, "--hook-dir", "/var/lib/hook")
 	namesOf := func(resource string) (names []string) {
@@ -94,7 +95,7 @@ func TestTheHookOnEachRuntime(t *testing.T) {
 			b := newBundle(t, rails, "/run/netns/kept", "ulimit -l; ip rule; ip route; "+addresses)
 			first := b.run(t, runtime)
 			expectIn(t, first, "1048576", "32000: from 10.27.0.", "32000: from 10.21.0.", "10.9.7.0/24 dev rdma", "10.21.0.0/20 dev rdma")
-			if again := b.run(t, runtime); again != first || strings.Contains(first, "default") {
+			if again := b.run(t, runtime); again != first || strings.Contains(first, "\ndefault") {
 				t.Errorf("after a restart it has:\n%s", again)
 			}
 			shell(t, "ip netns delete kept; ip netns add kept")
@@ -123,7 +124,7 @@ func TestTheHookOnEachRuntime(t *testing.T) {
 	t.Run("an address of another node is refused, and the other rails are undone", func(t *testing.T) {
 		shell(t, "ip -n other address add 10.22.0.2/23 dev far")
 		for range 3 {
-			expectIn(t, newBundle(t, tiny, "", "ping -c 1 10.22.0.2; "+addresses).run(t, "runc"), "1 packets received", "10.22.0.3/23")
+			expectIn(t, newBundle(t, tiny, "", "nc 10.22.0.2 9 2>&1; "+addresses).run(t, "runc"), "Connection refused", "10.22.0.3/23")
 			awaitNoGID(t)
 		}
 		shell(t, "ip -n other address add 10.22.0.3/23 dev far")
@@ -148,6 +149,25 @@ func TestTheHookOnEachRuntime(t *testing.T) {
 		expectIn(t, newBundle(t, tiny, "", "true").run(t, "crun"), "exit code: 15")
 		shell(t, "ip -n kept link delete net1; ip address delete 10.9.2.2/24 dev wire")
 		awaitHealthy(2)
+	})
+
+	t.Run("eight rails in one subnet each send from their own interface", func(t *testing.T) {
+		shell(t, `for i in 1 2 3 4 5 6 7 8; do
+			ip link add name rail$i up type veth peer name end$i; ip link set end$i netns other up; ip address add 10.9.8.$i/24 dev rail$i; rdma link add rail$i type rxe netdev rail$i; done`)
+		var eight []string
+		must(t, cluster.Eventually(func() error {
+			if eight = namesOf("rdma/eight"); len(eight) < 8 {
+				return fmt.Errorf("the pool gives %v", eight)
+			}
+			return nil
+		}))
+		const ways = "for a in $(ip -o -4 address | grep -o '10.28[.0-9]*'); do ip route get 10.28.99.1 from $a; done | grep -o 'dev rdma[0-9]*' | sort -u | wc -l"
+		expectIn(t, newBundle(t, eight, "", "echo interfaces: $("+ways+")").run(t, "crun"), "interfaces: 8")
+		for _, names := range [][]string{nil, eight} {
+			b, began := newBundle(t, names, "", "true"), time.Now()
+			expectNothing(t, b.run(t, "crun"))
+			t.Logf("under emulation, a container with %d rails took %v", len(names), time.Since(began).Round(10*time.Millisecond))
+		}
 	})
 
 	t.Run("twelve containers at once get twelve addresses on each rail", func(t *testing.T) {

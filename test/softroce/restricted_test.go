@@ -80,8 +80,8 @@ func addVolumes(t *testing.T) {
 	}
 	create(t, manifests)
 	shell(t, `mkdir -m 777 `+meeting+`; kubectl -n strict get pvc --output 'jsonpath={range .items[*]}{.metadata.name} {.metadata.uid}{"\n"}{end}' | while read name uid; do
-		kubectl patch pv $name --patch "{spec: {claimRef: {namespace: strict, name: $name, uid: $uid}}}"
-		kubectl -n strict patch pvc $name --subresource status --patch '{status: {phase: Bound}}'; done`)
+		kubectl patch pv $name --patch "spec: {claimRef: {namespace: strict, name: $name, uid: $uid}}"
+		kubectl -n strict patch pvc $name --subresource status --patch 'status: {phase: Bound}'; done`)
 }
 
 // testOneLine has two adapters on one wire. The second stands for another node.
@@ -106,9 +106,9 @@ func testOneLine(t *testing.T) {
 		await = "echo own $(" + own + "); : wait-$HOSTNAME; until [ -e go ]; do sleep 1; done; "
 	)
 	receiver := restricted{"receiver", "limits: {rdma/left: 1, memory: 512Mi}", await + "[ -e done ] || " + job + "receive address 256"}
-	sender := restricted{"sender", "limits: {rdma/left: 1, memory: 512Mi}", await + job + "send address 256"}
+	sender := restricted{"sender", "limits: {rdma/left: 1, memory: 512Mi}", await + "until echo greetings | nc $(cat peer) 7000; do sleep 1; done; " + job + "send address 256"}
 	bare := restricted{"bare", "limits: {rdma/bare: 1, memory: 512Mi}", strings.Replace(job, "nccl-send ", "sh -c \"nccl-send receive other 256 & nccl-send send other 256\"", 1)}
-	claimer := restricted{"claimer", "claims: [{name: nic}]", await + "ulimit -l; " + binary + " check; ping -c 1 $(cat peer)"}
+	claimer := restricted{"claimer", "claims: [{name: nic}]", await + "ulimit -l; " + binary + " check; nc -l -p 7000"}
 	create(t, shell(t, "k8s-rdma-shared-dra classes "+config)+`
 ---
 {apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: nic}, spec: {devices: {requests: [{name: nic, exactly: {deviceClassName: rdma-right}}]}}}`+
@@ -130,7 +130,7 @@ func testOneLine(t *testing.T) {
 			index=$(nsenter --target $pid --net ip -o link show rdma70 2>/dev/null | cut -d: -f1)
 			[ -z "$index" ] || ip link | grep -q "^$index:" || ip link add anchor$index index $index up type veth
 		done
-		ip route add local 10.23.1.0/24 dev lo; echo `+addresses[receiver]+` >`+meeting+`/peer; touch `+meeting+`/go`)
+		ip route add local 10.23.1.0/24 dev lo; echo `+addresses[claimer]+` >`+meeting+`/peer; touch `+meeting+`/go`)
 
 	t.Run("two pods register 256 MiB, and move data on their own GIDs", func(t *testing.T) {
 		for _, p := range []restricted{receiver, sender} {
@@ -144,8 +144,8 @@ func testOneLine(t *testing.T) {
 	t.Run("the same pod fails without the keys", func(t *testing.T) {
 		expectIn(t, bare.output(t, 1), "has no GID of this pod", "Cannot allocate memory", "status 1")
 	})
-	t.Run("a claim gets both too, and reaches a pod on another parent", func(t *testing.T) {
-		expectIn(t, claimer.output(t, 1), "own 10.23.2.", "1048576", addresses[claimer]+" on rdma", "1 packets received")
+	t.Run("a claim gets both too, and hears from a pod on another parent", func(t *testing.T) {
+		expectIn(t, claimer.output(t, 1), "own 10.23.2.", "1048576", addresses[claimer]+" on rdma", "greetings")
 	})
 	t.Run("a command that is run in the pod has the limit, and one in another pod has not", func(t *testing.T) {
 		expectIn(t, shell(t, `for pod in sender bare; do

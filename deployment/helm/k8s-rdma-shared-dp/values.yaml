@@ -3,8 +3,15 @@ image:
   repository: localhost/k8s-rdma-shared-dp
   # Empty for the chart's appVersion.
   tag: ""
+  # Such as sha256:..., which wins over the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+# In place of the chart's name, and of the objects' whole name. Set them at installation, and keep them.
+nameOverride: ""
+fullnameOverride: ""
+# For each object and pod.
+commonLabels: {}
 
 # The plugin's config. A change reloads, and does not roll the pods.
 config:
@@ -71,6 +78,8 @@ metrics:
   alerts:
     enabled: false
     labels: {}
+    # Each runbook_url is this page, and the alert's name as its anchor. Empty for none.
+    runbookBase: https://github.com/k8srdmashareddp/k8s-rdma-shared-dp/blob/main/docs/runbooks.md
     # Changes to the rules in alerts.yaml, by name, such as
     # {RDMAPortDown: {for: 15m, labels: {severity: info}}, RDMAPluginMissing: {enabled: false}}
     rules: {}

@@ -1,7 +1,8 @@
 {{/* "helm upgrade --reuse-values" leaves out the defaults of newer values, so every template must work without them. */}}
 
 {{- define "plugin.name" -}}
-{{- contains .Chart.Name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) | trunc 63 | trimSuffix "-" -}}
+{{- $name := .Values.nameOverride | default .Chart.Name }}
+{{- .Values.fullnameOverride | default (contains $name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name $name)) | trunc 63 | trimSuffix "-" -}}
 {{- end -}}
 
 {{/* The name of objects that are in no namespace. */}}
@@ -28,16 +29,22 @@
 {{- end -}}
 
 {{- define "plugin.selector" -}}
-app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/name: {{ .Values.nameOverride | default .Chart.Name | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
+{{/* Takes the root, and any further labels. Ours win over those, and those over commonLabels. */}}
+{{- define "plugin.labels" -}}
+{{- $root := first . }}
+{{- merge (include "plugin.selector" $root | fromYaml) (rest . | first | default dict) ($root.Values.commonLabels | default dict) | toJson }}
+{{- end -}}
+
+{{/* It takes the same. */}}
 {{- define "plugin.metadata" -}}
-name: {{ include "plugin.name" . }}
-namespace: {{ .Release.Namespace | quote }}
-labels:
-  {{- include "plugin.selector" . | nindent 2 }}
-  app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- $root := first . -}}
+name: {{ include "plugin.name" $root }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels: {{ set (include "plugin.labels" . | fromJson) "app.kubernetes.io/managed-by" $root.Release.Service | toJson }}
 {{- end -}}
 
 {{/* The pools as JSON, with their keys in lower case: the plugin takes keys in any case. */}}

@@ -3,13 +3,13 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "plugin.metadata" . | nindent 2 }}
-    {{- with .Values.metrics.alerts.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- include "plugin.metadata" (list . .Values.metrics.alerts.labels) | nindent 2 }}
 spec:
   {{- $group := first (.Files.Get "alerts.yaml" | fromYaml).groups }}
   {{- $changes := deepCopy (.Values.metrics.alerts.rules | default dict) }}
   {{- $rules := list }}
   {{- range $group.rules }}
+  {{- if $.Values.metrics.alerts.runbookBase }}{{ $_ := set .annotations "runbook_url" (printf "%s#%s" $.Values.metrics.alerts.runbookBase (lower .alert)) }}{{ end }}
   {{- $change := get $changes .alert | default dict }}
   {{- $_ := unset $changes .alert }}
   {{- if dig "enabled" true $change }}{{ $rules = append $rules (mergeOverwrite . (omit $change "enabled")) }}{{ end }}

@@ -18,6 +18,7 @@ apiVersion: resource.k8s.io/v1
 kind: DeviceClass
 metadata:
   name: {{ quote $name }}
+  labels: {{ include "plugin.labels" (list $) }}
 spec:
   {{- if $extended }}
   extendedResourceName: {{ quote $resource }}

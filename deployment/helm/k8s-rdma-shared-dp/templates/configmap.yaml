@@ -2,7 +2,7 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "plugin.metadata" . | nindent 2 }}
+  {{- include "plugin.metadata" (list .) | nindent 2 }}
 data:
   config.json: |
     {{- toPrettyJson .Values.config | nindent 4 }}

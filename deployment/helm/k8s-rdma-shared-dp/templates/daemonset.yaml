@@ -25,7 +25,7 @@
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
-  {{- include "plugin.metadata" . | nindent 2 }}
+  {{- include "plugin.metadata" (list .) | nindent 2 }}
 spec:
   selector:
     matchLabels:
@@ -40,7 +40,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "plugin.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- include "plugin.labels" (list . .Values.podLabels) | fromJson | toYaml | nindent 8 }}
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       hostNetwork: true
@@ -55,7 +55,11 @@ spec:
       containers:
         {{- /* It declares no port, which would keep a second pod off the node. */}}
         - name: plugin
+          {{- with .Values.image.digest }}
+          image: {{ printf "%s@%s" $.Values.image.repository . | quote }}
+          {{- else }}
           image: {{ printf "%s:%v" .Values.image.repository (kindIs "string" $tag | ternary $tag (int64 $tag)) | quote }}
+          {{- end }}
           {{- if $dra }}
           command: [/bin/k8s-rdma-shared-dra]
           {{- end }}

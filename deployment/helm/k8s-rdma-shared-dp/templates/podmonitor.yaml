@@ -6,8 +6,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
-  {{- include "plugin.metadata" . | nindent 2 }}
-    {{- with .Values.metrics.podMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- include "plugin.metadata" (list . .Values.metrics.podMonitor.labels) | nindent 2 }}
 spec:
   selector:
     matchLabels:

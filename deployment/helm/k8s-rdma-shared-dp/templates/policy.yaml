@@ -6,6 +6,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: {{ include "plugin.clusterName" . }}-report
+  labels: {{ include "plugin.labels" (list $) }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -47,6 +48,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: {{ include "plugin.clusterName" . }}-report
+  labels: {{ include "plugin.labels" (list $) }}
 spec:
   policyName: {{ include "plugin.clusterName" . }}-report
   validationActions: [Deny]
@@ -57,6 +59,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: {{ include "plugin.clusterName" . }}-dra
+  labels: {{ include "plugin.labels" (list $) }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -78,6 +81,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: {{ include "plugin.clusterName" . }}-dra
+  labels: {{ include "plugin.labels" (list $) }}
 spec:
   policyName: {{ include "plugin.clusterName" . }}-dra
   validationActions: [Deny]

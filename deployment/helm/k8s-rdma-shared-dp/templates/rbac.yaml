@@ -6,7 +6,7 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "plugin.metadata" . | nindent 2 }}
+  {{- include "plugin.metadata" (list .) | nindent 2 }}
 {{- end }}
 {{- if or $labels $dra .Values.reportToNode }}
 ---
@@ -14,6 +14,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ $role }}
+  labels: {{ include "plugin.labels" (list $) }}
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get{{ if $labels }}, watch{{ end }}]}
   {{- if .Values.reportToNode }}
@@ -31,6 +32,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: {{ $role }}
+  labels: {{ include "plugin.labels" (list $) }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $role }}}
 subjects: {{ $subjects }}
 {{- end }}
@@ -39,13 +41,13 @@ subjects: {{ $subjects }}
 # Events about a Node are in the namespace "default".
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: {{ $role }}, namespace: default}
+metadata: {name: {{ $role }}, namespace: default, labels: {{ include "plugin.labels" (list $) }}}
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: {{ $role }}, namespace: default}
+metadata: {name: {{ $role }}, namespace: default, labels: {{ include "plugin.labels" (list $) }}}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $role }}}
 subjects: {{ $subjects }}
 {{- end }}
