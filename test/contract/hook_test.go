@@ -135,6 +135,6 @@ func TestAnEditOfASubnetWaitsForItsPods(t *testing.T) {
 	if !gives("10.20.0.0") {
 		t.Error("the edit is in force")
 	}
-	n.Delete(n.Dir("mlx5_0") + "/ports/1/gids/4")
+	n.Delete(n.Dir("mlx5_0") + "/ports/1/gids")
 	n.Await("the edit", func() bool { return gives("10.30.0.0") })
 }

@@ -54,6 +54,9 @@ func (b *bundle) run(t *testing.T, runtime string) string {
 }
 
 func TestTheHookOnEachRuntime(t *testing.T) {
+	t.Cleanup(func() {
+		shell(t, "for n in $(ls /run/netns); do ip netns delete $n; done; ip link delete eth0.7; rm -r /run/cdi /var/lib/kubelet")
+	})
 	reset(t)
 	shell(t, `modprobe -a rdma_rxe rdma_ucm ipvlan 8021q
 		mkdir -p /run/rootfs/bin /run/rootfs/proc /run/rootfs/dev; cp /usr/bin/busybox /run/rootfs/bin/; chroot /run/rootfs /bin/busybox --install -s /bin
@@ -62,9 +65,6 @@ func TestTheHookOnEachRuntime(t *testing.T) {
 		rdma link add rxe0 type rxe netdev eth0; rdma link add rxe1 type rxe netdev bond0
 		ip link add name wire up type veth peer name far; ip address add 10.9.2.1/24 dev wire; rdma link add rxe2 type rxe netdev wire
 		ip netns add other; ip link set far netns other up; ip netns add kept`)
-	t.Cleanup(func() {
-		shell(t, "for n in $(ls /run/netns); do ip netns delete $n; done; ip link delete eth0.7; rm -r /run/cdi /var/lib/kubelet")
-	})
 	kubelet := &fakekubelet.Kubelet{HostRoot: "/"}
 	kubelet.Start()
 	t.Cleanup(kubelet.Stop)
