@@ -45,7 +45,7 @@ func startMultus(t *testing.T) {
 }
 
 func TestTheMultusExampleRunsOnRealMultus(t *testing.T) {
-	example := readFile(t, "../../deployment/examples/multus.yaml")
+	example := replaceOnce(t, readFile(t, "../../deployment/examples/multus.yaml"), "memory: 64Mi, ", "") // the sandbox has no memory controller
 	host := newHost(t, 0)
 	var pools, networks []string
 	for i := range 8 {
