@@ -3,6 +3,7 @@ package cdi
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,44 +29,50 @@ const (
 type Hooks struct {
 	dir     string
 	program program
-	// files is keyed by resource.
+	// files and names are keyed by resource.
+	names  map[string][]string
 	files  map[string]*hostfs.File
 	tidied bool
 }
 
 // NewHooks takes the host's folder for the program, which may be empty. Nothing is written until a pool needs it.
 func NewHooks(root, programDir string) *Hooks {
-	return &Hooks{dir: Dir(root), program: program{root: root, dir: programDir}, files: map[string]*hostfs.File{}}
+	return &Hooks{dir: Dir(root), program: program{root: root, dir: programDir}, files: map[string]*hostfs.File{}, names: map[string][]string{}}
 }
 
-// Sync defines the names of the pools, and those that pods hold. Without mayWrite it only tests
-// that it could. It tells, by resource, why a pool's hook is not in place.
-func (h *Hooks) Sync(snapshot *pool.Snapshot, held []string, mayWrite bool) (unwritten map[string]string) {
-	names, unwritten := map[string][]string{}, map[string]string{}
-	for _, name := range held {
-		if _, resource := pool.TaskOf(name, rdma.Host{}); snapshot.Pool(resource) != nil {
-			names[resource] = append(names[resource], name)
+// Keep adds names that pods hold. It ignores those of other kinds.
+func (h *Hooks) Keep(names []string) {
+	for _, name := range names {
+		if _, resource := pool.TaskOf(name, rdma.Host{}); resource != "" && !slices.Contains(h.names[resource], name) {
+			h.names[resource] = append(h.names[resource], name)
 		}
 	}
+}
+
+// Sync defines the pools' names. Without mayWrite it only tests that it could. It tells, by resource, why a
+// pool's hook is not in place. For a pool that no longer has the keys, that is the error.
+func (h *Hooks) Sync(snapshot *pool.Snapshot, mayWrite bool) (unwritten map[string]string, err error) {
+	unwritten = map[string]string{}
 	for _, p := range snapshot.Pools {
 		resource := p.Config.Resource()
 		if h.files[resource] == nil {
 			h.files[resource] = &hostfs.File{Path: filepath.Join(h.dir, hookPrefix+hash(resource)+".json")}
 		}
-		file, all := h.files[resource], append(names[resource], p.HookNames()...)
 		if h.program.dir != "" {
-			for _, d := range devicesIn(file.Path) {
-				all = append(all, pool.HookKind+"="+d.Name)
+			for _, d := range devicesIn(h.files[resource].Path) {
+				h.Keep([]string{pool.HookKind + "=" + d.Name})
 			}
 		}
-		if len(all) == 0 {
+		if h.Keep(p.HookNames()); len(h.names[resource]) == 0 {
 			continue
 		}
-		if err := h.define(file, all, snapshot.Host, mayWrite); err != nil && p.Config.UsesHook() {
-			unwritten[resource] = err.Error()
+		if failure := h.define(h.files[resource], h.names[resource], snapshot.Host, mayWrite); failure != nil && p.Config.UsesHook() {
+			unwritten[resource] = failure.Error()
+		} else if h.program.dir != "" {
+			err = errors.Join(err, failure)
 		}
 	}
-	return unwritten
+	return unwritten, err
 }
 
 func (h *Hooks) define(file *hostfs.File, names []string, host rdma.Host, mayWrite bool) error {
@@ -73,12 +80,8 @@ func (h *Hooks) define(file *hostfs.File, names []string, host rdma.Host, mayWri
 		return err
 	}
 	spec := &specs.Spec{Kind: pool.HookKind, ContainerEdits: specs.ContainerEdits{Env: []string{config.HookApplied + "=1"}}}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		task, resource := pool.TaskOf(name, host)
-		if resource == "" {
-			continue
-		}
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		task, _ := pool.TaskOf(name, host)
 		argument, err := json.Marshal(task)
 		if err != nil {
 			return err

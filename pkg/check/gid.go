@@ -48,7 +48,7 @@ func (g gid) String() string {
 	return fmt.Sprintf("GID index %d: %s on %s, %s", g.Index, g.Address, g.Netdev, g.Type)
 }
 
-const addInterface = "add a macvlan or ipvlan network on that adapter, or use hostNetwork"
+const addInterface = "give the pool \"networks\", or use Multus or hostNetwork"
 
 // describeGID completes a sentence about the port.
 func (p *port) describeGID() (Level, string) {

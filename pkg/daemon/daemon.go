@@ -102,12 +102,10 @@ type daemon struct {
 	journal      *journal.Journal
 
 	// The loop alone uses these. host and holdings are the last answers without an error.
-	snapshot *pool.Snapshot
-	state    State
-	host     rdma.Host
-	holdings []kubelet.Holding
-	// heldNames are the CDI names that pods held at the start.
-	heldNames        []string
+	snapshot         *pool.Snapshot
+	state            State
+	host             rdma.Host
+	holdings         []kubelet.Holding
 	lastPeers        kubelet.Peers
 	scanned, everFit bool
 }
@@ -144,7 +142,7 @@ func Run(ctx context.Context, o Options) error {
 	d.hooks = cdi.NewHooks(d.HostRoot, d.HookDir)
 	defer d.hooks.Close()
 	if d.HookDir != "" {
-		d.heldNames = heldNames(d.kubelet.Paths)
+		d.hooks.Keep(heldNames(d.kubelet.Paths))
 	}
 	d.startInputs(ctx, first)
 	d.startOutputs(ctx)

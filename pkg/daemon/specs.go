@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 
@@ -18,9 +19,9 @@ func (d *daemon) syncSpecs(snapshot *pool.Snapshot, mayWrite bool) (unwritten ma
 	} else if d.specs != nil {
 		ofPools = d.specs.Try(snapshot)
 	}
-	unwritten = d.hooks.Sync(snapshot, d.heldNames, mayWrite)
+	unwritten, failure := d.hooks.Sync(snapshot, mayWrite)
 	maps.Copy(unwritten, ofPools)
-	return unwritten, err
+	return unwritten, errors.Join(err, failure)
 }
 
 // heldNames are needed after a reboot, which has cleared the specs. kubelet prepares claims again by itself.

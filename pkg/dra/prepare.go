@@ -91,11 +91,14 @@ func (p *preparer) prepare(ctx context.Context, reference *draapi.Claim) ([]*dra
 			own += "_" + strconv.Itoa(earlier)
 			copies[own] = part
 		}
+		hooks := slices.DeleteFunc(slices.Clone(grant.Hooks), func(name string) bool { // a runtime may call it for each mention
+			return slices.ContainsFunc(grants[part], func(earlier pool.Grant) bool { return slices.Contains(earlier.Hooks, name) })
+		})
 		grants[part] = append(grants[part], grant)
 		grants[wholeClaim] = append(grants[wholeClaim], grant)
 		devices = append(devices, &draapi.Device{
 			RequestNames: []string{request}, PoolName: result.Pool, DeviceName: result.Device, ShareId: (*string)(result.ShareID),
-			CdiDeviceIds: slices.Concat([]string{id.Name(own)}, grant.CDINames, grant.Hooks),
+			CdiDeviceIds: slices.Concat([]string{id.Name(own)}, grant.CDINames, hooks),
 		})
 	}
 	if len(devices) == 0 {

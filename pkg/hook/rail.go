@@ -37,7 +37,10 @@ type rail struct {
 	pool.Rail
 	parent netlink.Link
 	block  netip.Prefix
+	// isUplink tells that the parent has the node's default route.
+	isUplink bool
 	// name follows from the parent, so that each run for a pod finds the same interface.
+	// No link of the host may have it, since the kernel checks it there too.
 	name string
 	// undo runs in the pod's namespace, if any rail fails.
 	undo []func() error
@@ -85,6 +88,8 @@ func (r *rail) make(pod netns.NsHandle) error {
 	}
 	defer prober.close()
 	siblings := r.gids()
+	ways, _ := netlink.RouteGet(net.IPv4(192, 0, 2, 1)) // no network has that address, and a node may have no default route
+	r.isUplink = len(ways) > 0 && ways[0].LinkIndex == r.parent.Attrs().Index
 	err = netlink.LinkAdd(&netlink.IPVlan{Mode: netlink.IPVLAN_MODE_L2, LinkAttrs: netlink.LinkAttrs{
 		Name: r.name, ParentIndex: r.parent.Attrs().Index, Namespace: netlink.NsFd(pod), TxQLen: -1,
 	}})
@@ -122,7 +127,7 @@ func (r *rail) findParent() (err error) {
 	if r.parent, err = netlink.LinkByName(r.Parent); err == nil {
 		for _, address := range inventory.PermanentAddresses()[r.parent.Attrs().Index] {
 			if address.Masked() == r.Host {
-				r.block, r.name = r.Block(address.Addr()), "rdma"+strconv.Itoa(r.parent.Attrs().Index)
+				r.block, r.name = r.Block(address.Addr()), "rdmapod"+strconv.Itoa(r.parent.Attrs().Index)
 				return nil
 			}
 		}
@@ -159,7 +164,7 @@ func (r *rail) address(link netlink.Link, p *prober, siblings []inventory.GID) (
 		if !r.block.Contains(next) {
 			next = r.block.Addr()
 		}
-		if slices.ContainsFunc(siblings, func(g inventory.GID) bool { return g.Address == next && g.Netdev != r.name }) {
+		if slices.ContainsFunc(siblings, func(g inventory.GID) bool { return g.Address == next }) {
 			continue
 		}
 		if owner, err := p.ownerOf(next); err != nil {
@@ -178,7 +183,11 @@ func (r *rail) address(link netlink.Link, p *prober, siblings []inventory.GID) (
 // route leaves the default route alone. A packet from the address goes out on its own rail, even if others have the same subnet.
 func (r *rail) route(link netlink.Link, address netip.Addr, isNew bool) error {
 	table := firstTable + r.parent.Attrs().Index
-	for _, route := range []netlink.Route{{Dst: ipNet(r.Host)}, {Dst: ipNet(r.Host), Table: table}, {Dst: ipNet(r.Pod), Table: table}} {
+	routes := []netlink.Route{{Dst: ipNet(r.Host), Table: table}, {Dst: ipNet(r.Pod), Table: table}}
+	if !r.isUplink { // or the pod's answers to kubelet and to other nodes would leave the cluster's network
+		routes = append(routes, netlink.Route{Dst: ipNet(r.Host)})
+	}
+	for _, route := range routes {
 		route.LinkIndex, route.Scope, route.Src = link.Attrs().Index, netlink.SCOPE_LINK, address.AsSlice()
 		if err := netlink.RouteAppend(&route); err != nil && !errors.Is(err, unix.EEXIST) {
 			return err

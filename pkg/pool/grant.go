@@ -121,7 +121,8 @@ func (p *Pool) GrantOf(members []Member) Grant {
 // Definitions returns a grant, without variables, for each CDI name of the pool. It has
 // the names of both allocation modes, so that containers still restart after the mode has changed.
 func (p *Pool) Definitions() []Grant {
-	return append(p.definitions(p.Members, false), p.definitions(p.Members, true)...)
+	members := slices.Concat(p.Members, p.parentless)
+	return append(p.definitions(members, false), p.definitions(members, true)...)
 }
 
 // definitions leaves out a name without files, which would make a whole CDI spec invalid.

@@ -48,8 +48,8 @@ func TestEachRoCEAdapterNeedsAParent(t *testing.T) {
 		"eth0.7 has macvlan children":    func(n *rdma.Netdev) { n.HasMacvlans = true },
 		"from the block of 192.168.20.7": address("192.168.20.8/24"),
 	} {
-		if troubles := build(sound.Memory, change).Pools[0].Troubles; len(troubles) != 1 || !strings.Contains(fmt.Sprint(troubles), want) {
-			t.Errorf("got %v, want %q", troubles, want)
+		if p := build(sound.Memory, change).Pools[0]; len(p.Troubles) != 1 || !strings.Contains(fmt.Sprint(p.Troubles), want) || len(p.Definitions()) != 3 {
+			t.Errorf("got %v and %d CDI names, want %q and all 3", p.Troubles, len(p.Definitions()), want)
 		}
 	}
 	if troubles := build(sound.Memory.Accepting(sound.Host), address("192.168.20.8/24")).Pools[0].Troubles; len(troubles) > 0 {

@@ -67,6 +67,7 @@ func (p *Pool) selectMembers(matcher selector.Matcher, before Memory, arrived ma
 		parents, fault := parentsOf(p.Config, d, match.Ports)
 		if v.In && fault != "" {
 			v.In, v.Cause, v.Reason = false, Withheld, fault
+			p.parentless = append(p.parentless, Member{Device: d, Ports: match.Ports, Files: files(d, p.Config.DeviceFiles)})
 		}
 		if p.Verdicts[i] = v; v.In {
 			p.Members = append(p.Members, Member{Device: d, Ports: match.Ports, Parents: parents, Files: files(d, p.Config.DeviceFiles)})

@@ -29,6 +29,8 @@ type Pool struct {
 	// problem holds for every API, unless apiProblems has one for that API.
 	problem     Problem
 	apiProblems map[config.API]Problem
+	// parentless are withheld only for lack of a parent. Running pods may have them, so their CDI names stay.
+	parentless []Member
 	// bySlotPrefix is set only for a perDevice pool.
 	bySlotPrefix map[string]*Member
 	memory       poolMemory

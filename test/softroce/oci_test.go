@@ -121,6 +121,12 @@ func TestTheHookOnEachRuntime(t *testing.T) {
 		expectIn(t, b.run(t, "runc"), "1048576 links 0")
 	})
 
+	t.Run("the nodes stay on the cluster's network if the parent is the uplink", func(t *testing.T) {
+		shell(t, "ip route add default via 10.9.1.254")
+		defer shell(t, "ip route delete default")
+		expectIn(t, newBundle(t, rails, "", "echo routes $(ip route | grep -o '^10.9[.0-9]*').").run(t, "runc"), "routes 10.9.7.0.")
+	})
+
 	t.Run("an address of another node is refused, and the other rails are undone", func(t *testing.T) {
 		shell(t, "ip -n other address add 10.22.0.2/23 dev far")
 		for range 3 {
@@ -161,7 +167,7 @@ func TestTheHookOnEachRuntime(t *testing.T) {
 			}
 			return nil
 		}))
-		const ways = "for a in $(ip -o -4 address | grep -o '10.28[.0-9]*'); do ip route get 10.28.99.1 from $a; done | grep -o 'dev rdma[0-9]*' | sort -u | wc -l"
+		const ways = "for a in $(ip -o -4 address | grep -o '10.28[.0-9]*'); do ip route get 10.28.99.1 from $a; done | grep -o 'dev rdmapod[0-9]*' | sort -u | wc -l"
 		expectIn(t, newBundle(t, eight, "", "echo interfaces: $("+ways+")").run(t, "crun"), "interfaces: 8")
 		for _, names := range [][]string{nil, eight} {
 			b, began := newBundle(t, names, "", "true"), time.Now()

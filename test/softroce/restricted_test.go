@@ -127,7 +127,7 @@ func testOneLine(t *testing.T) {
 	addresses := map[restricted]string{receiver: addressOf(receiver), sender: addressOf(sender), claimer: addressOf(claimer)}
 	// Soft-RoCE looks a pod's route up in the host's namespace, by the index of the pod's interface, and wants its address to be local there.
 	shell(t, `for pid in $(pgrep --full 'wait-.HOSTNAME'); do
-			index=$(nsenter --target $pid --net ip -o link show rdma70 2>/dev/null | cut -d: -f1)
+			index=$(nsenter --target $pid --net ip -o link show rdmapod70 2>/dev/null | cut -d: -f1)
 			[ -z "$index" ] || ip link | grep -q "^$index:" || ip link add anchor$index index $index up type veth
 		done
 		ip route add local 10.23.1.0/24 dev lo; echo `+addresses[claimer]+` >`+meeting+`/peer; touch `+meeting+`/go`)
@@ -135,9 +135,12 @@ func testOneLine(t *testing.T) {
 	t.Run("two pods register 256 MiB, and move data on their own GIDs", func(t *testing.T) {
 		for _, p := range []restricted{receiver, sender} {
 			output := p.output(t, 1)
-			index := regexp.MustCompile(`GID index (\d+): ` + regexp.QuoteMeta(addresses[p]) + ` on rdma70`).FindStringSubmatch(strings.Join(strings.Fields(output), " "))
-			if expectIn(t, output, "registered 256 MiB", "moved 262144 bytes", "status 0"); index == nil || !strings.Contains(output, "GID "+index[1]+" (") {
-				t.Errorf("NCCL has not used the GID of %s", addresses[p])
+			index := regexp.MustCompile(`GID index (\d+): ` + regexp.QuoteMeta(addresses[p]) + ` on rdmapod70`).FindStringSubmatch(strings.Join(strings.Fields(output), " "))
+			if expectIn(t, output, "registered 256 MiB", "moved 262144 bytes", "status 0"); index == nil {
+				t.Fatalf("%s has no GID", addresses[p])
+			}
+			if expectIn(t, output, "set NCCL_IB_GID_INDEX="+index[1]+" "); p == sender { // only there does NCCL log it
+				expectIn(t, output, "GID "+index[1]+" (")
 			}
 		}
 	})
