@@ -81,15 +81,16 @@ func (s Source) Read() (name string, data []byte, err error) {
 		flags |= syscall.O_NONBLOCK
 	}
 	f, err := os.OpenFile(s.Path, flags, 0)
-	if s.Optional && errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case s.Optional && errors.Is(err, fs.ErrNotExist):
 		entries, err := os.ReadDir(filepath.Dir(s.Path))
 		if errors.Is(err, fs.ErrNotExist) {
 			return config.Embedded, []byte(configs.Default), nil
 		}
 		return "", nil, s.missing(entries)
-	} else if errors.Is(err, fs.ErrNotExist) && !s.Patient {
+	case errors.Is(err, fs.ErrNotExist) && !s.Patient:
 		return "", nil, s.missing(nil)
-	} else if err != nil {
+	case err != nil:
 		return "", nil, fmt.Errorf("read the config: %w", err)
 	}
 	defer f.Close()

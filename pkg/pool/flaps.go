@@ -75,7 +75,7 @@ func (r portRecord) after(p rdma.Port, now time.Time) portRecord {
 	if flaps > 0 {
 		r.Flaps += flaps
 		recent := slices.DeleteFunc(slices.Clone(r.Recent), func(t time.Time) bool { return now.Sub(t).Abs() >= flapWindow })
-		r.Recent = append(recent, slices.Repeat([]time.Time{now}, flaps)...)
+		r.Recent = slices.Concat(recent, slices.Repeat([]time.Time{now}, flaps))
 		r.Recent = r.Recent[max(0, len(r.Recent)-mostRecent):]
 		r.Peak = max(r.Peak, len(r.Recent))
 	}

@@ -56,10 +56,10 @@ func keepCreatingPods(t *testing.T, manifest func(name string) string) (stop fun
 	}
 }
 
-// follow runs the shell block after a heading of a page of the manual, with more variables.
-func follow(t *testing.T, page, heading string, variables ...string) {
+// follow runs the shell block after a heading of the page on migration, with more variables.
+func follow(t *testing.T, heading string, variables ...string) {
 	t.Helper()
-	run(t, "", "env", append(variables, "NODES=node", "sh", "-ec", stepsOf(t, page, heading))...)
+	run(t, "", "env", append(variables, "NODES=node", "sh", "-ec", stepsOf(t, "migration", heading))...)
 }
 
 func stepsOf(t *testing.T, page, heading string) string {
@@ -78,13 +78,13 @@ func TestNoPodFailsWhileTheImageIsChanged(t *testing.T) {
 	startOriginal(t, newHost(t, 2))
 	old := startPod(t, "old", "rdma/ib: 1")
 	stop := keepCreatingPods(t, withSlot)
-	follow(t, "migration", "Change the image", "IMAGE="+cluster.PluginImage)
+	follow(t, "Change the image", "IMAGE="+cluster.PluginImage)
 	awaitAllocatable(t, "rdma/ib", "1k")
 	stop()
 	expectUntouched(t, old)
 	old.restartContainer(t)
 
-	follow(t, "migration", "Change the image", "IMAGE=localhost/original:test")
+	follow(t, "Change the image", "IMAGE=localhost/original:test")
 	awaitAllocatable(t, "rdma/ib", "63")
 	old.restartContainer(t)
 }
@@ -95,7 +95,7 @@ func TestOriginalServesAgainAfterOurChartIsRemoved(t *testing.T) {
 	helmUpgrade(t, copyChart(t, host, shippedChart))
 	awaitAllocatable(t, "rdma/ib", "1k")
 	stop := keepCreatingPods(t, withSlot)
-	follow(t, "migration", "From our chart")
+	follow(t, "From our chart")
 	awaitAllocatable(t, "rdma/ib", "63")
 	stop()
 }

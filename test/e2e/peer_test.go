@@ -37,7 +37,7 @@ func TestFromTheRealOriginalAndBack(t *testing.T) {
 			for round := range 5 {
 				for _, image := range []string{cluster.PluginImage, peerImage} {
 					stop := keepCreatingPods(t, withSlot)
-					follow(t, "migration", "Change the image", "IMAGE="+image)
+					follow(t, "Change the image", "IMAGE="+image)
 					stop()
 					awaitAllocatable(t, "rdma/ib", "1k")
 					p := startPod(t, "new", "rdma/ib: 1")
