@@ -71,5 +71,6 @@ func (p *Pool) blameEdit(before poolMemory) {
 		}
 	}
 	p.Notices = slices.DeleteFunc(p.Notices, func(n Problem) bool { return n.Cause.Meaning().ByRule || n.Cause == Unmet })
-	p.notice(Emptied, p.Config.Resource(), "an edit has left "+p.Config.Resource()+" with no healthy slot: undo it, or send the plugin SIGHUP if that is meant")
+	p.notice(Emptied, p.Config.Resource(),
+		fmt.Sprintf("an edit has left %s with no healthy slot (%s): undo it, or send the plugin SIGHUP if that is meant", p.Config.Resource(), p.problem.Message))
 }

@@ -153,3 +153,11 @@ func TestAClockThatStepsBackCostsOneMoreGracePeriodAtMost(t *testing.T) {
 		t.Error("got", listed(s))
 	}
 }
+
+func TestAnEmptiedPoolNamesThePortThatItsNewRuleNeeds(t *testing.T) {
+	memory := settle(Input{Config: parse(t, ib(`"health": {}`)), Host: host("AI")}).Memory
+	notices := settle(Input{Config: parse(t, ib(`"health": {"minActiveDevices": 2}`)), Host: host("AI"), Memory: memory}).Pools[0].Notices
+	if len(notices) != 1 || !strings.Contains(notices[0].Message, "mlx5_1 port 1 is INIT") {
+		t.Errorf("got %v", notices)
+	}
+}

@@ -129,7 +129,7 @@ func costOf(p *pool.Pool) string {
 			working++
 		}
 	}
-	return fmt.Sprintf("%s still takes pods, and its working adapters are %d", p.Config.Resource(), working)
+	return fmt.Sprintf("%s still takes pods (working adapters: %d)", p.Config.Resource(), working)
 }
 
 type problems struct {
