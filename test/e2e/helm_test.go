@@ -147,7 +147,7 @@ func TestChartUpgradesWithoutLosingPods(t *testing.T) {
 
 func TestTheManualsUpgradeEndsWithANodeDown(t *testing.T) {
 	chart := copyChart(t, newHost(t, 1), shippedChart)
-	run(t, "{apiVersion: v1, kind: Node, metadata: {name: down, labels: {kubernetes.io/os: linux}}}", "kubectl", "create", "--filename", "-")
+	run(t, "---\n{apiVersion: v1, kind: Node, metadata: {name: down, labels: {kubernetes.io/os: linux}}}", "kubectl", "create", "--filename", "-")
 	installChart(t, chart, "--set-string", "image.tag=dev,podAnnotations.round=a")
 	t.Cleanup(func() {
 		kubectl(t, "delete", "node/down")

@@ -45,7 +45,7 @@ func TestExamplesAreRestrictedAndAQuotaCountsSlots(t *testing.T) {
 	needs(t, 35, "image volumes")
 	install(t, newHost(t, 1), "base", "")
 	awaitAllocatable(t, "rdma/ib", "1k")
-	run(t, "{apiVersion: v1, kind: Namespace, metadata: {name: tenant, labels: {pod-security.kubernetes.io/enforce: restricted}}}", "kubectl", "create", "--filename", "-")
+	run(t, "---\n{apiVersion: v1, kind: Namespace, metadata: {name: tenant, labels: {pod-security.kubernetes.io/enforce: restricted}}}", "kubectl", "create", "--filename", "-")
 	t.Cleanup(func() { kubectl(t, "delete", "pods", "--all", "--namespace", "tenant") })
 	must(t, cluster.Succeeds("kubectl", "get", "serviceaccount/default", "--namespace", "tenant"))
 	create := func(pod string, flags ...string) string {
