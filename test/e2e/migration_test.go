@@ -84,9 +84,10 @@ func TestNoPodFailsWhileTheImageIsChanged(t *testing.T) {
 	expectUntouched(t, old)
 	old.restartContainer(t)
 
+	ours := startPod(t, "ours", "rdma/ib: 1")
 	follow(t, "Change the image", "IMAGE=localhost/original:test")
 	awaitAllocatable(t, "rdma/ib", "63")
-	old.restartContainer(t)
+	ours.restartContainer(t)
 }
 
 func TestOriginalServesAgainAfterOurChartIsRemoved(t *testing.T) {

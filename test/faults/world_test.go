@@ -107,7 +107,7 @@ func (w *world) stall() {
 // fill makes each write to a folder fail.
 func (w *world) fill(dir string) {
 	_ = os.Rename(w.Path(dir), w.Path(dir+".away")) // it may be away already
-	_ = os.Symlink("/dev/full", w.Path(dir))        // the daemon may be first
+	_ = os.Symlink("/dev/full/none", w.Path(dir))   // the daemon may be first
 }
 
 // endOutages ends the faults that last.
