@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"strings"
 	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 )
 
 // usage is that of the whole process: the daemon, the stand-in kubelet and the test.
@@ -44,6 +46,7 @@ func (w *world) restingUsage() usage {
 	if left, _ := filepath.Glob(w.Path("/var/run/cdi/*claim*")); len(left) > 0 {
 		w.t.Errorf("claims have left %v", left)
 	}
+	w.API.With(func(o *apiserver.Objects) { o.Events = nil }) // the stand-in keeps them on our heap
 	// A reading counts once it has stood for a second.
 	last, since := measure(w), time.Now()
 	_ = w.Kubelet.Await(time.Minute, func() bool {

@@ -51,8 +51,10 @@ type world struct {
 	queue      *journal.Queue
 	logBlocked atomic.Bool
 	// stalled holds the function that releases each stalled file.
-	stalled    map[string]func()
-	instances  []*simnode.Daemon
+	stalled   map[string]func()
+	instances []*simnode.Daemon
+	// stopped are started again, since the test keeps each one until its end.
+	stopped    []*simnode.Daemon
 	goodConfig string
 	plugs      int
 
@@ -129,7 +131,11 @@ func (w *world) endOutages() {
 }
 
 func (w *world) startInstance() {
-	d := w.NewDaemon().WithDRA()
+	if len(w.stopped) == 0 {
+		w.stopped = append(w.stopped, w.NewDaemon().WithDRA())
+	}
+	d := w.stopped[0]
+	w.stopped = slices.Delete(w.stopped, 0, 1)
 	d.Options.StateDir, d.Options.Config.Path, d.Options.ProbeSocket = stateDir, w.Path(configFile), ""
 	d.Options.Log = slog.New(slog.NewTextHandler(w.queue, nil)).With("instance", fmt.Sprintf("%p", d))
 	d.Options.ReportToNode = true
@@ -140,6 +146,7 @@ func (w *world) startInstance() {
 
 func (w *world) stopInstance(i int) {
 	w.instances[i].Stop()
+	w.stopped = append(w.stopped, w.instances[i])
 	w.instances = slices.Delete(w.instances, i, i+1)
 }
 
