@@ -21,6 +21,7 @@ const condition = `.status.conditions[?(@.type=="RDMAHealthy")]`
 
 func TestLostAdapterShowsInKubectlAndPrometheus(t *testing.T) {
 	needs(t, 34, "admission policies")
+	kubectl(t, "delete", "events", "--field-selector", "reason=AdapterLost") // those of earlier tests
 	host := newHost(t, 2)
 	installChart(t, copyChart(t, host, shippedChart), "--set", "reportToNode=true,cdi=true,metrics.enabled=true,metrics.podResources=true")
 	startPrometheus(t)
