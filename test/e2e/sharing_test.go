@@ -36,7 +36,7 @@ func TestInfiniBandExampleGetsExecFromAnImageVolume(t *testing.T) {
 	install(t, newHost(t, 1), "base", "")
 	awaitAllocatable(t, "rdma/ib", "1k")
 	example := readFile(t, "../../deployment/examples/infiniband.yaml")
-	for from, to := range map[string]string{"example.com/your-job:1": cluster.BusyboxImage, "nvidia.com/gpu: 8,": "", "[torchrun,": "[echo,"} {
+	for from, to := range map[string]string{"example.com/your-job:1": cluster.BusyboxImage, "nvidia.com/gpu: 8, memory: 512Gi,": "", "[torchrun,": "[echo,"} {
 		example = replaceOnce(t, example, from, to)
 	}
 	run(t, example, "kubectl", "create", "--filename", "-")
