@@ -31,6 +31,9 @@ func (f *FrontEnd) sliceClient() (kubernetes.Interface, error) {
 }
 
 func (s denialSpy) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodPost && s.front.denied.Load() { // the library would never see the slice, and make it again and again
+		return nil, errors.Join(errDenied, request.Body.Close())
+	}
 	response, err := s.RoundTripper.RoundTrip(request)
 	switch {
 	case err != nil || request.Method != http.MethodGet || path.Base(request.URL.Path) != "resourceslices":

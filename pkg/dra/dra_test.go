@@ -296,7 +296,13 @@ func TestADeniedWatchIsTold(t *testing.T) {
 	r.AwaitReadiness(complaint)
 	r.AwaitLog(complaint)
 	r.Await("the condition", func() bool { return strings.Contains(r.API.Condition("RDMAHealthy"), complaint) })
+	r.Configure(simnode.Entry("ib", 3, `"apis": "dra"`), simnode.Entry("new", 3, `"apis": "dra"`))
+	r.AwaitLog("cannot publish ResourceSlices")
+	if devices := r.API.Devices(simnode.DRAPool("new")); len(devices) > 0 {
+		t.Errorf("it has made a slice that it cannot see, with %v", devices)
+	}
 	r.API.With(func(o *apiserver.Objects) { o.DeniesWatch = false })
+	r.Await("the new pool", func() bool { return len(r.API.Devices(simnode.DRAPool("new"))) == 1 })
 	r.AwaitReadiness("")
 }
 

@@ -22,6 +22,10 @@ import (
 // change. kubelet deletes every slice when it starts, and the default is 30 s.
 const syncDelay = 500 * time.Millisecond
 
+// trustTime is how long the library takes a slice that it has made for present, without seeing it in its
+// watch. One that is deleted during a gap in the watch is missing for that long, and the default is a minute.
+const trustTime = 15 * time.Second
+
 // keepPublished keeps the slices in step with the snapshot, while this instance may write and has a socket
 // on which claims can be prepared. They stay when it stops, for its successor. kubelet removes them if there is none.
 func (f *FrontEnd) keepPublished(ctx context.Context, client kubernetes.Interface) {
@@ -92,7 +96,7 @@ func (f *FrontEnd) publish(ctx context.Context, owner types.UID, isGone func() b
 	last := resources(f.node.Name, o.snapshot)
 	controller, err := resourceslice.StartController(ctx, resourceslice.Options{ // it waits for the API server until ctx ends
 		DriverName: Driver, KubeClient: client, Owner: &resourceslice.Owner{APIVersion: "v1", Kind: "Node", Name: f.node.Name, UID: owner},
-		Resources: last, Queue: q, SyncDelay: new(syncDelay), ErrorHandler: q.fail,
+		Resources: last, Queue: q, SyncDelay: new(syncDelay), MutationCacheTTL: new(trustTime), ErrorHandler: q.fail,
 	})
 	if err != nil {
 		return err
