@@ -99,7 +99,8 @@ var faults = map[string]func(*world){
 				rig.Must(w.t, os.Rename(step[0], step[1]))
 				w.MakeFile("event")
 				w.Delete("/dev/infiniband/event")
-				w.settle()
+				w.endOutages()
+				w.awaitTruth()
 			}
 		}
 	},

@@ -215,6 +215,11 @@ func (w *world) settle() {
 		w.stall()
 		defer w.endOutages()
 	}
+	w.awaitTruth()
+}
+
+// awaitTruth stalls no read. A stuck adapter keeps its last names, so a rename must be seen before that.
+func (w *world) awaitTruth() {
 	c, _ := config.Parse("good", []byte(w.goodConfig))
 	host, err := inventory.Scan(w.Root, nil)
 	if err != nil {
