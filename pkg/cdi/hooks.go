@@ -124,6 +124,14 @@ func (h *Hooks) tidy() {
 	h.tidied = true
 }
 
+func isLostHookSpec(path string) bool {
+	if !strings.HasPrefix(filepath.Base(path), hookPrefix) || filepath.Ext(path) != ".json" {
+		return false
+	}
+	_, err := os.Lstat(path)
+	return err != nil
+}
+
 // Close leaves the specs in place.
 func (h *Hooks) Close() {
 	for _, file := range h.files {

@@ -137,9 +137,7 @@ func (s *Store) Watch(ctx context.Context, log *slog.Logger, resync func()) {
 		}
 	}
 	w := hostfs.Watcher{Dirs: []string{s.dir}, Writes: true, Poll: look, Log: log, Changed: func(path string) {
-		if name := filepath.Base(path); name != originalFile && mayDefineOriginalNames(name) {
-			resync()
-		} else if _, err := os.Lstat(path); err != nil && strings.HasPrefix(name, hookPrefix) && filepath.Ext(name) == ".json" {
+		if name := filepath.Base(path); name != originalFile && mayDefineOriginalNames(name) || isLostHookSpec(path) {
 			resync()
 		} else if filepath.Ext(name) == ".json" && !strings.HasPrefix(name, claimPrefix) {
 			look()

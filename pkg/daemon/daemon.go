@@ -12,7 +12,6 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -162,8 +161,12 @@ func (d *daemon) startInputs(ctx context.Context, first config.Status) {
 	})
 	d.tasks.Go(func() { d.kubelet.Run(ctx) })
 	d.tasks.Go(func() { d.followConfig(ctx, first) })
-	if d.specs != nil || d.HookDir != "" { // a store with no spec still tells when that of a hook has gone
-		d.tasks.Go(func() { cmp.Or(d.specs, cdi.NewStore(cdi.Dir(d.HostRoot))).Watch(ctx, d.Log, d.stale.Notify) })
+	watched := d.specs
+	if watched == nil && d.HookDir != "" { // a store with no spec still tells when that of a hook has gone
+		watched = cdi.NewStore(cdi.Dir(d.HostRoot))
+	}
+	if watched != nil {
+		d.tasks.Go(func() { watched.Watch(ctx, d.Log, d.stale.Notify) })
 	}
 }
 

@@ -37,8 +37,12 @@ func heldNames(paths kubelet.Paths) (names []string) {
 
 // subnetInUse tells why an edit must wait for pods to end, or returns "". Their GIDs show them, for either API.
 func subnetInUse(root string, before, after *config.Config) string {
-	for _, n := range before.Renumbered(after) {
-		host, _ := inventory.Scan(root, nil) // a host that cannot be read shows no pod
+	renumbered := before.Renumbered(after)
+	if len(renumbered) == 0 {
+		return ""
+	}
+	host, _ := inventory.Scan(root, nil) // a host that cannot be read shows no pod
+	for _, n := range renumbered {
 		for _, d := range host.Devices {
 			for _, port := range d.Ports {
 				for _, gid := range inventory.GIDs(d, root, port.Number) {
