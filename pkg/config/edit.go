@@ -35,6 +35,11 @@ func (v Version) Faults() []Problem {
 	return slices.DeleteFunc(slices.Clone(v.Problems), func(p Problem) bool { return !p.Fault })
 }
 
+// Usable is false if the content cannot be understood, or if faults have left it with no pool.
+func (v Version) Usable() bool {
+	return v.Config != nil && (len(v.Config.Pools) > 0 || len(v.Faults()) == 0)
+}
+
 // A Status is the config in force, and how the file relates to it. Nothing in it changes afterwards.
 type Status struct {
 	// InForce has a nil Config until one has been usable.
@@ -56,7 +61,7 @@ func (s Status) Served() *Config { return cmp.Or(s.InForce.Config, &Config{}) }
 // Fallback returns the version that a bad edit leaves in force, or zero. The embedded default is
 // none, since it offers every adapter. Nor is a config whose every pool is faulty.
 func (s Status) Fallback() Version {
-	if s.InForce.Name == Embedded || len(s.Served().Pools) == 0 && len(s.InForce.Faults()) > 0 {
+	if s.InForce.Name == Embedded || !s.InForce.Usable() {
 		return Version{}
 	}
 	return s.InForce

@@ -15,19 +15,27 @@ type section struct {
 	// place completes "belongs ...".
 	place string
 	keys  []string
-	// closed tells that any unknown key is a fault: ignoring it would change what is served.
-	closed bool
+	holds keyKind
 }
 
+// A keyKind tells what the keys of a section are, and so what an unknown key there is likely to be.
+type keyKind int
+
+const (
+	settings keyKind = iota
+	rules
+	filters
+)
+
 var (
-	topSection  = section{"at the top level", []string{"periodicUpdateInterval", "setLinksUp", "configList"}, false}
+	topSection  = section{"at the top level", []string{"periodicUpdateInterval", "setLinksUp", "configList"}, settings}
 	poolSection = section{`in an entry of "configList"`, []string{
 		"resourceName", "resourcePrefix", "rdmaHcaMax", "selectors", "devices", "exclude", "nodeSelector",
 		"health", "allocationMode", "numaHints", "deviceFiles", "envPresets", "env", "apis", "memlock", "networks",
-	}, false}
-	healthSection   = section{`inside "health"`, []string{"minActiveDevices", "gracePeriodSeconds", "minRateGbps", "maxFlaps"}, true}
-	networkSection  = section{`in an entry of "networks"`, []string{"hostSubnet", "podSubnet"}, true}
-	selectorSection = section{`inside "selectors"`, selectorKeys(), true}
+	}, settings}
+	healthSection   = section{`inside "health"`, []string{"minActiveDevices", "gracePeriodSeconds", "minRateGbps", "maxFlaps"}, rules}
+	networkSection  = section{`in an entry of "networks"`, []string{"hostSubnet", "podSubnet"}, rules}
+	selectorSection = section{`inside "selectors"`, selectorKeys(), filters}
 )
 
 func selectorKeys() []string {

@@ -35,10 +35,17 @@ func (r *report) config(data []byte) *Config {
 		return nil
 	}
 	top := r.object(root, topSection)
-	understood := r.faults == 0 // a stray key here may have been meant for any pool
 	c := &Config{
 		RescanInterval: r.seconds(top["periodicUpdateInterval"], 60),
 		SetLinksUp:     r.flag(top["setLinksUp"], true),
+	}
+	understood := true
+	for _, stray := range r.strayKeys {
+		if stray.meant == "setLinksUp" {
+			c.SetLinksUp = false // as with a faulty value
+		} else if topSection.find(stray.meant) == "" {
+			understood = false // it may have been meant for any pool
+		}
 	}
 	entries := top["configList"].items()
 	if len(entries) > maxPools {

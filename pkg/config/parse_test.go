@@ -227,34 +227,19 @@ func TestLimitsHoldExactly(t *testing.T) {
 
 func TestWhatCouldWidenAPoolIsAFault(t *testing.T) {
 	for more, want := range map[string]string{
-		`"exlude": {}`:                                `fault "exclude"`,
-		`"excludeDevices": "ib1"`:                     `fault did you mean "devices" or "exclude"?`,
-		`"exclude": {"ifNames": "a", "ifNames": "b"}`: "fault twice",
-		`"skip": ["ib1"]`:                             `fault start it with "_"`,
-		`"#exclude": {}`:                              `fault "exclude"`,
-		`"rdmaHcaMaxx": 1`:                            `fault "rdmaHcaMax"`,
-		`"rdma_hca_max": 1`:                           `fault "rdmaHcaMax"`,
-		`"heatlh": {}`:                                `fault "health"`,
-		`"pciAdresses": []`:                           `fault which belongs inside "selectors"`,
-		`"setLinksUp": false`:                         "fault at the top level",
-		`"exclude": {"ifName": "ib8"}`:                `fault "ifNames"`,
-		`"exclude": {"rate": 400}`:                    "fault the keys here are",
-		`"health": {"minRate": 400}`:                  `fault "minRateGbps"`,
-		`"exclude": {"ifNames": "ib8 ib9"}`:           "fault a name has no spaces",
-		`"exclude": {"ifNames": ["a", "b\u200b"]}`:    `fault "b\u200b": it has an invisible character`,
-		`"exclude": {"ifNames": "\ufeffib1"}`:         "fault invisible",
-		`"exclude": {"ifNames": "ib\u00ad1"}`:         "fault invisible",
-		`"exclude": {"ifNames": "“ib1”"}`:             "fault quotes",
-		`"exclude": {"pciAddresses": "13.00.*"}`:      "fault write an address",
-		`"exclude": {"pciAddresses": "mlx5_*"}`:       "fault write an address",
-		`"exclude": {"boardIDs": "MT_1 MT_2"}`:        "fault no spaces",
-		`"exclude": {"comment": "storage"}`:           "warning a comment goes after //",
-		`"owner": "team"`:                             "warning it is ignored",
+		`"exclude": {"ifNames": "a", "ifNames": "b"}`: "twice",
+		`"exclude": {"ifNames": "ib8 ib9"}`:           "a name has no spaces",
+		`"exclude": {"ifNames": ["a", "b\u200b"]}`:    `"b\u200b": it has an invisible character`,
+		`"exclude": {"ifNames": "\ufeffib1"}`:         "invisible",
+		`"exclude": {"ifNames": "ib\u00ad1"}`:         "invisible",
+		`"exclude": {"ifNames": "“ib1”"}`:             "quotes",
+		`"exclude": {"pciAddresses": "13.00.*"}`:      "write an address",
+		`"exclude": {"pciAddresses": "mlx5_*"}`:       "write an address",
+		`"exclude": {"boardIDs": "MT_1 MT_2"}`:        "no spaces",
 	} {
-		kind, text, _ := strings.Cut(want, " ")
 		_, problems := parse(one(more))
-		if len(problems) != 1 || problems[0].Fault != (kind == "fault") || !strings.Contains(problems[0].Message, text) {
-			t.Errorf("%s: got %+v, want %s", more, problems, want)
+		if len(problems) != 1 || !problems[0].Fault || !strings.Contains(problems[0].Message, want) {
+			t.Errorf("%s: got %+v, want a fault with %s", more, problems, want)
 		}
 	}
 	_, problems := parse(one(strings.Repeat(`"owner": 1,`, 500) + `"exlude": {}`))

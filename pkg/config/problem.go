@@ -39,6 +39,8 @@ type report struct {
 	subject          string
 	faults, warnings int
 	problems         []Problem
+	// strayKeys are the unknown keys among the faults.
+	strayKeys []strayKey
 }
 
 func (r *report) fault(offset int, message string) {

@@ -31,6 +31,17 @@ func (f field) absent() bool { return f.kind() == 'n' }
 
 func (f field) isScalar() bool { return f.kind() != '{' && f.kind() != '[' }
 
+// isEmpty is true for null, "", [] and {}.
+func (f field) isEmpty() bool {
+	switch f.kind() {
+	case '[':
+		return len(f.items()) == 0
+	case '{':
+		return len(f.members()) == 0
+	}
+	return f.scalar() == ""
+}
+
 // scalar returns a string, number or boolean as trimmed text, and "" for anything else.
 func (f field) scalar() string {
 	if literal, ok := f.Value.Value.(hujson.Literal); ok && !f.absent() {

@@ -109,8 +109,8 @@ type daemon struct {
 	scanned, everFit bool
 }
 
-// Run serves until ctx ends. It fails only at start, if the config has a fault and no earlier one is
-// known. Even then it goes on if something can probe it, or if kubelet waits for it.
+// Run serves until ctx ends. It fails only at start, if faults have left the config with no pool and no
+// earlier config is known. Even then it goes on if something can probe it, or if kubelet waits for it.
 func Run(ctx context.Context, o Options) error {
 	d := &daemon{
 		Options: o, stale: wake.NewSignal(), hungUp: wake.NewSignal(), pings: make(chan struct{}),
@@ -128,8 +128,9 @@ func Run(ctx context.Context, o Options) error {
 	d.state = state
 	d.state.UseCDI = d.UseCDI
 	d.journal.Set(report.ConfigEntries(first)...)
-	if faulty := first.InForce.Config == nil || len(first.InForce.Faults()) > 0; faulty && d.HTTPAddress+d.ProbeSocket+d.NotifySocket == "" {
-		return errors.New("the config has a fault, and no good one is known: stopping, so that a rollout does not go on")
+	isWatched := d.HTTPAddress != "" || d.ProbeSocket != "" || d.NotifySocket != ""
+	if !first.InForce.Usable() && !isWatched {
+		return errors.New("no pool of the config can be served, and no good config is known: stopping, so that a rollout does not go on")
 	}
 	d.configs.Set(first)
 

@@ -95,11 +95,20 @@ func TestFirstStartSkipsAFaultyPoolAndIsNotReady(t *testing.T) {
 	r.AwaitReadiness("")
 }
 
-func TestWithNoProbeAFaultEndsTheStartUnlessAGoodConfigIsKnown(t *testing.T) {
+func TestWithNoProbeASoundPoolIsServedBesideAFaultyOne(t *testing.T) {
 	t.Parallel()
 	r := simnode.New(t, 1)
 	r.Options.ProbeSocket = ""
-	faulty := []string{simnode.Entry("ib", 3, ""), simnode.Entry("faulty", 1, `"exlude": {}`)}
+	r.Configure(simnode.Entry("faulty", 1, `"exlude": {}`), simnode.Entry("ib", 3, ""))
+	r.Start()
+	r.AwaitSlots("ib", 3, 3)
+}
+
+func TestWithNoProbeAndNoPoolLeftTheStartEndsUnlessAGoodConfigIsKnown(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 1)
+	r.Options.ProbeSocket = ""
+	faulty := []string{simnode.Entry("ib", 3, `"exlude": {}`)}
 	r.Configure(faulty...)
 	if err := daemon.Run(t.Context(), r.Options); err == nil || r.Kubelet.State("rdma/ib").Streams > 0 {
 		t.Fatal("it has started:", err)
