@@ -46,11 +46,7 @@ func (a *app) checkCommand() command {
 	c := &checker{app: a}
 	return command{uses: []string{"host-root"}, example: "--strict --expect-devices 8", inWorkload: true, Command: &cli.Command{
 		Name: "check", Usage: "inside a workload pod, tell whether RDMA can work and what to change", Flags: c.define(),
-		Action: func(_ context.Context, command *cli.Command) error {
-			// A workload may have a HOST_ROOT of its own, so it counts only if it has RDMA's part of sysfs.
-			if root := os.Getenv("HOST_ROOT"); root != "" && !command.IsSet("host-root") && isFolder(root+"/sys/class/infiniband") == nil {
-				c.hostRoot = root
-			}
+		Action: func(context.Context, *cli.Command) error {
 			if err := c.checkFlags(); err != nil {
 				return err
 			}
