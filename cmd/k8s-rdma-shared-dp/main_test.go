@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -143,6 +144,28 @@ func TestExplainGivesTheRunningPluginsAnswer(t *testing.T) {
 	for _, want := range []string{"rdma/ib: 0 of 7 slots healthy", "is lost", "the config file is refused"} {
 		if err != nil || !strings.Contains(strings.Join(strings.Fields(string(output)), " "), want) {
 			t.Errorf("%q is not in %s: %v", want, output, err)
+		}
+	}
+}
+
+func TestDiffJudgesAnEditAsTheRunningPluginWould(t *testing.T) {
+	h := fakehost.New(t.TempDir())
+	h.Add(fakehost.GPUNode(1)...)
+	h.SetState("mlx5_0", 1, fakehost.Init)
+	const config = `{"configList": [{"resourceName": "ib", "rdmaHcaMax": 7, "devices": "ib*", %s}]}`
+	h.Write("/config.json", fmt.Sprintf(config, ""))
+	flags := []string{"--host-root", h.Root, "--config-file", h.Path("/config.json"), "--state-dir", "/run/state"}
+	p := rig.Start(name, flags...)
+	defer p.Stop(syscall.SIGKILL) //nolint:errcheck // The test is over.
+	rig.Await(t, "the first slots", func() bool { return p.Log.Count("pool offers slots") > 0 })
+	for added, want := range map[string]string{
+		`"health": {"gracePeriodSeconds": 600}`: "rdma/ib would lose all of its healthy slots",
+		`"memlock": "64Gi"`:                     "would refuse this edit: rdma/ib has memlock or networks, which need --hook-dir",
+	} {
+		h.Write("/new.json", fmt.Sprintf(config, added))
+		output, err := exec.CommandContext(t.Context(), name, append(flags, "explain", "--diff", h.Path("/new.json"))...).CombinedOutput()
+		if err == nil || !strings.Contains(string(output), want) {
+			t.Errorf("%s gives %v: %s", added, err, output)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	library "tags.cncf.io/container-device-interface/pkg/cdi"
 
@@ -44,7 +45,7 @@ func (f fixture) snapshot(entries string) *pool.Snapshot {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	return pool.Settle(pool.Input{Config: c, Host: host, APIs: map[config.API]string{config.DevicePlugin: ""}})
+	return pool.Settle(pool.Input{Config: c, Host: host, APIs: map[config.API]string{config.DevicePlugin: ""}}, time.Now())
 }
 
 func (f fixture) sync(entries string) *pool.Snapshot {

@@ -12,14 +12,10 @@ import (
 
 // source lets an argument name the config too.
 func (f *flags) source(command *cli.Command) daemon.Source {
-	if command.Args().First() != "" {
-		return fileSource(command.Args().First())
+	if argument := command.Args().First(); argument != "" {
+		return daemon.Source{Path: pathOf(argument), Patient: true}
 	}
-	return daemon.Source{Path: f.configFile, Optional: !command.IsSet("config-file"), Patient: true, HostRoot: f.hostRoot}
-}
-
-func fileSource(argument string) daemon.Source {
-	return daemon.Source{Path: pathOf(argument), Patient: true, Alone: true}
+	return daemon.Source{Path: f.configFile, Optional: !command.IsSet("config-file"), Patient: true}
 }
 
 // pathOf takes "-" for standard input.
@@ -32,11 +28,11 @@ func pathOf(argument string) string {
 
 // load reads a config for a command that runs once, and prints its problems.
 func load(source daemon.Source) (config.Version, error) {
-	name, data, err := source.Read()
-	if err != nil {
-		return config.Version{}, err
+	file := source.Read()
+	if file.Err != nil {
+		return config.Version{}, file.Err
 	}
-	v := config.ParseVersion(name, data)
+	v := config.ParseVersion(file.Name, file.Data)
 	printProblems(source, v)
 	return v, nil
 }

@@ -53,10 +53,6 @@ func (a *app) explainCommand() command {
 }
 
 func (e *explainer) run(ctx context.Context, command *cli.Command) error {
-	// OUTPUT is a common name, so a value that is not one of ours is meant for another program.
-	if value := strings.ToLower(os.Getenv("OUTPUT")); !command.IsSet("output") && slices.Contains(e.output.options, value) {
-		e.output.value = value
-	}
 	switch err := e.output.check(); {
 	case err != nil:
 		return err
@@ -70,7 +66,7 @@ func (e *explainer) run(ctx context.Context, command *cli.Command) error {
 		return err
 	}
 	defer s.close()
-	status, err := e.configInForce(s, e.source(command))
+	status, err := e.configInForce(s, command)
 	if err != nil {
 		return err
 	}
@@ -80,12 +76,20 @@ func (e *explainer) run(ctx context.Context, command *cli.Command) error {
 	return e.showReport(s, status)
 }
 
-// configInForce goes the way of a start: the source is an edit of the saved config.
-func (e *explainer) configInForce(s *site, source daemon.Source) (config.Status, error) {
-	state, status, err := daemon.NewStore(s.root, e.kubeletRoot, e.stateDir).Start(source)
-	if s.state = state; err != nil {
+// configInForce goes the way of a start: the config file is an edit of the saved config.
+// A file that is given as an argument stands alone.
+func (e *explainer) configInForce(s *site, command *cli.Command) (config.Status, error) {
+	source := e.source(command)
+	file := source.Read()
+	var err error
+	if s.state, err = daemon.NewStore(s.root, e.kubeletRoot, e.stateDir).Load(file); err != nil {
 		fmt.Fprintln(os.Stderr, "Cannot read the saved state, so this may differ from what the plugin serves:", err)
 	}
+	var saved config.Status
+	if !command.Args().Present() {
+		saved = s.state.InForce()
+	}
+	status := s.judge().AfterRead(saved, file)
 	if status.InForce.Config == nil {
 		fmt.Fprintln(os.Stderr, strings.Join(status.Refusals, "\n"))
 		return status, errReported
@@ -124,7 +128,7 @@ func (e *explainer) gather(ctx context.Context, command *cli.Command, s *site, n
 }
 
 func (e *explainer) showReport(s *site, status config.Status) error {
-	snapshot := s.build(status.InForce.Config)
+	snapshot := s.current(status.InForce.Config)
 	answer := report.Explain(snapshot)
 	answer.ConfigHash, answer.Node = status.InForce.Hash(), e.nodeName
 	e.addSlotsInUse(s, answer.Pools, snapshot)

@@ -82,10 +82,10 @@ func editsOf(before, after []found) []edit {
 func (c edit) object() string { return cmp.Or(c.after.object, c.before.object) }
 
 // refusal also counts the faults of a config that has no good one before it.
-func (c edit) refusal() error {
-	status := config.Status{InForce: c.before.Version}
-	refusals := status.After(c.after.Version).Refusals
-	if faults := c.after.Faults(); status.Fallback().Config == nil && len(faults) > 0 {
+func (c edit) refusal(judge daemon.Judge) error {
+	before := config.Status{InForce: c.before.Version}
+	refusals := judge.After(before, c.after.Version).Refusals
+	if faults := c.after.Faults(); before.Fallback().Config == nil && len(faults) > 0 {
 		refusals = []string{faults[0].String()}
 	}
 	if len(refusals) > 0 {
@@ -101,7 +101,7 @@ func (e *explainer) diffsOn(ctx context.Context, command *cli.Command, path stri
 	}
 	defer s.close()
 	if before == nil {
-		status, err := e.configInForce(s, e.source(command))
+		status, err := e.configInForce(s, command)
 		if err != nil {
 			return nil, err
 		}
@@ -110,7 +110,7 @@ func (e *explainer) diffsOn(ctx context.Context, command *cli.Command, path stri
 	edits, needsLabels := editsOf(before, after), false
 	var configs []*config.Config
 	for _, c := range edits {
-		if err := c.refusal(); err != nil {
+		if err := c.refusal(s.judge()); err != nil {
 			return nil, err
 		}
 		for _, f := range []found{c.before, c.after} {
@@ -145,9 +145,9 @@ func (f found) served() *config.Config {
 func (f found) on(s *site) report.Side {
 	c := f.served()
 	if !labels.SelectorFromValidatedSet(f.nodeSelector).Matches(labels.Set(s.labels)) {
-		return report.Side{Config: c, Snapshot: s.build(&config.Config{})}
+		return report.Side{Config: c, Snapshot: s.settled(&config.Config{})}
 	}
-	return report.Side{Config: c, Snapshot: s.build(c)}
+	return report.Side{Config: c, Snapshot: s.settled(c)}
 }
 
 func (e *explainer) showDiffs(diffs []report.Diff) (err error) {

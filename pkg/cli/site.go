@@ -107,12 +107,18 @@ func parseLabels(text string) (all map[string]string, err error) {
 	return all, nil
 }
 
-// build gives the running plugin's snapshot if there is saved state, and
-// otherwise the one after all grace periods.
-func (s *site) build(c *config.Config) *pool.Snapshot {
-	in := s.state.Input(c, s.host, s.labels, s.holdings)
+// judge knows what the running plugin lacks, if there is saved state.
+func (s *site) judge() daemon.Judge { return daemon.Judge{HostRoot: s.root, Lacks: s.state.Lacks} }
+
+// current returns the running plugin's snapshot. Without saved state, it is the settled one.
+func (s *site) current(c *config.Config) *pool.Snapshot {
 	if s.state.Config == nil {
-		return pool.Settle(in)
+		return s.settled(c)
 	}
-	return pool.Build(nil, in, time.Now())
+	return pool.Build(nil, s.state.Input(c, s.host, s.labels, s.holdings), time.Now())
+}
+
+// settled returns the snapshot after all grace periods.
+func (s *site) settled(c *config.Config) *pool.Snapshot {
+	return pool.Settle(s.state.Input(c, s.host, s.labels, s.holdings), time.Now())
 }

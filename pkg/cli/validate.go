@@ -24,9 +24,6 @@ func (a *app) validateCommand() command {
 			text(&manifests, "manifest", "", "check each config in this `FILE` of Kubernetes YAML, or - for standard input", nil),
 		},
 		Action: func(_ context.Context, command *cli.Command) error {
-			if err := readVariables(command, "strict"); err != nil {
-				return err
-			}
 			switch {
 			case manifests != "" && command.Args().Present():
 				return errors.New("give a config or --manifest, but not both")
@@ -58,7 +55,8 @@ func (a *app) validateManifests(path string, strict bool) error {
 }
 
 func (a *app) verdict(v config.Version, strict bool) error {
-	if len(v.Faults()) > 0 || strict && len(v.Problems) > 0 {
+	onNewNode := daemon.Judge{}.After(config.Status{}, v)
+	if !onNewNode.Clean() || strict && len(v.Problems) > 0 {
 		return errReported
 	}
 	if problem := pool.UnusedDRA(v.Config); a.DRA != nil && problem.Cause != "" {

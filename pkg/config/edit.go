@@ -47,9 +47,8 @@ type Status struct {
 	// Refusals tell why the file is not in force. They are empty if it is.
 	Refusals []string
 
-	// read is the last content, and failure the last error, so that each is dealt with once.
-	read    []byte
-	failure string
+	// read is the content that this status is about, so that it is parsed only once.
+	read []byte
 }
 
 // Clean reports whether the file is in force, with no fault.
@@ -67,15 +66,21 @@ func (s Status) Fallback() Version {
 	return s.InForce
 }
 
-// AfterRead returns the status after a read of the file, which may have failed, and whether that differs.
-func (s Status) AfterRead(name string, data []byte, err error) (next Status, changed bool) {
-	switch {
-	case err != nil:
-		return Status{InForce: s.Fallback(), Refusals: []string{err.Error()}, failure: err.Error()}, err.Error() != s.failure
-	case s.read != nil && bytes.Equal(data, s.read) && (name == s.InForce.Name || len(s.Refusals) > 0):
-		return s, false
-	}
-	return s.After(ParseVersion(name, data)), true
+// Describes reports whether this is already the status of a file with that name and content.
+func (s Status) Describes(name string, data []byte) bool {
+	return s.read != nil && bytes.Equal(data, s.read) && (name == s.InForce.Name || len(s.Refusals) > 0)
+}
+
+// Equal reports whether two statuses have the same config in force, and the same refusals.
+func (s Status) Equal(other Status) bool {
+	isSameVersion := s.InForce.Name == other.InForce.Name && bytes.Equal(s.InForce.Data, other.InForce.Data)
+	return isSameVersion && slices.Equal(s.Refusals, other.Refusals)
+}
+
+// Refusing returns the status once the file is refused for a reason outside its content.
+// That reason may end, so the status describes no content, and each read is judged again.
+func (s Status) Refusing(reason string) Status {
+	return Status{InForce: s.Fallback(), Refusals: []string{reason}}
 }
 
 // After returns the status once the file has this content. With nothing better

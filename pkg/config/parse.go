@@ -17,6 +17,15 @@ func Parse(file string, data []byte) (*Config, []Problem) {
 	return c, r.sorted()
 }
 
+// Restore reads a config that was in force, perhaps under a release with other rules. A pool that was
+// served then is kept whatever its faults, and they are not reported. So the same faults in the
+// config file count as new, and the file is refused in favour of this version.
+func Restore(name string, data []byte, wasServed func(Pool) bool) Version {
+	r := &report{file: name, wasServed: wasServed}
+	c := r.config(data)
+	return Version{Name: name, Data: data, Config: c, Problems: r.sorted()}
+}
+
 // Text returns a file as UTF-8 with plain newlines. A byte that has no meaning there becomes U+FFFD.
 func Text(data []byte) []byte {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // these decoders replace, and never fail
@@ -34,48 +43,67 @@ func (r *report) config(data []byte) *Config {
 	if !ok || !r.hasPoolList(root) {
 		return nil
 	}
+	beforeTop := *r
 	top := r.object(root, topSection)
 	c := &Config{
 		RescanInterval: r.seconds(top["periodicUpdateInterval"], 60),
 		SetLinksUp:     r.flag(top["setLinksUp"], true),
 	}
-	understood := true
+	closesAll := false
 	for _, stray := range r.strayKeys {
 		if stray.meant == "setLinksUp" {
 			c.SetLinksUp = false // as with a faulty value
 		} else if topSection.find(stray.meant) == "" {
-			understood = false // it may have been meant for any pool
+			closesAll = true // it may have been meant for any pool
 		}
+	}
+	if closesAll && r.wasServed != nil {
+		*r = beforeTop
 	}
 	entries := top["configList"].items()
 	if len(entries) > maxPools {
 		r.fault(entries[maxPools].StartOffset, fmt.Sprintf("more than the limit of %d pools: merge or remove some", maxPools))
 		return nil
 	}
-	total := 0
 	for _, entry := range entries {
-		before := r.faults
+		before := *r
 		p := r.pool(entry)
-		if r.faults == before {
+		if r.faults == before.faults {
 			r.compare(p, c, entry.StartOffset)
 		}
-		if r.faults == before && len(p.NodeSelector) == 0 { // the daemon checks again with the pools and devices of its node
-			if total+p.Slots > MaxSlots {
-				r.fault(entry.StartOffset, fmt.Sprintf("with this pool the node would have more than the limit of %d slots: lower rdmaHcaMax", MaxSlots))
-			} else {
-				total += p.Slots
-			}
+		if r.faults == before.faults {
+			r.countSlots(p, c, entry.StartOffset)
 		}
-		if r.faults == before {
+		switch isSound := r.faults == before.faults && !closesAll; {
+		case isSound:
 			c.Pools = append(c.Pools, p)
-		} else if p.Name != "" && !slices.Contains(c.Skipped, p.Resource()) {
+		case r.wasServed != nil && r.wasServed(p):
+			*r = before // its faults are forgotten
+			c.Pools = append(c.Pools, p)
+		case p.Name != "" && !slices.Contains(c.Skipped, p.Resource()):
 			c.Skipped = append(c.Skipped, p.Resource())
 		}
 	}
-	if !understood {
+	if closesAll && len(c.Pools) == 0 {
 		return nil
 	}
 	return c
+}
+
+// countSlots counts the pools that are on every node. The daemon checks again with the pools and devices of its node.
+func (r *report) countSlots(p Pool, c *Config, at int) {
+	if len(p.NodeSelector) > 0 {
+		return
+	}
+	total := p.Slots
+	for _, other := range c.Pools {
+		if len(other.NodeSelector) == 0 {
+			total += other.Slots
+		}
+	}
+	if total > MaxSlots {
+		r.fault(at, fmt.Sprintf("with this pool the node would have more than the limit of %d slots: lower rdmaHcaMax", MaxSlots))
+	}
 }
 
 // hasPoolList reports a file without configList, by what it seems to be instead.

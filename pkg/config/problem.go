@@ -35,6 +35,8 @@ const maxListed = 100
 type report struct {
 	file string
 	text []byte
+	// wasServed is nil, unless a saved config is being restored.
+	wasServed func(Pool) bool
 	// subject is the pool that is being read, as a prefix for messages.
 	subject          string
 	faults, warnings int

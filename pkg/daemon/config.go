@@ -15,9 +15,10 @@ func (d *daemon) followConfig(ctx context.Context, current config.Status) {
 	defer watcher.Wait()
 	watcher.Go(func() { d.Config.watch(ctx, d.Log, touched.Notify) })
 	reread := func() (changed bool) {
-		current, changed = d.Config.Reread(current)
+		before := current
+		current = d.judge.AfterRead(before, d.Config.Read())
 		d.configs.Set(current)
-		return changed
+		return !current.Equal(before)
 	}
 	for {
 		select {

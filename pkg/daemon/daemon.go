@@ -81,6 +81,7 @@ type daemon struct {
 	tasks   sync.WaitGroup
 	kubelet *kubelet.Kubelet
 	node    *node.Client
+	judge   Judge
 
 	// The inputs. Each notifies stale after it has left a new value.
 	stale, hungUp wake.Signal
@@ -117,16 +118,19 @@ func Run(ctx context.Context, o Options) error {
 		node:    &node.Client{Name: o.NodeName, Kubeconfig: o.Kubeconfig},
 		watcher: inventory.NewWatcher(o.HostRoot, o.Log), journal: journal.New(o.Log),
 		store: NewStore(o.HostRoot, o.KubeletRoot, o.StateDir),
+		judge: Judge{HostRoot: o.HostRoot, Lacks: Lacks{HookDir: o.HookDir == "", DRA: o.DRA == nil}},
 	}
 	defer d.node.Close()
 	defer d.store.file.Close()
 
-	state, first, err := d.store.Start(d.Config)
+	file := d.Config.Read()
+	state, err := d.store.Load(file)
 	if err != nil {
 		d.Log.Warn("cannot read the saved state, so starting without it", "cause", err)
 	}
 	d.state = state
-	d.state.UseCDI = d.UseCDI
+	d.state.UseCDI, d.state.Lacks = d.UseCDI, d.judge.Lacks
+	first := d.judge.AfterRead(state.InForce(), file)
 	d.journal.Set(report.ConfigEntries(first)...)
 	isWatched := d.HTTPAddress != "" || d.ProbeSocket != "" || d.NotifySocket != ""
 	if !first.InForce.Usable() && !isWatched {

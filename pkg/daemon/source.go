@@ -33,33 +33,18 @@ type Source struct {
 	Optional bool
 	// Patient waits for a pipe for as long as that is open. A daemon gives it only a second.
 	Patient bool
-	// Alone asks about this file itself, and not as an edit of the saved config.
-	Alone bool
-	// HostRoot, if set, is the host whose pods an edit must not renumber.
-	HostRoot string
 }
 
-// Reread returns the status after a read of the source, and whether that differs.
-func (s Source) Reread(status config.Status) (next config.Status, changed bool) {
-	name, data, err := s.Read()
-	return s.after(status, name, data, err)
+// A File is the result of one read of a [Source].
+type File struct {
+	// Name is Path, or [config.Embedded].
+	Path, Name string
+	Data       []byte
+	Err        error
 }
 
-func (s Source) after(status config.Status, name string, data []byte, err error) (next config.Status, changed bool) {
-	if name == config.Embedded && status.Fallback().Config != nil { // a folder that goes missing must not bring the default back
-		err = s.missing(nil)
-	}
-	next, changed = status.AfterRead(name, data, err)
-	if changed && s.HostRoot != "" {
-		if refusal := subnetInUse(s.HostRoot, status.Served(), next.Served()); refusal != "" {
-			return status.AfterRead(name, nil, errors.New(refusal)) // so each poll tries again
-		}
-	}
-	return next, changed
-}
-
-// missing describes an absent file, by what its folder has.
-func (s Source) missing(entries []fs.DirEntry) error {
+// missingFile describes an absent file, by what its folder has.
+func missingFile(path string, entries []fs.DirEntry) error {
 	const shown = 4
 	var names []string
 	for _, entry := range entries {
@@ -69,13 +54,18 @@ func (s Source) missing(entries []fs.DirEntry) error {
 	}
 	if len(names) > 0 {
 		return fmt.Errorf("read the config: there is no %s, but its folder has %s: name the ConfigMap's key %s",
-			s.Path, wording.Join(names, ", ", shown), filepath.Base(s.Path))
+			path, wording.Join(names, ", ", shown), filepath.Base(path))
 	}
-	return fmt.Errorf(`read the config: there is no %s: to offer nothing, write {"configList": []} there`, s.Path)
+	return fmt.Errorf(`read the config: there is no %s: to offer nothing, write {"configList": []} there`, path)
 }
 
-// Read returns the config's name and content. It stops just past the size limit, which the parser reports.
-func (s Source) Read() (name string, data []byte, err error) {
+// Read stops just past the size limit, which the parser reports.
+func (s Source) Read() File {
+	name, data, err := s.read()
+	return File{Path: s.Path, Name: name, Data: data, Err: err}
+}
+
+func (s Source) read() (name string, data []byte, err error) {
 	flags := os.O_RDONLY
 	if !s.Patient {
 		flags |= syscall.O_NONBLOCK
@@ -87,9 +77,9 @@ func (s Source) Read() (name string, data []byte, err error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			return config.Embedded, []byte(configs.Default), nil
 		}
-		return "", nil, s.missing(entries)
+		return "", nil, missingFile(s.Path, entries)
 	case errors.Is(err, fs.ErrNotExist) && !s.Patient:
-		return "", nil, s.missing(nil)
+		return "", nil, missingFile(s.Path, nil)
 	case err != nil:
 		return "", nil, fmt.Errorf("read the config: %w", err)
 	}

@@ -2,11 +2,8 @@ package daemon
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
@@ -33,25 +30,4 @@ func heldNames(paths kubelet.Paths) (names []string) {
 		}
 	}
 	return names
-}
-
-// subnetInUse tells why an edit must wait for pods to end, or returns "". Their GIDs show them, for either API.
-func subnetInUse(root string, before, after *config.Config) string {
-	renumbered := before.Renumbered(after)
-	if len(renumbered) == 0 {
-		return ""
-	}
-	host, _ := inventory.Scan(root, nil) // a host that cannot be read shows no pod
-	for _, n := range renumbered {
-		for _, d := range host.Devices {
-			for _, port := range d.Ports {
-				for _, gid := range inventory.GIDs(d, root, port.Number) {
-					if n.Pod.Contains(gid.Address) {
-						return fmt.Sprintf("the edit changes the network %s, and pods still have addresses in its podSubnet %s: drain the node, or undo the edit", n.Host, n.Pod)
-					}
-				}
-			}
-		}
-	}
-	return ""
 }

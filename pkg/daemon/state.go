@@ -38,6 +38,7 @@ type State struct {
 	// Unwritten tells, by resource, why a CDI spec could not be written.
 	Unwritten map[string]string `json:"unwritten,omitempty"`
 	UseCDI    bool              `json:"useCDI,omitempty"`
+	Lacks     Lacks             `json:"lacks,omitzero"`
 	// APIs has an entry for each API of the binary, which tells why the cluster cannot use it.
 	APIs map[config.API]string `json:"refusals,omitempty"`
 }
@@ -51,15 +52,16 @@ func (s State) Input(c *config.Config, host rdma.Host, labels map[string]string,
 	}
 }
 
-// inForce returns the config that was in force when the state was saved.
-func (s State) inForce() config.Status {
-	switch {
-	case s.Config == nil:
+// InForce returns the config that was in force when the state was saved, with each pool that was served then.
+func (s State) InForce() config.Status {
+	if s.Config == nil {
 		return config.Status{}
-	case s.Embedded:
-		return config.Status{InForce: config.ParseVersion(config.Embedded, s.Config)}
 	}
-	return config.Status{InForce: config.ParseVersion("the saved config", s.Config)}
+	name := "the saved config"
+	if s.Embedded {
+		name = config.Embedded
+	}
+	return config.Status{InForce: config.Restore(name, s.Config, s.Memory.Served)}
 }
 
 // An envelope's checksum finds damage that leaves the JSON valid.

@@ -2,9 +2,7 @@ package daemon_test
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
-	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -135,12 +133,7 @@ func TestWithNoStateFolderALostAdapterIsRememberedUntilAReboot(t *testing.T) {
 
 	path := filepath.Join(filepath.Dir(awaitKept(r, 1)[0]), "state.json")
 	r.Stop()
-	data, err := os.ReadFile(path)
-	rig.Must(t, err)
-	var saved struct{ State json.RawMessage }
-	rig.Must(t, json.Unmarshal(data, &saved))
-	state := bytes.Replace(saved.State, []byte(`"bootID":"`), []byte(`"bootID":"earlier`), 1)
-	rig.Must(t, os.WriteFile(path, fmt.Appendf(nil, `{"version": 1, "checksum": %d, "state": %s}`, crc32.ChecksumIEEE(state), state), 0o644))
+	editState(t, path, []byte(`"bootID":"`), []byte(`"bootID":"earlier`))
 	r.Write(r.ConfigFile, "{")
 	restart(r)
 	r.AwaitLog("the card 0000:14:00.0 (15b3:1021) is on the PCI bus") // and no longer "lost"

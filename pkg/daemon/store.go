@@ -39,7 +39,7 @@ type Store struct {
 	// bootID is empty if unknown.
 	bootID string
 
-	// folder is the one with the newest keptFile. After Start, only keep uses it.
+	// folder is the one with the newest keptFile. After Load, only keep uses it.
 	folder string
 	file   hostfs.File
 	kept   wake.Latest[keptState]
@@ -67,21 +67,15 @@ func hash(texts ...string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// Start reads the saved state, and takes the source as an edit of the config that was in force.
-// An error tells that some state could not be read. The other results are of use all the same.
-func (s *Store) Start(source Source) (State, config.Status, error) {
-	name, data, failure := source.Read()
-	state, err := s.read(config.ParseVersion(name, data))
+// Load reads the saved state of the installation with this config file. An error tells
+// that some state could not be read. The result is of use all the same.
+func (s *Store) Load(file File) (State, error) {
+	state, err := s.read(config.ParseVersion(file.Name, file.Data))
 	if state.BootID != "" && state.BootID != s.bootID { // a state without one is in a folder that a reboot clears
 		state = state.lasting()
 	}
 	state.BootID = s.bootID
-	var status config.Status
-	if !source.Alone {
-		status = state.inForce()
-	}
-	status, _ = source.after(status, name, data, failure)
-	return state, status, err
+	return state, err
 }
 
 // lasting returns what outlives a reboot.
@@ -117,7 +111,7 @@ func (s *Store) read(file config.Version) (State, error) {
 // has a resource of the file. A faulty file may have lost its names, and takes any that no instance uses.
 func (s *Store) owns(folder string, state State, file config.Version) bool {
 	named := config.Status{InForce: file}.Served().Resources()
-	shares := slices.ContainsFunc(state.inForce().Served().Resources(), func(r string) bool { return slices.Contains(named, r) })
+	shares := slices.ContainsFunc(state.InForce().Served().Resources(), func(r string) bool { return slices.Contains(named, r) })
 	return s.stateDir != "" || shares || len(file.Faults()) > 0 && !hostfs.Locked(filepath.Join(folder, stateFile))
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -354,7 +355,7 @@ func TestNoShapeOfHostRaisesAnAlarm(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, p := range pool.Settle(pool.Input{Config: c, Host: host, APIs: map[config.API]string{config.DevicePlugin: ""}}).Pools {
+		for _, p := range pool.Settle(pool.Input{Config: c, Host: host, APIs: map[config.API]string{config.DevicePlugin: ""}}, time.Now()).Pools {
 			alarms := slices.DeleteFunc(p.Troubles, func(t pool.Trouble) bool { return t.Cause == pool.Down || t.Cause == pool.Withheld })
 			if isSound := name != "no RDMA modules" && !strings.HasPrefix(name, "litter"); isSound && len(alarms)+len(p.Notices) > 0 {
 				t.Errorf("%s: %s has %v %v", name, p.Config.Name, alarms, p.Notices)

@@ -70,7 +70,9 @@ func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
 		p.warn(p.slotGrant(p.Members).Warnings()...)
 	}
 	for _, absent := range s.Absent {
-		if memory, ok := in.Memory.Pools[absent.Subject]; ok && s.Pool(absent.Subject) == nil {
+		memory, known := in.Memory.Pools[absent.Subject]
+		// A faulty entry that was remembered would count as served, and be restored at the next start.
+		if known && absent.Cause != FaultyEntry && s.Pool(absent.Subject) == nil {
 			s.Memory.Pools[absent.Subject] = memory
 		}
 	}
@@ -82,12 +84,13 @@ func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
 	return s
 }
 
-// Settle returns the snapshot on which Build comes to rest if nothing changes.
-func Settle(in Input) *Snapshot {
-	s := Build(nil, in, time.Unix(0, 0))
-	for !s.Expires.IsZero() {
+// Settle returns the snapshot that follows once the pools' waits and grace periods
+// are over, if nothing else changes. Flaps that count now still count in it.
+func Settle(in Input, now time.Time) *Snapshot {
+	s := Build(nil, in, now)
+	for due := s.nextWaitEnds(now); !due.IsZero(); due = s.nextWaitEnds(due) {
 		in.Memory = s.Memory
-		s = Build(s, in, s.Expires)
+		s = Build(s, in, due)
 	}
 	return s
 }
@@ -159,22 +162,34 @@ func (s *Snapshot) retirePools(prev *Snapshot, now time.Time) {
 }
 
 // nextDeadline returns when a wait, a flap or a lingering ID runs out, or zero.
-func (s *Snapshot) nextDeadline(now time.Time) (next time.Time) {
-	consider := func(t time.Time) {
-		if t.After(now) && (next.IsZero() || t.Before(next)) {
-			next = t
-		}
-	}
+func (s *Snapshot) nextDeadline(now time.Time) time.Time {
+	times := []time.Time{s.nextWaitEnds(now)}
 	for _, r := range s.Memory.Ports {
-		consider(r.ChangedAt.Add(flapWindow))
+		times = append(times, r.ChangedAt.Add(flapWindow))
 	}
 	for _, p := range s.Pools {
 		for _, l := range p.lingering {
-			consider(l.until)
-		}
-		for _, t := range p.deadlines {
-			consider(t)
+			times = append(times, l.until)
 		}
 	}
-	return next
+	return firstAfter(now, times)
+}
+
+// nextWaitEnds returns when a grace period or another wait of a pool runs out, or zero.
+func (s *Snapshot) nextWaitEnds(now time.Time) time.Time {
+	var times []time.Time
+	for _, p := range s.Pools {
+		times = append(times, p.deadlines...)
+	}
+	return firstAfter(now, times)
+}
+
+// firstAfter returns zero if none of the times is after now.
+func firstAfter(now time.Time, times []time.Time) (first time.Time) {
+	for _, t := range times {
+		if t.After(now) && (first.IsZero() || t.Before(first)) {
+			first = t
+		}
+	}
+	return first
 }

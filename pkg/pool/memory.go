@@ -96,6 +96,13 @@ func (m Memory) Accepting(host rdma.Host) Memory {
 	return m
 }
 
+// Served reports whether this node served a pool with that name and those selectors.
+func (m Memory) Served(c config.Pool) bool {
+	before, known := m.Pools[c.Resource()]
+	hasSameExclude := before.Exclude == hashSelectors(c.Exclude) || before.Exclude == "" // saved state may lack this hash
+	return known && before.Selectors == hashSelectors(c.Include) && hasSameExclude
+}
+
 // AfterReboot returns only each pool's count of adapters, since a cloud VM can get new PCI addresses.
 func (m Memory) AfterReboot() Memory {
 	next := Memory{Pools: map[string]poolMemory{}}

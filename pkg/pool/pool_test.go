@@ -98,7 +98,7 @@ func build(prev *Snapshot, in Input, now time.Time) *Snapshot {
 
 func settle(in Input) *Snapshot {
 	in.APIs = plainBinary
-	return Settle(in)
+	return Settle(in, time.Unix(0, 0))
 }
 
 var plainBinary = map[config.API]string{config.DevicePlugin: ""}

@@ -3,6 +3,7 @@ package report
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
@@ -19,7 +20,7 @@ func TestProblemsAreSaidOnceWithThoseOfTheNodeFirst(t *testing.T) {
 		Name: "mlx5_0", Key: "k0", Kind: rdma.PF, Ports: []rdma.Port{{Number: 1, State: rdma.Down}},
 		Files: []rdma.File{{Kind: rdma.Uverbs}, {Kind: rdma.RDMACM}},
 	}}}
-	s := State{Config: status, Snapshot: pool.Settle(pool.Input{Config: status.InForce.Config, Host: host, APIs: map[config.API]string{config.DevicePlugin: ""}})}
+	s := State{Config: status, Snapshot: pool.Settle(pool.Input{Config: status.InForce.Config, Host: host, APIs: map[config.API]string{config.DevicePlugin: ""}}, time.Now())}
 	for want, problems := range map[string][]pool.Problem{
 		"down no_labels faulty_entry config_fault": s.Problems(),
 		"no_labels faulty_entry config_fault":      s.Blockers(),

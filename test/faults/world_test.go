@@ -225,7 +225,7 @@ func (w *world) awaitTruth() {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	snapshot := pool.Settle(pool.Input{Config: c, Host: host, APIs: map[config.API]string{config.DevicePlugin: "", config.DRA: ""}})
+	snapshot := pool.Settle(pool.Input{Config: c, Host: host, APIs: map[config.API]string{config.DevicePlugin: "", config.DRA: ""}}, time.Now())
 	var got, want []string
 	var wrong string
 	err = w.Kubelet.Await(time.Minute, func() bool {
