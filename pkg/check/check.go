@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // A Level is the weight of a finding.
@@ -91,11 +93,14 @@ func Examine(pod Pod, demands Demands) (Result, error) {
 	if err := e.checkPools(); err != nil {
 		return Result{}, err
 	}
-	host, err := inventory.ScanSome(pod.Root, func(d rdma.Device) bool { return e.mayUse(d.Name) && uverbsOf(d) != "" })
+	e.Findings = slices.Clone(pod.Remarks)
+	host, err := e.scan()
+	if err == nil && e.followRenames(host) {
+		host, err = e.scan()
+	}
 	if err != nil {
 		return Result{}, err
 	}
-	e.Findings = slices.Clone(pod.Remarks)
 	e.openDevices(host)
 	e.examinePorts()
 	working := e.chooseAdapters()
@@ -109,6 +114,11 @@ func Examine(pod Pod, demands Demands) (Result, error) {
 	e.lockedMemory()
 	e.giveVerdict(working)
 	return e.Result, nil
+}
+
+// scan reads only the granted devices, so that another pod's stuck adapter cannot hold it up.
+func (e *examination) scan() (rdma.Host, error) {
+	return inventory.ScanSome(e.Root, func(d rdma.Device) bool { return e.mayUse(d.Name) && uverbsOf(d) != "" })
 }
 
 // say leaves out what has been said, as for another library.
@@ -127,10 +137,17 @@ func (e *examination) giveVerdict(working int) {
 	if working < e.LeastDevices {
 		e.say(Failure, fmt.Sprintf("working devices: %d, expected: %d: see the warnings above, and what the container requests", working, e.LeastDevices))
 	}
+	for _, g := range e.grants {
+		if g.requested > 0 {
+			e.say(Failure, fmt.Sprintf("the container asked for %d adapters, and %s has only %s, since the node had lost adapters when the pod was admitted: "+
+				"delete the pod. The pool's health.minActiveDevices keeps pods away from such a node",
+				g.requested, config.GrantPrefix+g.pool, wording.Join(g.devices, ", ", shown)))
+		}
+	}
 	switch {
 	case impossible:
 		e.Verdict = "RDMA cannot work here."
-	case working < e.LeastDevices:
+	case e.has(Failure):
 		e.Verdict = "RDMA has too few devices here."
 	case e.Strict && e.has(Warning):
 		e.Verdict = "RDMA has warnings here, which --strict does not allow."

@@ -21,6 +21,8 @@ type grant struct {
 	devices, ports []string
 	// lists holds, by preset, the list that the pool has set for each library that it is for.
 	lists map[string]string
+	// requested is 0, unless the container asked for more adapters than it got.
+	requested int
 }
 
 func grantsIn(env map[string]string) []grant {
@@ -31,6 +33,7 @@ func grantsIn(env map[string]string) []grant {
 			continue
 		}
 		g := grant{pool: pool, devices: entriesOf(env[name]), ports: entriesOf(env[config.PortsPrefix+pool]), lists: map[string]string{}}
+		g.requested, _ = strconv.Atoi(env[config.RequestedPrefix+pool]) // it is usually not set
 		for _, preset := range config.Presets() {
 			if list := env[config.CopyPrefix(preset)+pool]; list != "" {
 				g.lists[preset] = list

@@ -15,7 +15,7 @@ import (
 
 // chooseAdapters sets each library's variables. It returns the least number of working devices that one of them has.
 func (e *examination) chooseAdapters() (working int) {
-	if len(e.ports) == 0 { // the findings say why. After a rename a job may still work, unless a list has the old name
+	if len(e.ports) == 0 { // the findings say why. After a rename a privileged job may still work, unless a list has the old name
 		for _, preset := range e.Presets {
 			variable := config.Libraries[preset].List
 			if text := e.settingsOf(preset)[variable]; text != "" && len(e.open) > 0 && len(e.straysOf(libraries[preset].parse(text))) == 0 {
@@ -97,7 +97,8 @@ func (e *examination) straysOf(l list) (names []string) {
 	return names
 }
 
-// isFromPool also takes the very text that a preset gives for one of the library's pools, since an earlier plugin kept no copy.
+// isFromPool reports whether a library's list was set by a pool, and not by the job. kubelet's checkpoint can
+// hold grants of f569ed7, which have no copy of the list, so the very text that a preset gives counts too.
 func (e *examination) isFromPool(preset, text string) bool {
 	meant := e.portsFor(preset)
 	return slices.ContainsFunc(e.grants, func(g grant) bool {

@@ -155,6 +155,7 @@ func (e *explainer) showDiffs(diffs []report.Diff) (err error) {
 	for i := range diffs {
 		d := &diffs[i]
 		d.Pools = slices.DeleteFunc(d.Pools, func(p report.Change) bool { return !e.shows(p.Resource) })
+		d.Stranded = slices.DeleteFunc(d.Stranded, func(resource string) bool { return !e.shows(resource) })
 		d.Emptied = slices.DeleteFunc(d.Emptied, func(resource string) bool {
 			return !e.shows(resource) || slices.ContainsFunc(e.mayEmpty, func(name string) bool { return isNamed(resource, name) })
 		})

@@ -46,6 +46,8 @@ type Pool struct {
 	// Memlock is in bytes, or [Unlimited]. It is 0 to leave the limit alone.
 	Memlock  uint64         `json:",omitempty"`
 	Networks []rdma.Network `json:",omitempty"`
+	// SkipStartCheck is "startCheck": false.
+	SkipStartCheck bool `json:",omitempty"`
 }
 
 // Health makes slots depend on the state of ports.
@@ -113,6 +115,11 @@ func (p Pool) Mode() string {
 
 // EnvName returns the variable that lists a container's devices from this pool.
 func (p Pool) EnvName() string { return GrantPrefix + p.EnvSuffix() }
+
+// DescribesGrant reports whether a variable is one of the plugin's own for this pool, such as [Pool.EnvName].
+func (p Pool) DescribesGrant(variable string) bool {
+	return strings.HasPrefix(variable, "RDMA_") && strings.HasSuffix(variable, "_"+p.EnvSuffix())
+}
 
 // EnvSuffix returns the pool's name in the variables that describe a grant.
 func (p Pool) EnvSuffix() string { return EnvSuffix(p.Resource()) }

@@ -33,6 +33,8 @@ func (r *report) pool(entry field) Pool {
 		Health:       r.health(f["health"]),
 		NUMAHints:    r.flag(f["numaHints"], false),
 		DeviceFiles:  r.deviceFiles(f["deviceFiles"]),
+
+		SkipStartCheck: !r.flag(f["startCheck"], true),
 	}
 	p.Prefix, p.Name = r.resource(entry, f["resourcePrefix"], f["resourceName"])
 	p.Include = r.include(entry, f["selectors"], f["devices"])

@@ -17,6 +17,9 @@ const (
 	GrantPrefix = "RDMA_DEVICES_"
 	// PortsPrefix starts the one that lists the ports, which is set only if the devices have others too.
 	PortsPrefix = "RDMA_PORTS_"
+	// RequestedPrefix starts the one that counts the adapters that the container asked for.
+	// It is set only if the container got fewer, because the pool has lost some.
+	RequestedPrefix = "RDMA_REQUESTED_"
 )
 
 // CopyPrefix starts the variable that repeats the pool's list for a library. It tells exec

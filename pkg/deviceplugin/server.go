@@ -37,6 +37,8 @@ type server struct {
 	streams                       atomic.Int64
 	byWatcher, byLegacy           atomic.Uint64
 	allocations, allocationErrors atomic.Uint64
+	// startRefusals has a counter for each cause. The map itself never changes.
+	startRefusals map[pool.Cause]*atomic.Uint64
 
 	// run alone uses these. failures holds one of each cause since the last steady stream.
 	journal  *journal.Journal
@@ -52,12 +54,17 @@ type Status struct {
 	Slots                         []slot.Range
 	Registrations                 map[Route]uint64
 	Allocations, AllocationErrors uint64
+	StartRefusals                 map[pool.Cause]uint64
 }
 
 func newServer(o Options, p *pool.Pool, stop context.CancelFunc) *server {
 	resource := p.Config.Resource()
 	o.Log = o.Log.With("resource", resource)
 	s := &server{Options: o, resource: resource, service: kubelet.ServiceOf(resource), restarts: wake.NewSignal(), stop: stop, journal: journal.New(o.Log)}
+	s.startRefusals = map[pool.Cause]*atomic.Uint64{}
+	for _, cause := range pool.StartRefusals() {
+		s.startRefusals[cause] = &atomic.Uint64{}
+	}
 	s.pool.Set(p)
 	return s
 }
@@ -79,15 +86,20 @@ func (s *server) options() *v1beta1.DevicePluginOptions {
 // optionsOf asks for no call before a start once the pool is only for DRA. kubelet would
 // refuse each container that gets the resource through a claim, since that has no slot.
 func optionsOf(p *pool.Pool) *v1beta1.DevicePluginOptions {
-	return &v1beta1.DevicePluginOptions{PreStartRequired: p.Config.Allows(config.DevicePlugin), GetPreferredAllocationAvailable: p.Config.PerDevice}
+	checksStarts := p.Config.Allows(config.DevicePlugin) && !p.Config.SkipStartCheck
+	return &v1beta1.DevicePluginOptions{PreStartRequired: checksStarts, GetPreferredAllocationAvailable: p.Config.PerDevice}
 }
 
 func (s *server) status() Status {
 	p, _ := s.pool.Get()
+	refusals := map[pool.Cause]uint64{}
+	for cause, count := range s.startRefusals {
+		refusals[cause] = count.Load()
+	}
 	return Status{
 		Registered: s.streams.Load() > 0, Waiting: s.tried.Load(), Slots: p.Slots,
 		Registrations: map[Route]uint64{Watcher: s.byWatcher.Load(), Legacy: s.byLegacy.Load()},
-		Allocations:   s.allocations.Load(), AllocationErrors: s.allocationErrors.Load(),
+		Allocations:   s.allocations.Load(), AllocationErrors: s.allocationErrors.Load(), StartRefusals: refusals,
 	}
 }
 

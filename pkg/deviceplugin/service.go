@@ -135,6 +135,18 @@ func (s *server) encode(grant pool.Grant) *v1beta1.ContainerAllocateResponse {
 	return response
 }
 
+// decode reads back what encode gave.
+func (s *server) decode(answer *v1beta1.ContainerAllocateResponse) pool.Replay {
+	replay := pool.Replay{Receipt: answer.GetAnnotations()[s.receiptKey()], Env: answer.GetEnvs()}
+	for _, d := range answer.GetDevices() {
+		replay.Files = append(replay.Files, d.GetHostPath())
+	}
+	for _, d := range answer.GetCdiDevices() {
+		replay.CDINames = append(replay.CDINames, d.GetName())
+	}
+	return replay
+}
+
 // receiptKey names the annotation under which kubelet stores a grant's receipt. It must never change.
 func (s *server) receiptKey() string { return "k8s-rdma-shared-dp/grant-" + string(s.service) }
 
@@ -146,24 +158,20 @@ func (s *service) PreStartContainer(_ context.Context, request *v1beta1.PreStart
 		s.server.Log.Warn("letting a container start without a check of its adapters", "cause", err)
 	}
 	p, _ := s.server.pool.Get()
-	var refusal error
+	var refusal pool.Problem
 	for _, h := range holdings {
 		if !h.Is(s.server.resource, request.GetDevicesIds()) {
 			continue
 		}
-		answer := h.Answer()
-		var files []string
-		for _, d := range answer.GetDevices() {
-			files = append(files, d.GetHostPath())
-		}
 		// An init container hands its slots on, and the request does not tell which container starts.
-		if refusal = p.CheckStart(answer.GetAnnotations()[s.server.receiptKey()], files); refusal == nil {
+		if refusal = p.CheckStart(s.server.decode(h.Answer())); refusal.Cause == "" {
 			break
 		}
 	}
-	if refusal != nil {
-		s.server.Log.Warn("kept a container from starting", "slots", request.GetDevicesIds(), "cause", refusal)
-		return nil, status.Error(codes.FailedPrecondition, refusal.Error())
+	if refusal.Cause != "" {
+		s.server.startRefusals[refusal.Cause].Add(1)
+		s.server.Log.Warn("kept a container from starting", "slots", request.GetDevicesIds(), "cause", refusal.Message)
+		return nil, status.Error(codes.FailedPrecondition, refusal.Message)
 	}
 	return &v1beta1.PreStartContainerResponse{}, nil
 }

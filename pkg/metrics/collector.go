@@ -43,6 +43,7 @@ var (
 	registrations    = describe("registrations_total", "Registrations that led to a stream.", "resource", "route")
 	allocations      = describe("allocations_total", "Containers for which kubelet asked for devices.", "resource")
 	allocationErrors = describe("allocation_errors_total", "Those of the allocations that were refused.", "resource")
+	startRefusals    = describe("start_refusals_total", "Starts of a container that the start check has refused.", "resource", "cause")
 	scanDuration     = describe("scan_duration_seconds", "How long the last scan of the host took.")
 	scanSuccess      = describe("scan_success", "Whether the last scan of the host worked.")
 	reloadSuccess    = describe("config_reload_success", "Whether the config file as it is now is in use, with no fault.")
@@ -127,6 +128,9 @@ func (s sink) server(resource string, status deviceplugin.Status) {
 	}
 	s.send(allocations, prometheus.CounterValue, float64(status.Allocations), resource)
 	s.send(allocationErrors, prometheus.CounterValue, float64(status.AllocationErrors), resource)
+	for cause, n := range status.StartRefusals {
+		s.send(startRefusals, prometheus.CounterValue, float64(n), resource, string(cause))
+	}
 }
 
 func (s sink) pool(p *pool.Pool) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -91,8 +92,12 @@ func (f facts) holders(snapshot *pool.Snapshot) (holders []report.Holder, inUse 
 				resource := held.GetResourceName()
 				for _, id := range held.GetDeviceIds() {
 					holding := f.holdings[slotKey{resource, container.GetName(), id}]
-					for _, device := range devicesOf(holding, snapshot.Pool(resource), id) {
-						holders = append(holders, holderOf(resource, device, pod, container, holding.PodUID))
+					devices := devicesOf(holding, snapshot.Pool(resource), id)
+					lacks := max(0, requestedBy(holding)-len(devices))
+					for _, device := range devices {
+						holder := holderOf(resource, device, pod, container, holding.PodUID)
+						holder.Lacks = lacks
+						holders = append(holders, holder)
 					}
 					if key := (slotKey{resource: resource, id: id}); !counted[key] {
 						counted[key] = true
@@ -127,6 +132,12 @@ func devicesOf(holding kubelet.Holding, p *pool.Pool, id string) (devices []stri
 		}
 	}
 	return devices
+}
+
+// requestedBy returns how many adapters a container asked for if it got fewer, and otherwise 0.
+func requestedBy(holding kubelet.Holding) int {
+	requested, _ := strconv.Atoi(holding.Answer().GetEnvs()[config.RequestedPrefix+config.EnvSuffix(holding.Resource)])
+	return requested
 }
 
 func (f *Finder) read() facts {

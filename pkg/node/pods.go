@@ -46,9 +46,9 @@ func newMessenger(api *Client, log *slog.Logger) *messenger {
 	}
 }
 
-func (m *messenger) update(ctx context.Context, adapters map[report.Adapter][]pool.Problem, holders func() ([]report.Holder, bool)) {
+func (m *messenger) update(ctx context.Context, health report.Health, holders func() ([]report.Holder, bool)) {
 	maps.DeleteFunc(m.told, func(_ report.Pod, n *news) bool { return n.message == "" && n.limiter.Tokens() >= podBurst })
-	if len(adapters)+len(m.told) == 0 {
+	if len(health.Adapters) == 0 && !health.ShortGrants && len(m.told) == 0 {
 		return
 	}
 	all, known := holders()
@@ -57,7 +57,7 @@ func (m *messenger) update(ctx context.Context, adapters map[report.Adapter][]po
 	}
 	problems := map[report.Pod][]pool.Problem{}
 	for _, h := range all {
-		fresh := slices.DeleteFunc(slices.Clone(adapters[h.Adapter]), func(p pool.Problem) bool { return slices.Contains(problems[h.Pod], p) })
+		fresh := slices.DeleteFunc(health.ProblemsOf(h), func(p pool.Problem) bool { return slices.Contains(problems[h.Pod], p) })
 		if problems[h.Pod] = append(problems[h.Pod], fresh...); m.told[h.Pod] == nil && len(fresh) > 0 {
 			m.told[h.Pod] = &news{limiter: rate.NewLimiter(rate.Every(podInterval), podBurst)}
 		}

@@ -83,7 +83,7 @@ func (c *Client) Report(ctx context.Context, log *slog.Logger, source Source) {
 			if s.pending {
 				wait = pendingInterval
 			}
-			pods.update(ctx, now.Adapters, source.Holders)
+			pods.update(ctx, *now, source.Holders)
 		}
 		select {
 		case <-ctx.Done():

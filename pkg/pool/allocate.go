@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -21,9 +22,52 @@ func (p *Pool) Allocate(ids []string) (Grant, error) {
 	if !p.Config.PerDevice {
 		return p.wholeGrant(), nil
 	}
+	requested := len(ids)
+	members = p.topUp(members, requested)
 	g := p.slotGrant(members)
-	g.Receipt = p.receipt(members, len(ids))
+	g.Receipt = p.receipt(members)
+	if len(members) < requested && requested <= p.adaptersHad() {
+		g.Env[config.RequestedPrefix+p.Config.EnvSuffix()] = strconv.Itoa(requested)
+	}
 	return g, nil
+}
+
+// adaptersHad counts the members, and the adapters that the pool has lost, also before a reboot.
+func (p *Pool) adaptersHad() int { return len(p.memory.Devices) + p.memory.Awaited }
+
+// GivesTooFew reports whether a container may now get fewer adapters than it asks for, because the pool has lost some.
+func (p *Pool) GivesTooFew() bool { return p.Config.PerDevice && len(p.Members) < p.adaptersHad() }
+
+// topUp adds members until there are as many as were requested, or the pool has no more. kubelet sees only a count
+// of slots, so it can give several slots of one adapter. Working adapters come first, and of those the closest.
+func (p *Pool) topUp(members []Member, requested int) []Member {
+	if len(members) >= requested {
+		return members
+	}
+	var chosen, working, others []*candidate
+	for i, m := range p.Members {
+		c := &candidate{member: &p.Members[i]}
+		switch _, isChosen := slices.BinarySearchFunc(members, m, byName); {
+		case isChosen:
+			chosen = append(chosen, c)
+		case m.Problem.Cause == "":
+			working = append(working, c)
+		default:
+			others = append(others, c)
+		}
+	}
+	for _, open := range [][]*candidate{working, others} {
+		if wanted := requested - len(chosen); wanted < len(open) {
+			open = closest(open, chosen, wanted)
+		}
+		chosen = append(chosen, open...)
+	}
+	all := make([]Member, len(chosen))
+	for i, c := range chosen {
+		all[i] = *c.member
+	}
+	slices.SortFunc(all, byName)
+	return all
 }
 
 // slotGrant is the grant of some members, with the lists that the pool shares with others.

@@ -118,13 +118,14 @@ func (s *Snapshot) Through(api config.API) []*Pool {
 
 // newPool decides membership and health. Its slots are laid out afterwards.
 func newPool(c config.Pool, in Input, current Memory, now time.Time) *Pool {
+	_, hasDRA := in.APIs[config.DRA]
 	p := &Pool{
-		Config: c, APIs: in.apisOf(c), variables: c.Variables(), host: in.Host, bootID: in.BootID,
+		Config: c, APIs: in.apisOf(c), variables: c.Variables(), host: in.Host, bootID: in.BootID, keepsSpec: in.UseCDI || hasDRA,
 		apiProblems: map[config.API]Problem{}, peers: map[string][]Member{}, memory: newPoolMemory(c),
 	}
 	p.wholeGrant = sync.OnceValue(func() Grant {
 		g := p.slotGrant(p.Members)
-		g.Receipt = p.receipt(p.Members, 0)
+		g.Receipt = p.receipt(p.Members)
 		return g
 	})
 	matcher, before := selector.Compile(c.Include, c.Exclude), in.Memory.Pools[c.Resource()]

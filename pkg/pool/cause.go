@@ -67,6 +67,9 @@ const (
 	Emptied Cause = "emptied"
 )
 
+// ShortGrant is the problem of a pod that got fewer adapters than it asked for.
+const ShortGrant Cause = "short_grant"
+
 // The causes for the whole plugin.
 const (
 	ScanFailed    Cause = "scan_failed"
@@ -118,6 +121,8 @@ var meanings = map[Cause]Meaning{
 	Missing: {Reason: "AdapterMissing", Transient: true},
 	Unmet:   {Reason: "TooFewAdapters", OfConfig: true, Transient: true},
 	Emptied: {Reason: "PoolHasNoSlots", OfConfig: true},
+
+	ShortGrant: {Reason: "AdapterMissing"},
 
 	NotScanned:    {Blocks: true, NoGrant: true},
 	Exclusive:     {Reason: "ExclusiveMode"},

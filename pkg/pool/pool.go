@@ -45,6 +45,8 @@ type Pool struct {
 	deadlines []time.Time
 	host      rdma.Host
 	bootID    string
+	// keepsSpec tells that this instance keeps the pool's CDI spec up to date.
+	keepsSpec bool
 	// wholeGrant is what any slot gives, unless the pool is perDevice.
 	wholeGrant func() Grant
 }

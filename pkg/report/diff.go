@@ -25,6 +25,8 @@ type Diff struct {
 	Settings []string `json:"settings"`
 	// Emptied names the pools that stay in the config, and would lose all of their healthy slots.
 	Emptied []string `json:"emptied"`
+	// Stranded names the pools that the node would stop serving to kubelet, so that their pods' containers could not restart.
+	Stranded []string `json:"stranded"`
 }
 
 // A Change is one pool before and after. A side is nil if the node does not offer the pool.
@@ -59,7 +61,7 @@ type Side struct {
 
 // Compare tells what changes between two configs on one host.
 func Compare(before, after Side) Diff {
-	diff := Diff{Pools: []Change{}, Emptied: []string{}, Settings: strings.Fields(plusMinus(settingsOf(before.Config), settingsOf(after.Config)))}
+	diff := Diff{Pools: []Change{}, Emptied: []string{}, Stranded: []string{}, Settings: strings.Fields(plusMinus(settingsOf(before.Config), settingsOf(after.Config)))}
 	seen := map[string]bool{}
 	for _, p := range slices.Concat(after.Snapshot.Pools, before.Snapshot.Pools) {
 		resource := p.Config.Resource()
@@ -73,6 +75,9 @@ func Compare(before, after Side) Diff {
 		}
 		if takesPods(old) && !takesPods(next) && slices.Contains(after.Config.Resources(), resource) {
 			diff.Emptied = append(diff.Emptied, resource)
+		}
+		if next == nil && len(old.Slots) > 0 {
+			diff.Stranded = append(diff.Stranded, resource)
 		}
 	}
 	return diff
@@ -95,9 +100,12 @@ func rulesOf(p config.Pool) map[string]string {
 		rules["nodeSelector."+label] = value
 	}
 	for name, template := range p.Variables() {
-		if !strings.HasSuffix(name, "_"+p.EnvSuffix()) {
+		if !p.DescribesGrant(name) {
 			rules["env."+name] = template
 		}
+	}
+	if p.SkipStartCheck {
+		rules["startCheck"] = "false"
 	}
 	if p.Memlock > 0 {
 		rules["memlock"] = strings.Replace(fmt.Sprint(p.Memlock), fmt.Sprint(uint64(config.Unlimited)), "unlimited", 1)
@@ -160,6 +168,9 @@ func (d Diff) Text() string {
 			what = "is removed"
 		}
 		out.WriteString(wording.Wrap("", c.Resource+" "+what) + c.details())
+	}
+	for _, resource := range d.Stranded {
+		out.WriteString(wording.Wrap("warn  ", "the containers of pods that hold "+resource+" could not restart: keep the pool until those pods have ended"))
 	}
 	for _, resource := range d.Emptied {
 		out.WriteString(wording.Wrap("FAIL  ", resource+" would lose all of its healthy slots: if that is meant, give --may-empty "+resource))

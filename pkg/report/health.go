@@ -73,6 +73,8 @@ type Health struct {
 	Cost string
 	// Adapters holds the problems that the pods with an adapter should hear of.
 	Adapters map[Adapter][]pool.Problem
+	// ShortGrants tells that a new pod may get fewer adapters than it asks for.
+	ShortGrants bool
 }
 
 // An Adapter is a device of a pool, by its name.
@@ -83,6 +85,19 @@ type Holder struct {
 	Adapter
 	Pod       Pod
 	Container string
+	// Lacks counts the adapters that the container asked for from this pool, and did not get.
+	Lacks int
+}
+
+// ProblemsOf returns what the owner of a pod should hear about one of its adapters.
+func (h Health) ProblemsOf(holder Holder) []pool.Problem {
+	problems := slices.Clone(h.Adapters[holder.Adapter])
+	if holder.Lacks > 0 {
+		problems = append(problems, pool.Problem{Cause: pool.ShortGrant, Subject: holder.Resource, Message: fmt.Sprintf(
+			"the container %s lacks %d of the adapters that it asked for from %s, since the pool had lost adapters when the pod was admitted: delete the pod",
+			holder.Container, holder.Lacks, holder.Resource)})
+	}
+	return problems
 }
 
 // A Pod names one. Its UID may be unknown.
@@ -102,6 +117,7 @@ func (s State) Health() Health {
 		if !p.Retired() {
 			served = append(served, fmt.Sprintf("%s: %d", resource, len(p.Members)))
 		}
+		h.ShortGrants = h.ShortGrants || p.GivesTooFew()
 		for _, t := range p.Troubles {
 			if meaning := t.Cause.Meaning(); t.Needed && meaning.Reason != "" && !meaning.Transient {
 				h.Adapters[Adapter{resource, t.Device}] = append(h.Adapters[Adapter{resource, t.Device}], t.Problem)

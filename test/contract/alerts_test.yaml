@@ -293,3 +293,22 @@ tests:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 15m
         exp_samples: [{labels: "{}", value: 1}]
+
+  # A container that the start check holds raises one alert, which ends after the pod is deleted.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_start_refusals_total{node="n1", resource="rdma/a", cause="list"}', values: 0x9 1x9 2x60}
+      - {series: 'rdma_device_plugin_start_refusals_total{node="n1", resource="rdma/a", cause="device_file"}', values: 0x80}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMAStartsRefused
+        exp_alerts:
+          - exp_labels: {node: n1, resource: rdma/a, cause: list, severity: warning}
+            exp_annotations: {summary: "Containers on n1 cannot start with their rdma/a: list."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 30m
+        exp_samples: [{labels: "{}", value: 0}]

@@ -113,3 +113,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Pods on {{ $labels.node }} were refused {{ $labels.resource }}, and have failed."
+      - alert: RDMAStartsRefused
+        # kubelet tries a container again at least once in 5 minutes, so this fires for as long as one is held.
+        expr: sum by (node, resource, cause) (increase(rdma_device_plugin_start_refusals_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Containers on {{ $labels.node }} cannot start with their {{ $labels.resource }}: {{ $labels.cause }}."
