@@ -48,6 +48,8 @@ type Pool struct {
 	Networks []rdma.Network `json:",omitempty"`
 	// SkipStartCheck is "startCheck": false.
 	SkipStartCheck bool `json:",omitempty"`
+	// WithholdUplink leaves out the adapter that carries the node's default route.
+	WithholdUplink bool `json:",omitempty"`
 }
 
 // Health makes slots depend on the state of ports.

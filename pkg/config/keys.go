@@ -32,7 +32,7 @@ var (
 	poolSection = section{`in an entry of "configList"`, []string{
 		"resourceName", "resourcePrefix", "rdmaHcaMax", "selectors", "devices", "exclude", "nodeSelector",
 		"health", "allocationMode", "numaHints", "deviceFiles", "envPresets", "env", "apis", "memlock", "networks",
-		"startCheck",
+		"startCheck", "withholdUplink",
 	}, settings}
 	healthSection   = section{`inside "health"`, []string{"minActiveDevices", "gracePeriodSeconds", "minRateGbps", "maxFlaps"}, rules}
 	networkSection  = section{`in an entry of "networks"`, []string{"hostSubnet", "podSubnet"}, rules}

@@ -35,6 +35,7 @@ func (r *report) pool(entry field) Pool {
 		DeviceFiles:  r.deviceFiles(f["deviceFiles"]),
 
 		SkipStartCheck: !r.flag(f["startCheck"], true),
+		WithholdUplink: r.flag(f["withholdUplink"], false),
 	}
 	p.Prefix, p.Name = r.resource(entry, f["resourcePrefix"], f["resourceName"])
 	p.Include = r.include(entry, f["selectors"], f["devices"])

@@ -93,6 +93,7 @@ func (d *daemon) input(ctx context.Context, scan *inventory.Result, s *report.St
 	}
 	s.CheckpointError = d.readHoldings(c)
 	in := d.state.Input(c, d.host, d.followLabels(ctx, c.UsesLabels()), d.holdings)
+	in.HasPeer = d.peers(c.Resources()).Other
 	if !d.scanned {
 		in.ScanError = scan.Err
 	}
@@ -167,6 +168,9 @@ func (d *daemon) nextDeadline(s *status) <-chan time.Time {
 func planFor(snapshot *pool.Snapshot, c *config.Config) inventory.Plan {
 	plan := inventory.Plan{Poll: map[string]inventory.Reads{}, RescanInterval: c.RescanInterval}
 	for _, p := range snapshot.Pools {
+		if p.AwaitsRoute() {
+			plan.RescanInterval = time.Second // a new route is no event for the watcher
+		}
 		rule := cmp.Or(p.Config.Health, &config.Health{})
 		for _, m := range p.Members {
 			other := plan.Poll[m.Device.Key]

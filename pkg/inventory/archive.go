@@ -34,6 +34,7 @@ type netlinkFacts struct {
 	// Subnets is keyed by netdev too. It has no host's address.
 	Subnets        map[string][]netip.Prefix `json:"subnets,omitempty"`
 	MacvlanParents []string                  `json:"macvlanParents,omitempty"`
+	DefaultRoutes  []rdma.DefaultRoute       `json:"defaultRoutes,omitempty"`
 	// PortNetdevs is keyed by device and port.
 	PortNetdevs map[string]map[int]string `json:"portNetdevs,omitempty"`
 	// Parents is keyed by SMI sub-device.
@@ -96,7 +97,7 @@ func Archive(w io.Writer, root string) (rdma.Host, error) {
 
 func factsOf(host rdma.Host) netlinkFacts {
 	facts := netlinkFacts{
-		Version: archiveVersion, Exclusive: host.Exclusive,
+		Version: archiveVersion, Exclusive: host.Exclusive, DefaultRoutes: host.DefaultRoutes,
 		AltNames: map[string][]string{}, Subnets: map[string][]netip.Prefix{}, PortNetdevs: map[string]map[int]string{}, Parents: map[string]string{},
 	}
 	for _, d := range host.Devices {

@@ -66,11 +66,9 @@ func linkRequest(index int) *nl.NetlinkRequest {
 	return request
 }
 
-// live returns the kernel's link, if it is the one that was scanned. Under a
-// host root or outside the host's network, the same name may be another link.
-// With a nil socket it opens one of its own.
-func liveLink(n rdma.Netdev, socket *nl.SocketHandle) netlink.Link {
-	request := linkRequest(n.Index)
+// linkAt returns nil if the kernel has no such link. With a nil socket it opens one of its own.
+func linkAt(index int, socket *nl.SocketHandle) netlink.Link {
+	request := linkRequest(index)
 	if socket != nil {
 		request.Sockets = map[int]*nl.SocketHandle{unix.NETLINK_ROUTE: socket}
 	}
@@ -79,7 +77,17 @@ func liveLink(n rdma.Netdev, socket *nl.SocketHandle) netlink.Link {
 		return nil
 	}
 	link, err := netlink.LinkDeserialize(nil, answers[0])
-	if err != nil || link.Attrs().Name != n.Name {
+	if err != nil {
+		return nil
+	}
+	return link
+}
+
+// liveLink returns the kernel's link, if it is the one that was scanned. Under a
+// host root or outside the host's network, the same name may be another link.
+func liveLink(n rdma.Netdev, socket *nl.SocketHandle) netlink.Link {
+	link := linkAt(n.Index, socket)
+	if link == nil || link.Attrs().Name != n.Name {
 		return nil
 	}
 	// The library gives an address of all zeros as none.

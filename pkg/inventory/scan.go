@@ -57,6 +57,7 @@ type scanner struct {
 	owesNetdevs bool
 	loose       source[looseNetdevs]
 	linkFacts   source[map[int]linkFacts]
+	routes      source[[]rdma.DefaultRoute]
 	isCard      memo[bool]
 	vpds        memo[vpd]
 	keys        keyring
@@ -100,8 +101,9 @@ func (s *scanner) list() listing {
 
 // catchUp reads the devices that the last scan had to leave out, if they are free now.
 func (s *scanner) catchUp(ctx context.Context) {
-	if slices.ContainsFunc(s.owed, func(e entry) bool { return !s.devices[e.dir].get().busy }) ||
-		s.owesNetdevs && !s.loose.get().busy && !s.linkFacts.get().busy {
+	deviceIsFree := slices.ContainsFunc(s.owed, func(e entry) bool { return !s.devices[e.dir].get().busy })
+	netdevsAreFree := !s.loose.get().busy && !s.linkFacts.get().busy && !s.routes.get().busy
+	if deviceIsFree || s.owesNetdevs && netdevsAreFree {
 		owed := s.owed
 		s.owed = nil
 		s.readDevices(ctx, owed, usualPatience)
@@ -164,7 +166,7 @@ func (s *scanner) readDevices(ctx context.Context, entries []entry, patience tim
 // network lock, which a stuck adapter may hold.
 func (s *scanner) netdevJobs(t tree) []func() {
 	var netdevs []rdma.Netdev
-	known := map[string]bool{}
+	known, hasDevices := map[string]bool{}, len(s.devices) > 0
 	for _, device := range s.devices {
 		for _, n := range device.get().value.Netdevs {
 			netdevs = append(netdevs, n)
@@ -178,6 +180,12 @@ func (s *scanner) netdevJobs(t tree) []func() {
 				netdevs = append(netdevs, children...)
 			}
 			set(t.linkFacts(netdevs))
+		}),
+		// Only the first default routes of a boot count, and a node can have a great many other routes.
+		s.routes.read(func(last []rdma.DefaultRoute, set func([]rdma.DefaultRoute)) {
+			if len(last) == 0 && hasDevices {
+				set(t.defaultRoutes())
+			}
 		}),
 	}
 }
@@ -220,6 +228,8 @@ func (s *scanner) host() (host rdma.Host, deadline time.Time, err error) {
 	}
 	loose, facts := s.loose.get().value, s.linkFacts.get().value
 	host = rdma.Host{Exclusive: l.exclusive, BareCards: l.cards, AltNamesUnknown: !s.linkFacts.get().known}
+	routes := s.routes.get()
+	host.DefaultRoutes, host.RoutesUnknown = routes.value, !routes.known
 	known := map[string]bool{}
 	for _, e := range l.entries {
 		var r reading[rdma.Device]

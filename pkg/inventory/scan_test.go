@@ -234,7 +234,7 @@ func TestSnapshotOfEachKindOfHostScansTheSame(t *testing.T) {
 			h := New(t.TempDir())
 			shape.build(h)
 			facts, _ := os.ReadFile(h.Path("/rdma-snapshot.json"))
-			h.Write("/rdma-snapshot.json", strings.TrimSuffix(string(facts), "}\n")+`, "exclusive": true, "altNames": {"ib0": ["ibp19s0"]}}`)
+			h.Write("/rdma-snapshot.json", strings.TrimSuffix(string(facts), "}\n")+`, "exclusive": true, "altNames": {"ib0": ["ibp19s0"]}, "defaultRoutes": [{"netdev": "eno1"}]}`)
 			h.Write(path.Join("/sys", h.Dir("mlx5_0"), "unread"), "")
 			var archive bytes.Buffer
 			want, err := inventory.Archive(&archive, h.Root)

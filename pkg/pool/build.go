@@ -28,6 +28,10 @@ type Input struct {
 	KubeletStart time.Time
 	// BootID changes with each boot of the host. It is empty if unknown.
 	BootID string
+	// BootTime is when the host booted, or zero.
+	BootTime time.Time
+	// HasPeer tells that another instance serves some of the config's resources, as during an upgrade.
+	HasPeer bool
 	// Memory is that of the previous snapshot, or of the previous instance.
 	Memory Memory
 	// APIs has an entry for each API of this binary. It tells why the cluster cannot use that API, or is empty.
@@ -130,6 +134,8 @@ func newPool(c config.Pool, in Input, current Memory, now time.Time) *Pool {
 	})
 	matcher, before := selector.Compile(c.Include, c.Exclude), in.Memory.Pools[c.Resource()]
 	p.selectMembers(matcher, in.Memory, current.Arrived, now)
+	p.applyUplinkRule(current.Uplink, before, in, now)
+	p.indexMembers()
 	p.carryOverDevices(before, matcher, in.Host)
 	p.applyHealthRule(before, current.Ports, now)
 	p.countAwaited(before)

@@ -24,12 +24,14 @@ const (
 	// Pending is a new device that still has time to answer.
 	Pending Cause = "pending"
 	// Unnamed is a new device that still has time to get an interface which excludes it.
-	Unnamed      Cause = "unnamed"
-	NotAnswering Cause = "not_answering"
-	Down         Cause = "down"
-	Slow         Cause = "slow"
-	Flapping     Cause = "flapping"
-	NoDriver     Cause = "no_driver"
+	Unnamed Cause = "unnamed"
+	// AwaitingRoute is a device that may be the uplink, on a host that still has time to get its default route.
+	AwaitingRoute Cause = "awaiting_route"
+	NotAnswering  Cause = "not_answering"
+	Down          Cause = "down"
+	Slow          Cause = "slow"
+	Flapping      Cause = "flapping"
+	NoDriver      Cause = "no_driver"
 	// Dead is a card on the bus that should be a member, and has no RDMA device.
 	Dead Cause = "dead"
 	// NarrowPCIe and BondDegraded are members that work, and carry less than they should.
@@ -65,6 +67,8 @@ const (
 	Unmet Cause = "unmet"
 	// Emptied tells that an edit has taken the pool's last healthy slot.
 	Emptied Cause = "emptied"
+	// UplinkKept tells that withholdUplink is not applied, since it would empty a pool that was served before an upgrade.
+	UplinkKept Cause = "uplink_kept"
 )
 
 // ShortGrant is the problem of a pod that got fewer adapters than it asked for.
@@ -102,16 +106,17 @@ type Meaning struct {
 }
 
 var meanings = map[Cause]Meaning{
-	Lost:         {Reason: "AdapterLost"},
-	Left:         {Reason: "AdapterLeftPool", ByRule: true},
-	Withheld:     {Reason: "AdapterWithheld", ByRule: true, Transient: true, Repeats: true}, // device files come a moment after their device
-	Pending:      {Normal: true, Grace: true, Repeats: true},
-	Unnamed:      {Normal: true, Blocks: true},
-	NotAnswering: {Reason: "AdapterNotAnswering", Grace: true, Repeats: true},
-	Down:         {Reason: "LinkDown", Grace: true, Repeats: true},
-	Slow:         {Reason: "LinkSlow", ByRule: true},
-	Flapping:     {Reason: "LinkFlapping", ByRule: true},
-	NoDriver:     {Reason: "RDMADriverMissing", ByRule: true, Transient: true},
+	Lost:          {Reason: "AdapterLost"},
+	Left:          {Reason: "AdapterLeftPool", ByRule: true},
+	Withheld:      {Reason: "AdapterWithheld", ByRule: true, Transient: true, Repeats: true}, // device files come a moment after their device
+	Pending:       {Normal: true, Grace: true, Repeats: true},
+	Unnamed:       {Normal: true, Blocks: true},
+	AwaitingRoute: {Normal: true, Blocks: true, Repeats: true},
+	NotAnswering:  {Reason: "AdapterNotAnswering", Grace: true, Repeats: true},
+	Down:          {Reason: "LinkDown", Grace: true, Repeats: true},
+	Slow:          {Reason: "LinkSlow", ByRule: true},
+	Flapping:      {Reason: "LinkFlapping", ByRule: true},
+	NoDriver:      {Reason: "RDMADriverMissing", ByRule: true, Transient: true},
 
 	Dead:         {Reason: "AdapterDead", Transient: true}, // a driver takes a moment to load
 	NarrowPCIe:   {Reason: "PCIeLinkSlow"},
@@ -121,6 +126,8 @@ var meanings = map[Cause]Meaning{
 	Missing: {Reason: "AdapterMissing", Transient: true},
 	Unmet:   {Reason: "TooFewAdapters", OfConfig: true, Transient: true},
 	Emptied: {Reason: "PoolHasNoSlots", OfConfig: true},
+
+	UplinkKept: {Reason: "ConfigRefused", OfConfig: true, Blocks: true},
 
 	ShortGrant: {Reason: "AdapterMissing"},
 

@@ -65,6 +65,8 @@ func (p *Pool) diagnose(in Input) {
 		p.fail(Exclusive, ExclusiveMode)
 	case len(p.Members) == 0 && len(p.Troubles) > 0:
 		p.fail(NoMembers, "no device is in the pool: "+p.needTroubles(nil))
+	case len(p.Members) == 0 && len(p.uplinks) > 0:
+		p.fail(NoMembers, p.onlyUplinkMessage())
 	case len(in.Host.Devices) == 0:
 		p.fail(NoDevices, "no RDMA device was found in /sys/class/infiniband: is the adapter's RDMA driver loaded?")
 	case len(p.Members) == 0:
@@ -99,6 +101,10 @@ func (p *Pool) countDevices() {
 		}
 	}
 	if len(usable) >= needed {
+		return
+	}
+	if needed == 1 && p.hasOnlyUplink() {
+		p.fail(TooFewDevices, p.onlyUplinkMessage())
 		return
 	}
 	// A number that the pool could not reach even if all were well is no fault of the node.

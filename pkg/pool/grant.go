@@ -121,8 +121,13 @@ func (p *Pool) GrantOf(members []Member) Grant {
 // Definitions returns a grant, without variables, for each CDI name of the pool. It has
 // the names of both allocation modes, so that containers still restart after the mode has changed.
 func (p *Pool) Definitions() []Grant {
-	members := slices.Concat(p.Members, p.parentless)
-	return append(p.definitions(members, false), p.definitions(members, true)...)
+	whole := slices.Concat(p.Members, p.parentless)
+	each := slices.Concat(whole, p.uplinks, p.awaiting)
+	// New pods get the name of the whole pool too. So it keeps the uplink for running pods only while there can be no new pod.
+	if p.hasOnlyUplink() && p.problem.Cause != "" {
+		whole = append(whole, p.uplinks...)
+	}
+	return append(p.definitions(whole, false), p.definitions(each, true)...)
 }
 
 // definitions leaves out a name without files, which would make a whole CDI spec invalid.

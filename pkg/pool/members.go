@@ -45,6 +45,8 @@ type Verdict struct {
 	Missing []rdma.FileKind
 	// Cause is set when the selectors match, and the device is still out.
 	Cause Cause
+	// Uplink tells that withholdUplink keeps the device out. That is no problem, so it has no cause.
+	Uplink bool
 	// Group, if set, is a shorter reason that other devices may share.
 	Group string
 
@@ -79,6 +81,10 @@ func (p *Pool) selectMembers(matcher selector.Matcher, before Memory, arrived ma
 			p.warn(match.Warning)
 		}
 	}
+}
+
+// indexMembers runs once the members are final.
+func (p *Pool) indexMembers() {
 	if p.Config.PerDevice {
 		p.bySlotPrefix = make(map[string]*Member, len(p.Members))
 		for i := range p.Members {

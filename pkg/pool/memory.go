@@ -27,6 +27,7 @@ type Memory struct {
 	Arrived map[string]time.Time `json:"arrived,omitempty"`
 	// Accepted holds the addresses of the cards without an RDMA device that the operator has accepted.
 	Accepted []string `json:"accepted,omitempty"`
+	Uplink   uplink   `json:"uplink,omitzero"`
 }
 
 type poolMemory struct {
@@ -45,6 +46,10 @@ type poolMemory struct {
 	Excluded map[string]selector.Exclusion `json:"excluded,omitempty"`
 	// Parents holds the first address of each port's parent.
 	Parents map[string]netip.Addr `json:"parents,omitempty"`
+	// Uplinks holds the keys of the uplinks that it has withheld. They are not among Devices, but count as adapters after a reboot.
+	Uplinks []string `json:"uplinks,omitempty"`
+	// KeepsUplink tells that it still has the uplink, against withholdUplink. See [Pool.mustKeepUplink].
+	KeepsUplink bool `json:"keepsUplink,omitempty"`
 }
 
 // A record is what a pool remembers of a device.
@@ -84,7 +89,10 @@ func (m Memory) Accepting(host rdma.Host) Memory {
 	}
 	for resource, p := range m.Pools {
 		p.Devices, p.Excluded, p.Awaited, p.Emptied = maps.Clone(p.Devices), maps.Clone(p.Excluded), 0, false
-		p.Parents = nil
+		p.Parents, p.Uplinks = nil, nil
+		if p.KeepsUplink {
+			p.KeepsUplink, p.Devices = false, nil
+		}
 		maps.DeleteFunc(p.Devices, func(_ string, r record) bool { return !r.Member })
 		for _, d := range host.Devices {
 			if e, ok := p.Excluded[d.Key]; ok && !d.Unidentified && e.Renamed(d) {
@@ -107,13 +115,13 @@ func (m Memory) Served(c config.Pool) bool {
 func (m Memory) AfterReboot() Memory {
 	next := Memory{Pools: map[string]poolMemory{}}
 	for resource, p := range m.Pools {
-		count := p.Awaited
+		count := p.Awaited + len(p.Uplinks)
 		for _, r := range p.Devices {
 			if !r.Virtual {
 				count++
 			}
 		}
-		next.Pools[resource] = poolMemory{Selectors: p.Selectors, Exclude: p.Exclude, Awaited: count}
+		next.Pools[resource] = poolMemory{Selectors: p.Selectors, Exclude: p.Exclude, Awaited: count, KeepsUplink: p.KeepsUplink}
 	}
 	return next
 }
@@ -129,6 +137,7 @@ func notAfter(t, now time.Time) time.Time {
 // after returns what is known of the host after a scan. It has no pool yet.
 func (m Memory) after(host rdma.Host, now time.Time) Memory {
 	next := Memory{Pools: map[string]poolMemory{}, Ports: trackPorts(m.Ports, host, now), Arrived: make(map[string]time.Time, len(host.Devices))}
+	next.Uplink = m.Uplink.after(host)
 	for _, d := range host.Devices {
 		next.Arrived[d.Key] = notAfter(cmp.Or(m.Arrived[d.Key], now), now)
 	}
@@ -177,7 +186,9 @@ func (p *Pool) carryOverDevices(before poolMemory, matcher selector.Matcher, hos
 		if !ok {
 			d = r.device(key)
 		}
-		if _, byName := p.memory.Excluded[key]; !byName && matcher.Excludes(d) == "" && (!edited || matcher.Match(d).In) {
+		_, isExcludedByName := p.memory.Excluded[key]
+		isExcluded := isExcludedByName || matcher.Excludes(d) != "" || slices.Contains(p.memory.Uplinks, key)
+		if !isExcluded && (!edited || matcher.Match(d).In) {
 			r.Member, r.Working, r.GraceSince = false, false, time.Time{}
 			p.memory.Devices[key] = r
 		}
@@ -200,12 +211,17 @@ func (p *Pool) countAwaited(before poolMemory) {
 	if before.Selectors+before.Exclude != p.Selection() {
 		return
 	}
-	p.memory.Awaited = before.Awaited
+	adapters := slices.Clone(p.memory.Uplinks)
 	for key, r := range p.memory.Devices {
-		if _, known := before.Devices[key]; !known && !r.Virtual {
-			p.memory.Awaited = max(0, p.memory.Awaited-1)
+		if !r.Virtual {
+			adapters = append(adapters, key)
 		}
 	}
+	isKnown := func(key string) bool {
+		_, wasMember := before.Devices[key]
+		return wasMember || slices.Contains(before.Uplinks, key)
+	}
+	p.memory.Awaited = max(0, before.Awaited-len(slices.DeleteFunc(adapters, isKnown)))
 }
 
 // forgetRenamed drops the old key of a software device whose netdev has a new name.

@@ -31,6 +31,8 @@ type Pool struct {
 	apiProblems map[config.API]Problem
 	// parentless are withheld only for lack of a parent. Running pods may have them, so their CDI names stay.
 	parentless []Member
+	// uplinks are withheld by withholdUplink, and awaiting are until the uplink is known. Their own CDI names stay too.
+	uplinks, awaiting []Member
 	// bySlotPrefix is set only for a perDevice pool.
 	bySlotPrefix map[string]*Member
 	memory       poolMemory

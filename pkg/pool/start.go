@@ -117,6 +117,10 @@ func (s start) adaptersByCDINames() (adapters []rdma.Device, change string) {
 			return nil, "no adapter is left behind the CDI name " + name
 		}
 		for _, m := range defined[name] {
+			isUplink := slices.Contains(s.pool.memory.Uplinks, m.Device.Key)
+			if isUplink && !s.receipt.has(m.Device) {
+				return nil, fmt.Sprintf("the CDI name %s now gives the node's uplink (%s)", name, m.Device.Name)
+			}
 			if hasNewAddresses || s.receipt.has(m.Device) {
 				adapters = append(adapters, m.Device)
 			}

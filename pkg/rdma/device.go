@@ -19,6 +19,9 @@ type Host struct {
 	Exclusive bool
 	// AltNamesUnknown tells that netlink has not answered yet, so that no netdev has its alternative names.
 	AltNamesUnknown bool
+	// DefaultRoutes are those of IPv4, or of IPv6 if IPv4 has none. RoutesUnknown tells that netlink has not answered yet.
+	DefaultRoutes []DefaultRoute
+	RoutesUnknown bool
 	// PlainNICs are the PCI network functions that have no RDMA device.
 	PlainNICs []NIC
 	// BareCards are the physical network functions whose slot has no RDMA device, and that are not given to a VM or to DPDK.

@@ -104,6 +104,9 @@ func rulesOf(p config.Pool) map[string]string {
 			rules["env."+name] = template
 		}
 	}
+	if p.WithholdUplink {
+		rules["withholdUplink"] = "true"
+	}
 	if p.SkipStartCheck {
 		rules["startCheck"] = "false"
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
@@ -136,6 +137,10 @@ func deviceEntries(p *pool.Pool) []journal.Entry {
 		}
 	}
 	for _, v := range p.Verdicts {
+		if v.Uplink || v.Cause == pool.AwaitingRoute {
+			resource := p.Config.Resource()
+			entries = append(entries, journal.Entry{Subject: "the uplink " + v.Device + " of " + resource, Fact: v.Reason, Message: v.Device + " is " + v.Reason, Attrs: attrs("resource", resource)})
+		}
 		if v.Cause == pool.Withheld { // one line for all that lack the same module
 			entries = append(entries, journal.Entry{
 				Subject: "the state " + v.Reason, Fact: v.Reason, Level: slog.LevelWarn, Message: "a device is " + v.Reason, Attrs: attrs("first", v.Device),
@@ -170,13 +175,14 @@ func poolEntry(prev, p *pool.Pool, host rdma.Host) journal.Entry {
 
 	// A device's trouble has a line of its own, with the fix.
 	problem, explained := p.MainProblem(), len(p.Troubles) > 0
+	withholdsUplink := slices.ContainsFunc(p.Verdicts, func(v pool.Verdict) bool { return v.Uplink })
 	cause := problem.Message
 	switch {
 	case problem.Cause == pool.Exclusive || problem.Cause == pool.NoMembers && explained:
 		cause = "its devices are withheld or lost"
 	case problem.Cause == pool.TooFewDevices && explained:
 		cause = "too few of its devices are healthy"
-	case problem.Cause == pool.NoMembers:
+	case problem.Cause == pool.NoMembers && !withholdsUplink:
 		// The details change with devices that are not this pool's concern, so they are no news.
 		cause += ": " + p.NearMatches()
 		fact.WriteString(p.Selection())

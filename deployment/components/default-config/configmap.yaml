@@ -18,6 +18,7 @@ data:
           "resourceName": "roce",
           "rdmaHcaMax": 63,
           "selectors": {"linkTypes": ["ether"], "kinds": ["pf", "software"]},
+          "withholdUplink": true,
           "health": {"minActiveDevices": 1, "gracePeriodSeconds": 10}
         }
       ]

@@ -23,6 +23,8 @@ config:
     - resourceName: roce
       rdmaHcaMax: 63
       selectors: {linkTypes: [ether], kinds: [pf, software]}
+      # Keeps the adapter with the node's default route out. Remove it if that adapter is also for RDMA.
+      withholdUplink: true
       health: {minActiveDevices: 1, gracePeriodSeconds: 10}
 # A ConfigMap with the key config.json, to use in place of config.
 existingConfigMap: ""

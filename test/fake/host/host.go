@@ -3,7 +3,7 @@
 package host
 
 import (
-	"fmt"
+	"encoding/json"
 	"os"
 	"path"
 	"path/filepath"
@@ -24,6 +24,7 @@ type Host struct {
 	netdevs map[string]string   // and of each netdev
 	entries map[string][]string // the class entries that belong to each RDMA device
 	numbers map[string]int      // the next free number for each kind of name
+	facts   netlinkFacts
 }
 
 // New returns a host with no RDMA modules loaded, cut off from the real kernel's netlink.
@@ -38,9 +39,34 @@ func New(root string) *Host {
 	return h
 }
 
+// netlinkFacts are what a snapshot records in place of netlink's answers.
+type netlinkFacts struct {
+	Version       int            `json:"version"`
+	Exclusive     bool           `json:"exclusive"`
+	DefaultRoutes []defaultRoute `json:"defaultRoutes,omitempty"`
+}
+
+type defaultRoute struct {
+	Netdev string `json:"netdev"`
+}
+
 // SetExclusive sets the RDMA namespace mode.
 func (h *Host) SetExclusive(exclusive bool) {
-	h.Write("/rdma-snapshot.json", fmt.Sprintf(`{"version": 1, "exclusive": %t}`, exclusive))
+	h.facts.Exclusive = exclusive
+	h.writeFacts()
+}
+
+// SetDefaultRoute makes the host's only default route leave by a netdev.
+func (h *Host) SetDefaultRoute(netdev string) {
+	h.facts.DefaultRoutes = []defaultRoute{{netdev}}
+	h.writeFacts()
+}
+
+func (h *Host) writeFacts() {
+	h.facts.Version = 1
+	data, err := json.Marshal(h.facts)
+	must(err)
+	h.Write("/rdma-snapshot.json", string(data))
 }
 
 // UseNetlink lets discovery ask the real kernel, as it does on a real host.

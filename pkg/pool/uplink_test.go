@@ -1,0 +1,298 @@
+package pool
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
+)
+
+const withholds = `"withholdUplink": true, "health": {"gracePeriodSeconds": 0}, `
+
+// roceHost has an Ethernet adapter mlx5_N, with the interface ethN, for each state. Its default routes
+// leave by these interfaces, and the first is the best.
+func roceHost(states []rdma.State, routes ...string) (h rdma.Host) {
+	for n, state := range states {
+		d := device(n, state)
+		d.Ports[0].LinkLayer = rdma.Ethernet
+		d.Netdevs = []rdma.Netdev{{Name: fmt.Sprint("eth", n), Role: rdma.Own, LinkLayer: rdma.Ethernet, Address: "02:00"}}
+		h.Devices = append(h.Devices, d)
+	}
+	for metric, netdev := range slices.Backward(routes) {
+		h.DefaultRoutes = append(h.DefaultRoutes, rdma.DefaultRoute{Netdev: netdev, Metric: metric})
+	}
+	return h
+}
+
+func active(n int) []rdma.State { return slices.Repeat([]rdma.State{rdma.Active}, n) }
+
+func memberNames(s *Snapshot) string { return Expand("{devices}", s.Pools[0].Members) }
+
+// expectNoFaultOfTheNode fails for anything that would make RDMAHealthy False.
+func expectNoFaultOfTheNode(t *testing.T, s *Snapshot) {
+	t.Helper()
+	p := s.Pools[0]
+	problems := append([]Problem{p.MainProblem()}, p.Notices...)
+	for _, trouble := range p.Troubles {
+		if trouble.Needed {
+			problems = append(problems, trouble.Problem)
+		}
+	}
+	for _, problem := range problems {
+		if meaning := problem.Cause.Meaning(); meaning.Reason != "" && !meaning.OfConfig {
+			t.Error("the node is blamed:", problem)
+		}
+	}
+}
+
+func TestWhichAdapterIsTheUplink(t *testing.T) {
+	stack := func(upper string, lowers ...int) func(*rdma.Host) {
+		return func(h *rdma.Host) {
+			for _, n := range lowers {
+				h.Devices[n].Netdevs = append(h.Devices[n].Netdevs, rdma.Netdev{Name: upper, Role: rdma.Upper, LinkLayer: rdma.Ethernet})
+			}
+		}
+	}
+	const every = "mlx5_0,mlx5_1,mlx5_2"
+	for name, c := range map[string]struct {
+		routes  []string
+		change  func(*rdma.Host)
+		members string
+	}{
+		"its own interface":                {routes: []string{"eth1"}, members: "mlx5_0,mlx5_2"},
+		"a VLAN":                           {routes: []string{"vlan7"}, change: stack("vlan7", 0), members: "mlx5_1,mlx5_2"},
+		"a bond of two adapters":           {routes: []string{"bond0"}, change: stack("bond0", 0, 1), members: "mlx5_2"},
+		"two routes on one adapter":        {routes: []string{"eth0", "vlan7"}, change: stack("vlan7", 0), members: "mlx5_1,mlx5_2"},
+		"a spare route on another card":    {routes: []string{"eth0", "usb0"}, members: "mlx5_1,mlx5_2"},
+		"only a spare route on a rail":     {routes: []string{"eno1", "eth0"}, members: every},
+		"routes on several adapters":       {routes: []string{"eth0", "eth1"}, members: every},
+		"a route that cannot be traced":    {routes: []string{"br-ex"}, members: every},
+		"no route":                         {members: every},
+		"a software device":                {routes: []string{"eth0"}, change: func(h *rdma.Host) { h.Devices[0].Kind = rdma.Software }, members: every},
+		"IPoIB on an adapter's other port": {routes: []string{"eth0"}, change: func(h *rdma.Host) { h.Devices[0].Netdevs[0].LinkLayer = rdma.InfiniBand }, members: every},
+		"the same name in a pod":           {routes: []string{"eth0"}, change: func(h *rdma.Host) { h.DefaultRoutes[0].HardwareAddress = "02:99" }, members: every},
+		"an uplink that lacks its file":    {routes: []string{"eth0"}, change: func(h *rdma.Host) { h.Devices[0].Files = nil }, members: "mlx5_1,mlx5_2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := roceHost(active(3), c.routes...)
+			if c.change != nil {
+				c.change(&h)
+			}
+			s := settle(Input{Config: parse(t, ib(withholds+`"selectors": {"rdmaDevices": "*"}`)), Host: h})
+			if got := memberNames(s); got != c.members {
+				t.Errorf("the members are %s, want %s", got, c.members)
+			}
+			expectNoFaultOfTheNode(t, s)
+		})
+	}
+}
+
+func TestWithoutTheKeyTheUplinkIsGrantedWithANote(t *testing.T) {
+	s := settle(Input{Config: parse(t, ib("")), Host: roceHost(active(2), "eth0")})
+	verdicts := s.Pools[0].Verdicts
+	if memberNames(s) != "mlx5_0,mlx5_1" || !strings.Contains(verdicts[0].Reason, "uplink") || strings.Contains(verdicts[1].Reason, "uplink") {
+		t.Errorf("got %+v", verdicts)
+	}
+}
+
+func TestTheUplinkIsFoundOnceInEachBoot(t *testing.T) {
+	renamed := roceHost(active(2), "mgmt")
+	renamed.Devices[0].Netdevs[0].Name = "mgmt"
+	type scan struct {
+		host    rdma.Host
+		members string
+	}
+	for name, scans := range map[string][]scan{
+		"the route fails over to a rail": {{roceHost(active(2), "eth0"), "mlx5_1"}, {roceHost(active(2), "eth1"), "mlx5_1"}, {roceHost(active(2)), "mlx5_1"}},
+		"from a card with no RDMA":       {{roceHost(active(2), "eno1"), "mlx5_0,mlx5_1"}, {roceHost(active(2), "eth1"), "mlx5_0,mlx5_1"}},
+		"its interface is renamed":       {{roceHost(active(2), "eth0"), "mlx5_1"}, {renamed, "mlx5_1"}},
+		"its RDMA driver loads late":     {{roceHost(active(1), "eth1"), "mlx5_0"}, {roceHost(active(2), "eth1"), "mlx5_0"}},
+		"the first route comes late":     {{roceHost(active(2)), "mlx5_0,mlx5_1"}, {roceHost(active(2), "eth0"), "mlx5_1"}},
+		"it goes away":                   {{roceHost(active(2), "eth1"), "mlx5_0"}, {roceHost(active(1)), "mlx5_0"}},
+		"rails come one after another":   {{roceHost(active(1), "eth0", "eth1"), ""}, {roceHost(active(2), "eth0", "eth1"), "mlx5_0,mlx5_1"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var s *Snapshot
+			in := Input{Config: parse(t, ib(withholds))}
+			for i, scan := range scans {
+				in.Host = scan.host
+				if s = build(s, in, time.Unix(int64(i), 0)); memberNames(s) != scan.members {
+					t.Errorf("after scan %d the members are %s, want %s", i, memberNames(s), scan.members)
+				}
+				expectNoFaultOfTheNode(t, s)
+			}
+			in.Memory, in.Host = s.Memory.AfterReboot(), roceHost(active(2), "eth1")
+			if s = settle(in); memberNames(s) != "mlx5_0" {
+				t.Error("after a reboot the members are", memberNames(s))
+			}
+			expectNoFaultOfTheNode(t, s)
+		})
+	}
+}
+
+func TestRailsWithDefaultRoutesStayWhileOneIsAway(t *testing.T) {
+	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2), "eth0", "eth1")}
+	before := settle(in)
+	in.Host.Devices = in.Host.Devices[:1]
+	if got := memberNames(build(before, in, time.Unix(1, 0))); got != "mlx5_0" {
+		t.Error("the members are", got)
+	}
+}
+
+func TestAPoolWaitsForARouteOnlyInTheHostsFirstTwoMinutes(t *testing.T) {
+	boot := time.Unix(1000, 0)
+	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2)), BootTime: boot}
+	waiting := build(nil, in, boot.Add(119*time.Second))
+	p := waiting.Pools[0]
+	if len(p.Members) > 0 || !p.AwaitsRoute() || !p.Troubles[0].Cause.Meaning().Blocks || !waiting.Expires.Equal(boot.Add(2*time.Minute)) {
+		t.Errorf("while it boots: members %s, problems %v, until %v", memberNames(waiting), p.Troubles, waiting.Expires)
+	}
+	expectNoFaultOfTheNode(t, waiting)
+	if got := memberNames(build(waiting, in, waiting.Expires)); got != "mlx5_0,mlx5_1" {
+		t.Error("after two minutes the members are", got)
+	}
+	in.Host.RoutesUnknown = true
+	if got := memberNames(build(nil, in, boot.Add(time.Hour))); got != "" {
+		t.Error("before netlink has answered the members are", got)
+	}
+	in.Host = roceHost(active(2), "eth0")
+	if got := memberNames(build(waiting, in, boot)); got != "mlx5_1" {
+		t.Error("with a route the members are", got)
+	}
+	in.Host = host("A")
+	if got := memberNames(build(nil, in, boot)); got != "mlx5_0" {
+		t.Error("InfiniBand waits too: the members are", got)
+	}
+}
+
+func TestAPoolWithOnlyTheUplinkIsNoFaultOfTheNode(t *testing.T) {
+	for _, states := range [][]rdma.State{{rdma.Active}, {rdma.Active, rdma.Down}} {
+		s := settle(Input{Config: parse(t, ib(withholds)), Host: roceHost(states, "eth0")})
+		if got := s.Pools[0].MainProblem().Message; !strings.Contains(got, `mlx5_0, is the node's uplink: to give it to pods, remove "withholdUplink"`) {
+			t.Errorf("with the ports %v the problem is %q", states, got)
+		}
+		expectNoFaultOfTheNode(t, s)
+	}
+}
+
+func TestTheUplinkDoesNotStandInForADeadRail(t *testing.T) {
+	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2), "eth0")}
+	before := settle(in)
+	in.Host.Devices[1].Ports[0].State = rdma.Down
+	p := build(before, in, time.Unix(1, 0)).Pools[0]
+	if !strings.Contains(p.MainProblem().Message, "mlx5_1 port 1 is DOWN") || !p.Troubles[0].Needed {
+		t.Errorf("got %v and %v", p.MainProblem(), p.Troubles)
+	}
+}
+
+func TestAfterARebootTheUplinkCountsAsAnAdapter(t *testing.T) {
+	granted := settle(Input{Config: parse(t, ib("")), Host: roceHost(active(3), "eth0")})
+	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(3), "eth0"), Memory: granted.Memory.AfterReboot()}
+	withheld := settle(in)
+	expectNoFaultOfTheNode(t, withheld)
+
+	in.Memory, in.Host = withheld.Memory.AfterReboot(), roceHost(active(2), "eth0")
+	if notices := settle(in).Pools[0].Notices; len(notices) != 1 || notices[0].Cause != Missing {
+		t.Error("a rail that did not come back gives", notices)
+	}
+
+	in.Config, in.Host = parse(t, ib(withholds+`"exclude": {"rdmaDevices": "mlx5_0"}`)), roceHost(active(3), "eth0")
+	in.Memory = build(withheld, in, time.Unix(1, 0)).Memory.AfterReboot()
+	expectNoFaultOfTheNode(t, settle(in))
+}
+
+func TestAnUpgradeDoesNotEmptyAPoolThatTheOlderInstanceServes(t *testing.T) {
+	for name, c := range map[string]struct {
+		states         []rdma.State
+		keys           string
+		alone, keepsIt bool
+	}{
+		"its only adapter":          {states: active(1), keepsIt: true},
+		"the other has no cable":    {states: []rdma.State{rdma.Active, rdma.Down}, keepsIt: true},
+		"its rule needs the uplink": {states: active(2), keys: `"health": {"minActiveDevices": 2}`, keepsIt: true},
+		"a rail is left":            {states: active(2)},
+		"no older instance runs":    {states: active(1), alone: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := roceHost(c.states, "eth0")
+			older := settle(Input{Config: parse(t, ib(c.keys)), Host: h})
+			in := Input{Config: parse(t, ib(withholds+c.keys)), Host: h, Memory: older.Memory, HasPeer: !c.alone}
+			expect := func(when string, s *Snapshot, keepsIt bool) {
+				t.Helper()
+				blocks := slices.ContainsFunc(s.Pools[0].Notices, func(p Problem) bool { return p.Cause.Meaning().Blocks })
+				if has := strings.Contains(memberNames(s), "mlx5_0"); has != keepsIt || blocks != keepsIt {
+					t.Errorf("%s: the members are %s, with the problems %v", when, memberNames(s), s.Pools[0].Notices)
+				}
+				expectNoFaultOfTheNode(t, s)
+			}
+			s := settle(in)
+			expect("at first", s, c.keepsIt)
+			in.Memory, in.HasPeer = s.Memory, false
+			expect("once the older instance is gone", settle(in), c.keepsIt)
+
+			booting := Input{Config: in.Config, Host: roceHost(c.states), Memory: s.Memory.AfterReboot(), BootTime: time.Unix(0, 0)}
+			in.Memory = build(nil, booting, time.Unix(1, 0)).Memory
+			expect("after a reboot", settle(in), c.keepsIt)
+
+			in.Memory, in.HasPeer = s.Memory.Accepting(h), true
+			expect("after SIGHUP", settle(in), false)
+		})
+	}
+}
+
+func TestRunningPodsRestartWithoutNewOnesGettingTheUplink(t *testing.T) {
+	// filesOf returns what the runtime finds behind a grant's CDI names.
+	filesOf := func(p *Pool, g Grant) (files []string) {
+		for _, defined := range p.Definitions() {
+			if slices.Contains(g.CDINames, defined.CDINames[0]) {
+				files = append(files, defined.Files...)
+			}
+		}
+		return files
+	}
+	for name, c := range map[string]struct {
+		states            []rdma.State
+		keys, slot, files string
+	}{
+		"its only adapter":       {states: active(1), slot: "0", files: "uverbs0"},
+		"the other has no cable": {states: []rdma.State{rdma.Active, rdma.Down}, slot: "0", files: "uverbs0 uverbs1"},
+		"new pods have the name": {states: active(2), slot: "0", files: "uverbs1"},
+		"a name of its own":      {states: active(2), keys: perDevice, slot: "k0-0", files: "uverbs0"},
+	} {
+		keys := c.keys + `"deviceFiles": "uverbs", "envPresets": "nccl"`
+		in := Input{Config: parse(t, ib(keys)), Host: roceHost(c.states, "eth0"), UseCDI: true}
+		before := settle(in)
+		grant, err := before.Pools[0].Allocate([]string{c.slot})
+		rig.Must(t, err)
+		in.Config, in.Memory = parse(t, ib(withholds+keys)), before.Memory
+		p := settle(in).Pools[0]
+		for _, useCDI := range []bool{false, true} {
+			if refusal := p.CheckStart(replayOf(grant, useCDI)); refusal.Cause != "" {
+				t.Errorf("%s: with CDI %t: %s", name, useCDI, refusal.Message)
+			}
+		}
+		if got := strings.Join(filesOf(p, grant), " "); got != c.files {
+			t.Errorf("%s: its CDI name gives %q, want %q", name, got, c.files)
+		}
+	}
+}
+
+func TestAPodThatNeverHadTheUplinkDoesNotGetItAtARestart(t *testing.T) {
+	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2), "eth0"), UseCDI: true}
+	before := settle(in)
+	grant, err := before.Pools[0].Allocate([]string{"0"})
+	rig.Must(t, err)
+	in.Host = roceHost(active(1), "eth0")
+	lost := build(before, in, time.Unix(1, 0))
+	if defined := lost.Pools[0].Definitions(); len(defined) != 1 || defined[0].CDINames[0] == grant.CDINames[0] {
+		t.Error("with the rail lost, the names are", defined)
+	}
+	in.Memory = lost.Memory.Accepting(in.Host)
+	if refusal := settle(in).Pools[0].CheckStart(replayOf(grant, true)); !strings.Contains(refusal.Message, "now gives the node's uplink") {
+		t.Error("once the loss is accepted, the start gives", refusal)
+	}
+}
