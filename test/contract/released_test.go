@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -49,8 +50,8 @@ func TestStoredSnapshotsAndConfigsKeepTheirMeaning(t *testing.T) {
 		withFiles, withCDI := newNode(t, release), newNode(t, release)
 		upgraded := upgrade(t, file)
 		explanation := withFiles.explain(plain, "--config-file", upgraded)
-		withFiles.start(plain, "--config-file", upgraded, "--probe-socket", withFiles.Path("p"))
-		withCDI.start(plain, "--config-file", upgraded, "--probe-socket", withCDI.Path("p"), "--use-cdi")
+		withFiles.start(plain, "--config-file", upgraded, "--probe-socket", withFiles.Path("p"), "--hook-dir", hookDir)
+		withCDI.start(plain, "--config-file", upgraded, "--probe-socket", withCDI.Path("p"), "--hook-dir", hookDir, "--use-cdi")
 		checks = append(checks, func(t *testing.T) {
 			t.Helper()
 			a := answer{Explain: explanation, Slots: map[string]grant{}}
@@ -58,6 +59,7 @@ func TestStoredSnapshotsAndConfigsKeepTheirMeaning(t *testing.T) {
 			withCDI.addGrants(a)
 			today, err := json.MarshalIndent(a, "", " ")
 			rig.Must(t, err)
+			today = bytes.ReplaceAll(today, []byte(bootID(t)), []byte("THIS-BOOT")) // in each receipt
 			expectSameFacts(t, filepath.Join(release, "answers", strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))+".json"), today)
 		})
 	}
@@ -69,8 +71,9 @@ func TestStoredSnapshotsAndConfigsKeepTheirMeaning(t *testing.T) {
 // upgrade follows the changelog's steps that keep a config's meaning, and returns the new file.
 func upgrade(t *testing.T, file string) string {
 	t.Helper()
-	if *record != "" {
-		return file
+	release := filepath.Base(filepath.Dir(filepath.Dir(file)))
+	if !slices.Contains([]string{"ebd6a2d", "f569ed7"}, release) {
+		return file // no step changes a later config
 	}
 	typos := regexp.MustCompile(`"(colour|exlude)"`)
 	text := typos.ReplaceAllString(read(t, file), `"_$1"`)

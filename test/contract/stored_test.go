@@ -1,9 +1,13 @@
 package contract
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -11,26 +15,30 @@ import (
 
 	cdi "tags.cncf.io/container-device-interface/pkg/cdi"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
-// These tests are about what a release leaves on a node: its saved state, its CDI
-// specs and the file of a claim. They are in the release's folder "node".
+// These tests are about what a release leaves on a node: its saved and kept state, its CDI specs, the
+// file of a claim, and its grants in kubelet's checkpoint. They are in the release's folder "node".
 
 const (
 	storedConfig = `{"configList": [
 	{"resourceName": "whole", "rdmaHcaMax": 3, "selectors": {"rdmaDevices": ["mlx5_[0-2]"]}, "exclude": {"ifNames": ["ib0"]},
-	 "health": {"minActiveDevices": "all"}, "deviceFiles": ["uverbs", "rdma_cm"], "apis": ["devicePlugin"]},
+	 "health": {"minActiveDevices": "all"}, "deviceFiles": ["uverbs", "rdma_cm"], "apis": ["devicePlugin"], "memlock": "1Gi"},
 	{"resourceName": "each", "rdmaHcaMax": 2, "selectors": {"rdmaDevices": ["mlx5_[0-2]"]}, "allocationMode": "perDevice",
 	 "health": {"maxFlaps": 0}, "deviceFiles": ["uverbs", "rdma_cm", "umad"], "envPresets": ["nccl"], "apis": ["devicePlugin", "dra"]}]}`
-	stateDir = "/run/state"
-	cdiDir   = "/var/run/cdi"
-	eachPool = apiserver.NodeName + "/rdma-each"
+	stateDir   = "/run/state"
+	cdiDir     = "/var/run/cdi"
+	hookDir    = "/hook"
+	keptDir    = "/var/lib/kubelet/device-plugins/.k8s-rdma-shared-dp"
+	checkpoint = "/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint"
+	eachPool   = apiserver.NodeName + "/rdma-each"
 )
 
 func (n node) storedFlags() []string {
-	return []string{"--config-file", n.Path("/config.json"), "--state-dir", stateDir, "--use-cdi"}
+	return []string{"--config-file", n.Path("/config.json"), "--state-dir", stateDir, "--hook-dir", hookDir, "--use-cdi"}
 }
 
 // damage removes mlx5_2, and takes the interface of mlx5_0 away.
@@ -43,7 +51,7 @@ func (n node) damage() {
 	}
 }
 
-// recordNode gives a release things to remember: a flap, an exclusion, a lost adapter and a claim.
+// recordNode gives a release things to remember: a flap, an exclusion, a lost adapter, a claim and two pods.
 func recordNode(t *testing.T, release string) {
 	t.Helper()
 	n := newNode(t, release)
@@ -52,6 +60,9 @@ func recordNode(t *testing.T, release string) {
 	rig.Await(t, "three devices", func() bool { return len(n.API.Devices(eachPool)) == 3 })
 	n.API.Allocate("claim", eachPool, "0000-13-00-0", "0000-14-00-0")
 	rig.Eventually(t, func() error { _, err := n.Kubelet.Prepare("claim"); return err })
+	for _, name := range []string{"whole", "each"} {
+		rig.Eventually(t, func() error { _, err := n.Kubelet.Admit(name, "rdma/"+name, 1); return err })
+	}
 	for _, state := range []string{"1: DOWN", "4: ACTIVE"} {
 		n.Write("/sys/class/infiniband/mlx5_1/ports/1/state", state)
 		rig.Await(t, state, func() bool { return p.Log.Count("mlx5_1 port 1 is "+state[3:]) > 0 })
@@ -60,9 +71,24 @@ func recordNode(t *testing.T, release string) {
 	rig.Await(t, "the loss", func() bool { return p.Log.Count("is lost") > 0 })
 	rig.Must(t, p.Stop(syscall.SIGTERM))
 	rig.Must(t, os.RemoveAll(release+"/node"))
-	for _, dir := range []string{stateDir, cdiDir} {
+	for _, dir := range []string{stateDir, cdiDir, keptDir} {
 		rig.Must(t, os.CopyFS(release+"/node"+dir, os.DirFS(n.Path(dir))))
 	}
+	rig.Must(t, os.WriteFile(release+"/node"+checkpoint, []byte(read(t, n.Path(checkpoint))), 0o644))
+}
+
+func bootID(t *testing.T) string {
+	t.Helper()
+	return strings.TrimSpace(read(t, "/proc/sys/kernel/random/boot_id"))
+}
+
+// moveStateToThisBoot gives the stored state this machine's boot ID, if it has one, so that no reboot lies between.
+func (n node) moveStateToThisBoot(t *testing.T) {
+	t.Helper()
+	var saved struct{ State json.RawMessage }
+	rig.Must(t, json.Unmarshal([]byte(read(t, n.Path(stateDir+"/state.json"))), &saved))
+	state := regexp.MustCompile(`"bootID":"[^"]+"`).ReplaceAll(saved.State, []byte(`"bootID":"`+bootID(t)+`"`))
+	n.Write(stateDir+"/state.json", fmt.Sprintf(`{"version": 1, "checksum": %d, "state": %s}`, crc32.ChecksumIEEE(state), state))
 }
 
 func TestWhatAReleaseLeftOnANodeOpensWhole(t *testing.T) {
@@ -77,6 +103,8 @@ func TestWhatAReleaseLeftOnANodeOpensWhole(t *testing.T) {
 		n := newNode(t, filepath.Dir(folder))
 		n.damage()
 		rig.Must(t, os.CopyFS(n.Root, os.DirFS(folder)))
+		n.moveStateToThisBoot(t)
+		n.Delete(checkpoint)         // the slots that it holds would be Healthy
 		n.Write("/config.json", "{") // so only the saved config can serve
 		before := n.resolveCDINames()
 
@@ -84,8 +112,8 @@ func TestWhatAReleaseLeftOnANodeOpensWhole(t *testing.T) {
 		rig.Await(t, "the saved config's pools", func() bool { return n.Kubelet.State("rdma/whole").Live && n.Kubelet.State("rdma/each").Live })
 		whole, err := n.Kubelet.Allocate("rdma/whole", "0")
 		rig.Must(t, err)
-		got := fmt.Sprint(whole.GetEnvs(), n.Kubelet.State("rdma/whole").Healthy(), len(n.Kubelet.State("rdma/each").Devices))
-		if want := "map[RDMA_DEVICES_RDMA_WHOLE:mlx5_1] [] 6"; got != want {
+		got := fmt.Sprint(whole.GetEnvs()["RDMA_DEVICES_RDMA_WHOLE"], n.Kubelet.State("rdma/whole").Healthy(), len(n.Kubelet.State("rdma/each").Devices))
+		if want := "mlx5_1[] 6"; got != want {
 			t.Errorf("with mlx5_0 excluded and mlx5_2 lost, got %s, want %s", got, want)
 		}
 		// The flap is too old to count against its port, and the counter still has it.
@@ -111,6 +139,38 @@ func TestWhatAReleaseLeftOnANodeOpensWhole(t *testing.T) {
 		if rig.Eventually(t, func() error { return n.Kubelet.Unprepare("claim") }); claims() != 0 {
 			t.Error("the claim's file is left")
 		}
+	}
+}
+
+func TestWhatAReleaseKeptOnTheDiskOpensAfterAReboot(t *testing.T) {
+	checkpoints, _ := filepath.Glob("testdata/*/node" + checkpoint)
+	if len(checkpoints) == 0 {
+		t.Fatal("testdata has no checkpoint")
+	}
+	for _, file := range checkpoints {
+		folder := strings.TrimSuffix(file, checkpoint)
+		n := newNode(t, filepath.Dir(folder))
+		n.damage()
+		rig.Must(t, os.CopyFS(n.Path(keptDir), os.DirFS(folder+keptDir)))
+		n.Kubelet.LoadCheckpoint(file)
+		n.Write("/config.json", "{")
+		p := n.start(dra, n.storedFlags()...)
+		rig.Await(t, "the kept config's pools", func() bool { return n.Kubelet.State("rdma/whole").Live && n.Kubelet.State("rdma/each").Live })
+		rig.Await(t, "the kept count of adapters", func() bool { return p.Log.Count("rdma/each lacks 1 of the adapters") > 0 })
+
+		defined := n.resolveCDINames()
+		holdings, err := kubelet.PathsOf(n.Root, kubelet.DefaultRoot).Holdings()
+		if err != nil || len(holdings) != 2 {
+			t.Fatal("the checkpoint gives", holdings, err)
+		}
+		for _, h := range holdings {
+			for _, device := range h.Answer().GetCdiDevices() {
+				if _, ok := defined[device.GetName()]; !ok {
+					t.Error("a pod holds the undefined name", device.GetName())
+				}
+			}
+		}
+		rig.Must(t, errors.Join(n.Kubelet.StartContainer("whole"), n.Kubelet.StartContainer("each")))
 	}
 }
 

@@ -137,6 +137,18 @@ func (k *Kubelet) checkpoint(pod, name string, ids []string, response *v1beta1.C
 	must(os.Rename(path+".new", path))
 }
 
+// LoadCheckpoint takes over the grants of a checkpoint that was stored earlier.
+func (k *Kubelet) LoadCheckpoint(file string) {
+	data, err := os.ReadFile(file)
+	must(err)
+	var stored struct {
+		Data struct{ PodDeviceEntries []checkpointEntry }
+	}
+	must(json.Unmarshal(data, &stored))
+	must(os.WriteFile(filepath.Join(k.PluginDir(), "kubelet_internal_checkpoint"), data, 0o600))
+	k.update(func() { k.grants = stored.Data.PodDeviceEntries })
+}
+
 // DeletePods frees every slot.
 func (k *Kubelet) DeletePods() {
 	k.update(func() {
