@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -118,5 +119,29 @@ func TestEachAlertHasARunbook(t *testing.T) {
 	}
 	if n := strings.Count(runbooks, "\n## "); n != len(alerts) {
 		t.Errorf("there are %d runbooks for %d alerts", n, len(alerts))
+	}
+}
+
+// The cluster suites run the first shell block after a heading, so a command anywhere else would be untested.
+func TestTheSuitesRunEachCommandOfTheUpgradeAndMigrationPages(t *testing.T) {
+	var suites string
+	for _, folder := range []string{"e2e", "reboot"} {
+		files, _ := filepath.Glob("../" + folder + "/*_test.go")
+		for _, file := range files {
+			suites += read(t, file)
+		}
+	}
+	inline := regexp.MustCompile("`(kubectl|helm|dpkg|k8s-rdma-shared-dp) [^`]*`")
+	for _, page := range []string{"upgrades", "migration"} {
+		text := read(t, "../../docs/"+page+".md")
+		for _, command := range inline.FindAllString(text, -1) {
+			t.Errorf("%s.md has %s outside of a shell block", page, command)
+		}
+		for _, section := range regexp.MustCompile(`(?m)^#+ `).Split(text, -1) {
+			heading, _, _ := strings.Cut(section, "\n")
+			if blocks := strings.Count(section, "```sh\n"); blocks > 1 || blocks == 1 && !strings.Contains(suites, strconv.Quote(heading)) {
+				t.Errorf("no test runs all steps under %q in %s.md", heading, page)
+			}
+		}
 	}
 }

@@ -90,59 +90,27 @@ func TestNoEditRestartOrUpgradeMakesTheNodeWrong(t *testing.T) {
 	})
 }
 
-func TestUpgradeFromTheLastReleaseKeepsItsPodsAndValues(t *testing.T) {
-	host := newHost(t, 2)
-	installChart(t, copyChart(t, host, releasedChart),
-		"--values", releasedValues, "--set", "image.tag=released,cdi=true,podAnnotations.round=old")
-	awaitAllocatable(t, "rdma/ib", "1k")
-	old := startPod(t, "old", "rdma/ib: 1")
+func TestAFirstMemlockIsRolledOutWithNoLossOfCapacity(t *testing.T) {
+	chart := copyChart(t, newHost(t, 1), shippedChart)
+	const pools = `config.configList=[{"resourceName": "ib", "rdmaHcaMax": 30, "devices": ["ib0"]%s}]`
+	const healthy = `.status.conditions[?(@.type=="RDMAHealthy")]`
+	installChart(t, chart, "--set", "reportToNode=true,podAnnotations.round=old", "--set-json", fmt.Sprintf(pools, ""))
+	awaitValue(t, "node/node", healthy+".status", "True")
+	gaps, emptied := watchGaps(t), watchForEmptyLists(t, "rdma/ib")
+	healthySince := kubectl(t, "get", "node/node", "--output", "jsonpath={"+healthy+".lastTransitionTime}")
 
-	gaps := watchGaps(t)
-	run(t, "", "helm", "upgrade", "--namespace", "kube-system", release, copyChart(t, host, shippedChart), "--set", "cdi=true,podAnnotations.round=new")
+	// OnDelete makes this a node that the rollout has not reached yet.
+	helmUpgrade(t, chart, "--set", "updateStrategy.type=OnDelete,podAnnotations.round=new", "--set-json", fmt.Sprintf(pools, `, "memlock": "1Mi"`))
+	awaitValue(t, "node/node", `.status.conditions[?(@.type=="RDMAConfigOK")].reason`, "ConfigRefused")
+	before := startPod(t, "before", "rdma/ib: 1")
+	awaitRound(t, "old")
+
+	helmUpgrade(t, chart, "--set", "updateStrategy.type=RollingUpdate")
 	awaitRound(t, "new")
-	startPod(t, "new", "rdma/ib: 1").expectFiles(t, host, "mlx5_0", "mlx5_1")
+	expect(t, "a new pod's hook", startPod(t, "after", "rdma/ib: 1").shell(t, "echo $RDMA_HOOK_RDMA_IB $RDMA_CDI_HOOK"), "1048576 1")
+	awaitValue(t, "node/node", `.status.conditions[?(@.type=="RDMAConfigOK")].status`, "True")
+	awaitValue(t, "node/node", healthy+".lastTransitionTime", healthySince)
 	expectNoGap(t, gaps())
-	expectUntouched(t, old)
-	old.restartContainer(t)
-	old.expectFiles(t, host, "mlx5_0", "mlx5_1")
-}
-
-func TestUpgradeFromTheLastReleaseDeletesNoSliceEvenWhileLabelsAreLate(t *testing.T) {
-	needs(t, 37, "shared devices")
-	host := newHost(t, 2)
-	pools := func(more string) string {
-		return `{"configList": ` + draPool(9, more) + "}"
-	}
-	// Each instance has a ConfigMap of its own, so that only the new one needs labels.
-	for name, more := range map[string]string{"old": "", "new": `, "nodeSelector": {"kubernetes.io/os": "linux"}`} {
-		kubectl(t, "create", "configmap", name, "--namespace", "kube-system", "--from-literal", "config.json="+pools(more))
-		t.Cleanup(func() { kubectl(t, "delete", "configmap", name, "--namespace", "kube-system") })
-	}
-	installChart(t, copyChart(t, host, releasedChart), "--set", "image.tag=released,dra.enabled=true,existingConfigMap=old")
-	run(t, classes(t, draPool(9, ""))+"\n---\n"+oneAdapter, "kubectl", "apply", "--filename", "-")
-	t.Cleanup(func() { kubectl(t, "delete", "--ignore-not-found", "deviceclass/rdma-ib") })
-	awaitPublished(t, 0, 1)
-	holder := createPod(t, "holder", withClaim("one")("holder"))
-	slices := func() string {
-		return kubectl(t, append(strings.Fields("get "+ourSlices), "--output", "jsonpath={.items[*].metadata.uid} {.items[*].spec.devices[*].name}")...)
-	}
-	gaps, before := watchGaps(t), slices()
-
-	// The new instance reaches the API server through an address that leads nowhere yet.
-	const late = cluster.SpareIP
-	helmUpgrade(t, copyChart(t, host, shippedChart), "--set", "image.tag=dev,existingConfigMap=new,rbac.create=true,podAnnotations.round=new",
-		"--set-json", `extraEnv=[{"name": "KUBERNETES_SERVICE_HOST", "value": "`+late+`"}]`)
-	awaitLog(t, "waits for the node's labels", 1)
-	awaitLog(t, "standing by", 1)
-	createPod(t, "claim-meanwhile", withClaim("one")("claim-meanwhile"))
-	startPod(t, "slot-meanwhile", "rdma/ib: 1")
-
-	run(t, "", "ip", "address", "add", late+"/32", "dev", "lo")
-	t.Cleanup(func() { run(t, "", "ip", "address", "delete", late+"/32", "dev", "lo") })
-	awaitRound(t, "new")
-	createPod(t, "claim-after", withClaim("one")("claim-after"))
-	expectNoGap(t, gaps())
-	expect(t, "the slices", slices(), before)
-	expectUntouched(t, holder)
-	holder.restartContainer(t)
+	emptied()
+	expectUntouched(t, before)
 }

@@ -56,3 +56,24 @@ func expectNoGap(t *testing.T, gaps map[string]time.Duration) {
 		}
 	}
 }
+
+// watchForEmptyLists returns a function that fails if kubelet has since had a list of a resource with no Healthy slot.
+func watchForEmptyLists(t *testing.T, resource string) (check func()) {
+	t.Helper()
+	from := len(readFile(t, kubeletLog))
+	return func() {
+		t.Helper()
+		lists := 0
+		for line := range strings.Lines(readFile(t, kubeletLog)[from:]) {
+			if !strings.Contains(line, `"`+resource+`"`) || !strings.Contains(line, "healthyCount=") {
+				continue
+			}
+			if lists++; strings.Contains(line, "healthyCount=0") {
+				t.Error("kubelet has had no Healthy slot:", line)
+			}
+		}
+		if lists == 0 && node.AtLeast(34) { // 1.23 logs no counts
+			t.Error("kubelet's log shows no list of", resource)
+		}
+	}
+}

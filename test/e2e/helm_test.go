@@ -19,7 +19,7 @@ import (
 
 const (
 	release        = "k8s-rdma-shared-dp"
-	releasedValues = "../contract/testdata/f569ed7/values.yaml"
+	releasedValues = "../contract/testdata/3488db8/values.yaml"
 )
 
 var releasedChart = os.Getenv("SANDBOX") + "/released/deployment/helm/" + release

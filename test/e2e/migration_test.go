@@ -4,7 +4,7 @@ package e2e
 
 import (
 	"fmt"
-	"regexp"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -64,12 +64,17 @@ func follow(t *testing.T, heading string, variables ...string) {
 
 func stepsOf(t *testing.T, page, heading string) string {
 	t.Helper()
-	_, section, _ := strings.Cut(readFile(t, "../../docs/"+page+".md"), "# "+heading+"\n")
-	block := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(section)
-	if block == nil {
-		t.Fatal("the manual has no steps under", heading)
-	}
-	return block[1]
+	steps, err := cluster.Steps("../../docs/"+page+".md", heading)
+	must(t, err)
+	return steps
+}
+
+// checkConfig runs steps that check a config.json, with the programs of a folder.
+func checkConfig(t *testing.T, steps, programs, config string) (string, error) {
+	t.Helper()
+	dir := t.TempDir()
+	must(t, os.WriteFile(dir+"/config.json", []byte(config), 0o644))
+	return cluster.Run("", "env", "--chdir", dir, "PATH="+programs+":"+os.Getenv("PATH"), "sh", "-ec", steps)
 }
 
 func withSlot(name string) string { return podManifest(name, "limits: {rdma/ib: 1}", "") }
@@ -99,4 +104,28 @@ func TestOriginalServesAgainAfterOurChartIsRemoved(t *testing.T) {
 	follow(t, "From our chart")
 	awaitAllocatable(t, "rdma/ib", "63")
 	stop()
+}
+
+func TestTheManualsCheckOfTheOriginalsConfig(t *testing.T) {
+	steps := stepsOf(t, "migration", "Check the config")
+	const config = `{"configList": [{"resourceName": "ib", "rdmaHcaMax": 9, "selectors": {"vendors": ["15b3"], "isRdma": true}}]}`
+	output, err := checkConfig(t, steps, os.Getenv("SANDBOX"), config)
+	must(t, err)
+	expectIn(t, output, "is valid, and offers rdma/ib")
+	_, err = checkConfig(t, steps, os.Getenv("SANDBOX"), strings.Replace(config, "isRdma", "ifName", 1))
+	expectIn(t, fmt.Sprint(err), `the nearest known key is "ifNames"`)
+}
+
+func TestOriginalServesAgainAfterOurKustomizationIsRemoved(t *testing.T) {
+	host := newHost(t, 2)
+	install(t, host, "base", "")
+	awaitAllocatable(t, "rdma/ib", "1k")
+	ours := startPod(t, "ours", "rdma/ib: 1")
+	original := t.TempDir() + "/original.yaml"
+	must(t, os.WriteFile(original, []byte(pointAt(t, host, readFile(t, "testdata/original.yaml"))), 0o644))
+	stop := keepCreatingPods(t, withSlot)
+	follow(t, "From kustomize", "ORIGINAL="+original)
+	awaitAllocatable(t, "rdma/ib", "63")
+	stop()
+	ours.restartContainer(t)
 }

@@ -28,26 +28,53 @@ func TestPodWithAnRDMAInitContainerOutlivesDeadLinksAndAKubeletRestart(t *testin
 	awaitValue(t, "pod/new", `.status.conditions[?(@.type=="PodScheduled")].reason`, "Unschedulable")
 }
 
-func TestContainerWhoseAdapterWasSwappedDoesNotStart(t *testing.T) {
-	for _, folder := range []string{"base", "overlays/cdi"} {
-		t.Run(filepath.Base(folder), func(t *testing.T) {
+func TestAfterADriverReloadAContainerRestartsOnlyWithItsOwnAdapter(t *testing.T) {
+	for _, c := range []struct {
+		folder string
+		// refusals are by pool. A container of any other pool restarts.
+		refusals map[string]string
+	}{
+		{folder: "base", refusals: map[string]string{"plain": "uverbs0 now belongs to another adapter (mlx5_0, 0000:14:00.0)", "nccl": "another adapter"}},
+		{folder: "overlays/cdi", refusals: map[string]string{"nccl": "0000:13:00.0 is now called mlx5_1, which NCCL_IB_HCA does not name"}},
+	} {
+		t.Run(filepath.Base(c.folder), func(t *testing.T) {
 			host := newHost(t, 2)
-			install(t, host, folder, `{"configList": [{"resourceName": "ib", "rdmaHcaMax": 9, "selectors": {"pciAddresses": ["13:00.0"]}}]}`)
-			awaitAllocatable(t, "rdma/ib", "9")
-			p := startPod(t, "job", "rdma/ib: 1")
+			const first = `"rdmaHcaMax": 9, "selectors": {"pciAddresses": ["13:00.0"]}`
+			install(t, host, c.folder, `{"configList": [{"resourceName": "plain", `+first+`}, {"resourceName": "nccl", "envPresets": ["nccl"], `+first+`}]}`)
+			awaitAllocatable(t, "rdma/plain", "9")
+			awaitAllocatable(t, "rdma/nccl", "9")
+			pods := []pod{startPod(t, "plain", "rdma/plain: 1"), startPod(t, "nccl", "rdma/nccl: 1")}
 
 			adapters := fakehost.GPUNode(2)
 			adapters[0].PCI, adapters[1].PCI = adapters[1].PCI, adapters[0].PCI
 			host.Remove("mlx5_0")
 			host.Remove("mlx5_1")
-			awaitAllocatable(t, "rdma/ib", "0")
+			awaitAllocatable(t, "rdma/plain", "0")
 			host.NumberFilesFrom(0)
 			host.Add(adapters...)
-			awaitAllocatable(t, "rdma/ib", "9")
+			awaitAllocatable(t, "rdma/plain", "9")
 
-			p.killContainer(t)
-			expectIn(t, p.awaitWaiting(t, "CreateContainerConfigError"), "the name mlx5_0 has gone from its adapter (0000:13:00.0) to another (0000:14:00.0)", "delete the pod")
-			startPod(t, "new", "rdma/ib: 1").expectFiles(t, host, "mlx5_1")
+			for _, p := range pods {
+				p.killContainer(t)
+				if refusal := c.refusals[p.name]; refusal != "" {
+					expectIn(t, p.awaitWaiting(t, "CreateContainerConfigError"), refusal, "delete the pod")
+				} else {
+					p.awaitOtherContainer(t)
+					p.expectFiles(t, host, "mlx5_1")
+				}
+			}
+			startPod(t, "new", "rdma/plain: 1").expectFiles(t, host, "mlx5_1")
 		})
 	}
+}
+
+func TestWithoutTheStartCheckAContainerRestartsWhileThePluginIsAway(t *testing.T) {
+	host := newHost(t, 1)
+	install(t, host, "base", `{"configList": [{"resourceName": "ib", "rdmaHcaMax": 9, "devices": ["ib0"], "startCheck": false}]}`)
+	awaitAllocatable(t, "rdma/ib", "9")
+	p := startPod(t, "job", "rdma/ib: 1")
+	kubectl(t, "patch", "--namespace", "kube-system", daemonSet, "--patch", `{"spec": {"template": {"spec": {"nodeSelector": {"no": "node"}}}}}`)
+	awaitPluginGone(t)
+	p.restartContainer(t)
+	p.expectFiles(t, host, "mlx5_0")
 }

@@ -12,7 +12,7 @@ done
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-../cluster/images.sh "$work" f569ed7
+../cluster/images.sh "$work" 3488db8
 cp "../../bin/linux-$(go env GOARCH)"/* "$work/"
 if [ "${TAGS:-}" = neighbours ]; then
   PATH=$($tools/tool.sh multus):$PATH

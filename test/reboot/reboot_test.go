@@ -110,7 +110,9 @@ func TestSecondBootBringsThePodBack(t *testing.T) {
 		t.Error("kubelet has refused the pod:", log)
 	}
 
-	shell(t, "systemctl reload k8s-rdma-shared-dp; systemctl stop k3s-agent containerd; dpkg --remove k8s-rdma-shared-dp; ! systemctl is-active k8s-rdma-shared-dp")
+	uninstall, err := cluster.Steps("/in/upgrades.md", "Uninstall the host service")
+	must(t, err)
+	shell(t, "systemctl reload k8s-rdma-shared-dp; systemctl stop k3s-agent containerd; "+uninstall+"! systemctl is-active k8s-rdma-shared-dp")
 }
 
 // A container's root cgroup holds its processes, as on GitHub's runners.

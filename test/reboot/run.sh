@@ -15,7 +15,7 @@ mkdir -p "$work/in/bin"
 rm "$work"/in/k8s-rdma-shared-dp-*.image # the plugin comes from the deb
 CGO_ENABLED=0 go test -c -trimpath -tags e2e,grpcnotrace -o "$work/in/bin/reboot.test"
 cp "$($tools/tool.sh "kubernetes-$1")"/kube{let,ctl,-apiserver} "$($tools/tool.sh containerd)"/{containerd*,ctr} "$work/in/bin/"
-cp ../../dist/*_amd64.deb ../cluster/sandbox.sh "$work/in/"
+cp ../../dist/*_amd64.deb ../cluster/sandbox.sh ../../docs/upgrades.md "$work/in/"
 cp -r units "$work/in/"
 mke2fs -q -t ext4 "$work/disk" 2G >/dev/null
 
