@@ -33,9 +33,9 @@ func (e *examination) followRenames(host rdma.Host) bool {
 			}
 		}
 	}
-	// With files beyond its grant, the container might take the node's own adapter for one that it has lost.
-	hasOtherFiles := e.isPrivileged() || len(unnamed) > len(stale)
-	if len(unnamed) == 0 || hasOtherFiles {
+	// A container that was given every file of the host might take the node's own adapter for one that it has lost.
+	gotEveryFile := len(withFile) == len(host.Devices) && len(unnamed) > len(stale)
+	if len(stale) == 0 || len(unnamed) == 0 || gotEveryFile || e.isPrivileged() {
 		return false
 	}
 	for i, g := range e.grants {
@@ -66,6 +66,6 @@ func (g grant) replacing(stale, today []string) grant {
 			}
 		}
 	}
-	g.devices, g.ports = append(kept, today...), ports
+	g.devices, g.ports = slices.Concat(kept, today), ports
 	return g
 }

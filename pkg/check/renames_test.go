@@ -52,6 +52,23 @@ func TestStaleNamesGiveWayToTheFilesThatOpen(t *testing.T) {
 			change:    func(f *fixture) { admit(f); f.Remove("mlx5_2"); f.infiniBand(3, 4) },
 			variables: "NCCL_IB_HCA==mlx5_1:1", worst: Failure, text: "working devices: 1",
 		},
+		"its pool has also gained an adapter": {
+			change: func(f *fixture) {
+				admit(f)
+				f.infiniBand(3, 4, 5)
+				f.Delete("/dev/infiniband/" + f.DeviceFiles("mlx5_2")[0])
+				f.Delete("/dev/infiniband/" + f.DeviceFiles("mlx5_5")[0])
+			},
+			variables: "NCCL_IB_HCA==mlx5_1:1,mlx5_3:1,mlx5_4:1", worst: Note, text: "now lead to mlx5_3, mlx5_4",
+		},
+		"with no stale name, another file is not granted": {
+			change: func(f *fixture) {
+				admit(f)
+				f.infiniBand(3, 4)
+				f.Delete("/dev/infiniband/" + f.DeviceFiles("mlx5_4")[0])
+			},
+			variables: "NCCL_IB_HCA==mlx5_1:1,mlx5_2:1", worst: Warning, text: "open, but not granted: mlx5_3",
+		},
 		"a privileged pod's list from before a rename": {
 			change: func(f *fixture) {
 				f.set("NCCL_IB_HCA==mlx5_0:1")

@@ -22,18 +22,19 @@ type section struct {
 type keyKind int
 
 const (
-	settings keyKind = iota
+	topSettings keyKind = iota
+	poolSettings
 	rules
 	filters
 )
 
 var (
-	topSection  = section{"at the top level", []string{"periodicUpdateInterval", "setLinksUp", "configList"}, settings}
+	topSection  = section{"at the top level", []string{"periodicUpdateInterval", "setLinksUp", "configList"}, topSettings}
 	poolSection = section{`in an entry of "configList"`, []string{
 		"resourceName", "resourcePrefix", "rdmaHcaMax", "selectors", "devices", "exclude", "nodeSelector",
 		"health", "allocationMode", "numaHints", "deviceFiles", "envPresets", "env", "apis", "memlock", "networks",
 		"startCheck", "withholdUplink",
-	}, settings}
+	}, poolSettings}
 	healthSection   = section{`inside "health"`, []string{"minActiveDevices", "gracePeriodSeconds", "minRateGbps", "maxFlaps"}, rules}
 	networkSection  = section{`in an entry of "networks"`, []string{"hostSubnet", "podSubnet"}, rules}
 	selectorSection = section{`inside "selectors"`, selectorKeys(), filters}

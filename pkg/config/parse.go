@@ -43,7 +43,7 @@ func (r *report) config(data []byte) *Config {
 	if !ok || !r.hasPoolList(root) {
 		return nil
 	}
-	beforeTop := *r
+	beforeTop := r.findings
 	top := r.object(root, topSection)
 	c := &Config{
 		RescanInterval: r.seconds(top["periodicUpdateInterval"], 60),
@@ -51,14 +51,16 @@ func (r *report) config(data []byte) *Config {
 	}
 	closesAll := false
 	for _, stray := range r.strayKeys {
-		if stray.meant == "setLinksUp" {
+		switch stray.meant {
+		case "periodicUpdateInterval", "configList":
+		case "setLinksUp":
 			c.SetLinksUp = false // as with a faulty value
-		} else if topSection.find(stray.meant) == "" {
+		default:
 			closesAll = true // it may have been meant for any pool
 		}
 	}
 	if closesAll && r.wasServed != nil {
-		*r = beforeTop
+		r.findings = beforeTop // the pools that were served stay, and so the fault is forgotten
 	}
 	entries := top["configList"].items()
 	if len(entries) > maxPools {
@@ -66,7 +68,7 @@ func (r *report) config(data []byte) *Config {
 		return nil
 	}
 	for _, entry := range entries {
-		before := *r
+		before := r.findings
 		p := r.pool(entry)
 		if r.faults == before.faults {
 			r.compare(p, c, entry.StartOffset)
@@ -78,7 +80,7 @@ func (r *report) config(data []byte) *Config {
 		case isSound:
 			c.Pools = append(c.Pools, p)
 		case r.wasServed != nil && r.wasServed(p):
-			*r = before // its faults are forgotten
+			r.findings = before // its faults are forgotten
 			c.Pools = append(c.Pools, p)
 		case p.Name != "" && !slices.Contains(c.Skipped, p.Resource()):
 			c.Skipped = append(c.Skipped, p.Resource())

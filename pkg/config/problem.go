@@ -38,7 +38,12 @@ type report struct {
 	// wasServed is nil, unless a saved config is being restored.
 	wasServed func(Pool) bool
 	// subject is the pool that is being read, as a prefix for messages.
-	subject          string
+	subject string
+	findings
+}
+
+// findings only grow, so an earlier copy takes a report back to that point.
+type findings struct {
 	faults, warnings int
 	problems         []Problem
 	// strayKeys are the unknown keys among the faults.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -12,15 +13,14 @@ import (
 var (
 	// commentKey matches the other keys that people use for comments, which JSON lacks.
 	commentKey = regexp.MustCompile(`(?i)^[#/$]|(comments?|description|notes?)\d*$`)
-	// wordOfKey matches each word of a key such as excludeDevices or exclude_devices.
-	wordOfKey = regexp.MustCompile(`[A-Z]*[a-z0-9]+|[A-Z]+`)
+	separators = strings.NewReplacer("_", "", "-", "")
 
 	// sriovKeys come from examples for the SR-IOV plugin. Here every device is an RDMA device, and hints are off by default.
 	sriovKeys = []string{"isrdma", "excludetopology"}
 	// describingKeys tell people or tools about an object.
 	describingKeys = []string{"annotations", "environment", "labels", "metadata", "name", "owner"}
-	// excludingWords start a list that was probably meant for exclude.
-	excludingWords = []string{"blacklist", "blocklist", "deny", "denylist", "except", "excluded", "ignore", "omit", "skip", "without"}
+	// excludingWords are parts of a key whose list was probably meant for exclude.
+	excludingWords = []string{"blacklist", "blocklist", "deny", "except", "exclu", "ignor", "omit", "skip", "without"}
 )
 
 // A strayKey is an unknown key that is a fault.
@@ -53,79 +53,68 @@ func (r *report) unknownKey(at int, f field, s section) {
 
 // judge reports whether an unknown key of this section is a fault.
 func (s section) judge(f field) (stray strayKey, isFault bool) {
+	guess, resemblesKey := s.guess(f)
+	if f.holdsFilters() {
+		const advice = `it holds filters: move them to a pool's "selectors" or "exclude", or start the key with "_" to make it a comment`
+		return cmp.Or(guess, strayKey{advice: advice}), true
+	}
 	key := strings.ToLower(f.key)
-	guess, resembles := s.guess(f)
-	switch {
-	case f.holdsFilters() && resembles:
-		return guess, true
-	case f.holdsFilters():
-		return strayKey{advice: `it holds filters: move them to a pool's "selectors" or "exclude", or start the key with "_" to make it a comment`}, true
-	case commentKey.MatchString(key), slices.Contains(sriovKeys, key):
+	isEmptyFilterOrRule := (s.holds == filters || s.holds == rules) && f.isEmpty()
+	if commentKey.MatchString(key) || slices.Contains(sriovKeys, key) || isEmptyFilterOrRule {
 		return strayKey{}, false
-	case s.holds == filters && f.isEmpty():
-		return strayKey{}, false
-	case resembles:
+	}
+	if resemblesKey {
 		return guess, true
-	case s.holds == filters, s.holds == rules && !slices.Contains(describingKeys, key):
+	}
+	mayBeRule := s.holds == rules && !slices.Contains(describingKeys, key)
+	if s.holds == filters || mayBeRule {
 		return strayKey{advice: "the keys here are " + strings.Join(s.keys, ", ")}, true
 	}
 	return strayKey{}, false
 }
 
 // guess looks for the known key that an unknown one was meant to be: in the wrong place, misspelt, or with more words.
+// A key of the top level changes no pool, so it is harmless in any other place.
 func (s section) guess(f field) (stray strayKey, found bool) {
-	// A key of the top level changes no pool, so it is harmless in any other place.
-	sections := []section{s, poolSection, healthSection, selectorSection}
-	for _, other := range sections {
+	others := []section{poolSection, healthSection, selectorSection}
+	for _, other := range others {
 		if known := other.find(f.key); known != "" {
 			return strayKey{known, "it belongs " + other.place}, true
 		}
 	}
-	if s.place == topSection.place {
-		sections = []section{s, poolSection} // at the top level, "kind" is no misspelt filter
+	if near := wording.Nearest(f.key, s.keys); near != "" {
+		return strayKey{near, fmt.Sprintf("the nearest known key is %q", near)}, true
 	}
-	for _, other := range sections {
-		switch near := wording.Nearest(f.key, other.keys); {
-		case near == "":
-		case other.place == s.place:
-			return strayKey{near, fmt.Sprintf("the nearest known key is %q", near)}, true
-		default:
+	if s.holds == topSettings {
+		others = []section{poolSection} // there, "kind" is no misspelt filter
+	}
+	for _, other := range others {
+		if near := wording.Nearest(f.key, other.keys); near != "" {
 			return strayKey{near, fmt.Sprintf("the nearest known key is %q, which belongs %s", near, other.place)}, true
 		}
 	}
-	words := wordsOf(f.key)
-	if !f.isScalar() && slices.ContainsFunc(words, func(word string) bool { return slices.Contains(excludingWords, word) }) {
-		return strayKey{"exclude", `did you mean "exclude"?`}, true
-	}
-	for first := range words {
-		for _, other := range sections {
-			if known := other.keyAtStartOf(words[first:]); known != "" {
-				return strayKey{known, fmt.Sprintf("did you mean %q?", known)}, true
-			}
-		}
+	if known := keyWithin(f, append(others, s)); known != "" {
+		return strayKey{known, fmt.Sprintf("did you mean %q?", known)}, true
 	}
 	return strayKey{}, false
 }
 
-// keyAtStartOf returns the key that the first of these words spell, or "".
-func (s section) keyAtStartOf(words []string) string {
-	const mostWords = 4 // of a known key
-	for n := min(len(words), mostWords); n > 0; n-- {
-		if known := s.find(strings.Join(words[:n], "")); known != "" {
-			return known
+// keyWithin returns the known key that a longer one contains or hints at, or "".
+func keyWithin(f field, sections []section) string {
+	const shortestKey = 5 // "env" is also in "environment"
+	key := separators.Replace(strings.ToLower(f.key))
+	contains := func(part string) bool { return strings.Contains(key, strings.ToLower(part)) }
+	if contains("exclude") || !f.isScalar() && slices.ContainsFunc(excludingWords, contains) {
+		return "exclude"
+	}
+	for _, s := range sections {
+		for _, known := range s.keys {
+			if len(known) >= shortestKey && contains(known) {
+				return known
+			}
 		}
 	}
 	return ""
-}
-
-// wordsOf splits a key into words in lower case. It reads only the start of a very long key.
-func wordsOf(key string) []string {
-	const mostWords = 16
-	words := wordOfKey.FindAllString(key, mostWords)
-	for i, word := range words {
-		words[i] = strings.ToLower(word)
-	}
-	return words
 }
 
 // holdsFilters reports whether the value has a filter with a value, at any depth.

@@ -43,6 +43,7 @@ func TestAHarmlessKeyIsAWarningAndChangesNothing(t *testing.T) {
 		{selectors: `"pKeys": null`},
 		{exclude: `"other": {}`},
 		{exclude: `"comment": "storage"`},
+		{health: `"other": null`},
 		{health: `"labels": {"team": "a"}`},
 	} {
 		got, problems := parse(a.config())
@@ -69,6 +70,10 @@ func TestAFaultyKeyClosesOnlyThePoolsThatItCanAffect(t *testing.T) {
 		{addition: addition{pool: `"excludeDevices": "ib1"`}, advice: `did you mean "exclude"?`, served: "b"},
 		{addition: addition{pool: `"only_if_names": "ib1"`}, advice: `did you mean "ifNames"?`, served: "b"},
 		{addition: addition{pool: `"skip": ["ib1"]`}, advice: `did you mean "exclude"?`, served: "b"},
+		{addition: addition{pool: `"blackList": ["ib1"]`}, advice: `did you mean "exclude"?`, served: "b"},
+		{addition: addition{pool: `"exclusions": ["ib1"]`}, advice: `did you mean "exclude"?`, served: "b"},
+		{addition: addition{pool: `"ignored_interfaces": ["ib1"]`}, advice: `did you mean "exclude"?`, served: "b"},
+		{addition: addition{pool: `"onlydevices": ["ib1"]`}, advice: `did you mean "devices"?`, served: "b"},
 		{addition: addition{pool: `"#exclude": {"ifNames": "ib1"}`}, advice: `"exclude"`, served: "b"},
 		{addition: addition{pool: `"unless": [{"also": {"IFNAMES": "ib1"}}]`}, advice: "it holds filters", served: "b"},
 		{addition: addition{pool: `"more": {"devices": ["ib1"]}`}, advice: "it holds filters", served: "b"},

@@ -168,8 +168,8 @@ func (d *daemon) nextDeadline(s *status) <-chan time.Time {
 func planFor(snapshot *pool.Snapshot, c *config.Config) inventory.Plan {
 	plan := inventory.Plan{Poll: map[string]inventory.Reads{}, RescanInterval: c.RescanInterval}
 	for _, p := range snapshot.Pools {
-		if p.AwaitsRoute() {
-			plan.RescanInterval = time.Second // a new route is no event for the watcher
+		if p.FollowsRoutes() {
+			plan.FollowRoutes, plan.RescanInterval = true, time.Second // a new route is no event for the watcher
 		}
 		rule := cmp.Or(p.Config.Health, &config.Health{})
 		for _, m := range p.Members {

@@ -51,7 +51,7 @@ func (s State) Input(c *config.Config, host rdma.Host, labels map[string]string,
 	return pool.Input{
 		Config: c, Host: host, Labels: labels, Held: kubelet.Held(holdings),
 		Readmitted: s.Readmitted, KubeletStart: s.KubeletStart, BootID: s.BootID, BootTime: s.bootTime,
-		Memory: s.Memory, APIs: s.APIs, UseCDI: s.UseCDI, Unwritten: s.Unwritten,
+		Memory: s.Memory, APIs: s.APIs, UseCDI: s.UseCDI, HasHookDir: !s.Lacks.HookDir, Unwritten: s.Unwritten,
 	}
 }
 

@@ -13,9 +13,10 @@ import (
 // notifySystemd lets kubelet's unit start, once the sockets that it will look for are there.
 func (d *daemon) notifySystemd(ctx context.Context) {
 	const interval = 10 * time.Millisecond
-	isUnnamed := func(p pool.Problem) bool { return p.Cause == pool.Unnamed } // kubelet would fail the pods of that adapter
+	// kubelet would fail the pods of an adapter that still waits to join its pool.
+	isWaiting := func(p pool.Problem) bool { return p.Cause == pool.Unnamed || p.Cause == pool.AwaitingRoute }
 	for {
-		if s, _ := d.published.Get(); s != nil && d.devicePlugin.Listening(s.Snapshot) && !slices.ContainsFunc(s.Problems(), isUnnamed) {
+		if s, _ := d.published.Get(); s != nil && d.devicePlugin.Listening(s.Snapshot) && !slices.ContainsFunc(s.Problems(), isWaiting) {
 			break
 		}
 		select {

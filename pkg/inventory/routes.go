@@ -30,7 +30,10 @@ func defaultRoutesOf(family int) (routes []rdma.DefaultRoute) {
 		}
 		for _, index := range indexes {
 			if link := linkAt(index, nil); link != nil {
-				routes = append(routes, rdma.DefaultRoute{Netdev: link.Attrs().Name, HardwareAddress: link.Attrs().HardwareAddr.String(), Metric: route.Priority})
+				routes = append(routes, rdma.DefaultRoute{
+					Netdev: link.Attrs().Name, HardwareAddress: link.Attrs().HardwareAddr.String(),
+					Metric: route.Priority, IPv6: family == netlink.FAMILY_V6,
+				})
 			}
 		}
 		return true

@@ -44,6 +44,8 @@ type scanner struct {
 	tree tree
 	// wanted is nil for all devices.
 	wanted func(rdma.Device) bool
+	// followRoutes reads the default routes again, even if there were some.
+	followRoutes bool
 	// lateAnswer is notified when a read ends that nobody waits for any more.
 	lateAnswer wake.Signal
 
@@ -166,7 +168,8 @@ func (s *scanner) readDevices(ctx context.Context, entries []entry, patience tim
 // network lock, which a stuck adapter may hold.
 func (s *scanner) netdevJobs(t tree) []func() {
 	var netdevs []rdma.Netdev
-	known, hasDevices := map[string]bool{}, len(s.devices) > 0
+	known := map[string]bool{}
+	hasDevices, followRoutes := len(s.devices) > 0, s.followRoutes
 	for _, device := range s.devices {
 		for _, n := range device.get().value.Netdevs {
 			netdevs = append(netdevs, n)
@@ -181,9 +184,9 @@ func (s *scanner) netdevJobs(t tree) []func() {
 			}
 			set(t.linkFacts(netdevs))
 		}),
-		// Only the first default routes of a boot count, and a node can have a great many other routes.
+		// A node can have a great many routes, and only the default routes with which it came up count.
 		s.routes.read(func(last []rdma.DefaultRoute, set func([]rdma.DefaultRoute)) {
-			if len(last) == 0 && hasDevices {
+			if hasDevices && (len(last) == 0 || followRoutes) {
 				set(t.defaultRoutes())
 			}
 		}),

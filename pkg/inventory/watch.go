@@ -42,6 +42,8 @@ type Plan struct {
 	Poll map[string]Reads
 	// RescanInterval is 0 to scan on events only.
 	RescanInterval time.Duration
+	// FollowRoutes makes each scan read the default routes. Otherwise that ends once there are some.
+	FollowRoutes bool
 }
 
 // Reads tell what to read beside the state of a port. Each costs a command to the firmware.
@@ -127,6 +129,7 @@ func (w *Watcher) keepScanning(ctx context.Context, s *scanner, wait time.Durati
 		next := last
 		if scan {
 			scannedAt = time.Now()
+			s.followRoutes = w.plan.Load().FollowRoutes
 			s.scan(ctx, wait)
 			next.Took = time.Since(scannedAt)
 			w.log.Debug("scanned", "took", next.Took)

@@ -38,9 +38,13 @@ type Input struct {
 	APIs map[config.API]string
 	// UseCDI tells that slots need the CDI specs too. Claims always do.
 	UseCDI bool
+	// HasHookDir tells that this instance can install the hook.
+	HasHookDir bool
 	// Unwritten tells, by resource, why a pool's CDI spec or its hook could not be written.
 	Unwritten map[string]string
 }
+
+func (in Input) isBooting(now time.Time) bool { return now.Before(in.BootTime.Add(bootingTime)) }
 
 // A Snapshot is the state of all pools at one time. Nothing in it changes afterwards.
 type Snapshot struct {
@@ -57,7 +61,7 @@ type Snapshot struct {
 
 // Build returns the snapshot that follows prev, which is nil at start.
 func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
-	s := &Snapshot{Host: in.Host, Memory: in.Memory.after(in.Host, now)}
+	s := &Snapshot{Host: in.Host, Memory: in.Memory.after(in, now)}
 	if _, has := in.APIs[config.DRA]; has {
 		s.Problem = UnusedDRA(in.Config)
 	}
@@ -124,7 +128,8 @@ func (s *Snapshot) Through(api config.API) []*Pool {
 func newPool(c config.Pool, in Input, current Memory, now time.Time) *Pool {
 	_, hasDRA := in.APIs[config.DRA]
 	p := &Pool{
-		Config: c, APIs: in.apisOf(c), variables: c.Variables(), host: in.Host, bootID: in.BootID, keepsSpec: in.UseCDI || hasDRA,
+		Config: c, APIs: in.apisOf(c), variables: c.Variables(), host: in.Host, bootID: in.BootID,
+		keepsSpec: in.UseCDI || hasDRA, hookIsUndefined: current.HookUndefined,
 		apiProblems: map[config.API]Problem{}, peers: map[string][]Member{}, memory: newPoolMemory(c),
 	}
 	p.wholeGrant = sync.OnceValue(func() Grant {
@@ -134,7 +139,7 @@ func newPool(c config.Pool, in Input, current Memory, now time.Time) *Pool {
 	})
 	matcher, before := selector.Compile(c.Include, c.Exclude), in.Memory.Pools[c.Resource()]
 	p.selectMembers(matcher, in.Memory, current.Arrived, now)
-	p.applyUplinkRule(current.Uplink, before, in, now)
+	p.applyUplinkRule(current.Uplink, in, now)
 	p.indexMembers()
 	p.carryOverDevices(before, matcher, in.Host)
 	p.applyHealthRule(before, current.Ports, now)

@@ -80,6 +80,9 @@ func (p *Pool) diagnose(in Input) {
 		p.countDevices()
 	}
 	p.memory.Healthy = p.problem.Cause == ""
+	if p.memory.Healthy {
+		p.memory.Uplink.InCDIName = false
+	}
 }
 
 // countDevices applies minActiveDevices. "all" does not ask for a device that

@@ -123,8 +123,7 @@ func (p *Pool) GrantOf(members []Member) Grant {
 func (p *Pool) Definitions() []Grant {
 	whole := slices.Concat(p.Members, p.parentless)
 	each := slices.Concat(whole, p.uplinks, p.awaiting)
-	// New pods get the name of the whole pool too. So it keeps the uplink for running pods only while there can be no new pod.
-	if p.hasOnlyUplink() && p.problem.Cause != "" {
+	if p.memory.Uplink.InCDIName {
 		whole = append(whole, p.uplinks...)
 	}
 	return append(p.definitions(whole, false), p.definitions(each, true)...)

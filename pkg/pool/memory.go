@@ -28,6 +28,8 @@ type Memory struct {
 	// Accepted holds the addresses of the cards without an RDMA device that the operator has accepted.
 	Accepted []string `json:"accepted,omitempty"`
 	Uplink   uplink   `json:"uplink,omitzero"`
+	// HookUndefined tells that a reboot has cleared the hook's CDI specs, and that no instance since has had a folder for the hook.
+	HookUndefined bool `json:"hookUndefined,omitempty"`
 }
 
 type poolMemory struct {
@@ -46,10 +48,7 @@ type poolMemory struct {
 	Excluded map[string]selector.Exclusion `json:"excluded,omitempty"`
 	// Parents holds the first address of each port's parent.
 	Parents map[string]netip.Addr `json:"parents,omitempty"`
-	// Uplinks holds the keys of the uplinks that it has withheld. They are not among Devices, but count as adapters after a reboot.
-	Uplinks []string `json:"uplinks,omitempty"`
-	// KeepsUplink tells that it still has the uplink, against withholdUplink. See [Pool.mustKeepUplink].
-	KeepsUplink bool `json:"keepsUplink,omitempty"`
+	Uplink  uplinkMemory          `json:"uplink,omitzero"`
 }
 
 // A record is what a pool remembers of a device.
@@ -89,9 +88,9 @@ func (m Memory) Accepting(host rdma.Host) Memory {
 	}
 	for resource, p := range m.Pools {
 		p.Devices, p.Excluded, p.Awaited, p.Emptied = maps.Clone(p.Devices), maps.Clone(p.Excluded), 0, false
-		p.Parents, p.Uplinks = nil, nil
-		if p.KeepsUplink {
-			p.KeepsUplink, p.Devices = false, nil
+		p.Parents = nil
+		if p.Uplink.Rule == ruleSuspended {
+			p.Uplink.Rule = ruleApplied
 		}
 		maps.DeleteFunc(p.Devices, func(_ string, r record) bool { return !r.Member })
 		for _, d := range host.Devices {
@@ -111,17 +110,17 @@ func (m Memory) Served(c config.Pool) bool {
 	return known && before.Selectors == hashSelectors(c.Include) && hasSameExclude
 }
 
-// AfterReboot returns only each pool's count of adapters, since a cloud VM can get new PCI addresses.
+// AfterReboot returns each pool's count of adapters, and not which they were, since a cloud VM can get new PCI addresses.
 func (m Memory) AfterReboot() Memory {
-	next := Memory{Pools: map[string]poolMemory{}}
+	next := Memory{Pools: map[string]poolMemory{}, HookUndefined: true}
 	for resource, p := range m.Pools {
-		count := p.Awaited + len(p.Uplinks)
+		count := p.Awaited
 		for _, r := range p.Devices {
 			if !r.Virtual {
 				count++
 			}
 		}
-		next.Pools[resource] = poolMemory{Selectors: p.Selectors, Exclude: p.Exclude, Awaited: count, KeepsUplink: p.KeepsUplink}
+		next.Pools[resource] = poolMemory{Selectors: p.Selectors, Exclude: p.Exclude, Awaited: count, Uplink: p.Uplink.afterReboot()}
 	}
 	return next
 }
@@ -135,9 +134,11 @@ func notAfter(t, now time.Time) time.Time {
 }
 
 // after returns what is known of the host after a scan. It has no pool yet.
-func (m Memory) after(host rdma.Host, now time.Time) Memory {
+func (m Memory) after(in Input, now time.Time) Memory {
+	host := in.Host
 	next := Memory{Pools: map[string]poolMemory{}, Ports: trackPorts(m.Ports, host, now), Arrived: make(map[string]time.Time, len(host.Devices))}
-	next.Uplink = m.Uplink.after(host)
+	next.Uplink = m.Uplink.after(host, in.isBooting(now))
+	next.HookUndefined = m.HookUndefined && !in.HasHookDir
 	for _, d := range host.Devices {
 		next.Arrived[d.Key] = notAfter(cmp.Or(m.Arrived[d.Key], now), now)
 	}
@@ -187,7 +188,7 @@ func (p *Pool) carryOverDevices(before poolMemory, matcher selector.Matcher, hos
 			d = r.device(key)
 		}
 		_, isExcludedByName := p.memory.Excluded[key]
-		isExcluded := isExcludedByName || matcher.Excludes(d) != "" || slices.Contains(p.memory.Uplinks, key)
+		isExcluded := isExcludedByName || matcher.Excludes(d) != "" || slices.Contains(p.memory.Uplink.Withheld, key)
 		if !isExcluded && (!edited || matcher.Match(d).In) {
 			r.Member, r.Working, r.GraceSince = false, false, time.Time{}
 			p.memory.Devices[key] = r
@@ -211,7 +212,10 @@ func (p *Pool) countAwaited(before poolMemory) {
 	if before.Selectors+before.Exclude != p.Selection() {
 		return
 	}
-	adapters := slices.Clone(p.memory.Uplinks)
+	var adapters []string
+	if !before.Uplink.Uncounted {
+		adapters = slices.Clone(p.memory.Uplink.Withheld)
+	}
 	for key, r := range p.memory.Devices {
 		if !r.Virtual {
 			adapters = append(adapters, key)
@@ -219,7 +223,7 @@ func (p *Pool) countAwaited(before poolMemory) {
 	}
 	isKnown := func(key string) bool {
 		_, wasMember := before.Devices[key]
-		return wasMember || slices.Contains(before.Uplinks, key)
+		return wasMember || slices.Contains(before.Uplink.Withheld, key)
 	}
 	p.memory.Awaited = max(0, before.Awaited-len(slices.DeleteFunc(adapters, isKnown)))
 }

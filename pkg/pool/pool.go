@@ -33,6 +33,7 @@ type Pool struct {
 	parentless []Member
 	// uplinks are withheld by withholdUplink, and awaiting are until the uplink is known. Their own CDI names stay too.
 	uplinks, awaiting []Member
+	followsRoutes     bool
 	// bySlotPrefix is set only for a perDevice pool.
 	bySlotPrefix map[string]*Member
 	memory       poolMemory
@@ -49,6 +50,8 @@ type Pool struct {
 	bootID    string
 	// keepsSpec tells that this instance keeps the pool's CDI spec up to date.
 	keepsSpec bool
+	// hookIsUndefined tells that no instance has been able to define the hook's CDI names since the reboot.
+	hookIsUndefined bool
 	// wholeGrant is what any slot gives, unless the pool is perDevice.
 	wholeGrant func() Grant
 }

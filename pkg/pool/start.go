@@ -26,12 +26,12 @@ const (
 	WrongFile Cause = "device_file"
 	// StaleList tells that a library's list no longer names one of the container's adapters.
 	StaleList Cause = "list"
-	// NoHookAdapter tells that the hook would find no adapter after a reboot.
-	NoHookAdapter Cause = "hook"
+	// BrokenHook tells that after a reboot the hook is not defined, or would find no adapter.
+	BrokenHook Cause = "hook"
 )
 
 // StartRefusals returns each cause that [Pool.CheckStart] can give.
-func StartRefusals() []Cause { return []Cause{WrongFile, StaleList, NoHookAdapter} }
+func StartRefusals() []Cause { return []Cause{WrongFile, StaleList, BrokenHook} }
 
 // A start is one container that is about to start with a grant from a pool.
 type start struct {
@@ -54,8 +54,8 @@ func (p *Pool) CheckStart(replay Replay) Problem {
 	if change := s.staleList(adapters); change != "" {
 		return s.refusal(StaleList, change)
 	}
-	if change := s.lostHookAdapter(); change != "" {
-		return s.refusal(NoHookAdapter, change)
+	if change := s.brokenHook(); change != "" {
+		return s.refusal(BrokenHook, change)
 	}
 	return Problem{}
 }
@@ -86,18 +86,22 @@ func (s start) adaptersByFiles() (adapters []rdma.Device, change string) {
 			owners[f.Path] = d
 		}
 	}
-	// After a reboot, the files of a whole pool may lead to any of its members.
-	anyMember := s.afterReboot() && !s.pool.Config.PerDevice && s.poolHasEnough() || s.hasNewAddresses()
+	// A reboot numbers the files anew, and a grant of the whole pool is then content with any of its members.
+	wholePoolAfterReboot := !s.pool.Config.PerDevice && s.afterReboot() && s.poolHasEnough()
+	anyMemberWillDo := wholePoolAfterReboot || s.membersStandIn()
 	for _, file := range s.Files {
-		switch d, exists := owners[file]; {
-		case rdma.KindOf(file) == rdma.RDMACM: // all adapters share it
-		case !exists:
-			return nil, file + " is gone"
-		case !s.receipt.has(d) && !(anyMember && s.pool.hasMember(d)):
-			return nil, fmt.Sprintf("%s now belongs to another adapter (%s, %s)", file, d.Name, d.Key)
-		default:
-			adapters = append(adapters, d)
+		if rdma.KindOf(file) == rdma.RDMACM {
+			continue // all adapters share it
 		}
+		d, exists := owners[file]
+		if !exists {
+			return nil, file + " is gone"
+		}
+		isOwn := s.receipt.has(d) || anyMemberWillDo && s.pool.hasMember(d)
+		if !isOwn {
+			return nil, fmt.Sprintf("%s now belongs to another adapter (%s, %s)", file, d.Name, d.Key)
+		}
+		adapters = append(adapters, d)
 	}
 	return adapters, ""
 }
@@ -108,7 +112,7 @@ func (s start) adaptersByCDINames() (adapters []rdma.Device, change string) {
 	for _, g := range s.pool.Definitions() {
 		defined[g.CDINames[0]] = g.Members
 	}
-	hasNewAddresses := s.hasNewAddresses()
+	var own, all []rdma.Device
 	for _, name := range s.CDINames {
 		if _, isOfPool := Behind(name); !isOfPool {
 			continue
@@ -117,16 +121,18 @@ func (s start) adaptersByCDINames() (adapters []rdma.Device, change string) {
 			return nil, "no adapter is left behind the CDI name " + name
 		}
 		for _, m := range defined[name] {
-			isUplink := slices.Contains(s.pool.memory.Uplinks, m.Device.Key)
-			if isUplink && !s.receipt.has(m.Device) {
+			if s.receipt.has(m.Device) {
+				own = append(own, m.Device)
+			} else if slices.Contains(s.pool.memory.Uplink.Withheld, m.Device.Key) {
 				return nil, fmt.Sprintf("the CDI name %s now gives the node's uplink (%s)", name, m.Device.Name)
 			}
-			if hasNewAddresses || s.receipt.has(m.Device) {
-				adapters = append(adapters, m.Device)
-			}
+			all = append(all, m.Device)
 		}
 	}
-	return adapters, ""
+	if len(own) == 0 || s.membersStandIn() {
+		return all, ""
+	}
+	return own, ""
 }
 
 // adaptersByOldSpec is for CDI names after CDI was turned off. Nobody updates their spec any more,
@@ -143,9 +149,9 @@ func (s start) adaptersByOldSpec() (adapters []rdma.Device, change string) {
 	return adapters, ""
 }
 
-// hasNewAddresses reports whether the pool's members stand in for the grant's adapters.
-// A cloud VM can get new PCI addresses at a reboot, and so new keys.
-func (s start) hasNewAddresses() bool {
+// membersStandIn reports whether the pool's members count as the grant's adapters, of which
+// some are gone since a reboot. A cloud VM can get new PCI addresses then, and so new keys.
+func (s start) membersStandIn() bool {
 	return s.afterReboot() && !s.receipt.isComplete(s.pool.host) && s.poolHasEnough()
 }
 
@@ -189,14 +195,18 @@ func namesIn(text string) map[string]bool {
 	return names
 }
 
-// lostHookAdapter tells which adapter the hook would not find, or returns "". Only after
-// a reboot must the hook make the pod's interfaces again.
-func (s start) lostHookAdapter() string {
+// brokenHook tells why the hook cannot do its work, or returns "". Only a reboot
+// clears its CDI specs, and the interfaces that it has made for the pod.
+func (s start) brokenHook() string {
 	if !s.afterReboot() {
 		return ""
 	}
 	for _, name := range s.CDINames {
-		if task, _ := TaskOf(name, s.pool.host); task.Rail != nil && task.Rail.Device == "" {
+		switch task, resource := TaskOf(name, s.pool.host); {
+		case resource == "": // it is not a name of the hook
+		case s.pool.hookIsUndefined:
+			return "the pod was admitted with memlock or networks, and since the reboot the plugin has no --hook-dir"
+		case task.Rail != nil && task.Rail.Device == "":
 			return fmt.Sprintf("its adapter %s is gone since the reboot, so the hook cannot make its interface", task.Rail.Key)
 		}
 	}

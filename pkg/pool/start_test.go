@@ -69,6 +69,7 @@ func TestAStartIsRefusedOnlyIfTheContainerWouldGoWrong(t *testing.T) {
 		"one of its adapters is gone":        {keys: preset, now: []adapter{b, c}, withFiles: WrongFile},
 		"both are gone":                      {now: []adapter{c}, withFiles: WrongFile, withCDI: WrongFile},
 		"another has come in its place":      {now: []adapter{{"d", "mlx5_0", 0}, b, c}, withFiles: WrongFile},
+		"all were replaced by others":        {keys: preset, now: []adapter{{"d", "mlx5_3", 3}}, withFiles: WrongFile, withCDI: StaleList},
 		"the pool has gained an adapter":     {keys: preset, now: []adapter{a, b, c, {"d", "mlx5_3", 3}}},
 		"a new VF has taken an old name":     {now: newVF},
 		"a rename, with no list":             {now: renamed},
@@ -169,12 +170,36 @@ func TestAfterARebootTheHookNeedsItsAdapter(t *testing.T) {
 	}{
 		{key: "a", boot: "next"},
 		{key: "b", boot: "first"},
-		{key: "b", boot: "next", want: NoHookAdapter},
+		{key: "b", boot: "next", want: BrokenHook},
 	} {
 		p := settle(Input{Config: parse(t, ib("")), Host: hostOf(adapter{"a", "mlx5_0", 0}), UseCDI: true, BootID: c.boot}).Pools[0]
 		replay := Replay{Receipt: `{"boot": "first", "adapters": {"a": "mlx5_0", "b": "mlx5_1"}}`, CDINames: []string{CDIKind + "=rdma_ib", hookOf + c.key}}
 		if got := p.CheckStart(replay); got.Cause != c.want {
 			t.Errorf("%+v: got %+v", c, got)
+		}
+	}
+}
+
+func TestAfterARebootTheHookMustHaveBeenDefined(t *testing.T) {
+	in := Input{Config: parse(t, ib(`"memlock": "1Gi"`)), Host: host("A"), HasHookDir: true}
+	admitted := settle(in)
+	grant, err := admitted.Pools[0].Allocate([]string{"0"})
+	rig.Must(t, err)
+	in.Config, in.BootID, in.Memory = parse(t, ib("")), "next", admitted.Memory.AfterReboot()
+	withoutHook := replayOf(grant, false)
+	withoutHook.CDINames = nil
+	for i, instance := range []struct {
+		hasHookDir bool
+		want       Cause
+	}{{want: BrokenHook}, {hasHookDir: true}, {hasHookDir: false}} {
+		in.HasHookDir = instance.hasHookDir
+		s := settle(in)
+		in.Memory = s.Memory
+		if got := s.Pools[0].CheckStart(replayOf(grant, false)); got.Cause != instance.want {
+			t.Errorf("instance %d gives %+v", i, got)
+		}
+		if got := s.Pools[0].CheckStart(withoutHook); got.Cause != "" {
+			t.Errorf("instance %d gives a pod without the hook %+v", i, got)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -148,7 +149,7 @@ func TestAPoolWaitsForARouteOnlyInTheHostsFirstTwoMinutes(t *testing.T) {
 	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2)), BootTime: boot}
 	waiting := build(nil, in, boot.Add(119*time.Second))
 	p := waiting.Pools[0]
-	if len(p.Members) > 0 || !p.AwaitsRoute() || !p.Troubles[0].Cause.Meaning().Blocks || !waiting.Expires.Equal(boot.Add(2*time.Minute)) {
+	if len(p.Members) > 0 || !p.FollowsRoutes() || !p.Troubles[0].Cause.Meaning().Blocks || !waiting.Expires.Equal(boot.Add(2*time.Minute)) {
 		t.Errorf("while it boots: members %s, problems %v, until %v", memberNames(waiting), p.Troubles, waiting.Expires)
 	}
 	expectNoFaultOfTheNode(t, waiting)
@@ -172,7 +173,7 @@ func TestAPoolWaitsForARouteOnlyInTheHostsFirstTwoMinutes(t *testing.T) {
 func TestAPoolWithOnlyTheUplinkIsNoFaultOfTheNode(t *testing.T) {
 	for _, states := range [][]rdma.State{{rdma.Active}, {rdma.Active, rdma.Down}} {
 		s := settle(Input{Config: parse(t, ib(withholds)), Host: roceHost(states, "eth0")})
-		if got := s.Pools[0].MainProblem().Message; !strings.Contains(got, `mlx5_0, is the node's uplink: to give it to pods, remove "withholdUplink"`) {
+		if got := s.Pools[0].MainProblem().Message; !strings.Contains(got, `mlx5_0, is the node's uplink: connect another adapter, or remove "withholdUplink"`) {
 			t.Errorf("with the ports %v the problem is %q", states, got)
 		}
 		expectNoFaultOfTheNode(t, s)
@@ -189,38 +190,91 @@ func TestTheUplinkDoesNotStandInForADeadRail(t *testing.T) {
 	}
 }
 
-func TestAfterARebootTheUplinkCountsAsAnAdapter(t *testing.T) {
-	granted := settle(Input{Config: parse(t, ib("")), Host: roceHost(active(3), "eth0")})
-	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(3), "eth0"), Memory: granted.Memory.AfterReboot()}
-	withheld := settle(in)
-	expectNoFaultOfTheNode(t, withheld)
-
-	in.Memory, in.Host = withheld.Memory.AfterReboot(), roceHost(active(2), "eth0")
-	if notices := settle(in).Pools[0].Notices; len(notices) != 1 || notices[0].Cause != Missing {
-		t.Error("a rail that did not come back gives", notices)
+func TestWhileAHostBootsTheOrderOfItsRoutesDoesNotChooseTheUplink(t *testing.T) {
+	rail := rdma.DefaultRoute{Netdev: "eth1", Metric: 200}
+	railByIPv6 := rdma.DefaultRoute{Netdev: "eth1", Metric: 1024, IPv6: true}
+	management := rdma.DefaultRoute{Netdev: "eth0", Metric: 100}
+	spare := rdma.DefaultRoute{Netdev: "usb0", Metric: 900}
+	for name, c := range map[string]struct {
+		first   rdma.DefaultRoute
+		then    []rdma.DefaultRoute
+		second  int64
+		members string
+	}{
+		"IPv4 comes after IPv6":       {first: railByIPv6, then: []rdma.DefaultRoute{management}, members: "mlx5_1"},
+		"the best route comes last":   {first: spare, then: []rdma.DefaultRoute{management, spare}, members: "mlx5_1"},
+		"several adapters get one":    {first: rail, then: []rdma.DefaultRoute{management, rail}, members: "mlx5_0,mlx5_1"},
+		"the route moves":             {first: management, then: []rdma.DefaultRoute{rail, spare}, members: "mlx5_1"},
+		"only IPv6 is left":           {first: management, then: []rdma.DefaultRoute{railByIPv6}, members: "mlx5_1"},
+		"a route comes after booting": {first: management, then: []rdma.DefaultRoute{management, rail}, second: 120, members: "mlx5_1"},
+	} {
+		in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2)), BootTime: time.Unix(0, 0)}
+		in.Host.DefaultRoutes = []rdma.DefaultRoute{c.first}
+		s := build(nil, in, time.Unix(0, 0))
+		in.Host.DefaultRoutes = c.then
+		if s = build(s, in, time.Unix(c.second, 0)); memberNames(s) != c.members {
+			t.Errorf("%s: the members are %s, want %s", name, memberNames(s), c.members)
+		}
+		expectNoFaultOfTheNode(t, s)
 	}
-
-	in.Config, in.Host = parse(t, ib(withholds+`"exclude": {"rdmaDevices": "mlx5_0"}`)), roceHost(active(3), "eth0")
-	in.Memory = build(withheld, in, time.Unix(1, 0)).Memory.AfterReboot()
-	expectNoFaultOfTheNode(t, settle(in))
 }
 
-func TestAnUpgradeDoesNotEmptyAPoolThatTheOlderInstanceServes(t *testing.T) {
+func TestAfterARebootOnlyRailsAreMissed(t *testing.T) {
+	withUplink, withoutRail, withoutUplink := roceHost(active(3), "eth0"), roceHost(active(2), "eth0"), roceHost(active(3), "eth0")
+	withoutUplink.Devices = withoutUplink.Devices[1:]
 	for name, c := range map[string]struct {
-		states         []rdma.State
-		keys           string
-		alone, keepsIt bool
+		keysBefore string
+		now        rdma.Host
+		isMissed   bool
 	}{
-		"its only adapter":          {states: active(1), keepsIt: true},
-		"the other has no cable":    {states: []rdma.State{rdma.Active, rdma.Down}, keepsIt: true},
-		"its rule needs the uplink": {states: active(2), keys: `"health": {"minActiveDevices": 2}`, keepsIt: true},
-		"a rail is left":            {states: active(2)},
-		"no older instance runs":    {states: active(1), alone: true},
+		"the uplink was a member":           {now: withUplink},
+		"and a rail is gone":                {now: withoutRail, isMissed: true},
+		"the uplink was withheld":           {keysBefore: withholds, now: withUplink},
+		"and a rail did not come back":      {keysBefore: withholds, now: withoutRail, isMissed: true},
+		"and its RDMA driver is not loaded": {keysBefore: withholds, now: withoutUplink},
+	} {
+		before := settle(Input{Config: parse(t, ib(c.keysBefore)), Host: withUplink})
+		in := Input{Config: parse(t, ib(withholds)), Host: c.now, Memory: before.Memory.AfterReboot()}
+		in.Memory = settle(in).Memory // a second scan must not count the uplink again
+		if notices := settle(in).Pools[0].Notices; (len(notices) > 0) != c.isMissed {
+			t.Errorf("%s: got %v", name, notices)
+		}
+	}
+}
+
+// savedByLastRelease drops what a release without withholdUplink does not save.
+func savedByLastRelease(m Memory) Memory {
+	m.Uplink, m.Pools = uplink{}, maps.Clone(m.Pools)
+	for resource, p := range m.Pools {
+		p.Uplink = uplinkMemory{}
+		m.Pools[resource] = p
+	}
+	return m
+}
+
+func TestAnUpgradeDoesNotEmptyAPoolThatWasServedWithTheUplink(t *testing.T) {
+	thisRelease := func(m Memory) Memory { return m }
+	afterReboot := func(m Memory) Memory { return savedByLastRelease(m).AfterReboot() }
+	for name, c := range map[string]struct {
+		states           []rdma.State
+		keys             string
+		saved            func(Memory) Memory
+		hasPeer, keepsIt bool
+	}{
+		"its only adapter":              {states: active(1), saved: savedByLastRelease, hasPeer: true, keepsIt: true},
+		"the older one has stopped":     {states: active(1), saved: savedByLastRelease, keepsIt: true},
+		"the node has rebooted":         {states: active(1), saved: afterReboot, keepsIt: true},
+		"the other has no cable":        {states: []rdma.State{rdma.Active, rdma.Down}, saved: savedByLastRelease, keepsIt: true},
+		"its rule needs the uplink":     {states: active(2), keys: `"health": {"minActiveDevices": 2}`, saved: savedByLastRelease, keepsIt: true},
+		"a rail is left":                {states: active(2), saved: savedByLastRelease, hasPeer: true},
+		"a peer serves without the key": {states: active(1), saved: thisRelease, hasPeer: true, keepsIt: true},
+		"an edit has added the key":     {states: active(1), saved: thisRelease},
+		"a new node":                    {states: active(1), saved: func(Memory) Memory { return Memory{} }, hasPeer: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := roceHost(c.states, "eth0")
 			older := settle(Input{Config: parse(t, ib(c.keys)), Host: h})
-			in := Input{Config: parse(t, ib(withholds+c.keys)), Host: h, Memory: older.Memory, HasPeer: !c.alone}
+			in := Input{Config: parse(t, ib(withholds+c.keys)), Host: h, Memory: c.saved(older.Memory), HasPeer: c.hasPeer}
 			expect := func(when string, s *Snapshot, keepsIt bool) {
 				t.Helper()
 				blocks := slices.ContainsFunc(s.Pools[0].Notices, func(p Problem) bool { return p.Cause.Meaning().Blocks })
@@ -231,8 +285,8 @@ func TestAnUpgradeDoesNotEmptyAPoolThatTheOlderInstanceServes(t *testing.T) {
 			}
 			s := settle(in)
 			expect("at first", s, c.keepsIt)
-			in.Memory, in.HasPeer = s.Memory, false
-			expect("once the older instance is gone", settle(in), c.keepsIt)
+			in.Memory, in.HasPeer = s.Memory, !c.hasPeer
+			expect("once a peer has gone or come", settle(in), c.keepsIt)
 
 			booting := Input{Config: in.Config, Host: roceHost(c.states), Memory: s.Memory.AfterReboot(), BootTime: time.Unix(0, 0)}
 			in.Memory = build(nil, booting, time.Unix(1, 0)).Memory
@@ -241,6 +295,15 @@ func TestAnUpgradeDoesNotEmptyAPoolThatTheOlderInstanceServes(t *testing.T) {
 			in.Memory, in.HasPeer = s.Memory.Accepting(h), true
 			expect("after SIGHUP", settle(in), false)
 		})
+	}
+}
+
+func TestAnUplinkThatWasGrantedOnlyForLackOfARouteIsWithheldOnceThereIsOne(t *testing.T) {
+	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(1))}
+	before := settle(in)
+	in.Host = roceHost(active(1), "eth0")
+	if got := memberNames(build(before, in, time.Unix(1, 0))); got != "" {
+		t.Error("the members are", got)
 	}
 }
 
@@ -281,18 +344,36 @@ func TestRunningPodsRestartWithoutNewOnesGettingTheUplink(t *testing.T) {
 	}
 }
 
-func TestAPodThatNeverHadTheUplinkDoesNotGetItAtARestart(t *testing.T) {
-	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2), "eth0"), UseCDI: true}
-	before := settle(in)
-	grant, err := before.Pools[0].Allocate([]string{"0"})
-	rig.Must(t, err)
-	in.Host = roceHost(active(1), "eth0")
-	lost := build(before, in, time.Unix(1, 0))
-	if defined := lost.Pools[0].Definitions(); len(defined) != 1 || defined[0].CDINames[0] == grant.CDINames[0] {
-		t.Error("with the rail lost, the names are", defined)
+func TestThePoolsCDINameDoesNotFallBackToTheUplink(t *testing.T) {
+	deadRail := roceHost([]rdma.State{rdma.Active, rdma.Down}, "eth0")
+	granted := settle(Input{Config: parse(t, ib("")), Host: roceHost(active(2), "eth0")})
+	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2), "eth0"), Memory: granted.Memory}
+	withRail := settle(in).Memory
+	for name, later := range map[string]Input{
+		"the rail is lost":          {Host: roceHost(active(1), "eth0"), Memory: withRail},
+		"its loss is accepted":      {Host: roceHost(active(1), "eth0"), Memory: Memory{Pools: map[string]poolMemory{"rdma/ib": {Uplink: withRail.Pools["rdma/ib"].Uplink}}}},
+		"it is down":                {Host: deadRail, Memory: withRail},
+		"it is down since a reboot": {Host: deadRail, Memory: withRail.AfterReboot()},
+		"it is down on a new node":  {Host: deadRail},
+	} {
+		later.Config = in.Config
+		for _, g := range settle(later).Pools[0].Definitions() {
+			if g.CDINames[0] == CDIKind+"=rdma_ib" && slices.Contains(g.Files, "uverbs0") {
+				t.Errorf("%s: the name gives %v", name, g.Files)
+			}
+		}
 	}
-	in.Memory = lost.Memory.Accepting(in.Host)
-	if refusal := settle(in).Pools[0].CheckStart(replayOf(grant, true)); !strings.Contains(refusal.Message, "now gives the node's uplink") {
-		t.Error("once the loss is accepted, the start gives", refusal)
+}
+
+// kubelet can give a new pod the slot of an ended one, while the pool's name still has the uplink for older pods.
+func TestAPodThatNeverHadTheUplinkDoesNotStartWithIt(t *testing.T) {
+	in := Input{Config: parse(t, ib("")), Host: roceHost([]rdma.State{rdma.Active, rdma.Down}, "eth0"), UseCDI: true}
+	in.Memory = settle(in).Memory
+	in.Config = parse(t, ib(withholds))
+	p := settle(in).Pools[0]
+	grant, err := p.Allocate([]string{"0"})
+	rig.Must(t, err)
+	if refusal := p.CheckStart(replayOf(grant, true)); !strings.Contains(refusal.Message, "now gives the node's uplink") {
+		t.Error("the start gives", refusal)
 	}
 }

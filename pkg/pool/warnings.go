@@ -29,7 +29,7 @@ func (p *Pool) findWarnings(matcher selector.Matcher, host rdma.Host) {
 			p.warn("cannot read the vpd file of every adapter, so an NVSwitch management bridge could be in the pool: run as root")
 		}
 		if m.Device.UplinksUnknown {
-			p.warn("the kernel does not tell which ports of " + m.Device.Name + " are its uplinks, so every port counts")
+			p.warn("the kernel does not tell which ports of " + m.Device.Name + " are physical ones, so every port counts")
 		}
 		for _, port := range m.Ports {
 			if port.RawEthernet {

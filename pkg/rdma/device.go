@@ -63,7 +63,7 @@ type Device struct {
 	NUMANode int
 	// BoardID is from board_id, such as MT_0000000838, and may be empty.
 	BoardID string
-	// Ports are the uplinks, without the ports of representors. There is at least one.
+	// Ports are the physical ones, without the ports of representors. There is at least one.
 	Ports   []Port
 	Netdevs []Netdev
 	// PFNames are the netdevs of a VF's or SF's parent.

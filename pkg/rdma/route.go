@@ -8,6 +8,7 @@ type DefaultRoute struct {
 	Netdev          string `json:"netdev"`
 	HardwareAddress string `json:"hardwareAddress,omitempty"`
 	Metric          int    `json:"metric,omitempty"`
+	IPv6            bool   `json:"ipv6,omitempty"`
 }
 
 // IsBelow reports whether the route leaves through one of the device's Ethernet links, perhaps by a bond, a VLAN or a bridge.

@@ -139,7 +139,8 @@ func TestTheSuitesRunEachCommandOfTheUpgradeAndMigrationPages(t *testing.T) {
 		}
 		for _, section := range regexp.MustCompile(`(?m)^#+ `).Split(text, -1) {
 			heading, _, _ := strings.Cut(section, "\n")
-			if blocks := strings.Count(section, "```sh\n"); blocks > 1 || blocks == 1 && !strings.Contains(suites, strconv.Quote(heading)) {
+			call := regexp.MustCompile(`(stepsOf\(t, "` + page + `"|Steps\("/in/` + page + `.md"|follow\(t), ` + regexp.QuoteMeta(strconv.Quote(heading)))
+			if blocks := strings.Count(section, "```sh\n"); blocks > 1 || blocks == 1 && !call.MatchString(suites) {
 				t.Errorf("no test runs all steps under %q in %s.md", heading, page)
 			}
 		}
