@@ -68,7 +68,7 @@ func (a *app) serve(ctx context.Context, root *cli.Command) error {
 		Config: a.source(root), HostRoot: a.hostRoot, KubeletRoot: a.kubeletRoot, StateDir: a.stateDir, HookDir: a.hookDir,
 		Route: deviceplugin.Route(a.registration.value), UseCDI: a.useCDI, HTTPAddress: a.httpAddress, ProbeSocket: a.probeSocket,
 		NodeName: a.nodeName, Kubeconfig: a.kubeconfig, ReportToNode: a.reportToNode, DRA: a.DRA,
-		Version: root.Version, Log: log, Hangups: hangups, NotifySocket: os.Getenv("NOTIFY_SOCKET"),
+		Version: root.Version, Log: log, Hangups: hangups, NotifySocket: os.Getenv("NOTIFY_SOCKET"), BootTime: bootTime(),
 	}
 	options.Config.Patient = false
 	defer time.AfterFunc(startTime, shrinkHeap).Stop()

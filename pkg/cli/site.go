@@ -115,7 +115,9 @@ func (s *site) current(c *config.Config) *pool.Snapshot {
 	if s.state.Config == nil {
 		return s.settled(c)
 	}
-	return pool.Build(nil, s.state.Input(c, s.host, s.labels, s.holdings), time.Now())
+	in := s.state.Input(c, s.host, s.labels, s.holdings)
+	in.BootTime = bootTime()
+	return pool.Build(nil, in, time.Now())
 }
 
 // settled returns the snapshot after all grace periods.

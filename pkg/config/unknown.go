@@ -19,8 +19,17 @@ var (
 	sriovKeys = []string{"isrdma", "excludetopology"}
 	// describingKeys tell people or tools about an object.
 	describingKeys = []string{"annotations", "environment", "labels", "metadata", "name", "owner"}
-	// excludingWords are parts of a key whose list was probably meant for exclude.
-	excludingWords = []string{"blacklist", "blocklist", "deny", "except", "exclu", "ignor", "omit", "skip", "without"}
+	// hints give the words that show, in the key of a list or an object, which known key it was meant to be.
+	hints = []struct {
+		meant string
+		words []string
+	}{
+		{"exclude", []string{"blacklist", "blocklist", "deny", "except", "exclu", "ignor", "omit", "skip", "without"}},
+		{"nodeSelector", []string{"affinity", "nodelabel"}},
+		{"selectors", []string{"allow", "filter", "include", "interface", "match", "netdev", "nics", "only", "whitelist"}},
+	}
+	// objectKeys never take text or a number. So "env": "prod" was not meant for one of them.
+	objectKeys = []string{"env", "health", "networks"}
 )
 
 // A strayKey is an unknown key that is a fault.
@@ -63,6 +72,10 @@ func (s section) judge(f field) (stray strayKey, isFault bool) {
 	if commentKey.MatchString(key) || slices.Contains(sriovKeys, key) || isEmptyFilterOrRule {
 		return strayKey{}, false
 	}
+	isTextOrNumber := f.kind() == '"' || f.kind() == '0'
+	if resemblesKey && slices.Contains(objectKeys, guess.meant) && isTextOrNumber {
+		resemblesKey = false
+	}
 	if resemblesKey {
 		return guess, true
 	}
@@ -82,6 +95,9 @@ func (s section) guess(f field) (stray strayKey, found bool) {
 			return strayKey{known, "it belongs " + other.place}, true
 		}
 	}
+	if meant := hintedBy(f); meant != "" && s.holds != filters {
+		return strayKey{meant, fmt.Sprintf("did you mean %q?", meant)}, true
+	}
 	if near := wording.Nearest(f.key, s.keys); near != "" {
 		return strayKey{near, fmt.Sprintf("the nearest known key is %q", near)}, true
 	}
@@ -93,28 +109,43 @@ func (s section) guess(f field) (stray strayKey, found bool) {
 			return strayKey{near, fmt.Sprintf("the nearest known key is %q, which belongs %s", near, other.place)}, true
 		}
 	}
-	if known := keyWithin(f, append(others, s)); known != "" {
+	if known := keyWithin(f.key, append(others, s)); known != "" {
 		return strayKey{known, fmt.Sprintf("did you mean %q?", known)}, true
 	}
 	return strayKey{}, false
 }
 
-// keyWithin returns the known key that a longer one contains or hints at, or "".
-func keyWithin(f field, sections []section) string {
+// hintedBy returns the known key that a word in the key of a list or an object points to, or "".
+func hintedBy(f field) string {
+	for _, hint := range hints {
+		if !f.isScalar() && slices.ContainsFunc(hint.words, func(word string) bool { return hasPart(f.key, word) }) {
+			return hint.meant
+		}
+	}
+	return ""
+}
+
+// keyWithin returns the known key that a longer one contains, or "".
+func keyWithin(key string, sections []section) string {
 	const shortestKey = 5 // "env" is also in "environment"
-	key := separators.Replace(strings.ToLower(f.key))
-	contains := func(part string) bool { return strings.Contains(key, strings.ToLower(part)) }
-	if contains("exclude") || !f.isScalar() && slices.ContainsFunc(excludingWords, contains) {
-		return "exclude"
+	if hasPart(key, "excludeUplink") {
+		return "withholdUplink"
+	} else if hasPart(key, "exclude") {
+		return "exclude" // for excludeDevices, this is better advice than "devices"
 	}
 	for _, s := range sections {
 		for _, known := range s.keys {
-			if len(known) >= shortestKey && contains(known) {
+			if len(known) >= shortestKey && hasPart(key, known) {
 				return known
 			}
 		}
 	}
 	return ""
+}
+
+// hasPart ignores case, "_" and "-".
+func hasPart(key, part string) bool {
+	return strings.Contains(separators.Replace(strings.ToLower(key)), strings.ToLower(part))
 }
 
 // holdsFilters reports whether the value has a filter with a value, at any depth.

@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
@@ -52,6 +53,8 @@ type Options struct {
 	Hangups <-chan os.Signal
 	// NotifySocket, if set, is where systemd waits to hear that the pools' sockets listen.
 	NotifySocket string
+	// BootTime is when the host booted, or zero.
+	BootTime time.Time
 	// DRA is nil in a binary without that API.
 	DRA NewFrontEnd
 }

@@ -127,3 +127,13 @@ func TestAPoolThatWasSkippedStaysClosedAfterARestart(t *testing.T) {
 	r.Start()
 	r.AwaitReadiness("rdma/ib: its entry in the config has a fault")
 }
+
+func TestOnANewNodeAPoolThatLacksTheHookFolderIsAFaultOfTheConfig(t *testing.T) {
+	r := newWithState(t, 1)
+	r.Options.ReportToNode = true
+	r.Configure(simnode.Entry("ib", 3, `"memlock": "64Gi"`))
+	r.Start()
+	r.AwaitSlots("ib", 0, 3)
+	awaitReport(r, "False PoolRefused", "PoolRefused")
+	r.Await("a healthy node", func() bool { return strings.HasPrefix(r.API.Condition(report.Healthy), "True") })
+}

@@ -93,7 +93,7 @@ func (d *daemon) input(ctx context.Context, scan *inventory.Result, s *report.St
 	}
 	s.CheckpointError = d.readHoldings(c)
 	in := d.state.Input(c, d.host, d.followLabels(ctx, c.UsesLabels()), d.holdings)
-	in.HasPeer = d.peers(c.Resources()).Other
+	in.BootTime, in.HasPeer = d.BootTime, d.peers(c.Resources()).Other
 	if !d.scanned {
 		in.ScanError = scan.Err
 	}

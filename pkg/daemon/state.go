@@ -41,17 +41,14 @@ type State struct {
 	Lacks     Lacks             `json:"lacks,omitzero"`
 	// APIs has an entry for each API of the binary, which tells why the cluster cannot use it.
 	APIs map[config.API]string `json:"refusals,omitempty"`
-
-	// bootTime is not saved, since the host always tells it.
-	bootTime time.Time
 }
 
 // Input joins the state with the facts of this moment. It is the input of [pool.Build], for the loop and for explain.
 func (s State) Input(c *config.Config, host rdma.Host, labels map[string]string, holdings []kubelet.Holding) pool.Input {
 	return pool.Input{
 		Config: c, Host: host, Labels: labels, Held: kubelet.Held(holdings),
-		Readmitted: s.Readmitted, KubeletStart: s.KubeletStart, BootID: s.BootID, BootTime: s.bootTime,
-		Memory: s.Memory, APIs: s.APIs, UseCDI: s.UseCDI, HasHookDir: !s.Lacks.HookDir, Unwritten: s.Unwritten,
+		Readmitted: s.Readmitted, KubeletStart: s.KubeletStart, BootID: s.BootID,
+		Memory: s.Memory, APIs: s.APIs, UseCDI: s.UseCDI, LacksHookDir: s.Lacks.HookDir, Unwritten: s.Unwritten,
 	}
 }
 

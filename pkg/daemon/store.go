@@ -14,8 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
@@ -76,17 +74,8 @@ func (s *Store) Load(file File) (State, error) {
 	if state.BootID != "" && state.BootID != s.bootID { // a state without one is in a folder that a reboot clears
 		state = state.lasting()
 	}
-	state.BootID, state.bootTime = s.bootID, bootTime()
+	state.BootID = s.bootID
 	return state, err
-}
-
-// bootTime returns zero if it is unknown. Otherwise it has a monotonic reading, so a step of the clock does not move it.
-func bootTime() time.Time {
-	var uptime unix.Timespec
-	if unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) != nil {
-		return time.Time{}
-	}
-	return time.Now().Add(-time.Duration(uptime.Nano()))
 }
 
 // lasting returns what outlives a reboot.

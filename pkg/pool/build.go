@@ -38,8 +38,8 @@ type Input struct {
 	APIs map[config.API]string
 	// UseCDI tells that slots need the CDI specs too. Claims always do.
 	UseCDI bool
-	// HasHookDir tells that this instance can install the hook.
-	HasHookDir bool
+	// LacksHookDir tells that this instance cannot install the hook.
+	LacksHookDir bool
 	// Unwritten tells, by resource, why a pool's CDI spec or its hook could not be written.
 	Unwritten map[string]string
 }

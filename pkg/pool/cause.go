@@ -52,6 +52,7 @@ const (
 	TooManySlots  Cause = "too_many_slots"
 	TooLong       Cause = "variable_too_long"
 	NoCDISpec     Cause = "no_cdi_spec"
+	NoHookDir     Cause = "no_hook_dir"
 	NoDRA         Cause = "no_dra"
 	Retired       Cause = "retired"
 	NoLabels      Cause = "no_labels"
@@ -140,6 +141,7 @@ var meanings = map[Cause]Meaning{
 	TooManySlots:  {Reason: "PoolRefused", OfConfig: true, Blocks: true},
 	TooLong:       {Reason: "PoolRefused", OfConfig: true, Blocks: true, NoGrant: true},
 	NoCDISpec:     {Reason: "CDISpecNotWritten", Blocks: true, NoGrant: true},
+	NoHookDir:     {Reason: "PoolRefused", OfConfig: true, Blocks: true, NoGrant: true},
 	NoDRA:         {Reason: "DRANotAvailable", OfConfig: true, NoGrant: true},
 	Retired:       {Normal: true, NoGrant: true},
 	NoLabels:      {Reason: "NotServing", Transient: true, Blocks: true},

@@ -116,6 +116,9 @@ func (p *Pool) countDevices() {
 		known[t.Subject] = true
 	}
 	advice := "the selectors match too few devices: see in explain why the others are out, or lower minActiveDevices"
+	if len(p.uplinks) > 0 {
+		advice = "the node's uplink does not count, since the pool has withholdUplink: remove that key, or lower minActiveDevices"
+	}
 	if reachable := len(known) + p.missing; reachable < needed {
 		p.notice(Unmet, p.Config.Resource(), fmt.Sprintf("%s needs %d adapters, and this node shows no sign of more than %d", p.Config.Resource(), needed, reachable))
 	} else {
@@ -144,6 +147,8 @@ func (p *Pool) checkAPIs(in Input) {
 		switch cause := in.Unwritten[p.Config.Resource()]; {
 		case in.APIs[api] != "":
 			p.failThrough(api, NoDRA, in.APIs[api])
+		case in.LacksHookDir && p.Config.UsesHook():
+			p.failThrough(api, NoHookDir, "it offers nothing, since memlock and networks need --hook-dir: add the component hook, or set the chart's hook.enabled")
 		case cause != "" && p.Config.UsesHook():
 			p.failThrough(api, NoCDISpec, "it offers nothing until its hook and its CDI spec are in place: "+cause)
 		case cause != "" && (api == config.DRA || in.UseCDI):

@@ -138,7 +138,7 @@ func (m Memory) after(in Input, now time.Time) Memory {
 	host := in.Host
 	next := Memory{Pools: map[string]poolMemory{}, Ports: trackPorts(m.Ports, host, now), Arrived: make(map[string]time.Time, len(host.Devices))}
 	next.Uplink = m.Uplink.after(host, in.isBooting(now))
-	next.HookUndefined = m.HookUndefined && !in.HasHookDir
+	next.HookUndefined = m.HookUndefined && in.LacksHookDir
 	for _, d := range host.Devices {
 		next.Arrived[d.Key] = notAfter(cmp.Or(m.Arrived[d.Key], now), now)
 	}

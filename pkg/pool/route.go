@@ -35,7 +35,14 @@ func (u uplink) after(host rdma.Host, isBooting bool) uplink {
 		return u
 	}
 	best := slices.MinFunc(u.Routes, func(a, b rdma.DefaultRoute) int { return cmp.Compare(a.Metric, b.Metric) })
-	keys := slices.Concat(u.Keys, adaptersOf(best, host))
+	keys := slices.Clone(u.Keys)
+	for _, route := range u.Routes {
+		// Of several best routes, the first that leads to an adapter counts.
+		if found := adaptersOf(route, host); route.Metric == best.Metric && len(found) > 0 {
+			keys = append(keys, found...)
+			break
+		}
+	}
 	slices.Sort(keys)
 	u.Keys = slices.Compact(keys)
 

@@ -181,7 +181,7 @@ func TestAfterARebootTheHookNeedsItsAdapter(t *testing.T) {
 }
 
 func TestAfterARebootTheHookMustHaveBeenDefined(t *testing.T) {
-	in := Input{Config: parse(t, ib(`"memlock": "1Gi"`)), Host: host("A"), HasHookDir: true}
+	in := Input{Config: parse(t, ib(`"memlock": "1Gi"`)), Host: host("A")}
 	admitted := settle(in)
 	grant, err := admitted.Pools[0].Allocate([]string{"0"})
 	rig.Must(t, err)
@@ -192,7 +192,7 @@ func TestAfterARebootTheHookMustHaveBeenDefined(t *testing.T) {
 		hasHookDir bool
 		want       Cause
 	}{{want: BrokenHook}, {hasHookDir: true}, {hasHookDir: false}} {
-		in.HasHookDir = instance.hasHookDir
+		in.LacksHookDir = !instance.hasHookDir
 		s := settle(in)
 		in.Memory = s.Memory
 		if got := s.Pools[0].CheckStart(replayOf(grant, false)); got.Cause != instance.want {

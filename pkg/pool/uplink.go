@@ -63,6 +63,8 @@ func (p *Pool) applyUplinkRule(u uplink, in Input, now time.Time) {
 		resource := p.Config.Resource()
 		p.notice(UplinkKept, resource, resource+" still has the node's uplink, since withholdUplink would take all of its healthy slots: "+
 			"remove that key or the pool, or send this instance SIGHUP to let the pool become empty")
+	case u.None:
+		p.noteSeveralRoutes(u)
 	default:
 		p.withholdUplink(u, before)
 	}
@@ -75,6 +77,14 @@ func (p *Pool) noteGrantedUplink(u uplink) {
 	for i, d := range p.host.Devices {
 		if p.Verdicts[i].In && u.has(d) {
 			p.Verdicts[i].Reason += `. It is the node's uplink, with its default route, so root in a pod could read the node's traffic: "withholdUplink": true keeps it out`
+		}
+	}
+}
+
+func (p *Pool) noteSeveralRoutes(u uplink) {
+	for i, d := range p.host.Devices {
+		if p.Verdicts[i].In && slices.ContainsFunc(u.Routes, d.IsBelow) {
+			p.Verdicts[i].Reason += ". It has a default route, as another adapter has, so withholdUplink takes them for rails: if it carries the node's own traffic, exclude it"
 		}
 	}
 }

@@ -72,6 +72,7 @@ func TestWhichAdapterIsTheUplink(t *testing.T) {
 		"only a spare route on a rail":     {routes: []string{"eno1", "eth0"}, members: every},
 		"routes on several adapters":       {routes: []string{"eth0", "eth1"}, members: every},
 		"a route that cannot be traced":    {routes: []string{"br-ex"}, members: every},
+		"equal routes, one on an adapter":  {routes: []string{"eth0", "eno1"}, change: func(h *rdma.Host) { h.DefaultRoutes[0].Metric = 0 }, members: "mlx5_1,mlx5_2"},
 		"no route":                         {members: every},
 		"a software device":                {routes: []string{"eth0"}, change: func(h *rdma.Host) { h.Devices[0].Kind = rdma.Software }, members: every},
 		"IPoIB on an adapter's other port": {routes: []string{"eth0"}, change: func(h *rdma.Host) { h.Devices[0].Netdevs[0].LinkLayer = rdma.InfiniBand }, members: every},
@@ -97,6 +98,20 @@ func TestWithoutTheKeyTheUplinkIsGrantedWithANote(t *testing.T) {
 	verdicts := s.Pools[0].Verdicts
 	if memberNames(s) != "mlx5_0,mlx5_1" || !strings.Contains(verdicts[0].Reason, "uplink") || strings.Contains(verdicts[1].Reason, "uplink") {
 		t.Errorf("got %+v", verdicts)
+	}
+}
+
+func TestExplainTellsWhyNoAdapterIsWithheld(t *testing.T) {
+	verdicts := settle(Input{Config: parse(t, ib(withholds)), Host: roceHost(active(3), "eth0", "eth1")}).Pools[0].Verdicts
+	if !strings.Contains(verdicts[0].Reason, "takes them for rails") || strings.Contains(verdicts[2].Reason, "rails") {
+		t.Errorf("got %+v", verdicts)
+	}
+}
+
+func TestARuleThatCountedTheUplinkSaysSo(t *testing.T) {
+	p := settle(Input{Config: parse(t, ib(withholds+`"health": {"minActiveDevices": 3}`)), Host: roceHost(active(3), "eth0")}).Pools[0]
+	if got := p.MainProblem().Message; !strings.Contains(got, "the node's uplink does not count") {
+		t.Error("got", got)
 	}
 }
 

@@ -55,7 +55,7 @@ groups:
             and max by (node, resource) (max_over_time(rdma_device_plugin_slots{health="healthy"}[2m]) or max_over_time(rdma_device_plugin_claimable_devices[2m])) == 0
           )
           unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
-          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|no_slots|exclusive_mode"}[2m])
+          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|no_hook_dir|too_many_slots|no_slots|exclusive_mode"}[2m])
           unless on (node) max_over_time(rdma_device_plugin_node_problem{reason=~"AdapterMissing|PoolHasNoSlots|TooFewAdapters"}[2m])
         for: 5m
         labels: {severity: critical}
@@ -70,7 +70,7 @@ groups:
           unless on (node, resource) max_over_time(rdma_device_plugin_slots{health="healthy"}[1d]) > 0
           unless on (node, resource) max_over_time(rdma_device_plugin_claimable_devices[1d]) > 0
           unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
-          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|too_many_slots|no_slots|exclusive_mode"}[2m])
+          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|no_hook_dir|too_many_slots|no_slots|exclusive_mode"}[2m])
           unless on (node) max_over_time(rdma_device_plugin_node_problem{reason=~"AdapterMissing|PoolHasNoSlots|TooFewAdapters"}[2m])
         for: 5m
         labels: {severity: warning}

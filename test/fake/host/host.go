@@ -48,6 +48,7 @@ type netlinkFacts struct {
 
 type defaultRoute struct {
 	Netdev string `json:"netdev"`
+	IPv6   bool   `json:"ipv6,omitempty"`
 }
 
 // SetExclusive sets the RDMA namespace mode.
@@ -58,7 +59,13 @@ func (h *Host) SetExclusive(exclusive bool) {
 
 // SetDefaultRoute makes the host's only default route leave by a netdev.
 func (h *Host) SetDefaultRoute(netdev string) {
-	h.facts.DefaultRoutes = []defaultRoute{{netdev}}
+	h.facts.DefaultRoutes = []defaultRoute{{Netdev: netdev}}
+	h.writeFacts()
+}
+
+// SetIPv6DefaultRoute does the same with a route of IPv6.
+func (h *Host) SetIPv6DefaultRoute(netdev string) {
+	h.facts.DefaultRoutes = []defaultRoute{{Netdev: netdev, IPv6: true}}
 	h.writeFacts()
 }
 
