@@ -44,6 +44,9 @@ func TestAFileThatWasRefusedForAReasonOutsideItIsJudgedAgain(t *testing.T) {
 	if !status.Describes("c.json", []byte(clean)) || status.Describes("c.json", []byte(clean+" ")) {
 		t.Error("the status does not describe exactly its own file")
 	}
+	if status.Describes(Embedded, []byte(clean)) {
+		t.Error("it describes the same text from another source")
+	}
 	if status.Refusing("pods still run").Describes("c.json", []byte(clean)) {
 		t.Error("the refusal would last")
 	}

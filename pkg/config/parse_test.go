@@ -284,6 +284,20 @@ func TestPoolsPastTheLimitOnSlotsAreRefused(t *testing.T) {
 	}
 }
 
+func TestPoolsForSomeNodesDoNotCountTowardsTheLimitOnSlots(t *testing.T) {
+	var entries []string
+	for i := range 20 {
+		more := `"nodeSelector": {"a": "b"}`
+		if i == 19 {
+			more = ""
+		}
+		entries = append(entries, strings.Replace(entry(fmt.Sprint("p", i), more), ": 1,", ": 200000,", 1))
+	}
+	if c, _ := parse(pools(entries...)); len(c.Pools) != len(entries) {
+		t.Errorf("%d pools are taken", len(c.Pools))
+	}
+}
+
 func TestFloodOfProblemsIsCut(t *testing.T) {
 	if _, problems := parse(one(strings.Repeat(`"x": 1,`, 5000))); len(problems) != maxListed+1 {
 		t.Errorf("got %d problems", len(problems))
