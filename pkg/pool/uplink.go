@@ -9,11 +9,10 @@ import (
 )
 
 // An uplinkRule tells how a pool has dealt with the uplink so far.
+// It is empty in the state that a release without withholdUplink has saved.
 type uplinkRule string
 
 const (
-	// ruleUnknown is the state that a release without withholdUplink has saved.
-	ruleUnknown uplinkRule = ""
 	// ruleOff is for a pool without that key.
 	ruleOff uplinkRule = "off"
 	// ruleSuspended is for a pool that has the key, and still has the uplink. See [Pool.mustKeepUplink].

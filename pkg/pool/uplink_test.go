@@ -180,8 +180,9 @@ func TestAPoolWaitsForARouteOnlyInTheHostsFirstTwoMinutes(t *testing.T) {
 		t.Error("with a route the members are", got)
 	}
 	in.Host = host("A")
+	in.Host.Devices = append(in.Host.Devices, roceHost(active(2)).Devices[1])
 	if got := memberNames(build(nil, in, boot)); got != "mlx5_0" {
-		t.Error("InfiniBand waits too: the members are", got)
+		t.Error("beside an Ethernet adapter, InfiniBand waits too: the members are", got)
 	}
 }
 
