@@ -36,7 +36,28 @@ type entry struct {
 	subDevices []entry
 }
 
-func (t tree) listing() (l listing) {
+// listing starts again if a device was renamed while it ran, since that device would seem to be lost.
+func (t tree) listing() listing {
+	const tries = 3
+	for try := 1; ; try++ {
+		l := t.listOnce()
+		if l.err != nil || try == tries || t.isWhole(l) {
+			return l
+		}
+	}
+}
+
+// isWhole reports whether a listing has found each device's folder, and the devices still have the same names.
+func (t tree) isWhole(l listing) bool {
+	found := len(l.entries)
+	for _, e := range l.entries {
+		found += len(e.subDevices)
+	}
+	names, err := t.deviceNames()
+	return err == nil && found == len(names) && slices.Equal(names, l.classEntries)
+}
+
+func (t tree) listOnce() (l listing) {
 	if l.summary, l.recorded, l.err = t.summary(); l.err != nil {
 		return l
 	}
