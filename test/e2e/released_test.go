@@ -40,13 +40,14 @@ func awaitStandby(t *testing.T, reason string) {
 	}))
 }
 
-// loseOldPod restarts kubelet during a rollout that has stopped, and returns once only the new pod is left.
+// loseOldPod returns once only the new pod of a stopped rollout is left, and serves. Kubernetes deletes
+// the old pod by itself if it sees it unready, which a quick restart of kubelet can hide.
 func loseOldPod(t *testing.T) {
 	t.Helper()
 	old := kubectl(t, "get", "pods", "--namespace", "kube-system", "--output", `jsonpath={.items[?(@.metadata.annotations.round=="old")].metadata.name}`)
-	must(t, node.RestartKubelet())
-	// Kubernetes deletes the old pod by itself if it sees it unready, which a quick restart can hide.
-	kubectl(t, "delete", "pod", old, "--namespace", "kube-system", "--ignore-not-found")
+	if old != "" {
+		kubectl(t, "delete", "pod", old, "--namespace", "kube-system", "--ignore-not-found")
+	}
 	awaitValue(t, "pods --namespace kube-system", ".items[*].metadata.annotations.round", "new")
 	name := kubectl(t, "get", "pods", "--namespace", "kube-system", "--output", "jsonpath={.items[0].metadata.name}")
 	must(t, cluster.Eventually(func() error {
@@ -151,6 +152,7 @@ func TestAStalledUpgradeOutlivesARestartOfKubelet(t *testing.T) {
 	chart := copyChart(t, host, shippedChart)
 	helmUpgrade(t, chart, "--set", "image.tag=dev,podAnnotations.round=new")
 	awaitStandby(t, `the nearest known key is "startCheck"`)
+	must(t, node.RestartKubelet())
 	loseOldPod(t)
 	awaitAllocatable(t, "rdma/ib", "30")
 	startPod(t, "later", "rdma/ib: 1").expectFiles(t, host, "mlx5_0")
@@ -184,7 +186,7 @@ func TestTheNewDefaultConfigStopsItsRolloutAtANodeWithOnlyItsUplink(t *testing.T
 	startPod(t, "during", "rdma/roce: 1").expectFiles(t, host, "mlx5_0")
 	loseOldPod(t)
 	awaitAllocatable(t, "rdma/roce", "63")
-	startPod(t, "after-kubelet", "rdma/roce: 1").expectFiles(t, host, "mlx5_0")
+	startPod(t, "after", "rdma/roce: 1").expectFiles(t, host, "mlx5_0")
 
 	// The changelog's one edit lets the rollout end.
 	edited := t.TempDir() + "/values.json"
