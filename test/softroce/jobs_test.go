@@ -95,7 +95,7 @@ func testClaims(t *testing.T) {
 	startProgram(t, "k8s-rdma-shared-dra", "--config-file", config, "--node-name", "node", "--kubeconfig", os.Getenv("KUBECONFIG"))
 	manifests := shell(t, "k8s-rdma-shared-dra classes "+config)
 	const rping = "rping -V -C 3 -a " + adapterIP + " -p 7777"
-	scripts := map[string]string{"claim-server": rping + " -s", "claim-client": "until " + rping + " -c -v; do sleep 1; done"}
+	scripts := map[string]string{"claim-server": rping + " -s", "claim-client": rpingClient(rping)}
 	for name, script := range scripts {
 		manifests += fmt.Sprintf(`
 ---

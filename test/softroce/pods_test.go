@@ -61,6 +61,13 @@ func (p staticPod) output(t *testing.T) (output string) {
 	return output
 }
 
+// rpingClient tries until the client has printed its last ping. rping's threads can
+// hang as it exits, after all data has moved, so its own exit status is no guide.
+func rpingClient(rping string) string {
+	const output = "/dev/shm/rping"
+	return fmt.Sprintf("until timeout 60 %s -c -v >%s; cat %[2]s; grep -q rdma-ping-2 %[2]s; do sleep 1; done", rping, output)
+}
+
 func expectIn(t *testing.T, output string, parts ...string) {
 	t.Helper()
 	t.Log("\n" + output)
@@ -94,7 +101,7 @@ func TestPodsOnARealKubelet(t *testing.T) {
 	const check, rping = binary + " check", "rping -V -C 3 -a " + adapterIP
 	pods := []staticPod{
 		{"rping-server", rping + " -s", 1, true, "", []string{"status 0"}},
-		{"rping-client", "until " + rping + " -c -v; do sleep 1; done", 1, true, "", []string{"ping data: rdma-ping-2", "status 0"}},
+		{"rping-client", rpingClient(rping), 1, true, "", []string{"ping data: rdma-ping-2", "status 0"}},
 		{"check-good", check, 1, true, "IPC_LOCK", []string{adapterIP + " on eth0", "status 0"}},
 		{"check-no-device", check, 0, true, "IPC_LOCK", []string{"FAIL no RDMA device opens", "status 1"}},
 		{"check-no-gid", check, 1, false, "IPC_LOCK", []string{"but has no GID of this pod", adapterIP + " on eth0", "ok locked memory", "status 0"}},
