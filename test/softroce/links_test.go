@@ -43,6 +43,6 @@ func TestDefaultRoutesAreTracedToTheirAdapter(t *testing.T) {
 		if strings.Join(got, ", ") != c.want || len(got) != len(host.DefaultRoutes) {
 			t.Errorf("after %s: the routes %v lead to %v, want %s", c.routes, host.DefaultRoutes, got, c.want)
 		}
-		shell(t, "ip route flush exact 0.0.0.0/0 table all; ip -6 route flush exact ::/0")
+		shell(t, "ip nexthop flush; ip route flush exact 0.0.0.0/0 table all; ip -6 route flush exact ::/0")
 	}
 }
