@@ -14,6 +14,7 @@ func TestTheManualUninstallsTheChartAndRemovesTheConditions(t *testing.T) {
 	run(t, "", "sh", "-ec", stepsOf(t, "upgrades", "Uninstall the chart"))
 	awaitPluginGone(t)
 
+	needs(t, 24, "kubectl patch --subresource")
 	run(t, "", "env", "NODE=node", "sh", "-ec", stepsOf(t, "upgrades", "What remains"))
 	conditions := kubectl(t, "get", "node/node", "--output", "jsonpath={.status.conditions[*].type}")
 	if expectIn(t, conditions, "Ready"); strings.Contains(conditions, "RDMA") {
