@@ -33,9 +33,14 @@ func (e *examination) followRenames(host rdma.Host) bool {
 			}
 		}
 	}
-	// A container that was given every file of the host might take the node's own adapter for one that it has lost.
-	gotEveryFile := len(withFile) == len(host.Devices) && len(unnamed) > len(stale)
-	if len(stale) == 0 || len(unnamed) == 0 || gotEveryFile || e.isPrivileged() {
+	if len(stale) == 0 || len(unnamed) == 0 {
+		return false
+	}
+	// If a container was given every file of the host, its files do not tell which adapters are its own.
+	// The node's uplink could then replace an adapter that was lost.
+	hasEveryFile := len(withFile) == len(host.Devices)
+	hasMoreThanGranted := len(unnamed) > len(stale)
+	if hasEveryFile && hasMoreThanGranted || e.isPrivileged() {
 		return false
 	}
 	for i, g := range e.grants {

@@ -68,7 +68,9 @@ func (s Status) Fallback() Version {
 
 // Describes reports whether this is already the status of a file with that name and content.
 func (s Status) Describes(name string, data []byte) bool {
-	return s.read != nil && bytes.Equal(data, s.read) && (name == s.InForce.Name || len(s.Refusals) > 0)
+	isSameContent := s.read != nil && bytes.Equal(data, s.read)
+	isRefused := len(s.Refusals) > 0 // the version in force may then have another name
+	return isSameContent && (isRefused || name == s.InForce.Name)
 }
 
 // Equal reports whether two statuses have the same config in force, and the same refusals.

@@ -57,21 +57,23 @@ func (l Lacks) refusal(before, after *config.Config) string {
 	const fix = "A new pod with that setting brings the edit into force"
 	for _, p := range after.Pools {
 		resource := p.Resource()
-		had := func(has func(config.Pool) bool) bool {
-			return slices.ContainsFunc(before.Pools, func(old config.Pool) bool { return old.Resource() == resource && has(old) })
+		had := func(property func(config.Pool) bool) bool {
+			return slices.ContainsFunc(before.Pools, func(old config.Pool) bool { return old.Resource() == resource && property(old) })
 		}
-		if l.HookDir && p.UsesHook() && !had(config.Pool.UsesHook) {
+		gainsHook := p.UsesHook() && !had(config.Pool.UsesHook)
+		if l.HookDir && gainsHook {
 			return fmt.Sprintf("%s has memlock or networks, which need --hook-dir: add the component hook, or set the chart's hook.enabled. %s", resource, fix)
 		}
-		if l.DRA && isOnlyForDRA(p) && had(hasSlots) && !had(isOnlyForDRA) {
+		movesToDRA := isOnlyForDRA(p) && had(allowsDevicePlugin) && !had(isOnlyForDRA)
+		if l.DRA && movesToDRA {
 			return fmt.Sprintf("%s is only for DRA, which this binary lacks: add the component dra, or set the chart's dra.enabled. %s", resource, fix)
 		}
 	}
 	return ""
 }
 
-func hasSlots(p config.Pool) bool     { return p.Allows(config.DevicePlugin) }
-func isOnlyForDRA(p config.Pool) bool { return !hasSlots(p) }
+func allowsDevicePlugin(p config.Pool) bool { return p.Allows(config.DevicePlugin) }
+func isOnlyForDRA(p config.Pool) bool       { return !allowsDevicePlugin(p) }
 
 // subnetInUse tells why an edit must wait for pods to end, or returns "". Their GIDs show them, for either API.
 func subnetInUse(root string, before, after *config.Config) string {

@@ -164,7 +164,10 @@ func (s *service) PreStartContainer(_ context.Context, request *v1beta1.PreStart
 			continue
 		}
 		// An init container hands its slots on, and the request does not tell which container starts.
-		if refusal = p.CheckStart(s.server.decode(h.Answer())); refusal.Cause == "" {
+		// So the start is refused only if every grant with these slots is refused.
+		replay := s.server.decode(h.Answer())
+		refusal = p.CheckStart(replay)
+		if refusal.Cause == "" {
 			break
 		}
 	}

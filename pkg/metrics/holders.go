@@ -92,8 +92,9 @@ func (f facts) holders(snapshot *pool.Snapshot) (holders []report.Holder, inUse 
 				resource := held.GetResourceName()
 				for _, id := range held.GetDeviceIds() {
 					holding := f.holdings[slotKey{resource, container.GetName(), id}]
-					devices := devicesOf(holding, snapshot.Pool(resource), id)
-					lacks := max(0, requestedBy(holding)-len(devices))
+					variables := holding.Answer().GetEnvs()
+					devices := devicesOf(variables, snapshot.Pool(resource), id)
+					lacks := max(0, requestedFrom(resource, variables)-len(devices))
 					for _, device := range devices {
 						holder := holderOf(resource, device, pod, container, holding.PodUID)
 						holder.Lacks = lacks
@@ -117,9 +118,9 @@ func holderOf(resource, device string, pod *podresources.PodResources, container
 	}
 }
 
-// devicesOf returns what a slot was granted. p is nil if its pool is gone.
-func devicesOf(holding kubelet.Holding, p *pool.Pool, id string) (devices []string) {
-	for name, value := range holding.Answer().GetEnvs() {
+// devicesOf returns what a slot was granted, by its container's variables. p is nil if its pool is gone.
+func devicesOf(variables map[string]string, p *pool.Pool, id string) (devices []string) {
+	for name, value := range variables {
 		if strings.HasPrefix(name, config.GrantPrefix) {
 			return strings.Split(value, ",")
 		}
@@ -134,9 +135,9 @@ func devicesOf(holding kubelet.Holding, p *pool.Pool, id string) (devices []stri
 	return devices
 }
 
-// requestedBy returns how many adapters a container asked for if it got fewer, and otherwise 0.
-func requestedBy(holding kubelet.Holding) int {
-	requested, _ := strconv.Atoi(holding.Answer().GetEnvs()[config.RequestedPrefix+config.EnvSuffix(holding.Resource)])
+// requestedFrom returns how many adapters a container asked for if it got fewer, and otherwise 0.
+func requestedFrom(resource string, variables map[string]string) int {
+	requested, _ := strconv.Atoi(variables[config.RequestedPrefix+config.EnvSuffix(resource)])
 	return requested
 }
 

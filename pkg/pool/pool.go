@@ -31,7 +31,8 @@ type Pool struct {
 	apiProblems map[config.API]Problem
 	// parentless are withheld only for lack of a parent. Running pods may have them, so their CDI names stay.
 	parentless []Member
-	// uplinks are withheld by withholdUplink, and awaiting are until the uplink is known. Their own CDI names stay too.
+	// uplinks are the adapters that withholdUplink keeps out, and awaiting those that wait until
+	// the uplink is known. Running pods may have either kind, so each keeps its own CDI name.
 	uplinks, awaiting []Member
 	followsRoutes     bool
 	// bySlotPrefix is set only for a perDevice pool.

@@ -27,7 +27,8 @@ func (p *Pool) receipt(members []Member) string {
 	return string(text)
 }
 
-func (r receipt) keys() []string { return slices.Sorted(maps.Keys(r.Adapters)) }
+// names returns those that the adapters had at admission.
+func (r receipt) names() []string { return slices.Collect(maps.Values(r.Adapters)) }
 
 // has reports whether a device of today's host is one of the receipt's adapters.
 func (r receipt) has(d rdma.Device) bool {
@@ -35,7 +36,7 @@ func (r receipt) has(d rdma.Device) bool {
 		return true
 	}
 	// The key of a software device follows the name of its interface, so it is known by its own name too.
-	return d.Kind == rdma.Software && slices.Contains(slices.Collect(maps.Values(r.Adapters)), d.Name)
+	return d.Kind == rdma.Software && slices.Contains(r.names(), d.Name)
 }
 
 // isComplete reports whether each of the receipt's adapters is on the host.

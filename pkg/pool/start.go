@@ -15,7 +15,7 @@ import (
 type Replay struct {
 	// Receipt is empty if the plugin that made the grant gave none.
 	Receipt string
-	// Files is empty if CDINames stand for them. Those include the names of the hook.
+	// Files is empty if CDI gives the device files. CDINames also has the names of the hook.
 	Files, CDINames []string
 	Env             map[string]string
 }
@@ -86,7 +86,7 @@ func (s start) adaptersByFiles() (adapters []rdma.Device, change string) {
 			owners[f.Path] = d
 		}
 	}
-	// A reboot numbers the files anew, and a grant of the whole pool is then content with any of its members.
+	// A reboot gives the files new numbers. A container that has the whole pool may then get any of its members.
 	wholePoolAfterReboot := !s.pool.Config.PerDevice && s.afterReboot() && s.poolHasEnough()
 	anyMemberWillDo := wholePoolAfterReboot || s.membersStandIn()
 	for _, file := range s.Files {
@@ -138,7 +138,7 @@ func (s start) adaptersByCDINames() (adapters []rdma.Device, change string) {
 // adaptersByOldSpec is for CDI names after CDI was turned off. Nobody updates their spec any more,
 // and this instance may not see it. A name that has moved to another adapter shows that the files have moved too.
 func (s start) adaptersByOldSpec() (adapters []rdma.Device, change string) {
-	names := slices.Collect(maps.Values(s.receipt.Adapters))
+	names := s.receipt.names()
 	for _, d := range s.pool.host.Devices {
 		if s.receipt.has(d) {
 			adapters = append(adapters, d)
@@ -171,11 +171,12 @@ func (s start) staleList(adapters []rdma.Device) string {
 			continue
 		}
 		names := namesIn(value)
-		if slices.ContainsFunc(s.receipt.keys(), func(key string) bool { return !names[s.receipt.Adapters[key]] }) {
-			continue
+		isAbsent := func(name string) bool { return !names[name] }
+		if slices.ContainsFunc(s.receipt.names(), isAbsent) {
+			continue // it is no list
 		}
 		for _, d := range adapters {
-			if !names[d.Name] {
+			if isAbsent(d.Name) {
 				return fmt.Sprintf("its adapter %s is now called %s, which %s does not name", d.Key, d.Name, variable)
 			}
 		}

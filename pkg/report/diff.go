@@ -61,7 +61,9 @@ type Side struct {
 
 // Compare tells what changes between two configs on one host.
 func Compare(before, after Side) Diff {
-	diff := Diff{Pools: []Change{}, Emptied: []string{}, Stranded: []string{}, Settings: strings.Fields(plusMinus(settingsOf(before.Config), settingsOf(after.Config)))}
+	diff := Diff{Pools: []Change{}, Emptied: []string{}, Stranded: []string{}} // in JSON a list is never null
+	changedSettings := plusMinus(settingsOf(before.Config), settingsOf(after.Config))
+	diff.Settings = strings.Fields(changedSettings)
 	seen := map[string]bool{}
 	for _, p := range slices.Concat(after.Snapshot.Pools, before.Snapshot.Pools) {
 		resource := p.Config.Resource()

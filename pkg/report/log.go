@@ -139,7 +139,12 @@ func deviceEntries(p *pool.Pool) []journal.Entry {
 	for _, v := range p.Verdicts {
 		if v.Uplink || v.Cause == pool.AwaitingRoute {
 			resource := p.Config.Resource()
-			entries = append(entries, journal.Entry{Subject: "the uplink " + v.Device + " of " + resource, Fact: v.Reason, Message: v.Device + " is " + v.Reason, Attrs: attrs("resource", resource)})
+			entries = append(entries, journal.Entry{
+				Subject: "the uplink " + v.Device + " of " + resource,
+				Fact:    v.Reason,
+				Message: v.Device + " is " + v.Reason,
+				Attrs:   attrs("resource", resource),
+			})
 		}
 		if v.Cause == pool.Withheld { // one line for all that lack the same module
 			entries = append(entries, journal.Entry{
