@@ -79,7 +79,7 @@ func (t tree) addNetdevs(d *rdma.Device, parent string) {
 		if isFunction {
 			spare = t.spareNetdevs(parent)
 		}
-		t.findUplinks(d, spare)
+		t.keepPhysicalPorts(d, spare)
 	}
 	if !isFunction || len(d.Netdevs) == 0 {
 		return

@@ -58,8 +58,8 @@ func (t tree) netdevsOf(parent string) []rdma.Netdev {
 	return append(own, others...)
 }
 
-// uplinkNames returns the names of a PF's own netdevs.
-func (t tree) uplinkNames(pf string) []string {
+// ownNetdevNames returns the names of a PF's own netdevs.
+func (t tree) ownNetdevNames(pf string) []string {
 	return t.pfNames.get(pf, func() (names []string, keep bool) {
 		for _, n := range t.netdevsOf(pf) {
 			if n.Role == rdma.Own {

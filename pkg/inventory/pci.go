@@ -64,10 +64,10 @@ func (t tree) addPCI(d *rdma.Device, parent string) {
 		// The instance counts up as SFs are made; sfnum is the one the operator chose.
 		d.Kind = rdma.SF
 		d.Key += "-sf" + cmp.Or(t.text(parent+"/sfnum"), instance)
-		d.PFNames = t.uplinkNames(dir)
+		d.PFNames = t.ownNetdevNames(dir)
 	} else if pf := t.target(dir + "/physfn"); pf != "" {
 		d.Kind = rdma.VF
-		d.PFNames = t.uplinkNames(pf)
+		d.PFNames = t.ownNetdevNames(pf)
 	} else if strings.HasPrefix(t.text(dir+"/class"), acceleratorClass) {
 		d.Kind = rdma.Accelerator
 	} else if width := t.number(dir+"/current_link_width", 0); width > 0 && width <= widestLink {

@@ -38,10 +38,10 @@ func (t tree) completePort(d rdma.Device, p *rdma.Port) {
 	p.RawEthernet = p.LinkLayer == rdma.Ethernet && t.exists(gids) && !t.exists(gids+"/0")
 }
 
-// findUplinks ties netdevs to ports, and keeps only the ports that carry traffic.
+// keepPhysicalPorts ties netdevs to ports, and keeps only the ports that carry traffic.
 // In switchdev mode each representor adds a port, and dev_port is 0 for all.
 // spare are the netdevs that the card's other functions have.
-func (t tree) findUplinks(d *rdma.Device, spare []rdma.Netdev) {
+func (t tree) keepPhysicalPorts(d *rdma.Device, spare []rdma.Netdev) {
 	switchdev := slices.ContainsFunc(d.Netdevs, func(n rdma.Netdev) bool { return n.Role == rdma.Representor })
 	portOf := map[string]int{}
 	for port, name := range t.portNetdevs(d.Name) {
@@ -63,7 +63,7 @@ func (t tree) findUplinks(d *rdma.Device, spare []rdma.Netdev) {
 	case hasOtherPorts && len(spare) > 0 || switchdev && ownNetdevs(d) > 1: // it has several planes
 		d.Netdevs = append(d.Netdevs, spare...)
 		setOwnPort(d, 0)
-		d.UplinksUnknown = true
+		d.PhysicalPortsUnknown = true
 	case switchdev:
 		d.Ports = d.Ports[len(d.Ports)-1:]
 		setOwnPort(d, d.Ports[0].Number)

@@ -202,5 +202,5 @@ func slotPrefix(deviceKey string) string { return deviceKey + "-" }
 
 // MayBeRepresentor reports whether an inactive port of a working member may be meant to be so.
 func (m Member) MayBeRepresentor(port rdma.Port) bool {
-	return m.Device.UplinksUnknown && m.Problem.Cause == "" && port.State != rdma.Active
+	return m.Device.PhysicalPortsUnknown && m.Problem.Cause == "" && port.State != rdma.Active
 }

@@ -28,7 +28,7 @@ func (p *Pool) findWarnings(matcher selector.Matcher, host rdma.Host) {
 		if m.Device.VPDUnread {
 			p.warn("cannot read the vpd file of every adapter, so an NVSwitch management bridge could be in the pool: run as root")
 		}
-		if m.Device.UplinksUnknown {
+		if m.Device.PhysicalPortsUnknown {
 			p.warn("the kernel does not tell which ports of " + m.Device.Name + " are physical ones, so every port counts")
 		}
 		for _, port := range m.Ports {

@@ -80,8 +80,8 @@ type Device struct {
 	// Unidentified tells that the device has never answered enough to tell its
 	// kind. Any other fact but its name and its files may be missing too.
 	Unidentified bool
-	// UplinksUnknown tells that Ports may include the ports of representors.
-	UplinksUnknown bool
+	// PhysicalPortsUnknown tells that Ports may include the ports of representors.
+	PhysicalPortsUnknown bool
 	// VPDUnread tells that the function's vpd could not be read, so that a
 	// management bridge would look like a PF.
 	VPDUnread bool
