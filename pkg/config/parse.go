@@ -67,11 +67,12 @@ func (r *report) config(data []byte) *Config {
 		r.fault(entries[maxPools].StartOffset, fmt.Sprintf("more than the limit of %d pools: merge or remove some", maxPools))
 		return nil
 	}
+	networks := newNetworkIndex()
 	for _, entry := range entries {
 		before := r.findings
 		p := r.pool(entry)
 		if r.faults == before.faults {
-			r.compare(p, c, entry.StartOffset)
+			r.compare(p, c, networks, entry.StartOffset)
 		}
 		if r.faults == before.faults {
 			r.countSlots(p, c, entry.StartOffset)
@@ -79,9 +80,11 @@ func (r *report) config(data []byte) *Config {
 		switch isSound := r.faults == before.faults && !closesAll; {
 		case isSound:
 			c.Pools = append(c.Pools, p)
+			networks.add(p)
 		case r.wasServed != nil && r.wasServed(p):
 			r.findings = before // its faults are forgotten
 			c.Pools = append(c.Pools, p)
+			networks.add(p)
 		case p.Name != "" && !slices.Contains(c.Skipped, p.Resource()):
 			c.Skipped = append(c.Skipped, p.Resource())
 		}
@@ -136,12 +139,12 @@ func (r *report) hasPoolList(root field) bool {
 }
 
 // compare holds a pool against those before it.
-func (r *report) compare(p Pool, c *Config, at int) {
+func (r *report) compare(p Pool, c *Config, networks *networkIndex, at int) {
 	if slices.Contains(c.Skipped, p.Resource()) {
 		r.fault(at, "this entry would also apply to the nodes of a faulty one above it: fix that first")
 		return
 	}
-	r.compareNetworks(p, c, at)
+	r.compareNetworks(p, networks, at)
 	variable := p.EnvName()
 	for _, other := range c.Pools {
 		if other.Resource() == p.Resource() {
