@@ -16,78 +16,131 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// A checker has the flags that check and exec share. They read no variables.
+// A checker runs the check command, and holds the values of the flags that check and exec share.
+// Neither command reads a flag from an environment variable.
 type checker struct {
 	*app
-	demands check.Demands
-	presets []string
-	output  option
+	strict        bool
+	expectDevices int
+	presets       []string
+	pools         []string
+	output        choice
 }
 
-func (c *checker) define() []cli.Flag {
-	return []cli.Flag{
-		toggle(&c.demands.Strict, "strict", "fail on warnings too"),
-		&cli.IntFlag{
-			Name: "expect-devices", Usage: "fail with fewer than `N` working devices", Destination: &c.demands.LeastDevices, HideDefault: true,
-			Validator: func(n int) error {
-				if n < 0 {
-					return errors.New("write a number from 0 up")
-				}
-				return nil
-			},
-		},
-		&cli.StringSliceFlag{Name: "preset", Usage: "the `LIST` of the job's libraries: " + strings.Join(config.PresetNames(), ","), Destination: &c.presets},
-		&cli.StringSliceFlag{Name: "pool", Usage: "give the libraries the adapters of this `LIST` of pools", Destination: &c.demands.Pools},
-		choice(&c.output, "output", "the form of the findings", "text", "json"),
-	}
-}
-
-func (a *app) checkCommand() command {
+func (a *app) checkCommand() subcommand {
 	c := &checker{app: a}
-	return command{uses: []string{"host-root"}, example: "--strict --expect-devices 8", inWorkload: true, Command: &cli.Command{
-		Name: "check", Usage: "inside a workload pod, tell whether RDMA can work and what to change", Flags: c.define(),
-		Action: func(context.Context, *cli.Command) error {
-			if err := c.checkFlags(); err != nil {
-				return err
-			}
-			pod, err := check.Here(c.hostRoot)
-			if err == nil {
-				pod, err = pod.Target()
-			}
-			if err != nil {
-				return err
-			}
-			result, err := check.Examine(pod, c.demands)
-			if err != nil {
-				return err
-			}
-			return c.print(os.Stdout, result)
+	return subcommand{
+		Command: &cli.Command{
+			Name:   "check",
+			Usage:  "inside a workload pod, tell whether RDMA can work and what to change",
+			Flags:  c.defineFlags(),
+			Action: c.run,
 		},
-	}}
-}
-
-func (c *checker) checkFlags() error {
-	for _, name := range c.presets {
-		if name = strings.ToLower(strings.TrimSpace(name)); !slices.Contains(config.PresetNames(), name) {
-			return fmt.Errorf("--preset has %s: write %s", wording.Quote(name), strings.Join(config.PresetNames(), " or "))
-		}
-		c.demands.Presets = append(c.demands.Presets, config.Preset(name))
+		daemonFlags:      []string{"host-root"},
+		example:          "--strict --expect-devices 8",
+		ignoresVariables: true,
 	}
-	return errors.Join(c.output.check(), isFolder(c.hostRoot))
 }
 
-// print returns an error if the pod has failed the check.
-func (c *checker) print(out io.Writer, result check.Result) (err error) {
-	if c.output.value == "json" {
+func (c *checker) defineFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.BoolFlag{
+			Name:        "strict",
+			Usage:       "fail on warnings too",
+			Destination: &c.strict,
+		},
+		&cli.IntFlag{
+			Name:        "expect-devices",
+			Usage:       "fail with fewer than `N` working devices",
+			HideDefault: true,
+			Destination: &c.expectDevices,
+			Validator:   checkNotNegative,
+		},
+		&cli.StringSliceFlag{
+			Name:        "preset",
+			Usage:       "the `LIST` of the job's libraries: " + strings.Join(config.PresetNames(), ","),
+			Destination: &c.presets,
+		},
+		&cli.StringSliceFlag{
+			Name:        "pool",
+			Usage:       "give the libraries the adapters of this `LIST` of pools",
+			Destination: &c.pools,
+		},
+		c.output.define("output", "the form of the findings", formatText, formatJSON),
+	}
+}
+
+func checkNotNegative(n int) error {
+	if n < 0 {
+		return errors.New("write a number from 0 up")
+	}
+	return nil
+}
+
+func (c *checker) run(context.Context, *cli.Command) error {
+	demands, err := c.demands()
+	if err != nil {
+		return err
+	}
+	here, err := check.Here(c.hostRoot)
+	if err != nil {
+		return err
+	}
+	target, err := here.Target()
+	if err != nil {
+		return err
+	}
+	result, err := check.Examine(target, demands)
+	if err != nil {
+		return err
+	}
+	return c.printResult(os.Stdout, result)
+}
+
+// demands checks the flags, and returns what they demand of the pod.
+func (c *checker) demands() (check.Demands, error) {
+	presets, err := parsePresets(c.presets)
+	if err != nil {
+		return check.Demands{}, err
+	}
+	if err := errors.Join(c.output.check(), checkFolder(c.hostRoot)); err != nil {
+		return check.Demands{}, err
+	}
+	return check.Demands{Strict: c.strict, LeastDevices: c.expectDevices, Presets: presets, Pools: c.pools}, nil
+}
+
+// parsePresets returns the presets that --preset names, in upper or lower case.
+func parsePresets(names []string) ([]string, error) {
+	known := config.PresetNames()
+	var presets []string
+	for _, given := range names {
+		name := strings.ToLower(strings.TrimSpace(given))
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("--preset has %s: write %s", wording.Quote(name), strings.Join(known, " or "))
+		}
+		presets = append(presets, config.Preset(name))
+	}
+	return presets, nil
+}
+
+// printResult prints the findings and the verdict. It returns errReported if the pod has failed the check.
+func (c *checker) printResult(out io.Writer, result check.Result) error {
+	var err error
+	if c.output.value() == formatJSON {
 		err = printJSON(out, result)
 	} else {
-		for _, finding := range result.Findings {
-			fmt.Fprint(out, wording.Wrap(fmt.Sprintf("%-6s", finding.Level), finding.Text))
-		}
-		fmt.Fprintln(out, result.Verdict)
+		printFindings(out, result)
 	}
 	if !result.Passed {
 		return errReported
 	}
 	return err
+}
+
+func printFindings(out io.Writer, result check.Result) {
+	for _, finding := range result.Findings {
+		level := fmt.Sprintf("%-6s", finding.Level)
+		fmt.Fprint(out, wording.Wrap(level, finding.Text))
+	}
+	fmt.Fprintln(out, result.Verdict)
 }

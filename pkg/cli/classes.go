@@ -9,31 +9,53 @@ import (
 
 // ClassOptions are the flags of the classes command.
 type ClassOptions struct {
-	// GPUs is the number of pairs in a claim template, or 0 for no template.
-	GPUs     int
+	// GPUs is the number of pairs of a GPU and an adapter in a claim template, or 0 for no template.
+	GPUs int
+	// GPUClass is the name of the GPUs' DeviceClass.
 	GPUClass string
 }
 
-func (a *app) classesCommand() command {
+func (a *app) classesCommand() subcommand {
 	var options ClassOptions
-	return command{uses: []string{"config-file"}, example: "--gpus 4 config.json | kubectl apply -f -", maxArgs: 1, Command: &cli.Command{
-		Name: "classes", Usage: "print a DeviceClass for each pool", ArgsUsage: "[FILE]",
-		Flags: []cli.Flag{
-			&cli.IntFlag{Name: "gpus", Usage: "also print claim templates for `N` pairs of a GPU and an adapter", Destination: &options.GPUs, HideDefault: true},
-			text(&options.GPUClass, "gpu-class", "gpu.nvidia.com", "the `NAME` of the GPUs' DeviceClass", nil),
+	return subcommand{
+		Command: &cli.Command{
+			Name:      "classes",
+			Usage:     "print a DeviceClass for each pool",
+			ArgsUsage: "[FILE]",
+			Flags: []cli.Flag{
+				&cli.IntFlag{
+					Name:        "gpus",
+					Usage:       "also print claim templates for `N` pairs of a GPU and an adapter",
+					HideDefault: true,
+					Destination: &options.GPUs,
+				},
+				&cli.StringFlag{
+					Name:        "gpu-class",
+					Usage:       "the `NAME` of the GPUs' DeviceClass",
+					Value:       "gpu.nvidia.com",
+					Destination: &options.GPUClass,
+				},
+			},
+			Action: func(_ context.Context, command *cli.Command) error { return a.printClasses(command, options) },
 		},
-		Action: func(_ context.Context, command *cli.Command) error {
-			v, err := load(a.source(command))
-			if err != nil {
-				return err
-			} else if len(v.Faults()) > 0 {
-				return errReported
-			}
-			manifests, err := a.Classes(v.Config, options)
-			if err == nil {
-				_, err = fmt.Print(manifests)
-			}
-			return err
-		},
-	}}
+		daemonFlags: []string{"config-file"},
+		example:     "--gpus 4 config.json | kubectl apply -f -",
+		maxArgs:     1,
+	}
+}
+
+func (a *app) printClasses(command *cli.Command, options ClassOptions) error {
+	loaded, err := loadConfig(a.configSource(command))
+	if err != nil {
+		return err
+	}
+	if len(loaded.Faults()) > 0 {
+		return errReported
+	}
+	manifests, err := a.Classes(loaded.Config, options)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Print(manifests)
+	return err
 }

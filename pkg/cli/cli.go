@@ -1,14 +1,15 @@
 // Package cli is the command line, which both binaries share.
+//
+// Each command has a file of its name, and serve.go is what runs without a command.
+// gate.go is "explain --diff".
 package cli
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v3"
@@ -21,38 +22,34 @@ import (
 
 // A Program is one binary.
 type Program struct {
-	// Version may be empty, for the one that Go has recorded.
-	Name, Version string
-	// DRA is nil in a binary without that API, as is Classes.
+	Name string
+	// Version may be empty. The program then reports the version that Go has recorded in the binary.
+	Version string
+	// DRA makes the front end for Dynamic Resource Allocation. It is nil in a binary without DRA.
 	DRA daemon.NewFrontEnd
 	// Classes returns the manifests that pods need to claim the pools, with claim
-	// templates for that many GPUs.
+	// templates for the number of GPUs in the options. It is nil in a binary without DRA.
 	Classes func(c *config.Config, options ClassOptions) (string, error)
 }
 
-// errReported makes the exit status 1 for a command that has said why.
+// errReported is the error of a command that has already printed why it fails.
+// The program exits with 1, and prints nothing more.
 var errReported = errors.New("reported")
 
 // Main runs the command in os.Args, and exits if it fails.
 func (p Program) Main() {
-	// client-go would log each retry. What matters comes back to us as an error.
+	// Discard client-go's log, which has a line for each retry. Its calls return the errors that matter.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	cli.HelpPrinter = printHelp
 
-	// A command's help is plain text, since templates would keep the linker from dropping unused code.
-	cli.HelpPrinter = func(out io.Writer, help string, data any) {
-		if c, ok := data.(*cli.Command); ok && c.CustomHelpTemplate != "" {
-			fmt.Fprint(out, c.CustomHelpTemplate)
-		} else {
-			cli.DefaultPrintHelp(out, help, data)
-		}
+	err := p.rootCommand().Run(context.Background(), os.Args)
+	if err == nil {
+		return
 	}
-
-	if err := p.command().Run(context.Background(), os.Args); err != nil {
-		if !errors.Is(err, errReported) {
-			fmt.Fprintf(os.Stderr, "%s: %v\n", p.Name, err)
-		}
-		os.Exit(1)
+	if !errors.Is(err, errReported) {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", p.Name, err)
 	}
+	os.Exit(1)
 }
 
 // An app is a program with the values of the flags that every command accepts.
@@ -61,74 +58,51 @@ type app struct {
 	flags
 }
 
-// A command is a subcommand, with what its help needs.
-type command struct {
-	*cli.Command
-	// uses names the daemon's flags that apply. It accepts the others, and ignores them.
-	uses []string
-	// example is its arguments.
-	example string
-	// maxArgs is -1 for any number.
-	maxArgs int
-	// inWorkload tells that the environment is a job's, and none of our concern.
-	inWorkload bool
-}
-
-func (p Program) command() *cli.Command {
+// rootCommand returns the daemon's command, with all other commands below it.
+func (p Program) rootCommand() *cli.Command {
 	a := &app{Program: p}
 	root := &cli.Command{
 		Name:  p.Name,
 		Usage: "share a node's InfiniBand and RoCE adapters among pods",
-		Description: "Without a command it serves kubelet. SIGHUP rereads the config, forgets lost devices and registers again.\n" +
+		Description: "Without a command it serves kubelet. " +
+			"SIGHUP rereads the config, forgets lost devices and registers again.\n" +
 			"Each option below also reads its variable: --config-file reads CONFIG_FILE.",
-		Version:        version(p.Version),
-		Flags:          a.define(),
-		Action:         a.serve,
-		OnUsageError:   usageError,
-		ExitErrHandler: func(context.Context, *cli.Command, error) {}, // Main exits
+		Version:      version(p.Version),
+		Flags:        a.define(),
+		Action:       a.serve,
+		OnUsageError: usageError,
+		// The library's own handler would exit, and that is Main's job.
+		ExitErrHandler: func(context.Context, *cli.Command, error) {},
 	}
-	commands := []command{a.validateCommand(), a.explainCommand(), a.checkCommand(), a.execCommand(), a.snapshotCommand(), a.probeCommand(), hookCommand()}
-	if p.Classes != nil {
-		commands = append(commands, a.classesCommand())
-	}
-	for _, c := range append(commands, versionCommand()) {
-		root.Commands = append(root.Commands, c.complete(root))
+	for _, sub := range a.subcommands() {
+		root.Commands = append(root.Commands, sub.build(root))
 	}
 	return root
 }
 
-func (c command) complete(root *cli.Command) *cli.Command {
-	options := slices.Clone(c.Flags)
-	for _, flag := range root.Flags {
-		if slices.Contains(c.uses, flag.Names()[0]) {
-			options = append(options, flag)
-		}
+// subcommands returns the commands in the order of the help.
+func (a *app) subcommands() []subcommand {
+	all := []subcommand{
+		a.validateCommand(),
+		a.explainCommand(),
+		a.checkCommand(),
+		a.execCommand(),
+		a.snapshotCommand(),
+		a.probeCommand(),
+		hookCommand(),
 	}
-	help := fmt.Sprintf("%s %s: %s\n\nUSAGE:\n   %[1]s %[2]s [options] %[4]s\n", root.Name, c.Name, c.Usage, c.ArgsUsage)
-	if len(options) > 0 {
-		help += "\nOPTIONS:\n"
+	if a.Classes != nil {
+		all = append(all, a.classesCommand())
 	}
-	for _, flag := range options {
-		help += "   " + flag.String() + "\n"
-	}
-	c.CustomHelpTemplate = help + fmt.Sprintf("\nEXAMPLE:\n   %s\n", strings.TrimSpace(root.Name+" "+c.Name+" "+c.example))
-	c.HideHelpCommand = true // a file may be named "help"
-	c.OnUsageError = usageError
-	c.Before = func(ctx context.Context, parsed *cli.Command) (context.Context, error) {
-		if c.maxArgs >= 0 && parsed.NArg() > c.maxArgs {
-			return ctx, fmt.Errorf("unexpected argument %s: see --help", wording.Quote(parsed.Args().Get(c.maxArgs)))
-		} else if c.inWorkload {
-			return ctx, nil
-		}
-		return ctx, readVariables(parsed, c.uses...)
-	}
-	return c.Command
+	return append(all, versionCommand())
 }
 
+// usageError points to the help. The library would print all of the help after the error.
 func usageError(_ context.Context, _ *cli.Command, err error, _ bool) error {
 	return fmt.Errorf("%w: see --help", err)
 }
 
+// unknownCommand returns the error for a first argument that is not a command.
 func unknownCommand(root *cli.Command) error {
 	var names []string
 	for _, c := range root.Commands {

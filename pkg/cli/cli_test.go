@@ -8,14 +8,12 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 )
 
-// The commands are tested through their output, in cmd/.
-
 func TestManualHasEveryFlagAndCommand(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/commands.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	root := Program{Classes: func(*config.Config, ClassOptions) (string, error) { return "", nil }}.command()
+	root := Program{Classes: func(*config.Config, ClassOptions) (string, error) { return "", nil }}.rootCommand()
 	var names []string
 	for _, command := range root.Commands {
 		names = append(names, "`"+command.Name)

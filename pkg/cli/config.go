@@ -10,38 +10,43 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
 )
 
-// source lets an argument name the config too.
-func (f *flags) source(command *cli.Command) daemon.Source {
+// configSource returns where a command reads its config: from the file in its argument, or else from --config-file.
+func (f *flags) configSource(command *cli.Command) daemon.Source {
 	if argument := command.Args().First(); argument != "" {
-		return daemon.Source{Path: pathOf(argument), Patient: true}
+		return daemon.Source{Path: inputPath(argument), Patient: true}
 	}
 	return daemon.Source{Path: f.configFile, Optional: !command.IsSet("config-file"), Patient: true}
 }
 
-// pathOf takes "-" for standard input.
-func pathOf(argument string) string {
+// inputPath returns the path of the file that an argument names. "-" names standard input.
+func inputPath(argument string) string {
 	if argument == "-" {
 		return os.Stdin.Name()
 	}
 	return argument
 }
 
-// load reads a config for a command that runs once, and prints its problems.
-func load(source daemon.Source) (config.Version, error) {
+// loadConfig reads a config for a command that runs once, and prints the config's problems.
+func loadConfig(source daemon.Source) (config.Version, error) {
 	file := source.Read()
 	if file.Err != nil {
 		return config.Version{}, file.Err
 	}
 	v := config.ParseVersion(file.Name, file.Data)
-	printProblems(source, v)
+	printIfEmbedded(source, v)
+	printProblems(v)
 	return v, nil
 }
 
-func printProblems(source daemon.Source, v config.Version) {
+// printIfEmbedded tells the user if the embedded default has taken the place of the source's file.
+func printIfEmbedded(source daemon.Source, v config.Version) {
 	if v.Name == config.Embedded {
 		fmt.Fprintf(os.Stderr, "There is no %s, so this is about the embedded default.\n", source.Path)
 	}
-	for _, p := range v.Problems {
-		fmt.Fprintln(os.Stderr, p)
+}
+
+func printProblems(v config.Version) {
+	for _, problem := range v.Problems {
+		fmt.Fprintln(os.Stderr, problem)
 	}
 }

@@ -16,70 +16,99 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/check"
 )
 
-func (a *app) execCommand() command {
-	c := &checker{app: a}
-	var warnOnly bool
-	return command{
-		uses: []string{"host-root"}, example: "--preset nccl --expect-devices 8 -- torchrun train.py", maxArgs: -1, inWorkload: true,
+// A launcher runs the exec command, and holds the values of its flags.
+type launcher struct {
+	checker
+	warnOnly bool
+}
+
+func (a *app) execCommand() subcommand {
+	l := &launcher{checker: checker{app: a}}
+	warnOnly := &cli.BoolFlag{
+		Name:        "warn-only",
+		Usage:       "start COMMAND whatever the check finds",
+		Destination: &l.warnOnly,
+	}
+	return subcommand{
 		Command: &cli.Command{
-			Name: "exec", Usage: "as a job's entry point: check, set the libraries' variables, and become COMMAND", ArgsUsage: "-- COMMAND...",
-			StopOnNthArg: new(1), // what follows the command's name is the command's
-			Flags:        append(c.define(), toggle(&warnOnly, "warn-only", "start COMMAND whatever the check finds")),
-			Action:       func(_ context.Context, command *cli.Command) error { return c.exec(command.Args().Slice(), warnOnly) },
+			Name:         "exec",
+			Usage:        "as a job's entry point: check, set the libraries' variables, and become COMMAND",
+			ArgsUsage:    "-- COMMAND...",
+			StopOnNthArg: new(1), // flags after the name of the job's program belong to that program
+			Flags:        append(l.defineFlags(), warnOnly),
+			Action:       l.launch,
 		},
+		daemonFlags:      []string{"host-root"},
+		example:          "--preset nccl --expect-devices 8 -- torchrun train.py",
+		maxArgs:          anyNumber,
+		ignoresVariables: true,
 	}
 }
 
-// exec returns only if it fails.
-func (c *checker) exec(arguments []string, warnOnly bool) error {
+// launch replaces this process with the job. It returns only if it fails.
+func (l *launcher) launch(_ context.Context, command *cli.Command) error {
+	arguments := command.Args().Slice()
 	if len(arguments) == 0 {
 		return errors.New("there is no command: write exec [options] -- COMMAND")
-	} else if err := c.checkFlags(); err != nil {
-		return err
 	}
-	program, err := exec.LookPath(arguments[0])
-	if err != nil && !errors.Is(err, exec.ErrDot) { // a shell would honour "." in PATH too
-		return err
-	}
-	if err := c.prepare(); err != nil && !warnOnly {
-		return err
-	} else if err != nil && !errors.Is(err, errReported) {
-		fmt.Fprintln(os.Stderr, err)
-	}
-	return fmt.Errorf("run %s: %w", program, syscall.Exec(program, arguments, os.Environ()))
-}
-
-// prepare gives this process the job's limit and variables, and prints the findings.
-func (c *checker) prepare() error {
-	if err := raiseLockedMemory(); err != nil {
-		return err
-	}
-	pod, err := check.Here(c.hostRoot)
+	demands, err := l.demands()
 	if err != nil {
 		return err
 	}
-	result, err := check.Examine(pod, c.demands)
+	program, err := findProgram(arguments[0])
+	if err != nil {
+		return err
+	}
+	if err := l.prepare(demands); err != nil {
+		if !l.warnOnly {
+			return err
+		}
+		if !errors.Is(err, errReported) {
+			fmt.Fprintln(os.Stderr, err)
+		}
+	}
+	err = syscall.Exec(program, arguments, os.Environ())
+	return fmt.Errorf("run %s: %w", program, err)
+}
+
+// findProgram searches PATH as a shell does. Unlike Go, a shell also accepts a program that it finds through ".".
+func findProgram(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	if errors.Is(err, exec.ErrDot) {
+		return path, nil
+	}
+	return path, err
+}
+
+// prepare sets the limit on locked memory and the variables that the job will inherit, and prints the findings.
+func (l *launcher) prepare(demands check.Demands) error {
+	if err := raiseLockedMemory(); err != nil {
+		return fmt.Errorf("raise the limit on locked memory: %w", err)
+	}
+	pod, err := check.Here(l.hostRoot)
+	if err != nil {
+		return err
+	}
+	result, err := check.Examine(pod, demands)
 	if err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(result.Variables)) {
-		result.Findings = append(result.Findings, check.Finding{Level: check.OK, Text: "set " + name + "=" + result.Variables[name]})
-		if err := os.Setenv(name, result.Variables[name]); err != nil {
+		value := result.Variables[name]
+		if err := os.Setenv(name, value); err != nil {
 			return err
 		}
+		result.Findings = append(result.Findings, check.Finding{Level: check.OK, Text: "set " + name + "=" + value})
 	}
-	return c.print(os.Stderr, result)
+	return l.printResult(os.Stderr, result)
 }
 
+// raiseLockedMemory raises the soft limit on locked memory to the hard limit.
 func raiseLockedMemory() error {
 	var limit unix.Rlimit
-	err := unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit)
-	if err == nil {
-		limit.Cur = limit.Max
-		err = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &limit)
+	if err := unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit); err != nil {
+		return err
 	}
-	if err != nil {
-		return fmt.Errorf("raise the limit on locked memory: %w", err)
-	}
-	return nil
+	limit.Cur = limit.Max
+	return unix.Setrlimit(unix.RLIMIT_MEMLOCK, &limit)
 }

@@ -2,10 +2,8 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"os"
@@ -14,7 +12,6 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/check"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
@@ -23,63 +20,130 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
+// An explainer runs the explain command, and holds the values of its flags.
 type explainer struct {
 	*app
-	output                            option
-	diff, snapshots, nodeLabels, pool string
-	mayEmpty                          []string
+	output       choice
+	diffFile     string
+	snapshotsDir string
+	nodeLabels   string
+	pool         poolFilter
+	mayEmpty     []string
 }
 
-func (a *app) explainCommand() command {
+func (a *app) explainCommand() subcommand {
 	e := &explainer{app: a}
-	return command{
-		uses:    []string{"config-file", "host-root", "kubelet-root-dir", "state-dir", "node-name", "kubeconfig"},
-		example: "--snapshots snapshots --diff new.yaml old.yaml", maxArgs: 1,
+	return subcommand{
 		Command: &cli.Command{
-			Name: "explain", Usage: "show devices and pools, and why each device is in or out", ArgsUsage: "[FILE]", Action: e.run,
-			Flags: []cli.Flag{
-				choice(&e.output, "output", "the form of the answer", "text", "json"),
-				text(&e.diff, "diff", "", "show only what would change if this config or manifest `FILE` replaced the config in force, and fail for a bad edit", nil),
-				text(&e.snapshots, "snapshots", "", "with --diff, ask about each snapshot in this `DIR`", nil),
-				&cli.StringSliceFlag{Name: "may-empty", Usage: "with --diff, let this `LIST` of pools lose all healthy slots", Destination: &e.mayEmpty},
-				text(&e.nodeLabels, "node-labels", "", "use these `KEY=VALUE,...` labels, and ask no API server", nil),
-				text(&e.pool, "pool", "", "show only the pool with this `NAME`", nil),
-			},
+			Name:      "explain",
+			Usage:     "show devices and pools, and why each device is in or out",
+			ArgsUsage: "[FILE]",
+			Flags:     e.defineFlags(),
+			Action:    e.run,
+		},
+		daemonFlags: []string{"config-file", "host-root", "kubelet-root-dir", "state-dir", "node-name", "kubeconfig"},
+		example:     "--snapshots snapshots --diff new.yaml old.yaml",
+		maxArgs:     1,
+	}
+}
+
+func (e *explainer) defineFlags() []cli.Flag {
+	return []cli.Flag{
+		e.output.define("output", "the form of the answer", formatText, formatJSON),
+		&cli.StringFlag{
+			Name: "diff",
+			Usage: "show only what would change if this config or manifest `FILE` replaced the config in force, " +
+				"and fail for a bad edit",
+			Destination: &e.diffFile,
+		},
+		&cli.StringFlag{
+			Name:        "snapshots",
+			Usage:       "with --diff, ask about each snapshot in this `DIR`",
+			Destination: &e.snapshotsDir,
+		},
+		&cli.StringSliceFlag{
+			Name:        "may-empty",
+			Usage:       "with --diff, let this `LIST` of pools lose all healthy slots",
+			Destination: &e.mayEmpty,
+		},
+		&cli.StringFlag{
+			Name:        "node-labels",
+			Usage:       "use these `KEY=VALUE,...` labels, and ask no API server",
+			Destination: &e.nodeLabels,
+		},
+		&cli.StringFlag{
+			Name:        "pool",
+			Usage:       "show only the pool with this `NAME`",
+			Destination: &e.pool.name,
 		},
 	}
 }
 
 func (e *explainer) run(ctx context.Context, command *cli.Command) error {
-	switch err := e.output.check(); {
-	case err != nil:
+	if err := e.output.check(); err != nil {
 		return err
-	case e.snapshots != "" && (e.diff == "" || !command.Args().Present()):
+	}
+	hasTwoFiles := e.diffFile != "" && command.Args().Present()
+	if e.snapshotsDir != "" && !hasTwoFiles {
 		return errors.New("--snapshots compares two files: write --snapshots DIR --diff NEW OLD")
-	case e.diff != "":
+	}
+	if e.diffFile != "" {
 		return e.gate(ctx, command)
 	}
-	s, err := openSite(e.hostRoot)
+
+	// The site is closed before anything is printed. So an interrupted command
+	// prints no answer, and a closed pipe leaves no unpacked snapshot behind.
+	answer, err := e.explain(ctx, command)
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	status, err := e.configInForce(s, command)
-	if err != nil {
-		return err
+	if e.output.value() == formatJSON {
+		return printJSON(os.Stdout, answer)
 	}
-	if err := e.gather(ctx, command, s, status.InForce.Config.UsesLabels()); err != nil {
-		return err
-	}
-	return e.showReport(s, status)
+	_, err = fmt.Print(answer.Text())
+	return err
 }
 
-// configInForce goes the way of a start: the config file is an edit of the saved config.
-// A file that is given as an argument stands alone.
+// explain returns the report about the node that --host-root names.
+func (e *explainer) explain(ctx context.Context, command *cli.Command) (report.Explanation, error) {
+	s, err := openSite(e.hostRoot)
+	if err != nil {
+		return report.Explanation{}, err
+	}
+	defer s.close()
+
+	status, err := e.configInForce(s, command)
+	if err != nil {
+		return report.Explanation{}, err
+	}
+	inForce := status.InForce.Config
+	if err := e.readNode(ctx, command, s, inForce.UsesLabels()); err != nil {
+		return report.Explanation{}, err
+	}
+	if err := e.pool.check(inForce); err != nil {
+		return report.Explanation{}, err
+	}
+
+	snapshot := s.current(inForce)
+	answer := report.Explain(snapshot)
+	answer.ConfigHash = status.InForce.Hash()
+	answer.Node = e.nodeName
+	e.addSlotsInUse(s, answer.Pools, snapshot)
+	answer.Pools = slices.DeleteFunc(answer.Pools, func(p report.Pool) bool { return e.pool.hides(p.Resource) })
+	for _, refusal := range status.Refusals {
+		warning := "the config file is refused, so this shows the last good config: " + refusal
+		answer.Warnings = append(answer.Warnings, warning)
+	}
+	return answer, nil
+}
+
+// configInForce loads the site's saved state, and returns the config that the plugin would use.
+// As when the plugin starts, the config file counts as an edit of the saved config, and can be
+// refused. A file that is given as an argument is not compared with the saved config.
 func (e *explainer) configInForce(s *site, command *cli.Command) (config.Status, error) {
-	source := e.source(command)
+	source := e.configSource(command)
 	file := source.Read()
 	var err error
 	if s.state, err = daemon.NewStore(s.root, e.kubeletRoot, e.stateDir).Load(file); err != nil {
@@ -94,59 +158,61 @@ func (e *explainer) configInForce(s *site, command *cli.Command) (config.Status,
 		fmt.Fprintln(os.Stderr, strings.Join(status.Refusals, "\n"))
 		return status, errReported
 	}
-	printProblems(source, status.InForce)
+	printIfEmbedded(source, status.InForce)
+	printProblems(status.InForce)
 	return status, nil
 }
 
-// gather reads what the running plugin would read.
-func (e *explainer) gather(ctx context.Context, command *cli.Command, s *site, needsLabels bool) (err error) {
+// readNode fills the site with what the running plugin would read: the devices, the slots that
+// pods hold, and the node's labels.
+func (e *explainer) readNode(ctx context.Context, command *cli.Command, s *site, needsLabels bool) (err error) {
 	if s.state.APIs == nil {
 		s.state.APIs = map[config.API]string{config.DevicePlugin: ""}
 	}
 	if _, running := s.state.APIs[config.DRA]; e.DRA != nil && !running {
 		s.state.APIs[config.DRA] = ""
 	}
-	if s.host, err = inventory.Scan(s.root, s.state.Keys); err != nil {
+	s.host, err = inventory.Scan(s.root, s.state.Keys)
+	if err != nil {
 		return err
 	}
-	s.holdings, _ = kubelet.PathsOf(s.root, e.kubeletRoot).Holdings() // only root can read them, and they change no Healthy slot
-	if command.IsSet("node-labels") {
-		given, err := parseLabels(e.nodeLabels)
-		if err != nil {
-			return fmt.Errorf("--node-labels: %w", err)
-		}
-		maps.Copy(given, s.labels) // a snapshot's own win
-		s.labels = given
-	} else if needsLabels && s.labels == nil && e.snapshots == "" {
-		client := node.Client{Name: e.nodeName, Kubeconfig: e.kubeconfig}
-		defer client.Close()
-		if s.labels, err = client.Labels(ctx); err != nil {
-			fmt.Fprintln(os.Stderr, "Cannot read the node's labels, which --node-labels can give:", err)
-		}
-	}
-	return nil
-}
-
-func (e *explainer) showReport(s *site, status config.Status) error {
-	snapshot := s.current(status.InForce.Config)
-	answer := report.Explain(snapshot)
-	answer.ConfigHash, answer.Node = status.InForce.Hash(), e.nodeName
-	e.addSlotsInUse(s, answer.Pools, snapshot)
-	for _, refusal := range status.Refusals {
-		answer.Warnings = append(answer.Warnings, "the config file is refused, so this shows the last good config: "+refusal)
-	}
-	if err := e.checkPool(status.InForce.Config); err != nil {
-		return err
-	}
-	answer.Pools = slices.DeleteFunc(answer.Pools, func(p report.Pool) bool { return !e.shows(p.Resource) })
-	if e.output.value == "json" {
-		return printJSON(os.Stdout, answer)
-	}
-	_, err := fmt.Print(answer.Text())
+	// The error is ignored: only root can read the holdings, and they change no Healthy slot.
+	s.holdings, _ = kubelet.PathsOf(s.root, e.kubeletRoot).Holdings()
+	s.labels, err = e.labelsOf(ctx, command, s, needsLabels)
 	return err
 }
 
-// addSlotsInUse asks kubelet. Without that API it goes by the checkpoint, which keeps a pod that has ended until the next one comes.
+// labelsOf returns the node's labels, or nil if they are unknown. It asks the
+// API server only if the labels are needed and the user has given none.
+func (e *explainer) labelsOf(
+	ctx context.Context, command *cli.Command, s *site, needsLabels bool,
+) (map[string]string, error) {
+	if command.IsSet("node-labels") {
+		labels, err := parseLabels(e.nodeLabels)
+		if err != nil {
+			return nil, fmt.Errorf("--node-labels: %w", err)
+		}
+		maps.Copy(labels, s.labels) // the labels beside a snapshot override the flag
+		return labels, nil
+	}
+
+	hasLabelsFile := s.labels != nil
+	isOneOfManyNodes := e.snapshotsDir != "" // --node-name names only one node
+	if !needsLabels || hasLabelsFile || isOneOfManyNodes {
+		return s.labels, nil
+	}
+	client := node.Client{Name: e.nodeName, Kubeconfig: e.kubeconfig}
+	defer client.Close()
+	labels, err := client.Labels(ctx)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "Cannot read the node's labels, which --node-labels can give:", err)
+	}
+	return labels, nil
+}
+
+// addSlotsInUse sets each pool's number of slots in use, from kubelet's pod-resources API.
+// Without that API it counts the slots in kubelet's checkpoint. That number can be too
+// high, because the checkpoint keeps a pod that has ended until the next pod comes.
 func (e *explainer) addSlotsInUse(s *site, pools []report.Pool, snapshot *pool.Snapshot) {
 	_, inUse, exact := metrics.NewFinder(s.root, kubelet.PathsOf(s.root, e.kubeletRoot), nil, slog.Default()).Holders(snapshot)
 	if !exact {
@@ -155,35 +221,11 @@ func (e *explainer) addSlotsInUse(s *site, pools []report.Pool, snapshot *pool.S
 			inUse[resource] = len(slices.Compact(held))
 		}
 	}
+	isKnown := exact || s.holdings != nil
 	for i, p := range pools {
-		if slices.Contains(p.APIs, config.DevicePlugin) && (exact || s.holdings != nil) {
-			pools[i].SlotsInUse, pools[i].AtMost = new(inUse[p.Resource]), !exact
+		if isKnown && slices.Contains(p.APIs, config.DevicePlugin) {
+			pools[i].SlotsInUse = new(inUse[p.Resource])
+			pools[i].AtMost = !exact
 		}
 	}
-}
-
-func (e *explainer) shows(resource string) bool { return e.pool == "" || isNamed(resource, e.pool) }
-
-// isNamed takes a pool's name with or without its prefix.
-func isNamed(resource, name string) bool {
-	return resource == name || strings.HasSuffix(resource, "/"+name)
-}
-
-func (e *explainer) checkPool(configs ...*config.Config) error {
-	var resources []string
-	for _, c := range configs {
-		resources = append(resources, c.Resources()...)
-	}
-	if e.pool == "" || slices.ContainsFunc(resources, e.shows) {
-		return nil
-	}
-	const shown = 16
-	slices.Sort(resources)
-	return fmt.Errorf("there is no pool %s: the config has %s", wording.Quote(e.pool), wording.Join(slices.Compact(resources), ", ", shown))
-}
-
-func printJSON[T report.Explanation | report.Diff | []report.Diff | check.Result](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }

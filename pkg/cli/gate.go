@@ -1,178 +1,202 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v3"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// An edit is one config before and after. A side is zero if its object is added or removed.
-type edit struct{ before, after found }
-
-// gate shows each change of meaning on each site. It fails if the plugin would refuse an edit, or if that would empty a pool.
+// gate runs "explain --diff". It shows what a new config would change on each node. It fails
+// if the plugin would refuse the edit, or if a pool would lose all of its healthy slots.
 func (e *explainer) gate(ctx context.Context, command *cli.Command) error {
-	paths := []string{e.hostRoot}
-	var before []found
-	after, err := readConfigs(e.diff)
-	if err == nil && command.Args().Present() {
-		before, err = readConfigs(command.Args().First())
-	}
-	if err == nil && e.snapshots != "" {
-		paths, err = snapshotsIn(e.snapshots)
-	}
+	after, err := readConfigs(e.diffFile)
 	if err != nil {
 		return err
 	}
-	for _, f := range after {
-		printProblems(daemon.Source{}, f.Version)
-	}
-	var diffs []report.Diff
-	for _, path := range paths {
-		more, err := e.diffsOn(ctx, command, path, before, after)
+	var before []foundConfig
+	if command.Args().Present() {
+		before, err = readConfigs(command.Args().First())
 		if err != nil {
 			return err
 		}
-		diffs = append(diffs, more...)
 	}
-	return e.showDiffs(diffs)
-}
-
-// readConfigs takes a config, or manifests.
-func readConfigs(argument string) ([]found, error) {
-	path := pathOf(argument)
-	data, err := hostfs.ReadStream(path, manifestsMiB)
+	sitePaths, err := e.sitePaths()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if v := config.ParseVersion(path, data); v.Config != nil || !config.IsManifest(data) {
-		return []found{{Version: v}}, nil
+	for _, found := range after {
+		printProblems(found.Version)
 	}
-	return configsIn(path, data)
-}
 
-// editsOf pairs the configs by their objects. Of two with one name, kubectl applies the later.
-func editsOf(before, after []found) []edit {
-	if len(before) == 1 && len(after) == 1 {
-		return []edit{{before[0], after[0]}}
+	var diffs []report.Diff
+	for _, path := range sitePaths {
+		siteDiffs, err := e.diffsOn(ctx, command, path, before, after)
+		if err != nil {
+			return err
+		}
+		diffs = append(diffs, siteDiffs...)
 	}
-	byObject := map[string]edit{}
-	for _, f := range before {
-		byObject[f.object] = edit{before: f}
+	if err := e.printDiffs(diffs); err != nil {
+		return err
 	}
-	for _, f := range after {
-		byObject[f.object] = edit{byObject[f.object].before, f}
-	}
-	return slices.SortedFunc(maps.Values(byObject), func(a, b edit) int { return strings.Compare(a.object(), b.object()) })
-}
-
-func (c edit) object() string { return cmp.Or(c.after.object, c.before.object) }
-
-// refusal also counts the faults of a config that has no good one before it.
-func (c edit) refusal(judge daemon.Judge) error {
-	before := config.Status{InForce: c.before.Version}
-	refusals := judge.After(before, c.after.Version).Refusals
-	if faults := c.after.Faults(); before.Fallback().Config == nil && len(faults) > 0 {
-		refusals = []string{faults[0].String()}
-	}
-	if len(refusals) > 0 {
-		return errors.New("the plugin would refuse this edit: " + wording.Join(refusals, "; ", 3))
+	if slices.ContainsFunc(diffs, emptiesPool) {
+		return errReported
 	}
 	return nil
 }
 
-func (e *explainer) diffsOn(ctx context.Context, command *cli.Command, path string, before, after []found) (diffs []report.Diff, err error) {
-	s, err := openSite(path)
+func emptiesPool(diff report.Diff) bool { return len(diff.Emptied) > 0 }
+
+// readConfigs returns the configs in a file, which is either one plain config or manifests.
+func readConfigs(argument string) ([]foundConfig, error) {
+	path := inputPath(argument)
+	data, err := hostfs.ReadStream(path, manifestsMiB)
+	if err != nil {
+		return nil, err
+	}
+	plain := config.ParseVersion(path, data)
+	if plain.Config == nil && config.IsManifest(data) {
+		return configsIn(path, data)
+	}
+	return []foundConfig{{Version: plain}}, nil
+}
+
+// sitePaths returns the paths of the nodes to ask about: each snapshot in --snapshots, or else --host-root.
+func (e *explainer) sitePaths() ([]string, error) {
+	if e.snapshotsDir == "" {
+		return []string{e.hostRoot}, nil
+	}
+	return snapshotsIn(e.snapshotsDir)
+}
+
+// snapshotsIn returns the paths of the snapshots in a folder. Each archive
+// and each subfolder counts as a snapshot, unless its name starts with a dot.
+func snapshotsIn(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		isHidden := strings.HasPrefix(entry.Name(), ".")
+		isSnapshot := archiveExtension.MatchString(entry.Name()) || isFolder(path)
+		if isSnapshot && !isHidden {
+			paths = append(paths, path)
+		}
+	}
+	if len(paths) == 0 {
+		return nil, fmt.Errorf("%s has no snapshot: put a tar.gz of each kind of node there", dir)
+	}
+	return paths, nil
+}
+
+// diffsOn returns what each edit would change on one node.
+// If before is nil, the new configs are compared with the config that is in force on that node.
+func (e *explainer) diffsOn(
+	ctx context.Context, command *cli.Command, sitePath string, before, after []foundConfig,
+) ([]report.Diff, error) {
+	s, err := openSite(sitePath)
 	if err != nil {
 		return nil, err
 	}
 	defer s.close()
+
 	if before == nil {
 		status, err := e.configInForce(s, command)
 		if err != nil {
 			return nil, err
 		}
-		before = []found{{Version: status.InForce}}
+		before = []foundConfig{{Version: status.InForce}}
 	}
-	edits, needsLabels := editsOf(before, after), false
-	var configs []*config.Config
-	for _, c := range edits {
-		if err := c.refusal(s.judge()); err != nil {
+	edits := editsOf(before, after)
+	for _, edit := range edits {
+		if err := edit.check(s.judge()); err != nil {
 			return nil, err
 		}
-		for _, f := range []found{c.before, c.after} {
-			configs = append(configs, f.served())
-			needsLabels = needsLabels || f.served().UsesLabels() || len(f.nodeSelector) > 0
-		}
 	}
-	if err := errors.Join(e.checkPool(configs...), e.gather(ctx, command, s, needsLabels)); err != nil {
+	if err := e.prepareSite(ctx, command, s, edits); err != nil {
 		return nil, err
-	} else if needsLabels && s.labels == nil {
-		return nil, fmt.Errorf("without the node's labels the answer would be incomplete: give --node-labels, or put them into %s.labels beside the snapshot", s.name)
 	}
-	for _, c := range edits {
-		diff := report.Compare(c.before.on(s), c.after.on(s))
-		if e.snapshots != "" {
+
+	var diffs []report.Diff
+	for _, edit := range edits {
+		diff := report.Compare(sideOf(edit.before, s), sideOf(edit.after, s))
+		if e.snapshotsDir != "" {
 			diff.Node = s.name
 		}
 		if len(edits) > 1 {
-			diff.Config = c.object()
+			diff.Config = edit.object()
 		}
-		diffs = append(diffs, diff)
+		diffs = append(diffs, e.filtered(diff))
 	}
 	return diffs, nil
 }
 
-// served returns a config with no pool for one that is absent or cannot be used.
-func (f found) served() *config.Config {
-	empty, _ := config.Parse("", []byte(`{"configList": []}`))
-	return cmp.Or(f.Config, empty)
+// prepareSite reads what the edits need to know of the node. It returns an error
+// if --pool names no pool of the edits, or if the edits need labels that are unknown.
+func (e *explainer) prepareSite(ctx context.Context, command *cli.Command, s *site, edits []edit) error {
+	var configs []*config.Config
+	for _, edit := range edits {
+		configs = append(configs, edit.before.served(), edit.after.served())
+	}
+	needsLabels := slices.ContainsFunc(edits, edit.needsLabels)
+
+	poolErr := e.pool.check(configs...)
+	nodeErr := e.readNode(ctx, command, s, needsLabels)
+	if err := errors.Join(poolErr, nodeErr); err != nil {
+		return err
+	}
+	if needsLabels && s.labels == nil {
+		return fmt.Errorf("without the node's labels the answer would be incomplete: "+
+			"give --node-labels, or put them into %s.labels beside the snapshot", s.name)
+	}
+	return nil
 }
 
-func (f found) on(s *site) report.Side {
-	c := f.served()
-	if !labels.SelectorFromValidatedSet(f.nodeSelector).Matches(labels.Set(s.labels)) {
-		return report.Side{Config: c, Snapshot: s.settled(&config.Config{})}
+// sideOf returns one side of a diff: a config, and the pools that it gives the node after all grace periods.
+func sideOf(found foundConfig, s *site) report.Side {
+	served := found.served()
+	if !found.reaches(s.labels) {
+		return report.Side{Config: served, Snapshot: s.settled(&config.Config{})}
 	}
-	return report.Side{Config: c, Snapshot: s.settled(c)}
+	return report.Side{Config: served, Snapshot: s.settled(served)}
 }
 
-func (e *explainer) showDiffs(diffs []report.Diff) (err error) {
-	failed := false
-	for i := range diffs {
-		d := &diffs[i]
-		d.Pools = slices.DeleteFunc(d.Pools, func(p report.Change) bool { return !e.shows(p.Resource) })
-		d.Stranded = slices.DeleteFunc(d.Stranded, func(resource string) bool { return !e.shows(resource) })
-		d.Emptied = slices.DeleteFunc(d.Emptied, func(resource string) bool {
-			return !e.shows(resource) || slices.ContainsFunc(e.mayEmpty, func(name string) bool { return isNamed(resource, name) })
-		})
-		failed = failed || len(d.Emptied) > 0
-	}
-	switch {
-	case e.output.value == "json" && e.snapshots == "" && len(diffs) == 1:
-		err = printJSON(os.Stdout, diffs[0])
-	case e.output.value == "json":
-		err = printJSON(os.Stdout, diffs)
-	default:
-		for _, d := range diffs {
-			fmt.Print(d.Text())
+// filtered returns the diff without the pools that --pool hides. A pool of --may-empty does not count as emptied.
+func (e *explainer) filtered(diff report.Diff) report.Diff {
+	diff.Pools = slices.DeleteFunc(diff.Pools, func(c report.Change) bool { return e.pool.hides(c.Resource) })
+	diff.Stranded = slices.DeleteFunc(diff.Stranded, e.pool.hides)
+	diff.Emptied = slices.DeleteFunc(diff.Emptied, e.pool.hides)
+	diff.Emptied = slices.DeleteFunc(diff.Emptied, e.mayBeEmptied)
+	return diff
+}
+
+func (e *explainer) mayBeEmptied(resource string) bool {
+	return slices.ContainsFunc(e.mayEmpty, func(name string) bool { return isNamed(resource, name) })
+}
+
+// printDiffs prints the answer. The JSON is one object for one edit on one node, and otherwise a list.
+// With --snapshots it is always a list, so that its form does not depend on the number of snapshots.
+func (e *explainer) printDiffs(diffs []report.Diff) error {
+	if e.output.value() == formatText {
+		for _, diff := range diffs {
+			fmt.Print(diff.Text())
 		}
+		return nil
 	}
-	if err == nil && failed {
-		return errReported
+	if e.snapshotsDir == "" && len(diffs) == 1 {
+		return printJSON(os.Stdout, diffs[0])
 	}
-	return err
+	return printJSON(os.Stdout, diffs)
 }

@@ -26,14 +26,6 @@ const (
 	deepestList  = 4
 )
 
-// A found is a config, with the object that holds it.
-type found struct {
-	config.Version
-	// object is its kind and name, and is empty for a plain config. nodeSelector is that of a NicNodePolicy.
-	object       string
-	nodeSelector map[string]string
-}
-
 // A stream is the manifests of one file, decoded as kubectl does.
 type stream struct {
 	path string
@@ -55,7 +47,7 @@ const (
 )
 
 // configsIn returns each config in a stream of manifests. Finding none is an error.
-func configsIn(path string, data []byte) ([]found, error) {
+func configsIn(path string, data []byte) ([]foundConfig, error) {
 	text := config.Text(data)
 	for document := range bytes.SplitSeq(text, []byte("\n---")) {
 		if len(document) > documentMiB*hostfs.MiB {
@@ -131,7 +123,7 @@ func (s stream) search(raw json.RawMessage, depth int) error {
 }
 
 // configsUnder also gives each config the line of its key, if the text has that key once for each value.
-func (s stream) configsUnder(key string, text []byte) (all []found) {
+func (s stream) configsUnder(key string, text []byte) (all []foundConfig) {
 	places := regexp.MustCompile(`(?:^|[\s{,])["']?(`+regexp.QuoteMeta(key)+`)["']?\s*:`).FindAllSubmatchIndex(text, -1)
 	line, counted := 1, 0
 	for i, v := range s.values[key] {
@@ -145,7 +137,7 @@ func (s stream) configsUnder(key string, text []byte) (all []found) {
 		if err == nil && key == configMapKey && isForeign(v.object, data) {
 			continue
 		}
-		f := found{config.ParseVersion(place, data), v.object, v.nodeSelector}
+		f := foundConfig{config.ParseVersion(place, data), v.object, v.nodeSelector}
 		fault := config.Problem{File: place, Line: 1, Column: 1, Fault: true}
 		if f.Name = v.object + " in " + s.path; err != nil {
 			fault.Message = `the config must be one string of JSON: put "|" after its key`

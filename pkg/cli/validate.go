@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,58 +15,87 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
 
-func (a *app) validateCommand() command {
-	var strict bool
-	var manifests string
-	return command{uses: []string{"config-file"}, example: "--strict config.json", maxArgs: 1, Command: &cli.Command{
-		Name: "validate", Usage: "check a config, with no host", ArgsUsage: "[FILE]",
-		Flags: []cli.Flag{
-			toggle(&strict, "strict", "fail on warnings too"),
-			text(&manifests, "manifest", "", "check each config in this `FILE` of Kubernetes YAML, or - for standard input", nil),
-		},
-		Action: func(_ context.Context, command *cli.Command) error {
-			switch {
-			case manifests != "" && command.Args().Present():
-				return errors.New("give a config or --manifest, but not both")
-			case manifests != "":
-				return a.validateManifests(pathOf(manifests), strict)
-			}
-			v, err := load(a.source(command))
-			if err != nil {
-				return err
-			}
-			return a.verdict(v, strict)
-		},
-	}}
+// A validator runs the validate command, and holds the values of its flags.
+type validator struct {
+	*app
+	strict       bool
+	manifestFile string
 }
 
-func (a *app) validateManifests(path string, strict bool) error {
+func (a *app) validateCommand() subcommand {
+	v := &validator{app: a}
+	return subcommand{
+		Command: &cli.Command{
+			Name:      "validate",
+			Usage:     "check a config, with no host",
+			ArgsUsage: "[FILE]",
+			Flags: []cli.Flag{
+				&cli.BoolFlag{
+					Name:        "strict",
+					Usage:       "fail on warnings too",
+					Destination: &v.strict,
+				},
+				&cli.StringFlag{
+					Name:        "manifest",
+					Usage:       "check each config in this `FILE` of Kubernetes YAML, or - for standard input",
+					Destination: &v.manifestFile,
+				},
+			},
+			Action: v.run,
+		},
+		daemonFlags: []string{"config-file"},
+		example:     "--strict config.json",
+		maxArgs:     1,
+	}
+}
+
+func (v *validator) run(_ context.Context, command *cli.Command) error {
+	if v.manifestFile != "" {
+		if command.Args().Present() {
+			return errors.New("give a config or --manifest, but not both")
+		}
+		return v.validateManifests(inputPath(v.manifestFile))
+	}
+	loaded, err := loadConfig(v.configSource(command))
+	if err != nil {
+		return err
+	}
+	return v.validate(loaded)
+}
+
+// validateManifests checks every config in a file of manifests, and returns the first error.
+func (v *validator) validateManifests(path string) error {
 	data, err := hostfs.ReadStream(path, manifestsMiB)
 	if err != nil {
 		return err
 	}
-	all, err := configsIn(path, data)
-	for _, f := range all {
-		printProblems(daemon.Source{}, f.Version)
-		if failure := a.verdict(f.Version, strict); err == nil {
-			err = failure
-		}
+	configs, err := configsIn(path, data)
+	if err != nil {
+		return err
 	}
-	return err
+	var firstErr error
+	for _, found := range configs {
+		printProblems(found.Version)
+		err := v.validate(found.Version)
+		firstErr = cmp.Or(firstErr, err)
+	}
+	return firstErr
 }
 
-func (a *app) verdict(v config.Version, strict bool) error {
-	onNewNode := daemon.Judge{}.After(config.Status{}, v)
-	if !onNewNode.Clean() || strict && len(v.Problems) > 0 {
+// validate prints that a config is valid, or returns an error. The caller has printed the config's problems.
+func (v *validator) validate(file config.Version) error {
+	onNewNode := daemon.Judge{}.After(config.Status{}, file)
+	if !onNewNode.Clean() {
 		return errReported
 	}
-	if problem := pool.UnusedDRA(v.Config); a.DRA != nil && problem.Cause != "" {
-		return errors.New(problem.Message)
+	if v.strict && len(file.Problems) > 0 {
+		return errReported
 	}
-	resources := v.Config.Resources()
-	if len(resources) == 0 {
-		resources = []string{"nothing"}
+	unusedDRA := pool.UnusedDRA(file.Config)
+	if v.DRA != nil && unusedDRA.Cause != "" {
+		return errors.New(unusedDRA.Message)
 	}
-	fmt.Printf("%s is valid, and offers %s\n", v.Name, strings.Join(resources, ", "))
+	offered := cmp.Or(strings.Join(file.Config.Resources(), ", "), "nothing")
+	fmt.Printf("%s is valid, and offers %s\n", file.Name, offered)
 	return nil
 }
