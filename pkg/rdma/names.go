@@ -5,25 +5,33 @@ import (
 	"strings"
 )
 
-// CompareNames orders names as people count: mlx5_2 before mlx5_10.
+// CompareNames compares two names in natural order, in which a number counts by its
+// value: mlx5_2 comes before mlx5_10.
 func CompareNames(a, b string) int {
-	for x, y := a, b; x != "" && y != ""; {
-		m, n := digits(x), digits(y)
-		if m == 0 || n == 0 {
-			m, n = 1, 1
+	for a != "" && b != "" {
+		// Compare the next numbers if both names continue with one, and otherwise the next bytes.
+		lengthA, lengthB := leadingDigits(a), leadingDigits(b)
+		if lengthA == 0 || lengthB == 0 {
+			lengthA, lengthB = 1, 1
 		}
-		if c := cmp.Or(cmp.Compare(m, n), strings.Compare(x[:m], y[:n])); c != 0 {
-			return c
+		if lengthA != lengthB {
+			return cmp.Compare(lengthA, lengthB) // the number with more digits is larger
 		}
-		x, y = x[m:], y[n:]
+		if order := strings.Compare(a[:lengthA], b[:lengthB]); order != 0 {
+			return order
+		}
+		a, b = a[lengthA:], b[lengthB:]
 	}
 	return cmp.Compare(len(a), len(b))
 }
 
-func digits(s string) int {
+// leadingDigits counts the digits at the start of s.
+func leadingDigits(s string) int {
 	n := 0
-	for n < len(s) && '0' <= s[n] && s[n] <= '9' {
+	for n < len(s) && isDigit(s[n]) {
 		n++
 	}
 	return n
 }
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }

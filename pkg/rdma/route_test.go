@@ -3,7 +3,10 @@ package rdma
 import "testing"
 
 func TestADeviceIsBelowARouteByItsInterfacesNameAndAddress(t *testing.T) {
-	d := Device{Netdevs: []Netdev{{Name: "eth0", Address: "02:01", LinkLayer: Ethernet}, {Name: "ib0", LinkLayer: InfiniBand}}}
+	d := Device{Netdevs: []Netdev{
+		{Name: "eth0", Address: "02:01", LinkLayer: Ethernet},
+		{Name: "ib0", LinkLayer: InfiniBand},
+	}}
 	for route, want := range map[DefaultRoute]bool{
 		{Netdev: "eth0", HardwareAddress: "02:01"}: true,
 		{Netdev: "eth0"}: true,
