@@ -17,9 +17,9 @@ type Selector map[Key][]string
 type Verdict struct {
 	In     bool
 	Reason string
-	// Wanted is the part of a mismatch's Reason that is the same for every device.
+	// Wanted says what the keys that did not match ask for. Unlike Reason, it says nothing about the device.
 	Wanted string
-	// MixUp tells that a value does describe the device, but under another key.
+	// MixUp tells that a wanted value does describe the device, but under another key.
 	MixUp bool
 	// Ports are those of the device's ports that the selectors ask for.
 	Ports []rdma.Port
@@ -31,97 +31,79 @@ type Verdict struct {
 type Matcher struct{ include, exclude compiled }
 
 // Compile prepares selectors for many devices.
-func Compile(include, exclude Selector) Matcher { return Matcher{compile(include), compile(exclude)} }
+func Compile(include, exclude Selector) Matcher {
+	return Matcher{include: compile(include), exclude: compile(exclude)}
+}
 
-// Match takes a device that has one of the values of every key in include, and
-// none of the values in exclude. It also takes an unidentified device that may turn out to.
+// Match decides whether a device belongs to the pool. The device must have one of the values of
+// every key in include, and none of the values in exclude. An unidentified device belongs to
+// the pool as long as the facts that are known so far match.
 func (m Matcher) Match(d rdma.Device) Verdict {
-	var matched, refused, wanted []string
-	var warning string
-	var mixedUp bool
-	for _, key := range Keys() {
-		if !m.include.has(key) {
-			continue
-		}
-		value, ok := m.include.find(key, d)
-		if !ok && d.Unidentified && len(key.Values(d)) == 0 {
-			continue // what is not known yet rules nothing out
-		} else if !ok {
-			reason, hinted := mismatch(key, m.include[key], d)
-			refused = append(refused, reason)
-			wanted = append(wanted, wants(key, m.include[key]))
-			mixedUp = mixedUp || hinted
-			continue
-		}
-		matched = append(matched, string(key)+" "+value)
-		if key == IfNames && !slices.Contains(key.Values(d), value) {
-			warning = fmt.Sprintf("%s is a representor, so it selects the whole of %s: for its VF, use pfNames", value, d.Name)
-		}
-	}
 	if d.Kind == rdma.Management && !m.include.wantsBridge(d) {
-		return Verdict{Reason: "it is an NVSwitch management bridge, which joins a pool only through the kind management, or by its exact name or address"}
+		return Verdict{Reason: bridgeReason}
 	}
-	if len(refused) > 0 {
-		return Verdict{Reason: strings.Join(refused, "; "), Wanted: strings.Join(wanted, "; "), MixUp: mixedUp}
+	matches, mismatches := m.include.compare(d)
+	if len(mismatches) > 0 {
+		return mismatchVerdict(mismatches)
 	}
 	if reason := m.Excludes(d); reason != "" {
 		return Verdict{Reason: reason}
 	}
-	if reason := m.include.needsOptIn(d); reason != "" {
+	if reason := m.include.missingOptIn(d); reason != "" {
 		return Verdict{Reason: reason}
 	}
-	return Verdict{In: true, Reason: "matches " + strings.Join(matched, ", "), Ports: m.include.ports(d), Warning: warning}
+	return Verdict{
+		In:      true,
+		Reason:  matchReason(matches),
+		Ports:   m.include.ports(d),
+		Warning: representorWarning(matches, d),
+	}
 }
 
-func (c compiled) wantsBridge(d rdma.Device) bool {
-	for _, key := range []Key{Kinds, RDMADevices, IfNames, PCIAddresses} {
-		if slices.ContainsFunc(key.Values(d), func(value string) bool { return c[key].exact[value] }) {
-			return true
+// A match is a value of a device that a key asks for.
+type match struct {
+	key   Key
+	value string
+}
+
+// compare sorts the selector's keys into those that the device matches and those that it does not.
+func (c compiled) compare(d rdma.Device) ([]match, []mismatch) {
+	var matches []match
+	var mismatches []mismatch
+	for _, key := range Keys() {
+		if !c.has(key) {
+			continue
+		}
+		if value, found := c.find(key, d); found {
+			matches = append(matches, match{key: key, value: value})
+			continue
+		}
+		notKnownYet := d.Unidentified && len(key.Values(d)) == 0
+		if !notKnownYet {
+			mismatches = append(mismatches, mismatchOf(key, c[key], d))
 		}
 	}
-	return false
+	return matches, mismatches
 }
 
-// needsOptIn gives the reason to keep out a device that broad selectors would
-// catch by accident, or "".
-func (c compiled) needsOptIn(d rdma.Device) string {
-	onlyRaw := len(d.Ports) > 0 && !slices.ContainsFunc(d.Ports, func(p rdma.Port) bool { return !p.RawEthernet })
-	if onlyRaw && !c.has(RDMADevices) && !c.has(IfNames) && !c.has(PCIAddresses) {
-		return "it is raw Ethernet only, so RoCE cannot work on it, and it joins a pool only through rdmaDevices, ifNames or pciAddresses"
+func matchReason(matches []match) string {
+	var parts []string
+	for _, m := range matches {
+		parts = append(parts, string(m.key)+" "+m.value)
 	}
-	if c.has(Kinds) {
-		return ""
-	}
-	if (d.Kind == rdma.SF || d.Kind == rdma.Software) && !c.has(IfNames) && !c.has(RDMADevices) {
-		return fmt.Sprintf("its kind is %s, which joins a pool only through kinds, ifNames or rdmaDevices", d.Kind)
-	}
-	if d.Kind == rdma.Accelerator && !slices.ContainsFunc([]Key{Vendors, DeviceIDs, Drivers, RDMADevices, IfNames, PCIAddresses}, c.has) {
-		return "it is an accelerator, which joins a pool only through kinds, or by its IDs, driver, name or address"
-	}
-	if d.Kind == rdma.VF && len(d.Netdevs) == 0 && c.has(LinkTypes) {
-		return `it is a VF with no netdev on the host, so it probably belongs to a pod: to pool it, add "vf" to kinds`
+	return "matches " + strings.Join(parts, ", ")
+}
+
+// representorWarning returns a warning if ifNames matched only by the name of a representor, or "".
+func representorWarning(matches []match, d rdma.Device) string {
+	for _, m := range matches {
+		if m.key != IfNames {
+			continue
+		}
+		isRepresentor := !slices.Contains(IfNames.Values(d), m.value)
+		if isRepresentor {
+			return fmt.Sprintf("%s is a representor, so it selects the whole of %s: for its VF, use pfNames", m.value, d.Name)
+		}
 	}
 	return ""
-}
-
-// ports narrows a device's ports to those that linkTypes and ifNames point at.
-func (c compiled) ports(d rdma.Device) []rdma.Port {
-	byLayer := narrow(d.Ports, func(p rdma.Port) bool { return c[LinkTypes].match(string(p.LinkLayer)) })
-	return narrow(byLayer, func(p rdma.Port) bool {
-		return slices.ContainsFunc(d.Netdevs, func(n rdma.Netdev) bool {
-			if n.Port != p.Number {
-				return false
-			}
-			_, named := c.find(IfNames, rdma.Device{Netdevs: []rdma.Netdev{n}})
-			return named
-		})
-	})
-}
-
-// narrow keeps the wanted ports, or all of them if none is singled out.
-func narrow(ports []rdma.Port, wanted func(rdma.Port) bool) []rdma.Port {
-	if len(ports) < 2 || !slices.ContainsFunc(ports, wanted) {
-		return ports
-	}
-	return slices.DeleteFunc(slices.Clone(ports), func(p rdma.Port) bool { return !wanted(p) })
 }
