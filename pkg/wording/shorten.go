@@ -14,7 +14,7 @@ func Join(items []string, separator string, limit int) string {
 	return JoinFunc(items, separator, limit, func(item string) string { return item })
 }
 
-// JoinFunc is [Join] with each item passed through show. Its cost does not grow with the list.
+// JoinFunc is [Join] with each item passed through show. It calls show only for the items that it joins.
 func JoinFunc(items []string, separator string, limit int, show func(string) string) string {
 	shown := make([]string, min(len(items), limit))
 	for i := range shown {
@@ -34,14 +34,4 @@ func Quote(text string) string {
 		return fmt.Sprintf("%.*q...", longest, text)
 	}
 	return strconv.Quote(text)
-}
-
-// Valid returns text as valid UTF-8, with Go's escapes for other bytes, so that
-// different names stay different. The kernel takes nearly any bytes as a name.
-func Valid(text string) string {
-	if utf8.ValidString(text) {
-		return text
-	}
-	quoted := strconv.Quote(text)
-	return quoted[1 : len(quoted)-1]
 }
