@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
@@ -10,12 +9,12 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 )
 
-// A section is a kind of object in the file.
+// A section is a kind of object in the file, with the keys that it can have.
 type section struct {
-	// place completes "belongs ...".
+	// place completes the sentence "it belongs ...".
 	place string
-	keys  []string
 	holds keyKind
+	keys  []string
 }
 
 // A keyKind tells what the keys of a section are, and so what an unknown key there is likely to be.
@@ -29,93 +28,96 @@ const (
 )
 
 var (
-	topSection  = section{"at the top level", []string{"periodicUpdateInterval", "setLinksUp", "configList"}, topSettings}
-	poolSection = section{`in an entry of "configList"`, []string{
-		"resourceName", "resourcePrefix", "rdmaHcaMax", "selectors", "devices", "exclude", "nodeSelector",
-		"health", "allocationMode", "numaHints", "deviceFiles", "envPresets", "env", "apis", "memlock", "networks",
-		"startCheck", "withholdUplink",
-	}, poolSettings}
-	healthSection   = section{`inside "health"`, []string{"minActiveDevices", "gracePeriodSeconds", "minRateGbps", "maxFlaps"}, rules}
-	networkSection  = section{`in an entry of "networks"`, []string{"hostSubnet", "podSubnet"}, rules}
-	selectorSection = section{`inside "selectors"`, selectorKeys(), filters}
+	topSection = section{
+		place: "at the top level",
+		holds: topSettings,
+		keys:  []string{"periodicUpdateInterval", "setLinksUp", "configList"},
+	}
+	poolSection = section{
+		place: `in an entry of "configList"`,
+		holds: poolSettings,
+		keys: []string{
+			"resourceName", "resourcePrefix", "rdmaHcaMax", "selectors", "devices", "exclude", "nodeSelector",
+			"health", "allocationMode", "numaHints", "deviceFiles", "envPresets", "env", "apis", "memlock", "networks",
+			"startCheck", "withholdUplink",
+		},
+	}
+	healthSection = section{
+		place: `inside "health"`,
+		holds: rules,
+		keys:  []string{"minActiveDevices", "gracePeriodSeconds", "minRateGbps", "maxFlaps"},
+	}
+	networkSection = section{
+		place: `in an entry of "networks"`,
+		holds: rules,
+		keys:  []string{"hostSubnet", "podSubnet"},
+	}
+	selectorSection = section{
+		place: `inside "selectors"`,
+		holds: filters,
+		keys:  stringsOf(selector.Keys()),
+	}
 )
 
-func selectorKeys() []string {
-	var keys []string
-	for _, key := range selector.Keys() {
-		keys = append(keys, string(key))
-	}
-	return keys
-}
+// find returns the section's spelling of a key, or "" if the section has no such key.
+func (s section) find(key string) string { return findIgnoringCase(s.keys, key) }
 
-// find returns the section's spelling of a key, or "".
-func (s section) find(key string) string {
-	if i := slices.IndexFunc(s.keys, func(k string) bool { return strings.EqualFold(k, key) }); i >= 0 {
-		return s.keys[i]
-	}
-	return ""
-}
-
-// members returns an object's values, each under its key as written.
-func (f field) members() []field {
-	object, ok := f.Value.Value.(*hujson.Object)
-	if !ok {
-		return nil
-	}
-	members := make([]field, len(object.Members))
-	for i, m := range object.Members {
-		members[i] = field{field{Value: m.Name}.scalar(), m.Value}
-	}
-	return members
-}
-
-// member returns the first value under a key, in any case.
-func (f field) member(key string) field {
-	for _, m := range f.members() {
-		if strings.EqualFold(m.key, key) {
-			return m
-		}
-	}
-	return field{}
-}
-
-// object returns the known members of an object, and reports the others.
+// object returns the known members of an object, under the section's spelling of their keys.
+// It reports each unknown or repeated key.
 func (r *report) object(f field, s section) map[string]field {
-	object, ok := f.Value.Value.(*hujson.Object)
-	if !ok {
-		if !f.absent() {
-			r.wrong(f, fmt.Sprintf("write an object, as {%q: ...}", s.keys[0]))
-		}
-		return nil
-	}
-	fields := map[string]field{}
-	for i, m := range f.members() {
-		at, key := object.Members[i].Name.StartOffset, s.find(m.key)
-		earlier, repeated := fields[key]
-		switch {
-		case m.key == "$schema":
-		case key == "":
-			r.unknownKey(at, m, s)
-		case repeated && f.key == "exclude":
-			r.fault(at, fmt.Sprintf("exclude has %s twice: put all of the values into one list", key))
-		case repeated:
-			r.warn(at, fmt.Sprintf("%s is given twice, and the later one counts: keep one", key))
-			fields[key] = earlier.overlaid(m)
-		default:
-			fields[key] = field{key, m.Value}
-		}
-	}
+	fields, _ := r.objectWithStrayKeys(f, s)
 	return fields
 }
 
-// overlaid treats a repeated key as encoding/json does, for which existing
-// configs were written: objects merge, and a null leaves a scalar alone.
-func (f field) overlaid(later field) field {
-	first, isObject := f.Value.Value.(*hujson.Object)
-	if second, ok := later.Value.Value.(*hujson.Object); ok && isObject {
-		first.Members = append(first.Members, second.Members...)
-	} else if !later.absent() || f.kind() == '[' {
-		f.Value = later.Value
+// objectWithStrayKeys is like object, and also returns the unknown keys that are faults.
+func (r *report) objectWithStrayKeys(f field, s section) (map[string]field, []strayKey) {
+	if f.absent() {
+		return nil, nil
 	}
-	return f
+	object, isObject := f.Value.Value.(*hujson.Object)
+	if !isObject {
+		r.wrong(f, fmt.Sprintf("write an object, as {%q: ...}", s.keys[0]))
+		return nil, nil
+	}
+	fields := map[string]field{}
+	var strayKeys []strayKey
+	for i, m := range f.members() {
+		at := object.Members[i].Name.StartOffset
+		key := s.find(m.key)
+		earlier, isRepeated := fields[key]
+		switch {
+		case m.key == "$schema" || strings.HasPrefix(m.key, "_"): // for an editor, or a comment
+		case key == "":
+			stray, isFault := s.judgeUnknownKey(m)
+			if !isFault {
+				r.warn(at, describeUnknownKey(m.key, harmlessKeyAdvice(m.key)))
+				continue
+			}
+			r.fault(at, describeUnknownKey(m.key, stray.advice))
+			strayKeys = append(strayKeys, stray)
+		case isRepeated && f.key == "exclude":
+			r.fault(at, fmt.Sprintf("exclude has %s twice: put all of the values into one list", key))
+		case isRepeated:
+			r.warn(at, fmt.Sprintf("%s is given twice, and the later one counts: keep one", key))
+			fields[key] = mergeRepeated(earlier, m.calledBy(key))
+		default:
+			fields[key] = m.calledBy(key)
+		}
+	}
+	return fields, strayKeys
+}
+
+// mergeRepeated returns the value of a key that is written twice. It follows encoding/json, for which
+// existing configs were written: two objects merge, and a later null removes only a list.
+func mergeRepeated(earlier, later field) field {
+	first, firstIsObject := earlier.Value.Value.(*hujson.Object)
+	second, secondIsObject := later.Value.Value.(*hujson.Object)
+	if firstIsObject && secondIsObject {
+		first.Members = append(first.Members, second.Members...) // in place, since a key can be repeated many times
+		return earlier
+	}
+	if later.absent() && earlier.kind() != listKind {
+		return earlier
+	}
+	return later
 }

@@ -49,7 +49,7 @@ func mostNetworks(shared bool) []byte {
 			owner = 0
 		}
 		var networks []string
-		for n := range 64 {
+		for n := range maxNetworks {
 			networks = append(networks,
 				fmt.Sprintf(`{"hostSubnet":"9.%d.%d.0/30","podSubnet":"8.%d.%d.0/22"}`, owner, n, owner, 4*n))
 		}

@@ -8,39 +8,67 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-func (r *report) networks(f field) (networks []rdma.Network) {
-	const most = 64
-	if len(f.items()) > most {
-		r.fault(f.StartOffset, fmt.Sprintf("more than the limit of %d networks: remove some", most))
+const (
+	// maxNetworks limits the networks of one pool.
+	maxNetworks = 64
+	// minSubnetBits is the prefix length of the largest subnet, and maxHostBits that of the smallest hostSubnet.
+	minSubnetBits = 8
+	maxHostBits   = 30
+)
+
+// networks reads a pool's networks. It leaves out the faulty ones, and the repeated ones.
+func (r *report) networks(f field) []rdma.Network {
+	items := f.items()
+	if len(items) > maxNetworks {
+		r.fault(f.StartOffset, fmt.Sprintf("more than the limit of %d networks: remove some", maxNetworks))
 		return nil
 	}
-	for _, item := range f.items() {
-		before := r.faults
-		fields := r.object(item, networkSection)
-		if r.faults > before {
-			continue
-		}
-		n := rdma.Network{Host: r.subnet(item, fields, "hostSubnet"), Pod: r.subnet(item, fields, "podSubnet")}
-		switch {
-		case r.faults > before:
-		case n.Host.Bits() > 30:
-			r.wrong(fields["hostSubnet"], "that is one link of a routed fabric, and networks needs the nodes of a rail in one subnet: use Multus")
-		case n.Host.Overlaps(n.Pod):
-			r.wrong(fields["podSubnet"], "it overlaps hostSubnet: give pods a subnet of their own")
-		case !slices.Contains(networks, n):
+	var networks []rdma.Network
+	for _, item := range items {
+		n, ok := r.network(item)
+		if ok {
 			networks = append(networks, n)
 		}
 	}
-	return networks
+	return withoutRepeats(networks)
 }
 
+// network reads one entry of networks.
+func (r *report) network(item field) (n rdma.Network, ok bool) {
+	start := r.mark()
+	fields := r.object(item, networkSection)
+	if r.hasFaultSince(start) {
+		return rdma.Network{}, false
+	}
+	n = rdma.Network{
+		Host: r.subnet(item, fields, "hostSubnet"),
+		Pod:  r.subnet(item, fields, "podSubnet"),
+	}
+	if r.hasFaultSince(start) {
+		return rdma.Network{}, false
+	}
+	if n.Host.Bits() > maxHostBits {
+		r.wrong(fields["hostSubnet"],
+			"that is one link of a routed fabric, and networks needs the nodes of a rail in one subnet: use Multus")
+		return rdma.Network{}, false
+	}
+	if n.Host.Overlaps(n.Pod) {
+		r.wrong(fields["podSubnet"], "it overlaps hostSubnet: give pods a subnet of their own")
+		return rdma.Network{}, false
+	}
+	return n, true
+}
+
+// subnet reads the hostSubnet or the podSubnet of an entry of networks.
 func (r *report) subnet(item field, fields map[string]field, key string) netip.Prefix {
 	f := fields[key]
 	subnet, err := netip.ParsePrefix(f.scalar())
+	isIPv4Unicast := err == nil && subnet.Addr().Is4() && subnet.Addr().IsGlobalUnicast()
 	switch {
 	case f.absent():
-		r.fault(item.StartOffset, "an entry of networks has no "+key+`: write {"hostSubnet": "192.168.20.0/24", "podSubnet": "10.20.0.0/16"}`)
-	case err != nil || !subnet.Addr().Is4() || subnet.Bits() < 8 || !subnet.Addr().IsGlobalUnicast():
+		r.fault(item.StartOffset,
+			"an entry of networks has no "+key+`: write {"hostSubnet": "192.168.20.0/24", "podSubnet": "10.20.0.0/16"}`)
+	case !isIPv4Unicast || subnet.Bits() < minSubnetBits:
 		r.wrong(f, "write an IPv4 subnet of /8 or smaller, such as 192.168.20.0/24")
 	case subnet != subnet.Masked():
 		r.wrong(f, "that is an address: write its subnet, such as "+subnet.Masked().String())

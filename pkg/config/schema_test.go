@@ -55,12 +55,17 @@ func read(t *testing.T, pattern string) map[string]string {
 func TestSchemaManualAndParserKnowTheSameKeys(t *testing.T) {
 	manual := read(t, "docs/configuration.md")["../../docs/configuration.md"]
 	for fragment, s := range map[string]section{
-		"": topSection, "#/definitions/pool": poolSection, "#/definitions/selectors": selectorSection, "#/definitions/pool/properties/health": healthSection,
+		"":                                     topSection,
+		"#/definitions/pool":                   poolSection,
+		"#/definitions/selectors":              selectorSection,
+		"#/definitions/pool/properties/health": healthSection,
 		"#/definitions/pool/properties/networks/items": networkSection,
 	} {
 		properties := compileSchema(t, fragment).Properties
 		delete(properties, "$schema")
-		if got, want := slices.Sorted(maps.Keys(properties)), slices.Sorted(slices.Values(s.keys)); !slices.Equal(got, want) {
+		got := slices.Sorted(maps.Keys(properties))
+		want := slices.Sorted(slices.Values(s.keys))
+		if !slices.Equal(got, want) {
 			t.Errorf("the schema has %v, and the parser %v", got, want)
 		}
 		for _, key := range s.keys {
@@ -92,12 +97,14 @@ func TestExamplesAndTheManualsConfigsAreClean(t *testing.T) {
 	}
 }
 
-func TestSchemaRefusesWhatTheParserRefuses(t *testing.T) {
-	beyondASchema := regexp.MustCompile("valid glob|not a placeholder|starts with RDMA|leave the port|cannot be a label|Kubernetes keeps|not UTF-8|earlier entry|warning")
+func TestSchemaFindsTheFaultsThatTheParserFinds(t *testing.T) {
 	schema := compileSchema(t, "")
-	for text, problem := range mistakes {
-		if validate(schema, text) == nil && !beyondASchema.MatchString(problem) {
-			t.Errorf("the schema takes %s", text)
+	for _, m := range allMistakes {
+		if m.isWarning || m.beyondSchema {
+			continue
+		}
+		if err := validate(schema, m.file); err == nil {
+			t.Errorf("the schema takes %s", m.file)
 		}
 	}
 }

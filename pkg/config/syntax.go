@@ -14,128 +14,153 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// MaxBytes limits the size of a config.
-const MaxBytes = 1 << 20
-
-const (
-	maxDepth = 32
-	maxPools = 256
-)
+const maxDepth = 32
 
 var (
-	yamlStart    = regexp.MustCompile(`\A(\s*#.*\n)*\s*(---|- |[\w.-]+:\s|\{\s*(apiVersion|kind):)`)
+	// yamlStart matches a file that, after any # comments, starts as only YAML can.
+	yamlStart = regexp.MustCompile(`\A(\s*#.*\n)*\s*(---|- |[\w.-]+:\s|\{\s*(apiVersion|kind):)`)
+	// manifestKind matches the key "kind", in YAML or in JSON.
 	manifestKind = regexp.MustCompile(`(?m)(^|[\s{,])["']?kind["']?\s*:`)
 )
 
-const manifestAdvice = `this is a Kubernetes manifest: check it with "validate --manifest", and give the plugin only the JSON under its key config.json`
+const manifestAdvice = `this is a Kubernetes manifest: check it with "validate --manifest", ` +
+	`and give the plugin only the JSON under its key config.json`
 
 // IsManifest reports whether a file that is no config seems to hold Kubernetes objects.
 func IsManifest(data []byte) bool { return manifestKind.Match(Text(data)) }
 
-// syntax returns the file's tree, or reports why it has none.
-func (r *report) syntax() (hujson.Value, bool) {
-	switch {
-	case len(bytes.TrimSpace(r.text)) == 0:
-		r.fault(0, `the file is empty: to offer nothing, write {"configList": []}`)
-	case yamlStart.Match(r.text) && manifestKind.Match(r.text):
-		r.fault(0, manifestAdvice)
-	case yamlStart.Match(r.text):
-		r.fault(0, `this is YAML: write JSON, as {"configList": [...]}`)
-	case r.screen():
-		// hujson wants a newline after a last line comment.
-		root, err := hujson.Parse(append(r.text, '\n'))
-		if err == nil {
-			return root, true
-		}
-		r.syntaxFault(err)
+// syntax returns the outermost value of the file, or reports why the file is not JSON.
+func (r *report) syntax() (root field, ok bool) {
+	if advice := otherFormatAdvice(r.text); advice != "" {
+		r.fault(0, advice)
+		return field{}, false
 	}
-	return hujson.Value{}, false
+	isTooDeep := r.scanTokens()
+	if isTooDeep {
+		return field{}, false
+	}
+	tree, err := hujson.Parse(append(r.text, '\n')) // hujson needs a newline after a last line comment
+	if err != nil {
+		offset := offsetOfError(r.text, err)
+		r.fault(offset, syntaxAdvice(r.text[offset:], errors.Unwrap(err)))
+		return field{}, false
+	}
+	return field{key: "the file", Value: tree}, true
 }
 
-// screen limits the depth before hujson, which recurses. It
-// also reports and blanks # comments, so that later faults are found too.
-func (r *report) screen() bool {
+// otherFormatAdvice returns the message for a file that is empty or YAML, and "" for any other file.
+func otherFormatAdvice(text []byte) string {
+	switch {
+	case len(bytes.TrimSpace(text)) == 0:
+		return `the file is empty: to offer nothing, write {"configList": []}`
+	case !yamlStart.Match(text):
+		return ""
+	case manifestKind.Match(text):
+		return manifestAdvice
+	}
+	return `this is YAML: write JSON, as {"configList": [...]}`
+}
+
+// scanTokens finds the faults that hujson does not handle well:
+//   - Deep nesting, since hujson calls itself for each level.
+//   - A # comment. scanTokens overwrites it with spaces, so that hujson can find the faults after it.
+//   - A string with bytes that were not UTF-8. In a comment they do no harm.
+func (r *report) scanTokens() (isTooDeep bool) {
 	depth := 0
-	for i := 0; i < len(r.text); {
-		token := r.text[i : i+tokenLength(r.text[i:])]
+	for offset := 0; offset < len(r.text); {
+		rest := r.text[offset:]
+		token := rest[:tokenLength(rest)]
 		switch token[0] {
 		case '#':
-			r.fault(i, "JSON has no # comments: write // instead")
+			r.fault(offset, "JSON has no # comments: write // instead")
 			copy(token, bytes.Repeat([]byte(" "), len(token)))
 		case '"':
-			if at := bytes.IndexRune(token, utf8.RuneError); at >= 0 { // in a comment it does no harm
-				r.fault(i+at, "this character is not UTF-8, as when a file is saved as Windows-1252: save the file as UTF-8")
+			if i := bytes.IndexRune(token, utf8.RuneError); i >= 0 {
+				r.fault(offset+i,
+					"this character is not UTF-8, as when a file is saved as Windows-1252: save the file as UTF-8")
 			}
 		case '}', ']':
 			depth--
 		case '{', '[':
-			if depth++; depth > maxDepth {
-				r.fault(i, fmt.Sprintf("nested deeper than the limit of %d levels: a config needs 5", maxDepth))
-				return false
-			}
+			depth++
 		}
-		i += len(token)
+		if depth > maxDepth {
+			r.fault(offset, fmt.Sprintf("nested deeper than the limit of %d levels: a config needs 5", maxDepth))
+			return true
+		}
+		offset += len(token)
 	}
-	return true
+	return false
 }
 
 // tokenLength returns the length of the string or comment that text starts with, or else 1.
 func tokenLength(text []byte) int {
 	switch {
 	case text[0] == '#' || bytes.HasPrefix(text, []byte("//")):
-		line, _, _ := bytes.Cut(text, []byte("\n"))
-		return len(line)
+		return len(firstLine(text))
 	case bytes.HasPrefix(text, []byte("/*")):
-		comment, _, _ := bytes.Cut(text[2:], []byte("*/"))
+		comment, _, _ := bytes.Cut(text[len("/*"):], []byte("*/"))
 		return min(len(comment)+len("/**/"), len(text))
 	case text[0] == '"':
-		for i := 1; i < len(text); i++ {
-			switch text[i] {
-			case '\\':
-				i++
-			case '"', '\n':
-				return i + 1
-			}
-		}
-		return len(text)
+		return stringLength(text)
 	}
 	return 1
 }
 
-// syntaxFault rewords hujson's error, which has its position only in its text.
-func (r *report) syntaxFault(err error) {
-	var line, column, offset int
-	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d", &line, &column)
-	for text := range bytes.Lines(r.text) {
-		if line--; line <= 0 {
-			break
+// stringLength returns the length of the string that text starts with, with its quotes.
+// A string without a closing quote ends with its line.
+func stringLength(text []byte) int {
+	for i := 1; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++ // the next character is escaped
+		case '"', '\n':
+			return i + 1
 		}
-		offset += len(text)
 	}
-	offset = min(max(offset+column-1, 0), len(r.text))
-	r.fault(offset, syntaxAdvice(r.text[offset:], errors.Unwrap(err)))
+	return len(text)
 }
 
+func firstLine(text []byte) []byte {
+	line, _, _ := bytes.Cut(text, []byte("\n"))
+	return line
+}
+
+// offsetOfError returns where hujson has stopped.
+// Its error has the position only in its text, with the column in bytes.
+func offsetOfError(text []byte, err error) int {
+	line, column := 1, 1
+	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d", &line, &column)
+	lineStart := 0
+	for range line - 1 {
+		lineStart = min(lineStart+len(firstLine(text[lineStart:]))+1, len(text))
+	}
+	return min(lineStart+column-1, len(text))
+}
+
+// syntaxAdvice turns hujson's error into a message with a fix. rest is the text from the position of the error.
 func syntaxAdvice(rest []byte, err error) string {
 	next, _ := utf8.DecodeRune(rest)
-	line, _, _ := bytes.Cut(rest, []byte("\n"))
-	found := wording.Quote(string(bytes.TrimSpace(line)))
+	isOtherQuote := next != '"' && unicode.Is(unicode.Quotation_Mark, next)
+	isOtherSpace := next > unicode.MaxASCII && unicode.IsSpace(next)
+	found := wording.Quote(string(bytes.TrimSpace(firstLine(rest))))
 	says := func(text string) bool { return strings.Contains(err.Error(), text) }
 	switch {
 	case says("unexpected EOF"):
 		return "the file ends too early: close each open quote, comment, [ and {"
-	case next != '"' && unicode.Is(unicode.Quotation_Mark, next):
+	case isOtherQuote:
 		return fmt.Sprintf(`found the quote %c: write a plain " instead`, next)
-	case next > unicode.MaxASCII && unicode.IsSpace(next) || !unicode.IsGraphic(next):
-		return fmt.Sprintf("found the invisible character %U: remove it, or type a plain space, and save the file as UTF-8", next)
+	case isOtherSpace || !unicode.IsGraphic(next):
+		return fmt.Sprintf(
+			"found the invisible character %U: remove it, or type a plain space, and save the file as UTF-8", next)
 	case says("after top-level value"):
-		return fmt.Sprintf("found %s after the closing brace: remove it, or look for a brace that closes too early", found)
+		return "found " + found + " after the closing brace: remove it, or look for a brace that closes too early"
 	case says("after object name"):
-		return fmt.Sprintf("found %s after a key: put a colon there", found)
+		return "found " + found + " after a key: put a colon there"
 	case says("after object value") || says("after array value"):
-		return fmt.Sprintf("found %s after a value: put a comma before it, or close the [ or { that is open", found)
+		return "found " + found + " after a value: put a comma before it, or close the [ or { that is open"
 	case next == '"':
-		return fmt.Sprintf(`the text %s is not a valid string: close its quote on the same line, and write \ as \\`, found)
+		return "the text " + found + ` is not a valid string: close its quote on the same line, and write \ as \\`
 	}
-	return fmt.Sprintf("found %s where a key or a value belongs: put text in double quotes, and remove stray commas", found)
+	return "found " + found + " where a key or a value belongs: put text in double quotes, and remove stray commas"
 }

@@ -37,9 +37,11 @@ func TestAHarmlessKeyIsAWarningAndChangesNothing(t *testing.T) {
 		{pool: `"periodicUpdateInterval": 60`},
 		{pool: `"excludeTopology": true`},
 		{pool: `"deviceType": "netDevice"`},
-		{pool: `"devices_comment": "the first rail"`},
+		{pool: `"devices_comment": "the first adapter"`},
 		{pool: `"#exclude": {"ifNames": []}`},
 		{pool: `"skipChecks": false`},
+		{pool: `"health_port": 8080`},
+		{pool: `"if names to use": "ib0"`},
 		{selectors: `"isRdma": true`},
 		{selectors: `"rootDevices": []`},
 		{selectors: `"ifName": ""`},
@@ -89,14 +91,20 @@ func TestAFaultyKeyClosesOnlyThePoolsThatItCanAffect(t *testing.T) {
 		{addition: addition{selectors: `"rootDevices": ["0000:3b:00.0"]`}, advice: `"devices"`, served: "b"},
 		{addition: addition{selectors: `"labels": {"gpu": "yes"}`}, advice: "the keys here are", served: "b"},
 		{addition: addition{selectors: `"isVF": false`}, advice: "the keys here are", served: "b"},
-		{addition: addition{selectors: `"exclude": {"ifNames": "ib1"}`}, advice: `it belongs in an entry of "configList"`, served: "b"},
+		{
+			addition: addition{selectors: `"exclude": {"ifNames": "ib1"}`},
+			advice:   `it belongs in an entry of "configList"`, served: "b",
+		},
 		{addition: addition{exclude: `"ifName": "ib8"`}, advice: `"ifNames"`, served: "b"},
 		{addition: addition{exclude: `"rate": 400`}, advice: "the keys here are", served: "b"},
 		{addition: addition{health: `"minRate": 400`}, advice: `"minRateGbps"`, served: "b"},
 		{addition: addition{health: `"maxErrors": 5`}, advice: "the keys here are", served: "b"},
 
 		{addition: addition{top: `"periodicUpdateIntervall": 5`}, advice: `"periodicUpdateInterval"`, served: "a b"},
-		{addition: addition{top: `"configList_old": [{"devices": ["ib1"]}]`}, advice: `did you mean "configList"?`, served: "a b"},
+		{
+			addition: addition{top: `"configList_old": [{"devices": ["ib1"]}]`},
+			advice:   `did you mean "configList"?`, served: "a b",
+		},
 		{addition: addition{top: `"exclude": {"ifNames": "ib1"}`}, advice: `it belongs in an entry of "configList"`},
 		{addition: addition{top: `"exlude": {}`}, advice: `"exclude"`},
 		{addition: addition{top: `"vendors": ["15b3"]`}, advice: `it belongs inside "selectors"`},
@@ -112,26 +120,10 @@ func TestAFaultyKeyClosesOnlyThePoolsThatItCanAffect(t *testing.T) {
 	}
 }
 
-func poolNames(c *Config) string {
-	if c == nil {
-		return ""
-	}
-	var names []string
-	for _, p := range c.Pools {
-		names = append(names, p.Name)
-	}
-	return strings.Join(names, " ")
-}
-
-func TestAMisspeltSetLinksUpTurnsNothingOn(t *testing.T) {
-	if c, _ := parse(addition{top: `"setLinkUp": false`}.config()); c.SetLinksUp || len(c.Pools) != 2 {
-		t.Errorf("got %+v", c)
-	}
-}
-
 func TestAWarningTellsWhereAKeyOfTheTopLevelBelongs(t *testing.T) {
 	_, problems := parse(addition{pool: `"setLinksUp": false`}.config())
-	if len(problems) != 1 || !strings.HasSuffix(problems[0].Message, "it is ignored here, and belongs at the top level") {
+	const want = "it is ignored here, and belongs at the top level"
+	if len(problems) != 1 || !strings.HasSuffix(problems[0].Message, want) {
 		t.Error("got", problems)
 	}
 }
