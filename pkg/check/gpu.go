@@ -1,30 +1,20 @@
 package check
 
-import (
-	"os"
-	"path/filepath"
-	"strings"
+import "strings"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
-)
-
-// gpuDirect tells a pod with a GPU whether the adapters can reach its memory.
-func (e *examination) gpuDirect() {
-	exists := func(path string) bool {
-		_, err := os.Stat(filepath.Join(e.Root, path))
-		return err == nil
-	}
-	const dmaBuf = "GPUDirect can work through DMA-BUF, with Linux 5.12 or later and libraries that use it"
-	driver, _ := hostfs.ReadFile(filepath.Join(e.Root, "/proc/driver/nvidia/version"), 1)
+// checkGPUDirect tells a pod with a GPU whether the adapters can reach the GPU's memory.
+func (pod Pod) checkGPUDirect() []Finding {
+	throughDMABuf := okf("GPUDirect can work through DMA-BUF, with Linux 5.12 or later and libraries that use it")
 	switch {
-	case exists("/dev/kfd"): // AMD's driver always has it
-		e.say(OK, dmaBuf)
-	case !exists("/dev/nvidiactl"):
-	case exists("/sys/module/nvidia_peermem") || exists("/sys/module/nv_peer_mem"):
-		e.say(OK, "GPUDirect can work through nvidia_peermem")
-	case strings.Contains(string(driver), "Open Kernel Module"):
-		e.say(OK, dmaBuf)
-	default:
-		e.say(Note, "GPUDirect cannot work, so data will go through the host's memory: on the node, load nvidia_peermem, or use NVIDIA's open kernel modules")
+	case pod.hasFile("/dev/kfd"): // an AMD GPU, whose driver always has DMA-BUF
+		return []Finding{throughDMABuf}
+	case !pod.hasFile("/dev/nvidiactl"): // no GPU
+		return nil
+	case pod.hasFile("/sys/module/nvidia_peermem") || pod.hasFile("/sys/module/nv_peer_mem"):
+		return []Finding{okf("GPUDirect can work through nvidia_peermem")}
+	case strings.Contains(pod.readFile("/proc/driver/nvidia/version"), "Open Kernel Module"):
+		return []Finding{throughDMABuf}
 	}
+	return []Finding{notef("GPUDirect cannot work, so data will go through the host's memory: " +
+		"on the node, load nvidia_peermem, or use NVIDIA's open kernel modules")}
 }

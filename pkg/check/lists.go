@@ -1,7 +1,6 @@
 package check
 
 import (
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -10,148 +9,159 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// chooseAdapters sets each library's variables. It returns the least number of working devices that one of them has.
-func (e *examination) chooseAdapters() (working int) {
-	if len(e.ports) == 0 { // the findings say why. After a rename a privileged job may still work, unless a list has the old name
-		for _, preset := range e.Presets {
-			variable := config.Libraries[preset].List
-			if text := e.settingsOf(preset)[variable]; text != "" && len(e.open) > 0 && len(e.straysOf(libraries[preset].parse(text))) == 0 {
-				e.say(Failure, variable+"="+text+" selects no device that opens: recreate the pod")
-			}
-		}
-		return 0
-	}
-	presets := e.Presets
-	if len(presets) == 0 {
-		presets = []string{""}
-	}
-	working = len(e.open)
-	for _, preset := range presets {
-		meant := usable(e.portsFor(preset))
-		working = min(working, len(membersOf(meant)))
-		ports := meant
-		if preset != "" {
-			settings := e.settingsOf(preset)
-			ports = e.chooseList(preset, settings, meant)
-			e.chooseGID(preset, settings, ports)
-		}
-		if e.rails = append(e.rails, ports); len(ports) == 0 {
-			e.say(Failure, "no port works: "+wording.Join(namesOf(e.portsFor(preset)), ", ", shown)+": see the warnings above")
-		}
-	}
-	return working
-}
-
-// shown is how many names a finding has.
-const shown = 8
-
-func namesOf(ports []*port) (names []string) {
-	for _, p := range ports {
-		names = append(names, p.name())
-	}
-	return names
-}
-
-// chooseList sets a library's list, unless the job's own is sound, and returns the ports that the library will use.
-func (e *examination) chooseList(preset string, settings map[string]string, meant []*port) []*port {
+// choosePorts returns the ports that a library is to use, and whether its list must be set for that.
+// A list that the job has set itself stays, if it selects only granted ports that work.
+// Without such a list, the library gets the working ports that are meant for it.
+func (e *examination) choosePorts(
+	preset string, settings map[string]string, working []*port,
+) (ports []*port, needsList bool, findings []Finding) {
 	variable := config.Libraries[preset].List
 	text := settings[variable]
-	own := libraries[preset].parse(text)
-	selected := only(e.ports, func(p *port) bool { return own.selects(p.device.Name, p.Number) })
-	kept, strays := usable(selected), e.straysOf(own)
-	switch {
-	case preset == "nvshmem" && text == "" && settings["NVSHMEM_HCA_PE_MAPPING"] != "": // a list would override that
-		return meant
-	case text == "" || e.isFromPool(preset, text):
-		kept = meant
-	case len(kept) == 0:
-		e.say(Warning, fmt.Sprintf("%s=%s selects no granted port that works, so it is replaced", variable, text))
-		kept = meant
-	case len(kept) < len(selected) || len(strays) > 0:
-		lost := namesOf(only(selected, func(p *port) bool { return !slices.Contains(kept, p) }))
-		e.say(Warning, fmt.Sprintf("%s=%s is narrowed, since it selects what was not granted or does not work: %s",
-			variable, text, wording.Join(append(lost, strays...), ", ", shown)))
-	default:
-		return kept
+	if text == "" {
+		hasMapping := preset == "nvshmem" && settings["NVSHMEM_HCA_PE_MAPPING"] != "" // a list would override it
+		return working, !hasMapping, nil
 	}
-	if len(kept) > 0 {
-		e.setList(preset, kept, e.netdevsIn(preset, own))
+	if e.isFromPool(preset, text) {
+		return working, true, nil
 	}
-	return kept
+
+	list := libraries[preset].parseList(text)
+	selected := only(e.ports, func(p *port) bool { return list.selects(p.device.Name, p.Number) })
+	kept := usable(selected)
+	if len(kept) == 0 {
+		replaced := warningf("%s=%s selects no granted port that works, so it is replaced", variable, text)
+		return working, true, []Finding{replaced}
+	}
+	notWorking := only(selected, func(p *port) bool { return !slices.Contains(kept, p) })
+	leftOut := append(portNames(notWorking), e.notGrantedIn(list)...)
+	if len(leftOut) > 0 {
+		narrowed := warningf("%s=%s is narrowed, since it selects what was not granted or does not work: %s",
+			variable, text, someOf(leftOut))
+		return kept, true, []Finding{narrowed}
+	}
+	return kept, false, nil
 }
 
-// straysOf returns the open devices of which a list selects a port that was not granted.
-func (e *examination) straysOf(l list) (names []string) {
-	for _, d := range e.open {
-		stray := func(facts rdma.Port) bool {
-			granted := slices.ContainsFunc(e.ports, func(p *port) bool { return p.device.Name == d.Name && p.Number == facts.Number })
-			return !granted && l.selects(d.Name, facts.Number)
-		}
-		if slices.ContainsFunc(d.Ports, stray) || d.Unidentified && !l.negated && l.selects(d.Name, 0) {
-			names = append(names, d.Name)
-		}
-	}
-	return names
-}
-
-// isFromPool reports whether a library's list was set by a pool, and not by the job. kubelet's checkpoint can
-// hold grants of f569ed7, which have no copy of the list, so the very text that a preset gives counts too.
+// isFromPool reports whether a library's list was set by a pool, and not by the job.
+//
+// A grant has a copy of each list that its pool has set. But kubelet's checkpoint can hold grants of
+// the release f569ed7, which have no copy. So a list also counts if it is just what the preset would give.
 func (e *examination) isFromPool(preset, text string) bool {
-	meant := e.portsFor(preset)
-	return slices.ContainsFunc(e.grants, func(g grant) bool {
-		ports := e.portsOf(g)
-		given := pool.Expand(config.Libraries[preset].Template, membersOf(ports))
-		isMeant := len(e.Pools) > 0 || len(only(ports, func(p *port) bool { return slices.Contains(meant, p) })) > 0
-		return g.lists[preset] == text || isMeant && strings.TrimSuffix(given, ",lo") == strings.TrimSuffix(text, ",lo")
-	})
+	meant := e.portsMeantFor(preset)
+	for _, g := range e.grants {
+		if g.lists[preset] == text {
+			return true
+		}
+		ports := e.portsOf(grants{g})
+		hasMeantPort := slices.ContainsFunc(ports, func(p *port) bool { return slices.Contains(meant, p) })
+		mayHaveSetList := hasMeantPort || len(e.Pools) > 0 // with --pool, the list of any other pool is replaced too
+		if mayHaveSetList && isListOfPreset(preset, text, ports) {
+			return true
+		}
+	}
+	return false
 }
 
-// netdevsIn returns the interfaces for TCP that a list selects, such as lo.
-func (e *examination) netdevsIn(preset string, l list) []string {
-	switch {
-	case !libraries[preset].takesNetdevs:
+// isListOfPreset reports whether text is the list that a preset gives for these ports, with or without UCX's "lo".
+func isListOfPreset(preset, text string, ports []*port) bool {
+	given := pool.Expand(config.Libraries[preset].Template, membersOf(ports))
+	return strings.TrimSuffix(given, ",lo") == strings.TrimSuffix(text, ",lo")
+}
+
+// notGrantedIn returns the open devices of which a list selects a port that was not granted.
+func (e *examination) notGrantedIn(list adapterList) []string {
+	return deviceNames(only(e.open, func(d rdma.Device) bool {
+		// The scan does not read a device that was not granted, so its ports are not known.
+		if d.Unidentified && !list.negated && list.selects(d.Name, anyPort) {
+			return true
+		}
+		return slices.ContainsFunc(d.Ports, func(p rdma.Port) bool {
+			return list.selects(d.Name, p.Number) && !e.hasPort(d.Name, p.Number)
+		})
+	}))
+}
+
+func (e *examination) hasPort(device string, number int) bool {
+	return slices.ContainsFunc(e.ports, func(p *port) bool { return p.device.Name == device && p.Number == number })
+}
+
+// checkListsWithoutPorts is for a pod in which devices open, but no granted port is among them, as after a rename.
+// A privileged job may still work then, unless the list of its library selects none of those devices.
+func (e *examination) checkListsWithoutPorts() []Finding {
+	if len(e.ports) > 0 {
 		return nil
-	case l.negated:
+	}
+	var findings []Finding
+	for _, preset := range e.Presets {
+		variable := config.Libraries[preset].List
+		text := e.settingsOf(preset)[variable]
+		selected := e.notGrantedIn(libraries[preset].parseList(text))
+		if text != "" && len(selected) == 0 {
+			findings = append(findings,
+				failuref("%s=%s selects no device that opens: recreate the pod", variable, text))
+		}
+	}
+	return findings
+}
+
+// writeList returns the list that makes a library use these ports. It keeps the interfaces for TCP of the old list.
+func (e *examination) writeList(preset, oldList string, ports []*port) (list string, findings []Finding) {
+	library := config.Libraries[preset]
+	members := membersOf(ports)
+	template := library.Template
+	isTooLongForNCCL := preset == "nccl" && len(ports) > config.NCCLEntries
+	if isTooLongForNCCL && e.haveAllActivePorts(members) {
+		template = "=" + config.DevicesPlaceholder // one entry for each device, and not for each port
+	}
+	expanded := pool.NewGrant(map[string]string{library.List: template}, members)
+	for _, warning := range expanded.Warnings() {
+		findings = append(findings, warningf("%s", warning))
+	}
+	entries := entriesOf(expanded.Env[library.List])
+	netdevs := only(e.netdevsIn(preset, oldList), func(name string) bool { return !slices.Contains(entries, name) })
+	return strings.Join(append(entries, netdevs...), ","), findings
+}
+
+// haveAllActivePorts reports whether each member has every ACTIVE port of its device.
+// The name of the device is then enough, since NCCL skips the other ports by itself.
+func (e *examination) haveAllActivePorts(members []pool.Member) bool {
+	for _, m := range members {
+		device, _ := e.openDevice(m.Device.Name)
+		active := only(device.Ports, func(p rdma.Port) bool { return p.State == rdma.Active })
+		if len(m.Ports) < len(active) {
+			return false
+		}
+	}
+	return true
+}
+
+// netdevsIn returns the interfaces for TCP that a library's list selects, such as lo.
+func (e *examination) netdevsIn(preset, text string) []string {
+	if !libraries[preset].takesNetdevs {
+		return nil
+	}
+	list := libraries[preset].parseList(text)
+	if list.negated {
 		return only(slices.Sorted(maps.Keys(e.Interfaces)), func(name string) bool {
-			return l.selects(name, 0) && slices.ContainsFunc(e.Interfaces[name].Addresses, netip.Addr.IsGlobalUnicast)
+			hasAddress := slices.ContainsFunc(e.Interfaces[name].Addresses, netip.Addr.IsGlobalUnicast)
+			return hasAddress && list.selects(name, anyPort)
 		})
 	}
-	return only(l.entries, func(entry string) bool {
-		return !strings.Contains(entry, ":") && !slices.ContainsFunc(e.open, func(d rdma.Device) bool { return d.Name == entry })
+	return only(list.entries, func(entry string) bool {
+		_, isDevice := e.openDevice(entry)
+		isPort := strings.Contains(entry, ":")
+		return !isDevice && !isPort
 	})
 }
 
-func (e *examination) setList(preset string, ports []*port, netdevs []string) {
-	library, members := config.Libraries[preset], membersOf(ports)
-	template := library.Template
-	whole := !slices.ContainsFunc(members, func(m pool.Member) bool { return len(m.Ports) < e.portCount(m.Device.Name) })
-	if preset == "nccl" && len(ports) > config.NCCLEntries && whole {
-		template = "=" + config.DevicesPlaceholder
-	}
-	g := pool.NewGrant(map[string]string{library.List: template}, members)
-	for _, warning := range g.Warnings() {
-		e.say(Warning, warning)
-	}
-	entries := entriesOf(g.Env[library.List])
-	e.Variables[library.List] = strings.Join(append(entries, only(netdevs, func(n string) bool { return !slices.Contains(entries, n) })...), ",")
-}
-
-// portCount counts the ACTIVE ports of an open device, since NCCL skips the others by itself.
-func (e *examination) portCount(name string) int {
-	d := e.open[slices.IndexFunc(e.open, func(d rdma.Device) bool { return d.Name == name })]
-	return len(only(d.Ports, func(p rdma.Port) bool { return p.State == rdma.Active }))
-}
-
-func membersOf(ports []*port) (members []pool.Member) {
-	for _, p := range ports {
-		if len(members) == 0 || members[len(members)-1].Device.Name != p.device.Name {
-			members = append(members, pool.Member{Device: p.device})
+// openDevice returns the open device of that name, with all of its ports.
+func (e *examination) openDevice(name string) (d rdma.Device, found bool) {
+	for _, d := range e.open {
+		if d.Name == name {
+			return d, true
 		}
-		last := &members[len(members)-1]
-		last.Ports = append(last.Ports, p.Port)
 	}
-	return members
+	return rdma.Device{}, false
 }

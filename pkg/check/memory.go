@@ -1,40 +1,56 @@
 package check
 
 import (
-	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 )
 
-func (e *examination) lockedMemory() {
+const (
+	kib = 1 << 10
+	mib = 1 << 20
+)
+
+// checkLockedMemory tells whether the job can lock enough memory. RDMA locks all memory that the job registers.
+func (pod Pod) checkLockedMemory() []Finding {
 	// Runtimes default to 64 KiB, 8 MiB or 64 MiB. Small jobs work with the last two.
-	const tooLow = 64 << 10
+	const tooLow = 64 * kib
 	const fix = `give the pool "memlock", or run as root with the capability IPC_LOCK, outside a user namespace`
-	granted := e.hook()
+	limit := pod.LockedMemory
+	limitMiB := float64(limit) / mib
+	memlock := slices.Max(append(pod.memlocksOfHooks(), 0))
 	switch {
-	case e.MayLockMemory:
-		e.say(OK, "locked memory is unlimited")
-	case e.LockedMemory > tooLow && granted > 0 && e.LockedMemory >= granted:
-		e.say(OK, fmt.Sprintf("locked memory is limited to %g MiB, which the pool's memlock asks for", float64(e.LockedMemory)/(1<<20)))
-	case e.LockedMemory <= tooLow:
-		e.say(Failure, fmt.Sprintf("locked memory is limited to %d KiB, so registering memory fails with ENOMEM: %s", e.LockedMemory>>10, fix))
-	default:
-		e.say(Warning, fmt.Sprintf("locked memory is limited to %g MiB: if the job registers more, %s", float64(e.LockedMemory)/(1<<20), fix))
+	case pod.MayLockMemory:
+		return []Finding{okf("locked memory is unlimited")}
+	case limit <= tooLow:
+		return []Finding{failuref(
+			"locked memory is limited to %d KiB, so registering memory fails with ENOMEM: %s", limit/kib, fix)}
+	case memlock > 0 && limit >= memlock:
+		return []Finding{okf("locked memory is limited to %g MiB, which the pool's memlock asks for", limitMiB)}
 	}
+	return []Finding{warningf("locked memory is limited to %g MiB: if the job registers more, %s", limitMiB, fix)}
 }
 
-// hook returns the largest memlock of the container's pools, and tells if the runtime has left their hook out.
-func (e *examination) hook() (memlock uint64) {
-	for name, value := range e.Env {
-		if !strings.HasPrefix(name, config.HookPrefix) {
-			continue
-		}
-		granted, _ := strconv.ParseUint(value, 10, 64)
-		if memlock = max(memlock, granted); e.Env[config.HookApplied] == "" {
-			e.say(Warning, "the pool has memlock or networks, but the container runtime has ignored its hook: turn CDI on in the runtime")
+// checkHook warns if a pool needs the hook, and the runtime has not run it.
+func (pod Pod) checkHook() []Finding {
+	needsHook := len(pod.memlocksOfHooks()) > 0
+	if !needsHook || pod.Env[config.HookApplied] != "" {
+		return nil
+	}
+	return []Finding{warningf("the pool has memlock or networks, but the container runtime has ignored its hook: " +
+		"turn CDI on in the runtime")}
+}
+
+// memlocksOfHooks returns the memlock of each pool that uses the hook. It is 0 for a pool that has only networks.
+func (pod Pod) memlocksOfHooks() []uint64 {
+	var memlocks []uint64
+	for name, value := range pod.Env {
+		if strings.HasPrefix(name, config.HookPrefix) {
+			memlock, _ := strconv.ParseUint(value, 10, 64)
+			memlocks = append(memlocks, memlock)
 		}
 	}
-	return memlock
+	return memlocks
 }

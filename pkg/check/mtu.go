@@ -10,60 +10,87 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// mtus warns of a rail whose MTU is lower than that of another, or than its interface allows.
-func (e *examination) mtus() {
+// checkMTUs warns of each port whose MTU is lower than its interface allows,
+// or lower than that of another port of the same library.
+func (e *examination) checkMTUs(choices []choice) []Finding {
 	active := e.activeMTUs()
-	for _, rails := range e.rails {
-		mtuOf := func(p *port) int { return cmp.Or(active[p.name()], e.allowedMTU(p)) }
-		for _, p := range rails {
-			best := slices.MaxFunc(rails, func(a, b *port) int { return mtuOf(a) - mtuOf(b) })
-			switch mtu := mtuOf(p); {
-			case mtu == 0:
-			case mtu < e.allowedMTU(p):
-				e.say(Warning, fmt.Sprintf("%s has an MTU of %d, although %s allows %d: check the MTU of the adapter's own interface on the node",
-					p.name(), mtu, p.gids[0].Netdev, e.allowedMTU(p)))
-			case mtu < mtuOf(best):
-				e.say(Warning, fmt.Sprintf("%s has an MTU of %d, and %s has %d: give all rails the same, on the interfaces and the switches",
-					p.name(), mtu, best.name(), mtuOf(best)))
-			}
-		}
+	var findings []Finding
+	for _, c := range choices {
+		findings = append(findings, e.compareMTUs(c.ports, active)...)
 	}
+	return findings
 }
 
-// allowedMTU returns the largest MTU of RoCE that fits the pod's interface on a port, or 0.
-func (e *examination) allowedMTU(p *port) int {
+func (pod Pod) compareMTUs(ports []*port, active map[string]int) []Finding {
+	if len(ports) == 0 {
+		return nil
+	}
+	mtuOf := func(p *port) int { return cmp.Or(active[p.name()], pod.allowedMTU(p)) }
+	best := slices.MaxFunc(ports, func(a, b *port) int { return cmp.Compare(mtuOf(a), mtuOf(b)) })
+	var findings []Finding
+	for _, p := range ports {
+		mtu, allowed := mtuOf(p), pod.allowedMTU(p)
+		switch {
+		case mtu == 0: // it is not known
+		case mtu < allowed:
+			findings = append(findings, warningf(
+				"%s has an MTU of %d, although %s allows %d: check the MTU of the adapter's own interface on the node",
+				p.name(), mtu, p.bestGID().Netdev, allowed))
+		case mtu < mtuOf(best):
+			findings = append(findings, warningf(
+				"%s has an MTU of %d, and %s has %d: give all rails the same, on the interfaces and the switches",
+				p.name(), mtu, best.name(), mtuOf(best)))
+		}
+	}
+	return findings
+}
+
+// allowedMTU returns the largest MTU of RoCE that fits the pod's interface on a port, or 0 if the pod has none there.
+func (pod Pod) allowedMTU(p *port) int {
 	const (
-		least, most = 256, 4096
-		headers     = 96 // as the kernel's iboe_get_mtu counts them
+		smallest, largest = 256, 4096
+		headerBytes       = 96 // as the kernel's iboe_get_mtu counts them
 	)
-	if len(p.gids) == 0 || p.borrows() {
+	if !p.hasGID() || p.borrowsGID() {
 		return 0
 	}
-	for mtu := most; mtu >= least; mtu /= 2 {
-		if mtu+headers <= e.Interfaces[p.gids[0].Netdev].MTU {
+	interfaceMTU := pod.Interfaces[p.bestGID().Netdev].MTU
+	for mtu := largest; mtu >= smallest; mtu /= 2 {
+		if mtu+headerBytes <= interfaceMTU {
 			return mtu
 		}
 	}
 	return 0
 }
 
-// activeMTUs asks the image's ibv_devinfo, since sysfs does not have them. That
-// program asks each adapter that opens, so all must be ours, and answer.
+// activeMTUs returns the MTUs by the names of the ports.
+// It asks the image's ibv_devinfo, since sysfs does not have them.
+//
+// ibv_devinfo asks every adapter that opens, and a stuck adapter would block it.
+// So it runs only if the scan has had an answer from each of them.
 func (e *examination) activeMTUs() map[string]int {
-	if slices.ContainsFunc(e.open, func(d rdma.Device) bool { return d.Unidentified || d.Unanswered }) {
+	mayBeStuck := func(d rdma.Device) bool { return d.Unidentified || d.Unanswered }
+	if slices.ContainsFunc(e.open, mayBeStuck) {
 		return nil
 	}
 	output, _ := e.run("ibv_devinfo")
+	return parseActiveMTUs(output)
+}
+
+// parseActiveMTUs reads the output of ibv_devinfo.
+func parseActiveMTUs(output string) map[string]int {
 	mtus := map[string]int{}
 	var device, number string
 	for line := range strings.Lines(output) {
-		switch fields := append(strings.Fields(line), "", ""); fields[0] {
+		var key, value string
+		_, _ = fmt.Sscan(line, &key, &value) // a word that is missing stays empty
+		switch key {
 		case "hca_id:":
-			device = fields[1]
+			device = value
 		case "port:":
-			number = fields[1]
+			number = value
 		case "active_mtu:":
-			mtus[device+" port "+number], _ = strconv.Atoi(fields[1])
+			mtus[device+" port "+number], _ = strconv.Atoi(value)
 		}
 	}
 	return mtus

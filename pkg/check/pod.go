@@ -1,14 +1,11 @@
 package check
 
 import (
-	"errors"
-	"fmt"
 	"net/netip"
 	"os"
-	"strings"
+	"path/filepath"
 
-	"github.com/vishvananda/netlink"
-	"golang.org/x/sys/unix"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 )
 
 // A Pod is what a container has, apart from its view of sysfs.
@@ -20,12 +17,12 @@ type Pod struct {
 	Env  map[string]string
 	// Interfaces are keyed by name.
 	Interfaces map[string]Interface
-	// LockedMemory is the limit in bytes, unless MayLockMemory lifts it.
+	// LockedMemory is the limit in bytes. It does not apply if MayLockMemory is set.
 	LockedMemory  uint64
 	MayLockMemory bool
-	// Other tells that it is not the calling process's container.
+	// Other tells that this is not the container of the calling process.
 	Other bool
-	// Remarks tell what cannot be known of it.
+	// Remarks tell what cannot be known about the container. They become the first findings.
 	Remarks []Finding
 }
 
@@ -36,78 +33,17 @@ type Interface struct {
 	IPoIB     bool
 }
 
-// Here describes the calling process.
-func Here(root string) (Pod, error) {
-	pod := Pod{Root: root, Open: openAndClose, Env: variablesOf(os.Environ())}
-	pod.Dir, _ = os.Getwd() // without one it has no config file there
-	var limit unix.Rlimit
-	limitErr := unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit)
-	var err error
-	pod.Interfaces, err = interfaces()
-	if err = errors.Join(err, limitErr, pod.setLimit(0, limit.Cur)); err != nil {
-		return Pod{}, fmt.Errorf("examine this process: %w", err)
-	}
-	return pod, nil
+// tryOpen opens one of the pod's device files, and closes it again.
+func (pod Pod) tryOpen(file string) error { return pod.Open(filepath.Join(pod.Root, file)) }
+
+func (pod Pod) hasFile(file string) bool {
+	_, err := os.Stat(filepath.Join(pod.Root, file))
+	return err == nil
 }
 
-// setLimit takes 0 for the calling process.
-func (pod *Pod) setLimit(pid int, limit uint64) error {
-	var capabilities [2]unix.CapUserData
-	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3, Pid: int32(pid)}, &capabilities[0]) //nolint:gosec // A PID has 22 bits.
-	// The kernel honours IPC_LOCK only in the first user namespace.
-	lifted := capabilities[0].Effective&(1<<unix.CAP_IPC_LOCK) != 0 && inFirstNamespace("user", firstUserNamespace)
-	pod.LockedMemory, pod.MayLockMemory = limit, lifted || limit == unix.RLIM_INFINITY
-	return err
-}
-
-// The kernel's first namespaces have fixed inodes.
-const (
-	firstUserNamespace = 0xEFFFFFFD
-	firstPIDNamespace  = 0xEFFFFFFC
-)
-
-func inFirstNamespace(kind string, inode uint64) bool {
-	var stat unix.Stat_t
-	return unix.Stat("/proc/self/ns/"+kind, &stat) != nil || stat.Ino == inode
-}
-
-// openAndClose does not hold the file, which would block a driver's unload.
-func openAndClose(path string) error {
-	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	return unix.Close(fd)
-}
-
-func variablesOf(environment []string) map[string]string {
-	variables := map[string]string{}
-	for _, assignment := range environment {
-		name, value, _ := strings.Cut(assignment, "=")
-		variables[name] = value
-	}
-	return variables
-}
-
-// interfaces asks for all addresses at once. The standard library would do so for each interface.
-func interfaces() (map[string]Interface, error) {
-	links, linkErr := netlink.LinkList()
-	list, addressErr := netlink.AddrList(nil, netlink.FAMILY_ALL)
-	for _, err := range []error{linkErr, addressErr} {
-		if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) { // pods come and go in the host's network
-			return nil, err
-		}
-	}
-	addresses := map[int][]netip.Addr{}
-	for _, a := range list {
-		if address, ok := netip.AddrFromSlice(a.IP); ok {
-			addresses[a.LinkIndex] = append(addresses[a.LinkIndex], address.Unmap())
-		}
-	}
-	all := make(map[string]Interface, len(links))
-	for _, link := range links {
-		a := link.Attrs()
-		all[a.Name] = Interface{addresses[a.Index], a.MTU, a.EncapType == "infiniband"}
-	}
-	return all, nil
+// readFile returns the text of one of the pod's files, or "" if the file cannot be read.
+func (pod Pod) readFile(file string) string {
+	const maxMiB = 1
+	text, _ := hostfs.ReadFile(filepath.Join(pod.Root, file), maxMiB)
+	return string(text)
 }

@@ -2,96 +2,139 @@ package check
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
 // A port is a granted port of a device that opens.
 type port struct {
 	rdma.Port
+	// device has only its granted ports.
 	device rdma.Device
-	// sound tells that it can carry the pod's data. For RoCE it then has a GID.
-	sound bool
-	// gids is the table of a RoCE port, with the best entry for the pod first.
+	// works tells that the port can carry the pod's data. A RoCE port needs a GID for that.
+	works bool
+	// gids is the table of an ACTIVE RoCE port, with the best entry for the pod first.
 	gids []gid
 }
 
 func (p *port) name() string { return fmt.Sprintf("%s port %d", p.device.Name, p.Number) }
 
-// borrows reports whether the port has only the GIDs of the node, or of other pods.
-func (p *port) borrows() bool { return len(p.gids) > 0 && !p.gids[0].own }
+func (p *port) isInfiniBand() bool { return p.LinkLayer == rdma.InfiniBand }
 
-// usable returns the ports that belong in a list. One that borrows a GID does only if all of them do.
+func (p *port) hasGID() bool { return len(p.gids) > 0 }
+
+// bestGID is only for a port that has a GID.
+func (p *port) bestGID() gid { return p.gids[0] }
+
+// borrowsGID reports whether the port has only the GIDs of the node, or of other pods.
+func (p *port) borrowsGID() bool { return p.hasGID() && !p.bestGID().own }
+
+func portNames(ports []*port) []string {
+	var names []string
+	for _, p := range ports {
+		names = append(names, p.name())
+	}
+	return names
+}
+
+// usable returns the ports that belong in a library's list: those that work.
+// A port that borrows a GID is left out, unless all working ports borrow one.
 func usable(ports []*port) []*port {
-	sound := only(ports, func(p *port) bool { return p.sound })
-	if own := only(sound, func(p *port) bool { return !p.borrows() }); len(own) > 0 {
-		return own
+	working := only(ports, func(p *port) bool { return p.works })
+	notBorrowing := only(working, func(p *port) bool { return !p.borrowsGID() })
+	if len(notBorrowing) > 0 {
+		return notBorrowing
 	}
-	return sound
+	return working
 }
 
-// examinePorts never fails the check, since some ports are not meant to be cabled.
-func (e *examination) examinePorts() {
-	var compared []rdma.Device
-	for _, d := range e.open {
-		device := Device{Name: d.Name, Granted: e.mayUse(d.Name), Ports: []Port{}}
+// membersOf groups ports by their devices. The ports of one device must follow each other.
+func membersOf(ports []*port) []pool.Member {
+	var members []pool.Member
+	for i, p := range ports {
+		startsDevice := i == 0 || ports[i-1].device.Name != p.device.Name
+		if startsDevice {
+			members = append(members, pool.Member{Device: p.device})
+		}
+		last := &members[len(members)-1]
+		last.Ports = append(last.Ports, p.Port)
+	}
+	return members
+}
+
+// examinePorts returns the granted ports of the open devices.
+// It never gives a failure, since some ports are not meant to have a cable.
+func (pod Pod) examinePorts(open []rdma.Device, granted grants) (ports []*port, findings []Finding) {
+	var devices []rdma.Device
+	for _, d := range open {
 		if d.Kind == rdma.Management {
-			e.say(Note, d.Name+" is an NVSwitch management bridge, which leads to no fabric")
+			findings = append(findings, notef("%s is an NVSwitch management bridge, which leads to no fabric", d.Name))
 		}
-		d.Ports = only(d.Ports, func(p rdma.Port) bool {
-			granted := len(e.grants) == 0 && d.Kind != rdma.Accelerator || slices.ContainsFunc(e.grants, func(g grant) bool { return g.has(d.Name, p.Number) })
-			return granted && d.Kind != rdma.Management
-		})
+		d.Ports = only(d.Ports, func(p rdma.Port) bool { return granted.allowPort(d, p.Number) })
+		devices = append(devices, d)
 		for _, facts := range d.Ports {
-			p := &port{Port: facts, device: d}
-			e.say(e.examinePort(p))
-			e.ports = append(e.ports, p)
-			public := Port{p.Number, string(p.State), p.RateGbps, NoGID, p.sound}
-			if len(p.gids) > 0 {
-				public.GIDIndex = p.gids[0].Index
-			}
-			device.Ports, device.Working = append(device.Ports, public), device.Working || p.sound
-		}
-		e.Devices, compared = append(e.Devices, device), append(compared, d)
-	}
-	for _, p := range e.ports {
-		if link := p.device.PCIe; link.Limits(p.RateGbps) {
-			e.say(Warning, fmt.Sprintf("%s runs at %s, and carries %g of %g Gb/s: this is a fault of the node", p.device.Name, link, p.device.Carries(p.Port), p.RateGbps))
+			p, finding := pod.examinePort(d, facts)
+			ports = append(ports, p)
+			findings = append(findings, finding)
 		}
 	}
-	for _, message := range rdma.SlowerPorts(compared) {
-		e.say(Warning, message)
+	findings = append(findings, checkPCIe(ports)...)
+	for _, message := range rdma.SlowerPorts(devices) {
+		findings = append(findings, warningf("%s", message))
 	}
+	return ports, findings
 }
 
-func (e *examination) examinePort(p *port) (Level, string) {
-	state := p.device.Name + " " + p.String()
-	if p.State != rdma.Active {
-		return Warning, state
+// examinePort finds out whether one port works.
+func (pod Pod) examinePort(d rdma.Device, facts rdma.Port) (*port, Finding) {
+	p := &port{Port: facts, device: d}
+	state := d.Name + " " + facts.String()
+	if facts.State != rdma.Active {
+		return p, warningf("%s", state)
 	}
-	if p.RateGbps > 0 {
-		state += fmt.Sprintf(" at %g Gb/s", p.RateGbps)
+	if facts.RateGbps > 0 {
+		state += fmt.Sprintf(" at %g Gb/s", facts.RateGbps)
 	}
 	switch {
-	case p.LinkLayer != rdma.Ethernet:
-		p.sound = true
-		if key, limited := inventory.LimitedPKey(p.device, e.Root, p.Port); limited {
-			return Warning, state + ", but its first P_Key, " + key + ", has limited membership, so transfers between such ports fail: " +
-				"choose a full P_Key, by its index in NCCL_IB_PKEY or its value in UCX_IB_PKEY, or change the subnet manager's partitions"
+	case facts.LinkLayer != rdma.Ethernet:
+		p.works = true
+		return p, pod.checkPKey(p, state)
+	case inventory.IsIWARP(d, pod.Root):
+		p.works = len(d.Netdevs) > 0 // sysfs shows only the pod's own netdevs
+		if !p.works {
+			return p, warningf("%s, but iWARP needs the adapter's own interface in the pod: use hostNetwork", state)
 		}
-	case inventory.IsIWARP(p.device, e.Root):
-		if p.sound = len(p.device.Netdevs) > 0; !p.sound { // sysfs shows only the pod's own netdevs
-			return Warning, state + ", but iWARP needs the adapter's own interface in the pod: use hostNetwork"
-		}
-	case p.RawEthernet:
-		return Warning, state + ", but is raw Ethernet only, so RoCE cannot work on it"
-	default:
-		p.gids = e.gidsOf(p)
-		p.sound = len(p.gids) > 0
-		level, text := p.describeGID()
-		return level, state + text
+		return p, okf("%s", state)
+	case facts.RawEthernet:
+		return p, warningf("%s, but is raw Ethernet only, so RoCE cannot work on it", state)
 	}
-	return OK, state
+	p.gids = pod.gidsOf(d, facts.Number)
+	p.works = p.hasGID()
+	return p, p.describeRoCE(state)
+}
+
+// checkPKey returns the finding about an ACTIVE port that is not Ethernet. Its text starts with state.
+func (pod Pod) checkPKey(p *port, state string) Finding {
+	key, isLimited := inventory.LimitedPKey(p.device, pod.Root, p.Port)
+	if !isLimited {
+		return okf("%s", state)
+	}
+	return warningf("%s, but its first P_Key, %s, has limited membership, so transfers between such ports fail: "+
+		"choose a full P_Key, by its index in NCCL_IB_PKEY or its value in UCX_IB_PKEY, "+
+		"or change the subnet manager's partitions", state, key)
+}
+
+// checkPCIe warns of each port whose PCIe link cannot carry the port's rate.
+func checkPCIe(ports []*port) []Finding {
+	var findings []Finding
+	for _, p := range ports {
+		if link := p.device.PCIe; link.Limits(p.RateGbps) {
+			findings = append(findings, warningf(
+				"%s runs at %s, and carries %g of %g Gb/s: this is a fault of the node",
+				p.device.Name, link, p.device.Carries(p.Port), p.RateGbps))
+		}
+	}
+	return findings
 }

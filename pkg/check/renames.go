@@ -1,9 +1,6 @@
 package check
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,66 +8,72 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// followRenames corrects the grants after a rename or a driver reload, and reports whether it has changed any.
+// renames tell how the names in the grants differ from today's, after a rename or a driver reload.
 //
-// kubelet gives a restarted container the variables of its admission, but the container's device files are
-// those of its own adapters. So the devices that have a file, and that no grant names, replace the names without one.
-func (e *examination) followRenames(host rdma.Host) bool {
-	var withFile, unnamed, stale []string
-	for _, d := range host.Devices {
-		if uverbsOf(d) == "" {
-			continue
-		}
-		withFile = append(withFile, d.Name)
-		if !e.mayUse(d.Name) {
-			unnamed = append(unnamed, d.Name)
-		}
-	}
-	for _, g := range e.grants {
-		for _, name := range g.devices {
-			if !slices.Contains(withFile, name) && !slices.Contains(stale, name) {
-				stale = append(stale, name)
-			}
-		}
-	}
-	if len(stale) == 0 || len(unnamed) == 0 {
-		return false
+// kubelet gives a restarted container the variables from the time when the pod was admitted, and so the old
+// names. But the container's device files still lead to its own adapters. So the files tell the new names.
+type renames struct {
+	// stale are the granted names for which the container has no device file.
+	stale []string
+	// current are the devices for which it has a file, and that no grant names.
+	current []string
+}
+
+// findRenames reports whether the grants need correcting, and can be corrected safely.
+func (pod Pod) findRenames(host rdma.Host, granted grants) (r renames, found bool) {
+	withFile := deviceNames(only(host.Devices, hasUverbs))
+	r = renames{stale: granted.missingFrom(withFile), current: granted.notAllowed(withFile)}
+	if len(r.stale) == 0 || len(r.current) == 0 {
+		return renames{}, false
 	}
 	// If a container was given every file of the host, its files do not tell which adapters are its own.
 	// The node's uplink could then replace an adapter that was lost.
 	hasEveryFile := len(withFile) == len(host.Devices)
-	hasMoreThanGranted := len(unnamed) > len(stale)
-	if hasEveryFile && hasMoreThanGranted || e.isPrivileged() {
-		return false
+	hasMoreThanGranted := len(r.current) > len(r.stale)
+	wasGivenEveryFile := hasEveryFile && hasMoreThanGranted
+	if wasGivenEveryFile || pod.isPrivileged() {
+		return renames{}, false
 	}
-	for i, g := range e.grants {
-		e.grants[i] = g.replacing(stale, unnamed)
-	}
-	e.say(Note, fmt.Sprintf("the %s variables name %s, and this container's device files now lead to %s, so those are used",
-		config.GrantPrefix+"*", strings.Join(stale, ", "), strings.Join(unnamed, ", ")))
-	return true
+	return r, true
 }
 
 // isPrivileged looks for a device file of the host that only a privileged container gets.
-func (e *examination) isPrivileged() bool {
-	_, err := os.Stat(filepath.Join(e.Root, "/dev/kmsg"))
-	return err == nil
+func (pod Pod) isPrivileged() bool { return pod.hasFile("/dev/kmsg") }
+
+func (r renames) findings() []Finding {
+	return []Finding{notef("the %s variables name %s, "+
+		"and this container's device files now lead to %s, so those are used",
+		config.GrantPrefix+"*", strings.Join(r.stale, ", "), strings.Join(r.current, ", "))}
 }
 
-// replacing returns the grant with today's devices in place of its stale ones, with the same ports.
-func (g grant) replacing(stale, today []string) grant {
-	kept := only(g.devices, func(name string) bool { return !slices.Contains(stale, name) })
-	if len(kept) == len(g.devices) {
+// applyTo returns the grants with the current names in place of the stale ones.
+func (r renames) applyTo(granted grants) grants {
+	var corrected grants
+	for _, g := range granted {
+		corrected = append(corrected, r.correct(g))
+	}
+	return corrected
+}
+
+// correct gives all current devices to a grant that has a stale name. They get the port numbers of its stale devices.
+func (r renames) correct(g grant) grant {
+	if !slices.ContainsFunc(g.devices, r.isStale) {
 		return g
 	}
 	ports := slices.Clone(g.ports)
 	for _, entry := range g.ports {
-		if device, number, _ := strings.Cut(entry, ":"); slices.Contains(stale, device) {
-			for _, name := range today {
-				ports = append(ports, name+":"+number)
-			}
+		device, number, _ := strings.Cut(entry, ":")
+		if !r.isStale(device) {
+			continue
+		}
+		for _, name := range r.current {
+			ports = append(ports, name+":"+number)
 		}
 	}
-	g.devices, g.ports = slices.Concat(kept, today), ports
+	kept := slices.DeleteFunc(slices.Clone(g.devices), r.isStale)
+	g.devices = slices.Concat(kept, r.current)
+	g.ports = ports
 	return g
 }
+
+func (r renames) isStale(device string) bool { return slices.Contains(r.stale, device) }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,44 +13,50 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Target returns the container that "kubectl debug --target" has put this one beside, if this one has no RDMA
-// of its own. They share their processes and their network, and /proc leads to the target's files.
-func (pod Pod) Target() (Pod, error) {
-	if pod.Root != "/" || pod.hasRDMA() || inFirstNamespace("pid", firstPIDNamespace) {
+// Target returns the container to check. That is the pod itself, unless it is a container without RDMA
+// that "kubectl debug --target" has put beside one with RDMA. The two then share their processes
+// and their network, and /proc leads to the files of the target.
+func (pod Pod) Target() (Pod, error) { return pod.targetIn("/proc") }
+
+func (pod Pod) targetIn(proc string) (Pod, error) {
+	if pod.Root != "/" || pod.hasRDMA() {
 		return pod, nil
 	}
-	var hidden error
-	for _, pid := range otherContainers() {
-		target, err := pod.process(pid)
+	if isFirstNamespace(proc+"/self/ns/pid", firstPIDNamespace) {
+		return pod, nil // it sees the processes of every pod on the node
+	}
+	var denied error
+	for _, pid := range processesOfOtherContainers(proc) {
+		target, err := pod.containerOf(proc, pid)
 		if err == nil && target.hasRDMA() {
 			return target, nil
-		} else if errors.Is(err, fs.ErrPermission) {
-			hidden = err
+		}
+		if errors.Is(err, fs.ErrPermission) {
+			denied = err
 		}
 	}
-	if hidden != nil {
+	if denied != nil {
 		return Pod{}, fmt.Errorf("this container has no RDMA device, and may not look into the one beside it: %w: "+
-			"run kubectl debug with --profile=general, or as that container's user and group", hidden)
+			"run kubectl debug with --profile=general, or as that container's user and group", denied)
 	}
 	return pod, nil
 }
 
-func (pod Pod) hasRDMA() bool {
-	_, err := os.Stat(filepath.Join(pod.Root, "/dev/infiniband"))
-	return err == nil || len(grantsIn(pod.Env)) > 0
-}
+func (pod Pod) hasRDMA() bool { return pod.hasFile("/dev/infiniband") || len(grantsIn(pod.Env)) > 0 }
 
-// otherContainers returns the processes that have other mounts than ours, the oldest first. Anyone may read those.
-func otherContainers() (pids []int) {
-	firstMount := func(process string) string {
-		mounts, _ := os.ReadFile("/proc/" + process + "/mountinfo") // a process can end at any time
-		id, _, _ := strings.Cut(string(mounts), " ")
-		return id
-	}
-	ours := firstMount("self")
-	entries, _ := os.ReadDir("/proc")
+// processesOfOtherContainers returns the processes that have other mounts than ours, the oldest first.
+// It compares mounts, because every user may read those.
+func processesOfOtherContainers(proc string) []int {
+	ours := firstMountID(proc + "/self")
+	entries, _ := os.ReadDir(proc)
+	var pids []int
 	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && !slices.Contains([]string{"", ours}, firstMount(entry.Name())) {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		theirs := firstMountID(proc + "/" + entry.Name())
+		if theirs != "" && theirs != ours {
 			pids = append(pids, pid)
 		}
 	}
@@ -59,27 +64,62 @@ func otherContainers() (pids []int) {
 	return pids
 }
 
-var lockedMemoryLimit = regexp.MustCompile(`(?m)^Max locked memory +(\d+)`)
+// firstMountID takes the folder of a process. It returns "" if the process has ended.
+func firstMountID(process string) string {
+	mounts, _ := os.ReadFile(process + "/mountinfo")
+	id, _, _ := strings.Cut(string(mounts), " ")
+	return id
+}
 
-func (pod Pod) process(pid int) (Pod, error) {
-	proc := "/proc/" + strconv.Itoa(pid)
-	environment, err := os.ReadFile(proc + "/environ")
+// containerOf describes the container of another process, which has the same interfaces as the pod.
+func (pod Pod) containerOf(proc string, pid int) (Pod, error) {
+	process := proc + "/" + strconv.Itoa(pid)
+	environment, err := os.ReadFile(process + "/environ")
 	if err != nil {
 		return Pod{}, err
 	}
-	limits, err := os.ReadFile(proc + "/limits") // prlimit would ask for more rights
-	limit := uint64(unix.RLIM_INFINITY)
-	if match := lockedMemoryLimit.FindSubmatch(limits); match != nil {
-		limit, err = strconv.ParseUint(string(match[1]), 10, 64)
+	limit, err := lockedMemoryOf(process)
+	if err != nil {
+		return Pod{}, err
 	}
-	pod.Root, pod.Env, pod.Other = proc+"/root", variablesOf(strings.Split(string(environment), "\x00")), true
-	pod.Dir, _ = os.Readlink(proc + "/cwd")
-	pod.Open = func(path string) error { // our own device cgroup would refuse an open
-		_, err := os.Stat(path)
-		return err
+	mayLock, err := mayLockMemory(pid, limit)
+	if err != nil {
+		return Pod{}, err
 	}
-	pod.Remarks = []Finding{{Note, fmt.Sprintf("this is about the container of process %d. From here, a device file that exists "+
-		"counts as one that opens, and the image's ibv_devices cannot be run", pid)}}
-	err = errors.Join(err, pod.setLimit(pid, limit))
-	return pod, err
+	dir, _ := os.Readlink(process + "/cwd") // without a working folder, there is no config file to find in it
+	remark := notef("this is about the container of process %d. From here, a device file that exists "+
+		"counts as one that opens, and the image's ibv_devices cannot be run", pid)
+	return Pod{
+		Root:          process + "/root",
+		Dir:           dir,
+		Open:          statOnly,
+		Env:           variablesOf(strings.Split(string(environment), "\x00")),
+		Interfaces:    pod.Interfaces,
+		LockedMemory:  limit,
+		MayLockMemory: mayLock,
+		Other:         true,
+		Remarks:       []Finding{remark},
+	}, nil
+}
+
+// statOnly stands in for opening the device file of another container, which our own device cgroup would not allow.
+func statOnly(path string) error {
+	_, err := os.Stat(path)
+	return err
+}
+
+// lockedMemoryLimit matches the soft limit in /proc/PID/limits, unless that is "unlimited".
+var lockedMemoryLimit = regexp.MustCompile(`(?m)^Max locked memory +(\d+)`)
+
+// lockedMemoryOf reads a process's limit from its folder in /proc. The system call prlimit would need more rights.
+func lockedMemoryOf(process string) (uint64, error) {
+	limits, err := os.ReadFile(process + "/limits")
+	if err != nil {
+		return 0, err
+	}
+	match := lockedMemoryLimit.FindSubmatch(limits)
+	if match == nil {
+		return unix.RLIM_INFINITY, nil
+	}
+	return strconv.ParseUint(string(match[1]), 10, 64)
 }

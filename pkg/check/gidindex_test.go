@@ -1,0 +1,121 @@
+package check
+
+import "testing"
+
+func TestALibraryGetsAnIndexThatIsBestOnAllPorts(t *testing.T) {
+	run(t, []string{"nccl"}, map[string]scenario{
+		"IPv4 comes first": {
+			change:    func(f *fixture) { f.addRoCE(0, "169.254.0.2", "2001:db8::2", "10.0.0.2") },
+			variables: []string{"NCCL_IB_GID_INDEX=11", firstRoCE},
+			worst:     OK,
+		},
+		"then IPv6": {
+			change:    func(f *fixture) { f.addRoCE(0, "169.254.0.2", "2001:db8::2") },
+			variables: []string{"NCCL_IB_GID_INDEX=9", firstRoCE},
+			worst:     OK,
+		},
+		"the node's is the last": {
+			change: func(f *fixture) {
+				f.addRoCE(0)
+				f.grantSecondRoCE()
+			},
+			variables: []string{"NCCL_IB_GID_INDEX=3", bothRoCE},
+			worst:     Warning, text: "rdma_cm will not work",
+		},
+		"a port without a GID of the pod is left out": {
+			change:    func(f *fixture) { f.grantSecondRoCE() },
+			variables: []string{"NCCL_IB_GID_INDEX=7", firstRoCE},
+			worst:     Warning, text: "mlx5_1 port 1 is ACTIVE at 400 Gb/s, but has no GID of this pod",
+		},
+		"the ports differ": {
+			change:    func(f *fixture) { f.grantSecondRoCE("", "10.0.1.2") },
+			variables: []string{bothRoCE},
+			worst:     Warning, text: "no one GID index",
+		},
+		"a later index suits both": {
+			change: func(f *fixture) {
+				f.addRoCE(0, "10.0.0.2", "10.1.0.2")
+				f.grantSecondRoCE("", "10.0.1.2")
+			},
+			variables: []string{"NCCL_IB_GID_INDEX=9", bothRoCE},
+			worst:     OK,
+		},
+	})
+}
+
+func TestTheJobsOwnChoiceOfAGIDIsOnlyChecked(t *testing.T) {
+	run(t, []string{"nccl"}, map[string]scenario{
+		"the right index": {
+			change:    func(f *fixture) { f.set("NCCL_IB_GID_INDEX=7") },
+			variables: []string{firstRoCE},
+			worst:     OK,
+		},
+		"left to the library": {
+			change:    func(f *fixture) { f.set("NCCL_IB_GID_INDEX=-1") },
+			variables: []string{firstRoCE},
+			worst:     OK,
+		},
+		"an index that is no number": {
+			change:    func(f *fixture) { f.set("NCCL_IB_GID_INDEX=auto") },
+			variables: []string{firstRoCE},
+			worst:     OK,
+		},
+		"an empty value is no choice": {
+			change:    func(f *fixture) { f.set("NCCL_IB_GID_INDEX=") },
+			variables: []string{"NCCL_IB_GID_INDEX=7", firstRoCE},
+			worst:     OK,
+		},
+		"an index with no GID": {
+			change:    func(f *fixture) { f.set("NCCL_IB_GID_INDEX=9") },
+			variables: []string{firstRoCE},
+			worst:     Warning, text: "picks no GID of mlx5_0 port 1",
+		},
+		"another pod's index": {
+			change:    func(f *fixture) { f.set("NCCL_IB_GID_INDEX=5") },
+			variables: []string{firstRoCE},
+			worst:     Warning, text: "not this pod's",
+		},
+		"the node's index, in a pod with no GID": {
+			change: func(f *fixture) {
+				f.addRoCE(0)
+				f.set("NCCL_IB_GID_INDEX=3")
+			},
+			variables: []string{firstRoCE},
+			worst:     Warning, text: "has no GID of this pod",
+			never: "remove it",
+		},
+		"the right subnet": {
+			change:    func(f *fixture) { f.set("NCCL_IB_ADDR_RANGE=10.0.0.0/24") },
+			variables: []string{firstRoCE},
+			worst:     OK,
+		},
+		"a wrong subnet": {
+			change:    func(f *fixture) { f.set("NCCL_IB_ADDR_RANGE=10.7.0.0/24") },
+			variables: []string{firstRoCE},
+			worst:     Warning, text: "picks no GID",
+		},
+		"the right family": {
+			change:    func(f *fixture) { f.set("NCCL_IB_ADDR_FAMILY=AF_INET") },
+			variables: []string{firstRoCE},
+			worst:     OK,
+		},
+		"a wrong family": {
+			change:    func(f *fixture) { f.set("NCCL_IB_ADDR_FAMILY=AF_INET6") },
+			variables: []string{firstRoCE},
+			worst:     Warning, text: "not this pod's",
+		},
+		"a version that the pod has": {
+			change:    func(f *fixture) { f.set("NCCL_IB_ROCE_VERSION_NUM=1") },
+			variables: []string{firstRoCE},
+			worst:     OK,
+		},
+		"a version that only others have": {
+			change: func(f *fixture) {
+				f.Delete(f.Host.Dir("mlx5_0") + "/ports/1/gids/6")
+				f.set("NCCL_IB_ROCE_VERSION_NUM=1")
+			},
+			variables: []string{firstRoCE},
+			worst:     Warning, text: "not this pod's",
+		},
+	})
+}

@@ -1,0 +1,111 @@
+package check
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+)
+
+// Here describes the calling process.
+func Here(root string) (Pod, error) {
+	dir, _ := os.Getwd() // without a working folder, there is no config file to find in it
+	interfaces, interfacesErr := listInterfaces()
+	var limit unix.Rlimit
+	limitErr := unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit)
+	mayLock, capabilityErr := mayLockMemory(callingProcess, limit.Cur)
+	if err := errors.Join(interfacesErr, limitErr, capabilityErr); err != nil {
+		return Pod{}, fmt.Errorf("examine this process: %w", err)
+	}
+	return Pod{
+		Root:          root,
+		Dir:           dir,
+		Open:          openAndClose,
+		Env:           variablesOf(os.Environ()),
+		Interfaces:    interfaces,
+		LockedMemory:  limit.Cur,
+		MayLockMemory: mayLock,
+	}, nil
+}
+
+// callingProcess is the PID by which a process asks the kernel about itself.
+const callingProcess = 0
+
+// mayLockMemory reports whether a process with this limit can lock any amount of memory.
+func mayLockMemory(pid int, limit uint64) (bool, error) {
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3, Pid: int32(pid)}
+	var capabilities [2]unix.CapUserData // version 3 fills two
+	if err := unix.Capget(&header, &capabilities[0]); err != nil {
+		return false, err
+	}
+	hasIPCLock := capabilities[0].Effective&(1<<unix.CAP_IPC_LOCK) != 0
+	// The kernel honours IPC_LOCK only in the first user namespace.
+	isExempt := hasIPCLock && isFirstNamespace("/proc/self/ns/user", firstUserNamespace)
+	return isExempt || limit == unix.RLIM_INFINITY, nil
+}
+
+// The kernel's first namespaces have fixed inodes.
+const (
+	firstUserNamespace = 0xEFFFFFFD
+	firstPIDNamespace  = 0xEFFFFFFC
+)
+
+// isFirstNamespace reports whether a file in /proc/self/ns stands for the first namespace of its kind.
+func isFirstNamespace(file string, firstInode uint64) bool {
+	var stat unix.Stat_t
+	if err := unix.Stat(file, &stat); err != nil {
+		return true // a kernel without this kind of namespace has no such file
+	}
+	return stat.Ino == firstInode
+}
+
+// openAndClose tries a device file. It closes the file at once, since an open file keeps a driver from unloading.
+func openAndClose(path string) error {
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	return unix.Close(fd)
+}
+
+// variablesOf turns entries NAME=VALUE into a map.
+func variablesOf(environment []string) map[string]string {
+	variables := map[string]string{}
+	for _, assignment := range environment {
+		name, value, _ := strings.Cut(assignment, "=")
+		variables[name] = value
+	}
+	return variables
+}
+
+// listInterfaces asks netlink once for all addresses. The standard library would ask again for each interface.
+func listInterfaces() (map[string]Interface, error) {
+	links, err := netlink.LinkList()
+	if dumpHasFailed(err) {
+		return nil, err
+	}
+	list, err := netlink.AddrList(nil, netlink.FAMILY_ALL)
+	if dumpHasFailed(err) {
+		return nil, err
+	}
+	addresses := map[int][]netip.Addr{}
+	for _, a := range list {
+		if address, ok := netip.AddrFromSlice(a.IP); ok {
+			addresses[a.LinkIndex] = append(addresses[a.LinkIndex], address.Unmap())
+		}
+	}
+	all := make(map[string]Interface, len(links))
+	for _, link := range links {
+		a := link.Attrs()
+		all[a.Name] = Interface{Addresses: addresses[a.Index], MTU: a.MTU, IPoIB: a.EncapType == "infiniband"}
+	}
+	return all, nil
+}
+
+// dumpHasFailed is false for a list that changed while netlink sent it. Such a list is good
+// enough, and is common with hostNetwork, where the interfaces of other pods come and go.
+func dumpHasFailed(err error) bool { return err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) }
