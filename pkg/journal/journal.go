@@ -36,24 +36,31 @@ type Entry struct {
 
 // Failure returns the entry for an error that lasts until it is no longer stated.
 func Failure(level slog.Level, subject, consequence string, cause error) Entry {
-	return Entry{Subject: subject, Level: level, Message: consequence, Attrs: []slog.Attr{slog.Any("cause", cause)}, Ended: "recovered"}
+	return Entry{
+		Subject: subject,
+		Level:   level,
+		Message: consequence,
+		Attrs:   []slog.Attr{slog.Any("cause", cause)},
+		Ended:   "recovered",
+	}
 }
 
 func (e Entry) line() string { return fmt.Sprint(e.Message, e.Attrs) }
 
-// A Journal is not safe for concurrent use.
+// A Journal remembers what it has logged about each subject. It is not safe for concurrent use.
 type Journal struct {
 	log      *slog.Logger
 	subjects map[string]*subject
 }
 
+// A subject is something that entries are about, such as a port.
 type subject struct {
 	// entry is the last one that was stated, or the line about its end.
 	entry Entry
 	// fact is empty while the subject has no entry.
 	fact      string
 	changedAt time.Time
-	// recent holds the times at which each line was due.
+	// recent holds, for each line, the last maxRepeats times at which it came up, whether it was logged or not.
 	recent map[string][]time.Time
 	// hidden counts the changes that were not logged, because the subject is flapping.
 	hidden int
@@ -75,8 +82,7 @@ func (j *Journal) Set(entries ...Entry) {
 	for _, name := range slices.Sorted(maps.Keys(j.subjects)) {
 		s := j.subjects[name]
 		if !stated[name] && s.fact != "" {
-			s.fact = ""
-			j.change(s, Entry{Subject: name, Message: s.entry.Ended, Attrs: []slog.Attr{slog.String("subject", name)}}, now)
+			j.end(s, now)
 		}
 		if now.Sub(s.changedAt) >= steadyTime {
 			j.settle(s)
@@ -85,15 +91,20 @@ func (j *Journal) Set(entries ...Entry) {
 }
 
 // Due returns when Set should next be called to report the end of a flap, or zero.
-func (j *Journal) Due() (due time.Time) {
+func (j *Journal) Due() time.Time {
+	var ends []time.Time
 	for _, s := range j.subjects {
-		if end := s.changedAt.Add(steadyTime); s.hidden > 0 && (due.IsZero() || end.Before(due)) {
-			due = end
+		if s.isFlapping() {
+			ends = append(ends, s.changedAt.Add(steadyTime))
 		}
 	}
-	return due
+	if len(ends) == 0 {
+		return time.Time{}
+	}
+	return slices.MinFunc(ends, time.Time.Compare)
 }
 
+// state takes one entry, and logs it if it is new.
 func (j *Journal) state(e Entry, now time.Time) {
 	s := j.subjects[e.Subject]
 	if s == nil {
@@ -102,35 +113,45 @@ func (j *Journal) state(e Entry, now time.Time) {
 	}
 	before := s.fact
 	s.fact = cmp.Or(e.Fact, e.line())
-	if before == "" && e.Usual {
+	switch {
+	case before == "" && e.Usual:
 		s.entry = e
-	} else if before != s.fact {
+	case before != s.fact:
 		j.change(s, e, now)
 	}
 }
 
+// end logs that a subject has no entry any more.
+func (j *Journal) end(s *subject, now time.Time) {
+	name := s.entry.Subject
+	s.fact = ""
+	j.change(s, Entry{Subject: name, Message: s.entry.Ended, Attrs: []slog.Attr{slog.String("subject", name)}}, now)
+}
+
+// change logs the new entry of a subject, unless its line has come up too often.
 func (j *Journal) change(s *subject, e Entry, now time.Time) {
 	s.entry = e
 	s.changedAt = now
 	if e.Message == "" {
 		return
 	}
-	maps.DeleteFunc(s.recent, func(_ string, times []time.Time) bool { return now.Sub(times[len(times)-1]) >= steadyTime })
-	earlier := s.recent[e.line()]
-	s.recent[e.line()] = append(earlier[max(0, len(earlier)-maxRepeats+1):], now)
-	flapping := len(earlier) == maxRepeats && (s.hidden > 0 || now.Sub(earlier[0]) < steadyTime)
-	if !flapping {
+	line := e.line()
+	s.forgetOldLines(now)
+	isHidden := s.repeatsTooOften(line, now)
+	s.remember(line, now)
+	if !isHidden {
 		j.write(e)
 		return
 	}
-	if s.hidden == 0 {
+	if !s.isFlapping() {
 		j.log.Warn(e.Subject + " keeps changing: repeated lines are left out until it has been steady for a minute")
 	}
 	s.hidden++
 }
 
+// settle is for a subject that has been steady. It logs the end of a flap, and forgets a subject that has no entry.
 func (j *Journal) settle(s *subject) {
-	if s.hidden > 0 {
+	if s.isFlapping() {
 		j.log.Info(s.entry.Subject+" is steady again", "changesLeftOut", s.hidden)
 		j.write(s.entry)
 		s.hidden = 0
@@ -144,4 +165,32 @@ func (j *Journal) write(e Entry) {
 	if e.Message != "" {
 		j.log.LogAttrs(context.Background(), e.Level, e.Message, e.Attrs...)
 	}
+}
+
+func (s *subject) isFlapping() bool { return s.hidden > 0 }
+
+// forgetOldLines forgets each line that has not come up for steadyTime.
+func (s *subject) forgetOldLines(now time.Time) {
+	maps.DeleteFunc(s.recent, func(_ string, times []time.Time) bool {
+		last := times[len(times)-1]
+		return now.Sub(last) >= steadyTime
+	})
+}
+
+// repeatsTooOften reports whether a line that comes up now is to be left out. To start a flap,
+// its repeats must fall within steadyTime. Slower repeats are enough to keep a flap going.
+func (s *subject) repeatsTooOften(line string, now time.Time) bool {
+	earlier := s.recent[line]
+	if len(earlier) < maxRepeats {
+		return false
+	}
+	return s.isFlapping() || now.Sub(earlier[0]) < steadyTime
+}
+
+func (s *subject) remember(line string, now time.Time) {
+	times := s.recent[line]
+	if len(times) == maxRepeats {
+		times = times[1:]
+	}
+	s.recent[line] = append(times, now)
 }

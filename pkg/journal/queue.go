@@ -14,6 +14,7 @@ const maxBytes = 1 << 20
 // A Queue is a writer that never blocks, so a log reader that is slow or gone cannot
 // stop the program. While it is full it drops whole lines.
 type Queue struct {
+	// filled wakes the goroutine that copies, and done is closed when that goroutine ends.
 	filled wake.Signal
 	done   chan struct{}
 
@@ -31,7 +32,7 @@ func NewQueue(out io.Writer, report func(dropped int)) *Queue {
 	return q
 }
 
-// Write takes one line.
+// Write takes one line. It reports success even if it drops the line.
 func (q *Queue) Write(line []byte) (int, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -56,6 +57,7 @@ func (q *Queue) Close(limit time.Duration) {
 	}
 }
 
+// copy writes the lines to out, until the queue is closed and empty.
 func (q *Queue) copy(out io.Writer, report func(int)) {
 	defer close(q.done)
 	for range q.filled {
@@ -65,13 +67,16 @@ func (q *Queue) copy(out io.Writer, report func(int)) {
 		}
 		if dropped > 0 {
 			report(dropped)
-			q.filled.Notify()
-		} else if closed {
+			q.filled.Notify() // one more turn, to copy what report has written, or to end after Close
+			continue
+		}
+		if closed {
 			return
 		}
 	}
 }
 
+// take empties the queue.
 func (q *Queue) take() (lines []byte, dropped int, closed bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

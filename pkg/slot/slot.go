@@ -4,7 +4,6 @@ package slot
 
 import (
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 )
@@ -12,95 +11,62 @@ import (
 // NoNUMANode stands for no NUMA hint.
 const NoNUMANode = -1
 
-// MaxListBytes is gRPC's default receive limit, which kubelet keeps. A longer
-// list ends the stream on kubelet's side while our Send reports success.
-const MaxListBytes = 4 << 20
-
-// A Range is the slots Prefix+First up to, but without, Prefix+End.
+// A Range is a run of slots that differ only in their numbers. The numbers go from First to End-1.
 type Range struct {
+	// Prefix stands before the number in each ID. It is empty, or ends with "-".
 	Prefix     string
 	First, End int
 	Healthy    bool
 	NUMANode   int
 }
 
+func (r Range) len() int { return r.End - r.First }
+
 // ID names slot n of the range.
 func (r Range) ID(n int) string { return r.Prefix + strconv.Itoa(n) }
 
-// Split is the inverse of [Range.ID]. It reports false for an ID of no range.
+// Split is the inverse of [Range.ID]. It reports false for an ID that no range can give.
 func Split(id string) (prefix string, n int, ok bool) {
 	at := strings.LastIndexByte(id, '-') + 1
-	number := id[at:]
+	prefix, number := id[:at], id[at:]
 	n, err := strconv.Atoi(number)
-	return id[:at], n, err == nil && (number == "0" || number[0] > '0')
+	if err != nil {
+		return prefix, n, false
+	}
+	isPlain := number == "0" || number[0] > '0' // Atoi also takes "+1" and "01"
+	return prefix, n, isPlain
 }
 
-// WithHealthy returns the same slots in the same order, with those of these numbers Healthy.
+// WithHealthy returns the same slots in the same order, but the slots with these numbers are Healthy.
 func (r Range) WithHealthy(numbers []int) []Range {
 	var list []Range
+	next := r.First // the first slot that is not in the list yet
 	for _, n := range slices.Sorted(slices.Values(numbers)) {
-		if r.First <= n && n < r.End {
-			before, one := r, r
-			before.End, one.First, one.End, one.Healthy, r.First = n, n, n+1, true, n+1
-			list = append(list, before, one)
+		if n < next || n >= r.End {
+			continue
 		}
+		healthy := r.part(n, n+1)
+		healthy.Healthy = true
+		list = append(list, r.part(next, n), healthy)
+		next = n + 1
 	}
-	return slices.DeleteFunc(append(list, r), func(r Range) bool { return r.First == r.End })
+	list = append(list, r.part(next, r.End))
+	return slices.DeleteFunc(list, func(part Range) bool { return part.len() == 0 })
+}
+
+func (r Range) part(first, end int) Range {
+	r.First, r.End = first, end
+	return r
 }
 
 // Count returns how many of the slots are Healthy, and how many are not.
 func Count(list []Range) (healthy, unhealthy int) {
 	for _, r := range list {
 		if r.Healthy {
-			healthy += r.End - r.First
+			healthy += r.len()
 		} else {
-			unhealthy += r.End - r.First
+			unhealthy += r.len()
 		}
 	}
 	return healthy, unhealthy
-}
-
-// Fits reports whether kubelet can receive the list with every slot Unhealthy,
-// which is its longest form.
-func Fits(list []Range) bool {
-	size := 0
-	for _, r := range list {
-		if r.End-r.First > MaxListBytes {
-			return false
-		}
-		size += r.Bytes()
-	}
-	return size <= MaxListBytes
-}
-
-// MostThatFit returns the largest End that all of the ranges can have at once.
-func MostThatFit(list []Range) int {
-	trial := make([]Range, len(list))
-	return sort.Search(MaxListBytes, func(n int) bool {
-		for i, r := range list {
-			trial[i] = Range{Prefix: r.Prefix, End: n + 1, NUMANode: r.NUMANode}
-		}
-		return !Fits(trial)
-	})
-}
-
-// Bytes is the length of the range in a ListAndWatchResponse. No slot
-// reaches 128 bytes, so each field costs a tag and a one-byte length.
-func (r Range) Bytes() int {
-	const field = 2
-	each := field + field + len(r.Prefix) + field + len("Unhealthy")
-	if r.NUMANode != NoNUMANode {
-		each += field + field
-	}
-	if r.NUMANode > 0 { // protobuf leaves a zero out
-		each += field
-	}
-	if r.NUMANode > 127 {
-		each++
-	}
-	size := (r.End - r.First) * (each + 1)
-	for longer := 10; longer < r.End; longer *= 10 {
-		size += r.End - max(longer, r.First)
-	}
-	return size
 }

@@ -3,9 +3,11 @@ package wake
 import "sync"
 
 // Latest holds the newest of a series of values. There is no queue, so a slow reader skips values.
+// The zero Latest is ready to use.
 type Latest[T any] struct {
-	mu       sync.Mutex
-	value    T
+	mu    sync.Mutex
+	value T
+	// replaced is nil until a reader asks for it.
 	replaced chan struct{}
 }
 

@@ -1,4 +1,5 @@
 // Package wake hands a value or a signal to another goroutine without ever blocking the sender.
+// It also lets pollers wake at the same time.
 package wake
 
 // A Signal has a value to receive after a call of Notify. Calls that come before
