@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,21 +21,23 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// factsFile, at the top of an archive, stands in for netlink.
+// factsFile is at the top of a snapshot, and holds its [netlinkFacts].
 const factsFile = "/rdma-snapshot.json"
 
 const archiveVersion = 1
 
-// netlinkFacts are the facts that sysfs does not have.
+// netlinkFacts are the facts that a scan of a live host gets from netlink, since sysfs
+// does not have them. A scan of a snapshot reads them from [factsFile] instead.
 type netlinkFacts struct {
 	Version   int  `json:"version"`
 	Exclusive bool `json:"exclusive"`
 	// AltNames is keyed by netdev.
 	AltNames map[string][]string `json:"altNames,omitempty"`
-	// Subnets is keyed by netdev too. It has no host's address.
-	Subnets        map[string][]netip.Prefix `json:"subnets,omitempty"`
-	MacvlanParents []string                  `json:"macvlanParents,omitempty"`
-	DefaultRoutes  []rdma.DefaultRoute       `json:"defaultRoutes,omitempty"`
+	// Subnets is keyed by netdev. It holds only subnets, so that a snapshot reveals no IP address.
+	Subnets map[string][]netip.Prefix `json:"subnets,omitempty"`
+	// MacvlanParents names the netdevs that have macvlans.
+	MacvlanParents []string            `json:"macvlanParents,omitempty"`
+	DefaultRoutes  []rdma.DefaultRoute `json:"defaultRoutes,omitempty"`
 	// PortNetdevs is keyed by device and port.
 	PortNetdevs map[string]map[int]string `json:"portNetdevs,omitempty"`
 	// Parents is keyed by SMI sub-device.
@@ -43,21 +46,22 @@ type netlinkFacts struct {
 	Unanswered []string `json:"unanswered,omitempty"`
 }
 
-// recordedFacts returns nil on a live host.
+// recordedFacts reads the netlink facts of a snapshot. It returns nil on a live host.
 func (t tree) recordedFacts() (*netlinkFacts, error) {
-	data, err := hostfs.ReadFile(t.root+factsFile, fileMiB)
+	file := t.root + factsFile
+	data, err := hostfs.ReadFile(file, fileMiB)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	var facts netlinkFacts
 	if err := json.Unmarshal(data, &facts); err != nil {
-		return nil, fmt.Errorf("%s: %w", t.root+factsFile, err)
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	if facts.Version != archiveVersion {
-		return nil, fmt.Errorf("%s: this release reads snapshots of version %d, not %d",
-			t.root+factsFile, archiveVersion, facts.Version)
+		return nil, fmt.Errorf("%s: this release reads snapshots of version %d, not %d", file, archiveVersion, facts.Version)
 	}
 	return &facts, nil
 }
@@ -65,15 +69,8 @@ func (t tree) recordedFacts() (*netlinkFacts, error) {
 // Archive scans the host under root, and writes what that scan read to w as a
 // tar archive. Scanning the unpacked archive gives the same result.
 func Archive(w io.Writer, root string) (rdma.Host, error) {
-	var mu sync.Mutex
-	read := map[string]string{}
 	t := newTree(root)
-	t.visit = func(path, content string) {
-		mu.Lock()
-		defer mu.Unlock()
-		read[path] = cmp.Or(content, read[path])
-	}
-	host, err := newScanner(t, nil).once()
+	host, contents, err := t.recordedScan()
 	if err != nil {
 		return rdma.Host{}, err
 	}
@@ -81,9 +78,6 @@ func Archive(w io.Writer, root string) (rdma.Host, error) {
 	if err != nil {
 		return rdma.Host{}, err
 	}
-	mu.Lock()
-	contents := maps.Clone(read) // a late read may still add to it
-	mu.Unlock()
 	contents[factsFile] = string(facts) + "\n"
 
 	archive := tar.NewWriter(w)
@@ -95,32 +89,48 @@ func Archive(w io.Writer, root string) (rdma.Host, error) {
 	return host, archive.Close()
 }
 
+// recordedScan scans the host. It also returns each path that the scan looked at,
+// with the content if the scan read that.
+func (t tree) recordedScan() (rdma.Host, map[string]string, error) {
+	var mu sync.Mutex
+	contents := map[string]string{}
+	t.visit = func(path, content string) {
+		mu.Lock()
+		defer mu.Unlock()
+		contents[path] = cmp.Or(content, contents[path])
+	}
+	host, err := newScanner(t, nil).once()
+
+	// Return a copy, since the read of a slow device may still add to the map.
+	mu.Lock()
+	defer mu.Unlock()
+	return host, maps.Clone(contents), err
+}
+
+// factsOf collects the facts of a scan that came from netlink.
 func factsOf(host rdma.Host) netlinkFacts {
 	facts := netlinkFacts{
-		Version: archiveVersion, Exclusive: host.Exclusive, DefaultRoutes: host.DefaultRoutes,
-		AltNames: map[string][]string{}, Subnets: map[string][]netip.Prefix{}, PortNetdevs: map[string]map[int]string{}, Parents: map[string]string{},
+		Version:       archiveVersion,
+		Exclusive:     host.Exclusive,
+		DefaultRoutes: host.DefaultRoutes,
+		AltNames:      map[string][]string{},
+		Subnets:       map[string][]netip.Prefix{},
+		PortNetdevs:   map[string]map[int]string{},
+		Parents:       map[string]string{},
 	}
 	for _, d := range host.Devices {
 		for _, n := range d.Netdevs {
 			if len(n.AltNames) > 0 {
 				facts.AltNames[n.Name] = n.AltNames
 			}
-			for _, address := range n.Addresses {
-				if address.Bits() < 32 && !slices.Contains(facts.Subnets[n.Name], address.Masked()) {
-					facts.Subnets[n.Name] = append(facts.Subnets[n.Name], address.Masked())
-				}
+			if subnets := subnetsOf(n); len(subnets) > 0 {
+				facts.Subnets[n.Name] = subnets
 			}
 			if n.HasMacvlans {
 				facts.MacvlanParents = append(facts.MacvlanParents, n.Name)
 			}
 		}
-		netdevs := map[int]string{}
-		for _, p := range d.Ports {
-			if p.Netdev != "" {
-				netdevs[p.Number] = p.Netdev
-			}
-		}
-		if len(netdevs) > 0 {
+		if netdevs := netdevsByPort(d); len(netdevs) > 0 {
 			facts.PortNetdevs[d.Name] = netdevs
 		}
 		for _, name := range d.SubDevices {
@@ -133,18 +143,51 @@ func factsOf(host rdma.Host) netlinkFacts {
 	return facts
 }
 
-// archiveEntry stores a device file as an empty file, so that anyone can unpack it.
+// subnetsOf returns the subnets of a netdev's addresses. It leaves out a /32, which would reveal the address.
+func subnetsOf(n rdma.Netdev) []netip.Prefix {
+	var subnets []netip.Prefix
+	for _, address := range n.Addresses {
+		subnet := address.Masked()
+		if subnet.Bits() < 32 && !slices.Contains(subnets, subnet) {
+			subnets = append(subnets, subnet)
+		}
+	}
+	return subnets
+}
+
+func netdevsByPort(d rdma.Device) map[int]string {
+	netdevs := map[int]string{}
+	for _, p := range d.Ports {
+		if p.Netdev != "" {
+			netdevs[p.Number] = p.Netdev
+		}
+	}
+	return netdevs
+}
+
+// archiveEntry writes one path to the archive. content is empty if the scan did not read the path.
+// Such a path becomes a folder, a link or an empty file. A device file thus becomes an
+// empty file, so that anyone can unpack the archive.
 func (t tree) archiveEntry(archive *tar.Writer, path, content string) error {
-	header := tar.Header{Name: path[1:], Mode: 0o644, Size: int64(len(content)), ModTime: time.Now().Truncate(time.Second)}
+	header := tar.Header{
+		Name:    strings.TrimPrefix(path, "/"),
+		Mode:    0o644,
+		Size:    int64(len(content)),
+		ModTime: time.Now().Truncate(time.Second),
+	}
 	if content == "" {
-		switch info, err := os.Lstat(t.root + path); {
-		case err != nil:
-			return nil //nolint:nilerr // What is not there stays out.
-		case info.IsDir():
-			header.Typeflag, header.Mode = tar.TypeDir, 0o755
-		case info.Mode()&fs.ModeSymlink != 0:
+		info, err := os.Lstat(t.root + path)
+		if err != nil {
+			return nil //nolint:nilerr // The path has disappeared since the scan, so it stays out.
+		}
+		switch info.Mode().Type() {
+		case fs.ModeDir:
+			header.Typeflag = tar.TypeDir
+			header.Mode = 0o755
+		case fs.ModeSymlink:
 			header.Typeflag = tar.TypeSymlink
-			if header.Linkname, err = filepath.Rel(filepath.Dir(path), t.unrecorded().target(path)); err != nil {
+			header.Linkname, err = filepath.Rel(filepath.Dir(path), t.unrecorded().target(path))
+			if err != nil {
 				return err
 			}
 		}

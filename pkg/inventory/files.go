@@ -8,25 +8,30 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
+// fileClassDirs are the folders of sysfs that have an entry for each device file of an adapter.
+var fileClassDirs = []string{"/sys/class/infiniband_verbs", "/sys/class/infiniband_mad", "/sys/class/infiniband_cm"}
+
 // A fileIndex holds the device files of all devices. It is built in one pass:
-// rdmamap's own lookup rereads every device's files for each device.
+// rdmamap's own lookup would read the files of all devices again for each device.
 type fileIndex struct {
+	// byDevice is keyed by a device's name. Files whose owner could not be read are under "".
 	byDevice map[string][]rdma.File
-	shared   []rdma.File
+	// shared are the files that belong to every device.
+	shared []rdma.File
 }
 
-// deviceFiles relates the entries of /dev/infiniband to devices. Their numbers
-// have gaps and need not agree, so only ibdev tells.
-func (t tree) deviceFiles(entries []string) (fileIndex, error) {
-	index := fileIndex{byDevice: map[string][]rdma.File{}}
-	exists := make(map[string]bool, len(entries))
-	for _, name := range entries {
+// deviceFiles finds the owner of each entry of /dev/infiniband. Only the attribute ibdev tells the
+// owner: the numbers of the files have gaps, and uverbs1 need not belong to the same device as umad1.
+func (t tree) deviceFiles(devEntries []string) (fileIndex, error) {
+	exists := make(map[string]bool, len(devEntries))
+	for _, name := range devEntries {
 		exists[name] = true
 	}
+	index := fileIndex{byDevice: map[string][]rdma.File{}}
 	if exists[string(rdma.RDMACM)] {
 		index.shared = []rdma.File{t.deviceFile(string(rdma.RDMACM))}
 	}
-	for _, class := range []string{"/sys/class/infiniband_verbs", "/sys/class/infiniband_mad", "/sys/class/infiniband_cm"} {
+	for _, class := range fileClassDirs {
 		names, err := t.readDir(class, "")
 		if err != nil {
 			return fileIndex{}, err
@@ -35,31 +40,37 @@ func (t tree) deviceFiles(entries []string) (fileIndex, error) {
 			if !exists[name] {
 				continue
 			}
-			if dir := t.folder(class + "/" + name); dir != "" {
-				owner := t.text(dir + "/ibdev")
-				index.byDevice[owner] = append(index.byDevice[owner], t.deviceFile(name))
+			dir := t.folder(class + "/" + name)
+			if dir == "" {
+				continue
 			}
+			owner := t.text(dir + "/ibdev")
+			index.byDevice[owner] = append(index.byDevice[owner], t.deviceFile(name))
 		}
 	}
 	return index, nil
 }
 
 func (t tree) deviceFile(name string) rdma.File {
-	f := rdma.File{Kind: rdma.KindOf(name), Path: devDir + "/" + name}
+	file := rdma.File{Kind: rdma.KindOf(name), Path: devDir + "/" + name}
 	var stat unix.Stat_t
-	if unix.Stat(t.root+f.Path, &stat) == nil {
-		f.Number = stat.Rdev
+	if err := unix.Stat(t.root+file.Path, &stat); err == nil {
+		file.Number = stat.Rdev
 	}
-	return f
+	return file
 }
 
-// of returns the files of a device and of its sub-devices.
+// of returns the files of a device and of its sub-devices, and the shared files.
 func (x fileIndex) of(d rdma.Device) []rdma.File {
 	files := slices.Clone(x.byDevice[d.Name])
 	for _, name := range d.SubDevices {
 		files = append(files, x.byDevice[name]...)
 	}
 	return append(files, x.shared...)
+}
+
+func (x fileIndex) hasUverbs(device string) bool {
+	return slices.ContainsFunc(x.byDevice[device], func(f rdma.File) bool { return f.Kind == rdma.Uverbs })
 }
 
 // hasUnknownOwner reports whether the ibdev of a device file could not be read.

@@ -16,39 +16,51 @@ type GID struct {
 	Netdev string
 }
 
-// GIDs returns the entries of a port's table that are set, on the host under
-// root. Tables are large and change with each pod, so a scan leaves them out.
+// bareSubnetPrefix is what an unused entry of an InfiniBand port holds: the default prefix, with no GUID.
+var bareSubnetPrefix = netip.MustParseAddr("fe80::")
+
+// GIDs returns the entries of a port's GID table that are in use, on the host under root.
+// A scan does not read them, since the tables are large and change with each pod.
 func GIDs(d rdma.Device, root string, port int) []GID {
-	t, dir := newTree(root), portDir(d, port)
+	t := newTree(root)
+	dir := portDir(d, port)
 	var gids []GID
 	for _, name := range t.list(dir+"/gids", "") {
-		index, _ := strconv.Atoi(name)
 		address, err := netip.ParseAddr(t.text(dir + "/gids/" + name))
-		if err != nil || address.IsUnspecified() || address == netip.MustParseAddr("fe80::") {
+		if err != nil {
 			continue
 		}
+		if address.IsUnspecified() || address == bareSubnetPrefix {
+			continue // the entry is not in use
+		}
+		index, _ := strconv.Atoi(name)
 		gids = append(gids, GID{
-			Index: index, Address: address.Unmap(),
-			Type:   t.text(dir + "/gid_attrs/types/" + name),
-			Netdev: t.text(dir + "/gid_attrs/ndevs/" + name),
+			Index:   index,
+			Address: address.Unmap(),
+			Type:    t.text(dir + "/gid_attrs/types/" + name),
+			Netdev:  t.text(dir + "/gid_attrs/ndevs/" + name),
 		})
 	}
 	return gids
 }
 
-// IsIWARP reports whether a device's Ethernet ports are not RoCE, and go by TCP addresses.
+// IsIWARP reports whether a device's Ethernet ports use iWARP and not RoCE.
+// Such a port connects by TCP addresses, and not by GIDs.
 func IsIWARP(d rdma.Device, root string) bool {
 	return newTree(root).label(d.Dir+"/node_type") == "RNIC"
 }
 
 // LimitedPKey returns an InfiniBand port's first P_Key, which libraries use by
-// default, and whether it gives only limited membership.
+// default, and whether that key gives only limited membership.
 func LimitedPKey(d rdma.Device, root string, port rdma.Port) (key string, limited bool) {
-	const fullMembership = 0x8000
+	const fullMembershipBit = 0x8000
 	if port.LinkLayer != rdma.InfiniBand {
 		return "", false
 	}
 	key = newTree(root).text(portDir(d, port.Number) + "/pkeys/0")
-	n, err := strconv.ParseUint(key, 0, 16)
-	return key, err == nil && n&fullMembership == 0
+	number, err := strconv.ParseUint(key, 0, 16)
+	if err != nil {
+		return key, false
+	}
+	return key, number&fullMembershipBit == 0
 }

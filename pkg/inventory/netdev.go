@@ -4,58 +4,76 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// representorPort matches a representor's phys_port_name. An uplink's is p0.
+// representorPort matches the phys_port_name of a representor, such as pf0vf1. That of a physical port is p0.
 var representorPort = regexp.MustCompile(`^(c\d+)?(pf|vf)\d`)
 
-// linkLayers is keyed by a netdev's ARP hardware type.
-var linkLayers = map[string]rdma.LinkLayer{"1": rdma.Ethernet, "32": rdma.InfiniBand}
+// netdevLayers is keyed by a netdev's ARP hardware type.
+var netdevLayers = map[string]rdma.LinkLayer{"1": rdma.Ethernet, "32": rdma.InfiniBand}
 
+// netdev reads the netdev whose folder is dir.
 func (t tree) netdev(dir string, role rdma.Role, port int) rdma.Netdev {
 	return rdma.Netdev{
-		Name: path.Base(dir), Role: role, Port: port, Dir: dir,
+		Name:      path.Base(dir),
+		Role:      role,
+		Port:      port,
+		Dir:       dir,
 		Index:     t.number(dir+"/ifindex", 0),
 		Address:   t.text(dir + "/address"),
-		LinkLayer: linkLayers[t.text(dir+"/type")],
+		LinkLayer: netdevLayers[t.text(dir+"/type")],
 	}
 }
 
+// softwareNetdevs returns the netdev of a software device, or nothing if the host has no netdev with that name.
 func (t tree) softwareNetdevs(name string) []rdma.Netdev {
 	if name == "" {
 		return nil
 	}
-	if dir := t.folder(netDir + "/" + name); dir != "" {
-		return []rdma.Netdev{t.netdev(dir, rdma.Own, 1)}
+	dir := t.folder(netDir + "/" + name)
+	if dir == "" {
+		return nil
 	}
-	return nil
+	return []rdma.Netdev{t.netdev(dir, rdma.Own, 1)}
 }
 
-// netdevsOf returns the netdevs of a PCI function or an SF, its own first.
+// netdevsOf returns the netdevs of a PCI function or an SF. Its own come first,
+// and then its IPoIB children and representors.
 func (t tree) netdevsOf(parent string) []rdma.Netdev {
-	var own, others []rdma.Netdev
 	names := t.list(parent+"/net", "")
+	// A representor is never alone: the netdev of the physical port is beside it. Knowing that spares
+	// most devices a read of phys_port_name, which takes the kernel's network lock.
+	mayHaveRepresentors := len(names) > 1
+
+	var own, others []rdma.Netdev
 	for _, name := range names {
 		dir := parent + "/net/" + name
-		n := t.netdev(dir, rdma.Own, t.number(dir+"/dev_port", 0)+1)
+		port := t.number(dir+"/dev_port", 0) + 1 // dev_port counts from 0, and RDMA ports from 1
+		n := t.netdev(dir, rdma.Own, port)
 		switch {
-		case n.LinkLayer == rdma.InfiniBand && t.number(dir+"/iflink", n.Index) != n.Index:
+		case t.isIPoIBChild(n):
 			n.Role = rdma.Upper
-		// A representor has its uplink beside it. Reading phys_port_name takes the kernel's network lock.
-		case n.LinkLayer == rdma.Ethernet && len(names) > 1 && representorPort.MatchString(t.text(dir+"/phys_port_name")):
+			others = append(others, n)
+		case mayHaveRepresentors && t.isRepresentor(n):
 			n.Role = rdma.Representor
 			n.Port = 0
-		}
-		if n.Role == rdma.Own {
-			own = append(own, n)
-		} else {
 			others = append(others, n)
+		default:
+			own = append(own, n)
 		}
 	}
 	return append(own, others...)
+}
+
+// isIPoIBChild goes by iflink, which is the index of the parent for a child, and otherwise the netdev's own index.
+func (t tree) isIPoIBChild(n rdma.Netdev) bool {
+	return n.LinkLayer == rdma.InfiniBand && t.number(n.Dir+"/iflink", n.Index) != n.Index
+}
+
+func (t tree) isRepresentor(n rdma.Netdev) bool {
+	return n.LinkLayer == rdma.Ethernet && representorPort.MatchString(t.text(n.Dir+"/phys_port_name"))
 }
 
 // ownNetdevNames returns the names of a PF's own netdevs.
@@ -70,105 +88,37 @@ func (t tree) ownNetdevNames(pf string) []string {
 	})
 }
 
-// spareNetdevs returns the netdevs of the card's other functions that have no
-// RDMA device. They may have given it up to a hardware LAG, or be further planes.
+// spareNetdevs returns the own netdevs of the card's other PFs that have no RDMA device. Such a
+// PF may have given its RDMA device up to a hardware LAG, or may be a further plane of the card.
 func (t tree) spareNetdevs(function string) []rdma.Netdev {
-	var netdevs []rdma.Netdev
+	var spare []rdma.Netdev
 	for _, sibling := range t.siblings(function) {
-		if len(t.list(sibling+"/infiniband", "")) == 0 && t.target(sibling+"/physfn") == "" {
-			netdevs = append(netdevs, t.netdevsOf(sibling)...)
+		if t.hasRDMADevice(sibling) || t.isVF(sibling) {
+			continue
+		}
+		for _, n := range t.netdevsOf(sibling) {
+			if n.Role == rdma.Own {
+				spare = append(spare, n)
+			}
 		}
 	}
-	return slices.DeleteFunc(netdevs, func(n rdma.Netdev) bool { return n.Role != rdma.Own })
+	return spare
 }
 
-// lagPartners returns the netdevs that are in a hardware LAG with own.
-func (t tree) lagPartners(device, function string, own rdma.Netdev) []rdma.Netdev {
-	bond := t.target(own.Dir + "/master")
-	if bond == "" && !strings.Contains(device, "_bond_") {
-		return nil
-	}
-	var partners []rdma.Netdev
-	for _, n := range t.spareNetdevs(function) {
-		if t.target(n.Dir+"/master") == bond {
-			n.Port = own.Port
-			partners = append(partners, n)
-		}
-	}
-	return partners
-}
-
-// membership is zero unless the netdev is in a bond. These files need no lock, and no firmware.
-func (t tree) membership(n rdma.Netdev) rdma.Membership {
-	status := t.text(n.Dir + "/bonding_slave/mii_status")
-	if status == "" {
-		return rdma.Membership{}
-	}
-	bond := t.target(n.Dir + "/master")
-	mode, _, _ := strings.Cut(t.text(bond+"/bonding/mode"), " ")
-	return rdma.Membership{Name: path.Base(bond), Down: status == "down", Shares: mode != "active-backup" && mode != "broadcast"}
-}
-
-// withUppers appends what is stacked on the netdevs, at any height.
+// withUppers returns the netdevs, followed by all that are stacked on them, such as a bond and a VLAN on that bond.
 func (t tree) withUppers(netdevs []rdma.Netdev) []rdma.Netdev {
-	for i := 0; i < len(netdevs); i++ {
-		lower := netdevs[i]
+	all := slices.Clip(netdevs)
+	// The list grows in this loop, so that the uppers of an upper are found too.
+	for i := 0; i < len(all); i++ {
+		lower := all[i]
 		if lower.Role == rdma.Representor {
 			continue
 		}
 		for _, link := range t.list(lower.Dir, "upper_") {
 			dir := t.folder(lower.Dir + "/" + link)
-			known := func(n rdma.Netdev) bool { return n.Dir == dir && n.Port == lower.Port }
-			if dir != "" && !slices.ContainsFunc(netdevs, known) {
-				netdevs = append(netdevs, t.netdev(dir, rdma.Upper, lower.Port))
-			}
-		}
-	}
-	return netdevs
-}
-
-// looseNetdevs are the netdevs that no RDMA device's folder leads to.
-type looseNetdevs struct {
-	// children are the IPoIB children that sysfs files as virtual, with what is
-	// above them. Only their iflink, which is the key, ties them to a parent.
-	children map[int][]rdma.Netdev
-	nics     []rdma.NIC
-}
-
-func (t tree) looseNetdevs(known map[string]bool) looseNetdevs {
-	loose := looseNetdevs{children: map[int][]rdma.Netdev{}}
-	quiet := t.unrecorded() // an archive has no use for every pod's veth
-	for _, name := range quiet.list(netDir, "") {
-		if known[name] {
-			continue
-		}
-		entry := netDir + "/" + name
-		if function := functionOf(quiet.target(entry)); function != "" && len(t.list(function+"/infiniband", "")) == 0 {
-			nic := rdma.NIC{Driver: t.driver(function)}
-			for _, n := range t.withUppers([]rdma.Netdev{{Name: name, Dir: t.folder(entry)}}) {
-				nic.Names = append(nic.Names, n.Name)
-			}
-			loose.nics = append(loose.nics, nic)
-		} else if function == "" && linkLayers[quiet.text(entry+"/type")] == rdma.InfiniBand {
-			dir := t.folder(entry)
-			parent := t.number(dir+"/iflink", -1)
-			loose.children[parent] = append(loose.children[parent], t.withUppers([]rdma.Netdev{t.netdev(dir, rdma.Upper, 0)})...)
-		}
-	}
-	return loose
-}
-
-// withChildren returns a copy of a device's netdevs, with their IPoIB children.
-func (l looseNetdevs) withChildren(netdevs []rdma.Netdev) []rdma.Netdev {
-	all := slices.Clone(netdevs)
-	for _, parent := range netdevs {
-		if parent.Role != rdma.Own || parent.LinkLayer != rdma.InfiniBand {
-			continue
-		}
-		for _, child := range l.children[parent.Index] {
-			child.Port = parent.Port
-			if !slices.ContainsFunc(all, func(n rdma.Netdev) bool { return n.Name == child.Name && n.Port == child.Port }) {
-				all = append(all, child)
+			isListed := slices.ContainsFunc(all, func(n rdma.Netdev) bool { return n.Dir == dir && n.Port == lower.Port })
+			if dir != "" && !isListed {
+				all = append(all, t.netdev(dir, rdma.Upper, lower.Port))
 			}
 		}
 	}

@@ -17,132 +17,137 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
+// The starts of PCI class codes.
+const (
+	networkClass     = "0x02"
+	acceleratorClass = "0x12"
+)
+
 var pciAddress = regexp.MustCompile(`^[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 
-// pciParser is ghw with nothing to scan and an empty pci.ids. Its own scan
-// comes back empty after one unreadable file, and we need IDs, not names.
+// pciParser returns ghw's parser for a modalias. It gives ghw nothing to scan, because ghw's own
+// scan comes back empty after one unreadable file. It gives ghw no pci.ids, because we need no names.
 var pciParser = sync.OnceValues(func() (*pci.Info, error) {
-	return pci.New(ghw.WithChroot(os.DevNull), ghw.WithPCIDB(&pcidb.PCIDB{}),
-		ghw.WithDisableTopology(), ghw.WithLogger(slog.New(slog.DiscardHandler)))
+	return pci.New(
+		ghw.WithChroot(os.DevNull),
+		ghw.WithPCIDB(&pcidb.PCIDB{}),
+		ghw.WithDisableTopology(),
+		ghw.WithLogger(slog.New(slog.DiscardHandler)),
+	)
 })
+
+// isFunction reports whether dir is the folder of a PCI function.
+func isFunction(dir string) bool { return pciAddress.MatchString(path.Base(dir)) }
 
 // functionOf returns the folder of the PCI function at or above dir, or "".
 func functionOf(dir string) string {
-	for ; len(dir) > 1; dir = path.Dir(dir) {
-		if pciAddress.MatchString(path.Base(dir)) {
+	for len(dir) > 1 {
+		if isFunction(dir) {
 			return dir
 		}
+		dir = path.Dir(dir)
 	}
 	return ""
 }
 
-// cardOf returns a function's folder without the function's number.
+// cardOf returns a function's folder or address without the function number. All functions of a card share it.
 func cardOf(function string) string { return strings.TrimRight(function, "01234567") }
 
 // siblings returns the folders of the other functions of a card.
 func (t tree) siblings(function string) []string {
+	bridge := path.Dir(function)
 	var dirs []string
-	for _, name := range t.unrecorded().list(path.Dir(function), path.Base(cardOf(function))) {
-		if dir := path.Dir(function) + "/" + name; dir != function && pciAddress.MatchString(name) {
+	for _, name := range t.unrecorded().list(bridge, path.Base(cardOf(function))) {
+		dir := bridge + "/" + name
+		if dir != function && isFunction(dir) {
 			dirs = append(dirs, dir)
 		}
 	}
 	return dirs
 }
 
-// addPCI fills in what follows from the PCI function at or above parent.
-func (t tree) addPCI(d *rdma.Device, parent string) {
-	dir := functionOf(parent)
-	if dir == "" {
-		return
+// withPCI returns the device with its key, its kind, and the other facts that
+// follow from the PCI function at or above parent.
+func (t tree) withPCI(d rdma.Device, parent string) rdma.Device {
+	function := functionOf(parent)
+	if function == "" {
+		return d
 	}
-	d.PCI = t.pciFunction(dir)
+	d.PCI = t.pciFunction(function)
 	d.Key = d.PCI.Address
-	d.NUMANode = max(t.number(dir+"/numa_node", -1), -1)
+	d.NUMANode = t.numaNode(function)
 
+	// An SF has a folder such as mlx5_core.sf.2 below its PF. The instance number in that name
+	// counts up as SFs are made, so the key prefers sfnum, which the operator chose.
 	if _, instance, isSF := strings.Cut(path.Base(parent), ".sf."); isSF {
-		// The instance counts up as SFs are made; sfnum is the one the operator chose.
 		d.Kind = rdma.SF
 		d.Key += "-sf" + cmp.Or(t.text(parent+"/sfnum"), instance)
-		d.PFNames = t.ownNetdevNames(dir)
-	} else if pf := t.target(dir + "/physfn"); pf != "" {
+		d.PFNames = t.ownNetdevNames(function)
+		return d
+	}
+	if pf := t.target(function + "/physfn"); pf != "" {
 		d.Kind = rdma.VF
 		d.PFNames = t.ownNetdevNames(pf)
-	} else if strings.HasPrefix(t.text(dir+"/class"), acceleratorClass) {
+		return d
+	}
+	if strings.HasPrefix(t.text(function+"/class"), acceleratorClass) {
 		d.Kind = rdma.Accelerator
-	} else if width := t.number(dir+"/current_link_width", 0); width > 0 && width <= widestLink {
-		d.PCIe = rdma.PCIeLink{
-			Width: width, MaxWidth: t.number(dir+"/max_link_width", 0),
-			Speed: parseRate(t.text(dir + "/current_link_speed")), MaxSpeed: parseRate(t.text(dir + "/max_link_speed")),
-		}
+		return d
+	}
+	d.PCIe = t.pcieLink(function)
+	return d
+}
+
+// pcieLink returns a function's PCIe link, or zero if the function reports a width that no link has.
+func (t tree) pcieLink(function string) rdma.PCIeLink {
+	const widestLink = 32
+	width := t.number(function+"/current_link_width", 0)
+	if width <= 0 || width > widestLink {
+		return rdma.PCIeLink{}
+	}
+	return rdma.PCIeLink{
+		Width:    width,
+		MaxWidth: t.number(function+"/max_link_width", 0),
+		Speed:    parseRate(t.text(function + "/current_link_speed")),
+		MaxSpeed: parseRate(t.text(function + "/max_link_speed")),
 	}
 }
 
-const (
-	networkClass     = "0x02"
-	acceleratorClass = "0x12"
-	widestLink       = 32
-)
-
-// cardLayers is keyed by a PCI class.
-var cardLayers = map[string]rdma.LinkLayer{"0x020000": rdma.Ethernet, "0x020700": rdma.InfiniBand}
-
-// givenAway matches the drivers that hand a function to a VM or to DPDK.
-var givenAway = regexp.MustCompile(`vfio|uio|stub|pciback`)
-
-// bareCards looks for network cards on the bus that have no RDMA device. A server has
-// hundreds of other functions, so it remembers which of them are of no interest.
-func (t tree) bareCards(entries []entry, isCard *memo[bool]) (cards []rdma.Card) {
-	const busDir = "/sys/bus/pci/devices"
-	working := map[string]bool{}
-	for _, e := range entries {
-		working[cardOf(path.Base(functionOf(e.parent)))] = true
-	}
-	quiet := t.unrecorded()
-	addresses := quiet.list(busDir, "")
-	isCard.forget(func(address string) bool {
-		_, found := slices.BinarySearchFunc(addresses, address, rdma.CompareNames)
-		return !found
-	})
-	for _, address := range addresses {
-		link := busDir + "/" + address
-		if working[cardOf(address)] || !isCard.get(address, func() (is, keep bool) {
-			class := quiet.text(link + "/class")
-			return strings.HasPrefix(class, networkClass) && !quiet.exists(link+"/physfn"), class != ""
-		}) {
-			continue
-		}
-		dir := t.folder(link)
-		card := rdma.Card{
-			PCI: t.pciFunction(dir), NUMANode: max(t.number(dir+"/numa_node", -1), -1),
-			LinkLayer: cardLayers[t.text(dir+"/class")], HasNetdev: len(t.list(dir+"/net", "")) > 0,
-		}
-		if dir != "" && !givenAway.MatchString(card.PCI.Driver) {
-			cards = append(cards, card)
-		}
-	}
-	return cards
-}
-
+// pciFunction reads the identity of the function whose folder is dir.
 func (t tree) pciFunction(dir string) rdma.PCI {
 	f := rdma.PCI{Address: path.Base(dir), Driver: t.driver(dir)}
-	if _, below, ok := strings.Cut(path.Dir(dir), "/devices/"); ok {
-		f.Bridges = slices.Clip(strings.Split(below, "/"))
+	if _, bridges, found := strings.Cut(path.Dir(dir), "/devices/"); found {
+		f.Bridges = slices.Clip(strings.Split(bridges, "/"))
 	}
-	if parser, err := pciParser(); err == nil {
-		if id := parser.ParseDevice(f.Address, t.text(dir+"/modalias")); id != nil {
-			f.Vendor, f.DeviceID = id.Vendor.ID, id.Product.ID
-			return f
-		}
-	}
-	f.Vendor = strings.TrimPrefix(t.text(dir+"/vendor"), "0x")
-	f.DeviceID = strings.TrimPrefix(t.text(dir+"/device"), "0x")
+	f.Vendor, f.DeviceID = t.pciIDs(dir)
 	return f
 }
 
-func (t tree) driver(function string) string {
-	if driver := t.target(function + "/driver"); driver != "" {
-		return path.Base(driver)
+// pciIDs takes a function's IDs from its modalias, or from two other files if that cannot be parsed.
+func (t tree) pciIDs(function string) (vendor, deviceID string) {
+	if parser, err := pciParser(); err == nil {
+		parsed := parser.ParseDevice(path.Base(function), t.text(function+"/modalias"))
+		if parsed != nil {
+			return parsed.Vendor.ID, parsed.Product.ID
+		}
 	}
-	return ""
+	vendor = strings.TrimPrefix(t.text(function+"/vendor"), "0x")
+	deviceID = strings.TrimPrefix(t.text(function+"/device"), "0x")
+	return vendor, deviceID
 }
+
+// driver returns the name of a function's driver, or "" if it has none.
+func (t tree) driver(function string) string {
+	dir := t.target(function + "/driver")
+	if dir == "" {
+		return ""
+	}
+	return path.Base(dir)
+}
+
+// numaNode returns a function's NUMA node, or -1 if that is unknown.
+func (t tree) numaNode(function string) int { return max(t.number(function+"/numa_node", -1), -1) }
+
+func (t tree) isVF(function string) bool { return t.target(function+"/physfn") != "" }
+
+func (t tree) hasRDMADevice(function string) bool { return len(t.list(function+"/infiniband", "")) > 0 }

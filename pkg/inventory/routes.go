@@ -7,7 +7,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// defaultRoutes returns those of IPv4, or of IPv6 if IPv4 has none.
+// defaultRoutes returns the default routes of IPv4, or those of IPv6 if IPv4 has none.
 func (t tree) defaultRoutes() []rdma.DefaultRoute {
 	if t.recorded != nil {
 		return t.recorded.DefaultRoutes
@@ -18,34 +18,47 @@ func (t tree) defaultRoutes() []rdma.DefaultRoute {
 	return defaultRoutesOf(netlink.FAMILY_V6)
 }
 
-// defaultRoutesOf reads the main table. If that fails, as when a pod's new route interrupts it, it returns what it has read.
-func defaultRoutesOf(family int) (routes []rdma.DefaultRoute) {
+// defaultRoutesOf reads the default routes of one address family from the main table. If the
+// read fails, as when the route of a new pod interrupts it, the result is what was read until then.
+func defaultRoutesOf(family int) []rdma.DefaultRoute {
+	var routes []rdma.DefaultRoute
 	_ = netlink.RouteListFilteredIter(family, &netlink.Route{}, 0, func(route netlink.Route) (more bool) {
-		if !isDefault(route) {
-			return true
-		}
-		indexes := []int{route.LinkIndex}
-		for _, hop := range route.MultiPath {
-			indexes = append(indexes, hop.LinkIndex)
-		}
-		for _, index := range indexes {
-			if link := linkAt(index, nil); link != nil {
-				routes = append(routes, rdma.DefaultRoute{
-					Netdev: link.Attrs().Name, HardwareAddress: link.Attrs().HardwareAddr.String(),
-					Metric: route.Priority, IPv6: family == netlink.FAMILY_V6,
-				})
-			}
+		if isDefault(route) {
+			routes = append(routes, nextHops(route, family)...)
 		}
 		return true
 	})
 	return routes
 }
 
-// isDefault is false for a route that drops packets, such as a blackhole.
+// isDefault reports whether a route forwards all destinations. A route that drops
+// packets, such as a blackhole, does not.
 func isDefault(route netlink.Route) bool {
 	prefixLength := 0
 	if route.Dst != nil {
 		prefixLength, _ = route.Dst.Mask.Size()
 	}
 	return prefixLength == 0 && route.Type == unix.RTN_UNICAST
+}
+
+// nextHops returns one value for each link that a default route leaves by.
+func nextHops(route netlink.Route, family int) []rdma.DefaultRoute {
+	indexes := []int{route.LinkIndex}
+	for _, hop := range route.MultiPath {
+		indexes = append(indexes, hop.LinkIndex)
+	}
+	var hops []rdma.DefaultRoute
+	for _, index := range indexes {
+		link := linkAt(index, nil)
+		if link == nil {
+			continue
+		}
+		hops = append(hops, rdma.DefaultRoute{
+			Netdev:          link.Attrs().Name,
+			HardwareAddress: link.Attrs().HardwareAddr.String(),
+			Metric:          route.Priority,
+			IPv6:            family == netlink.FAMILY_V6,
+		})
+	}
+	return hops
 }

@@ -1,12 +1,12 @@
 // Package inventory scans a host's RDMA devices, and scans again when they change.
 //
-// The facts come from sysfs, so that a simulated host or an archive gives the full result.
+// The facts come from sysfs, so that a simulated host or a snapshot gives the full result.
+// A scan first lists the devices (listing.go), and then reads each one by itself (identify.go),
+// since stuck firmware can block a read for minutes. host.go puts the answers together.
 package inventory
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -21,271 +21,221 @@ func Scan(root string, keys map[string]string) (rdma.Host, error) {
 	return newScanner(newTree(root), keys).once()
 }
 
-// ScanSome is [Scan] for a pod. It reads only the devices that it is told to, given their names
-// and files, so that another's stuck adapter cannot hold it up. The others stay Unidentified.
-// It does not look at other netdevs, of which the host's network can have thousands.
+// ScanSome is [Scan] for use in a pod. It passes each device to wanted, with only its name and its
+// files, and reads only the wanted devices. The others stay Unidentified, so that a stuck adapter
+// of another pod cannot delay the scan. ScanSome does not look at the netdevs that belong to no
+// device, since the host's network can have thousands.
 func ScanSome(root string, wanted func(rdma.Device) bool) (rdma.Host, error) {
 	s := newScanner(newTree(root), nil)
 	s.wanted = wanted
 	return s.once()
 }
 
-// A slow device holds up news of the others for no longer than this.
+// The patience is how long a scan waits for a slow device before it goes on without that device.
 const (
-	usualPatience     = 30 * time.Millisecond
+	usualPatience = 30 * time.Millisecond
+	// newDevicePatience is longer, since a new device has no earlier answer that the scan could use.
 	newDevicePatience = 500 * time.Millisecond
 )
 
-var errNoListing = errors.New("the folders of /sys/class and /dev/infiniband do not answer")
-
-// A scanner reads one host again and again. Each part that can block is a
-// source, and a Host is put together from what the sources have given so far.
+// A scanner reads one host again and again. Each part of the host that can block is a
+// [source], and a Host is put together from what the sources have given so far.
+// One goroutine calls a scanner's methods.
 type scanner struct {
 	tree tree
-	// wanted is nil for all devices.
+	// wanted chooses the devices to read. If it is nil, the scanner reads the whole host.
 	wanted func(rdma.Device) bool
-	// followRoutes reads the default routes again, even if there were some.
+	// followRoutes makes each scan read the default routes, even if some are known already.
 	followRoutes bool
 	// lateAnswer is notified when a read ends that nobody waits for any more.
 	lateAnswer wake.Signal
 
 	listing source[listing]
-	// summary is nil after a failure.
+	// summary is what the last poll has read. Its value is nil after a failure.
 	summary source[*summary]
 	// devices is keyed by a device's folder.
-	devices map[string]*source[rdma.Device]
-	// owed are the devices that the last scan found busy, or could not identify in time.
-	owed        []entry
-	owesNetdevs bool
-	loose       source[looseNetdevs]
-	linkFacts   source[map[int]linkFacts]
-	routes      source[[]rdma.DefaultRoute]
-	isCard      memo[bool]
-	vpds        memo[vpd]
-	keys        keyring
+	devices   map[string]*source[rdma.Device]
+	loose     source[looseNetdevs]
+	linkFacts source[map[int]linkFacts]
+	routes    source[[]rdma.DefaultRoute]
+
+	// skippedDevices are those that the last scan found busy, or that gave no answer at all in time.
+	skippedDevices []entry
+	// skippedNetdevs tells that the last scan found loose, linkFacts or routes busy.
+	skippedNetdevs bool
+
+	// networkPFs is keyed by PCI address, and vpds by a function's folder.
+	networkPFs memo[bool]
+	vpds       memo[vpd]
+	keys       keyring
 }
 
 func newScanner(t tree, keys map[string]string) *scanner {
-	return &scanner{tree: t, lateAnswer: wake.NewSignal(), keys: keyring{shared: keys}}
+	return &scanner{tree: t, lateAnswer: wake.NewSignal(), keys: keyring{saved: keys}}
 }
 
-// scan reads everything. It waits for a slow device only for the time given,
-// or for longer if the device is new, since there is no earlier answer to use.
-func (s *scanner) scan(ctx context.Context, patience time.Duration) {
-	// No firmware can hold the listing up, and nothing can be said without it.
-	runJobs(ctx, []func(){s.listing.read(func(_ listing, set func(listing)) { set(s.list()) })}, readDeadline, s.lateAnswer)
-	l := s.listing.get().value
-	if l.err != nil {
-		return
-	}
-	if s.track(l.entries) {
-		patience = max(patience, newDevicePatience)
-	}
-	s.owed = nil
-	entries := l.entries
-	if s.wanted != nil {
-		entries = slices.DeleteFunc(slices.Clone(entries), func(e entry) bool {
-			d := e.unidentified()
-			d.Files = l.files.of(d)
-			return !s.wanted(d)
-		})
-	}
-	s.readDevices(ctx, entries, patience)
-}
+func (s *scanner) readsWholeHost() bool { return s.wanted == nil }
 
-func (s *scanner) list() listing {
-	l := s.tree.listing()
-	if l.err == nil && s.wanted == nil {
-		l.cards = s.tree.bareCards(l.entries, &s.isCard)
-	}
-	return l
-}
-
-// catchUp reads the devices that the last scan had to leave out, if they are free now.
-func (s *scanner) catchUp(ctx context.Context) {
-	deviceIsFree := slices.ContainsFunc(s.owed, func(e entry) bool { return !s.devices[e.dir].get().busy })
-	netdevsAreFree := !s.loose.get().busy && !s.linkFacts.get().busy && !s.routes.get().busy
-	if deviceIsFree || s.owesNetdevs && netdevsAreFree {
-		owed := s.owed
-		s.owed = nil
-		s.readDevices(ctx, owed, usualPatience)
-	}
-}
-
-// once scans, and gives each device its whole deadline.
+// once scans, and waits for each device until its deadline.
 func (s *scanner) once() (rdma.Host, error) {
 	s.scan(context.Background(), readDeadline)
 	host, _, err := s.host()
 	return host, err
 }
 
-// track gives each entry a source, and forgets what is gone. It reports whether a device is new.
-func (s *scanner) track(entries []entry) (added bool) {
+// scan reads everything. It waits for a slow device only for the time given, or longer if a device is new.
+func (s *scanner) scan(ctx context.Context, patience time.Duration) {
+	// The listing gets its whole deadline: no firmware can delay it, and nothing is known without it.
+	job := s.listing.read(func(_ listing, set func(listing)) { set(s.list()) })
+	runJobs(ctx, []func(){job}, readDeadline, s.lateAnswer)
+	l := s.listing.get().value
+	if l.err != nil {
+		return
+	}
+	hasNewDevice := s.track(l.entries)
+	if hasNewDevice {
+		patience = max(patience, newDevicePatience)
+	}
+	s.read(ctx, s.wantedEntries(l), patience)
+}
+
+func (s *scanner) list() listing {
+	l := s.tree.listing()
+	if l.err == nil && s.readsWholeHost() {
+		l.cards = s.tree.bareCards(l.entries, &s.networkPFs)
+	}
+	return l
+}
+
+func (s *scanner) wantedEntries(l listing) []entry {
+	if s.readsWholeHost() {
+		return l.entries
+	}
+	var wanted []entry
+	for _, e := range l.entries {
+		d := e.unidentified()
+		d.Files = l.files.of(d)
+		if s.wanted(d) {
+			wanted = append(wanted, e)
+		}
+	}
+	return wanted
+}
+
+// track gives each entry a source, and forgets the devices and cards that are gone.
+// It reports whether a device is new.
+func (s *scanner) track(entries []entry) (hasNewDevice bool) {
 	devices := make(map[string]*source[rdma.Device], len(entries))
 	cards := map[string]bool{}
 	for _, e := range entries {
-		if devices[e.dir] = s.devices[e.dir]; devices[e.dir] == nil {
-			devices[e.dir] = &source[rdma.Device]{}
-			added = true
+		device := s.devices[e.dir]
+		if device == nil {
+			device = &source[rdma.Device]{}
+			hasNewDevice = true
 		}
+		devices[e.dir] = device
 		cards[cardOf(e.parent)] = true
 	}
 	s.devices = devices
 	s.vpds.forget(func(function string) bool { return !cards[cardOf(function)] })
-	return added
+	return hasNewDevice
 }
 
-func (s *scanner) readDevices(ctx context.Context, entries []entry, patience time.Duration) {
+// catchUp reads what the last scan had to skip, if some of that is no longer busy.
+func (s *scanner) catchUp(ctx context.Context) {
+	isFree := func(e entry) bool { return !s.devices[e.dir].get().busy }
+	canReadDevice := slices.ContainsFunc(s.skippedDevices, isFree)
+	netdevsAreBusy := s.loose.get().busy || s.linkFacts.get().busy || s.routes.get().busy
+	canReadNetdevs := s.skippedNetdevs && !netdevsAreBusy
+	if canReadDevice || canReadNetdevs {
+		s.read(ctx, s.skippedDevices, usualPatience)
+	}
+}
+
+// read reads the given devices and then the netdevs, and remembers what it had to skip.
+func (s *scanner) read(ctx context.Context, entries []entry, patience time.Duration) {
 	t := s.tree
 	t.recorded = s.listing.get().value.recorded
 	t.pfNames = &memo[[]string]{}
+	s.skippedDevices = s.readDevices(ctx, t, entries, patience)
+	if s.readsWholeHost() {
+		s.skippedNetdevs = s.readNetdevs(ctx, t, patience/2)
+	}
+}
+
+// readDevices reads the devices. It returns those that were still busy with an
+// earlier read, and those that have never given any answer.
+func (s *scanner) readDevices(ctx context.Context, t tree, entries []entry, patience time.Duration) (skipped []entry) {
 	jobs := make([]func(), len(entries))
 	for i, e := range entries {
-		jobs[i] = s.devices[e.dir].read(func(last rdma.Device, set func(rdma.Device)) {
-			d := t.identify(e, &s.vpds, func(partial rdma.Device) {
-				if last.Name == "" { // a known device has a better answer to show meanwhile
-					set(partial)
-				}
-			})
-			set(t.withLinks(d, Reads{Rate: true, Downs: len(last.Ports) > 0 && last.Ports[0].Counted}))
-		})
+		jobs[i] = s.deviceJob(t, e)
 	}
 	runJobs(ctx, jobs, patience, s.lateAnswer)
 	for i, e := range entries {
-		if jobs[i] == nil || !s.devices[e.dir].get().known {
-			s.owed = append(s.owed, e)
+		wasBusy := jobs[i] == nil
+		if wasBusy || !s.devices[e.dir].get().known {
+			skipped = append(skipped, e)
 		}
 	}
-	if s.wanted != nil {
-		return
-	}
-	jobs = s.netdevJobs(t)
-	s.owesNetdevs = slices.ContainsFunc(jobs, func(job func()) bool { return job == nil })
-	runJobs(ctx, jobs, patience/2, s.lateAnswer)
+	return skipped
 }
 
-// netdevJobs are apart from the devices, because netlink waits for the kernel's
-// network lock, which a stuck adapter may hold.
-func (s *scanner) netdevJobs(t tree) []func() {
+// deviceJob returns the job that reads a whole device, or nil if the device is busy.
+func (s *scanner) deviceJob(t tree, e entry) func() {
+	return s.devices[e.dir].read(func(last rdma.Device, set func(rdma.Device)) {
+		// A new device shows each partial answer. For a known device, the last answer is better.
+		isNew := last.Name == ""
+		d := t.identify(e, &s.vpds, func(partial rdma.Device) {
+			if isNew {
+				set(partial)
+			}
+		})
+		// Only polls know the plan, so a scan reads the counter if the last poll did.
+		wasCounted := !isNew && last.Ports[0].Counted
+		set(t.withPortStates(d, Reads{Rate: true, Downs: wasCounted}))
+	})
+}
+
+// readNetdevs reads the loose netdevs, the link facts and the default routes, and reports whether
+// it had to skip one of them. They are read apart from the devices, because netlink waits for the
+// kernel's network lock, which a stuck adapter may hold.
+func (s *scanner) readNetdevs(ctx context.Context, t tree, patience time.Duration) (skipped bool) {
 	var netdevs []rdma.Netdev
-	known := map[string]bool{}
-	hasDevices, followRoutes := len(s.devices) > 0, s.followRoutes
 	for _, device := range s.devices {
-		for _, n := range device.get().value.Netdevs {
-			netdevs = append(netdevs, n)
-			known[n.Name] = true
-		}
+		netdevs = append(netdevs, device.get().value.Netdevs...)
 	}
-	return []func(){
-		s.loose.read(func(_ looseNetdevs, set func(looseNetdevs)) { set(t.looseNetdevs(known)) }),
-		s.linkFacts.read(func(_ map[int]linkFacts, set func(map[int]linkFacts)) {
-			for _, children := range s.loose.get().value.children {
-				netdevs = append(netdevs, children...)
-			}
-			set(t.linkFacts(netdevs))
-		}),
-		// A node can have a great many routes, and only the default routes with which it came up count.
-		s.routes.read(func(last []rdma.DefaultRoute, set func([]rdma.DefaultRoute)) {
-			if hasDevices && (len(last) == 0 || followRoutes) {
-				set(t.defaultRoutes())
-			}
-		}),
-	}
-}
-
-// poll reads the facts that change without an event: the summary, and the ports
-// of the devices in the plan. It reports whether a scan is due.
-func (s *scanner) poll(ctx context.Context, host rdma.Host, plan Plan, patience time.Duration) bool {
-	jobs := []func(){s.summary.read(func(_ *summary, set func(*summary)) {
-		if now, _, err := s.tree.summary(); err == nil {
-			set(&now)
-		} else {
-			set(nil)
-		}
-	})}
-	for _, d := range host.Devices {
-		device := s.devices[d.Dir]
-		if reads, pooled := plan.Poll[d.Key]; device != nil && !d.Unidentified && (pooled || d.Unanswered) {
-			jobs = append(jobs, device.read(func(last rdma.Device, set func(rdma.Device)) { set(s.tree.withLinks(last, reads)) }))
-		}
-	}
+	jobs := []func(){s.looseJob(t, netdevs), s.linkFactsJob(t, netdevs), s.routesJob(t)}
 	runJobs(ctx, jobs, patience, s.lateAnswer)
-
-	l, now := s.listing.get(), s.summary.get()
-	if now.late || l.late || l.value.err != nil || l.value.files.hasUnknownOwner() || len(s.devices) != len(l.value.entries) {
-		return true
-	}
-	return now.known && (now.value == nil || !now.value.equal(l.value.summary))
+	return slices.ContainsFunc(jobs, func(job func()) bool { return job == nil })
 }
 
-// host puts the newest answers together. It also returns when the next read in
-// flight will pass its deadline, or zero.
-func (s *scanner) host() (host rdma.Host, deadline time.Time, err error) {
-	listed := s.listing.get()
-	l := listed.value
-	if listed.late || !listed.known {
-		l.err = errNoListing
-	}
-	if l.err != nil {
-		return rdma.Host{}, time.Time{}, fmt.Errorf("scan for RDMA devices: %w", l.err)
-	}
-	loose, facts := s.loose.get().value, s.linkFacts.get().value
-	host = rdma.Host{Exclusive: l.exclusive, BareCards: l.cards, AltNamesUnknown: !s.linkFacts.get().known}
-	routes := s.routes.get()
-	host.DefaultRoutes, host.RoutesUnknown = routes.value, !routes.known
+func (s *scanner) looseJob(t tree, netdevs []rdma.Netdev) func() {
 	known := map[string]bool{}
-	for _, e := range l.entries {
-		var r reading[rdma.Device]
-		if device := s.devices[e.dir]; device != nil {
-			r = device.get()
-		}
-		if !r.deadline.IsZero() && (deadline.IsZero() || r.deadline.Before(deadline)) {
-			deadline = r.deadline
-		}
-		d := r.value
-		if !r.known {
-			d = e.unidentified()
-		}
-		d.Unanswered = r.late || l.recorded != nil && slices.Contains(l.recorded.Unanswered, d.Name)
-		d.Pending = !d.Unanswered && d.Ports[0].State == ""
-		if d.Unanswered || d.Pending {
-			d.Ports = withoutStates(d.Ports)
-		}
-		d.Files = l.files.of(d)
-		d.Netdevs = loose.withChildren(d.Netdevs)
-		for i, n := range d.Netdevs {
-			f := facts[n.Index]
-			d.Netdevs[i].AltNames, d.Netdevs[i].Addresses, d.Netdevs[i].HasMacvlans = f.altNames, f.addresses, f.hasMacvlans
-			known[n.Name] = true
-		}
-		host.Devices = append(host.Devices, d)
+	for _, n := range netdevs {
+		known[n.Name] = true
 	}
-	for _, nic := range loose.nics {
-		if !known[nic.Names[0]] { // its device may have answered since
-			host.PlainNICs = append(host.PlainNICs, nic)
-		}
-	}
-	s.keys.assign(host.Devices)
-	host.Keys = s.keys.shared
-	return host, deadline, nil
+	return s.loose.read(func(_ looseNetdevs, set func(looseNetdevs)) { set(t.looseNetdevs(known)) })
 }
 
-func withoutStates(ports []rdma.Port) []rdma.Port {
-	ports = slices.Clone(ports)
-	for i := range ports {
-		ports[i].State, ports[i].PhysState, ports[i].RateGbps = rdma.NoAnswer, "", 0
-	}
-	return ports
+func (s *scanner) linkFactsJob(t tree, netdevs []rdma.Netdev) func() {
+	return s.linkFacts.read(func(_ map[int]linkFacts, set func(map[int]linkFacts)) {
+		for _, children := range s.loose.get().value.children {
+			netdevs = append(netdevs, children...)
+		}
+		set(t.linkFacts(netdevs))
+	})
 }
 
-// differs is a cheap test for whether a poll has found anything that host lacks.
-func (s *scanner) differs(host rdma.Host) bool {
-	return slices.ContainsFunc(host.Devices, func(d rdma.Device) bool {
-		device := s.devices[d.Dir]
-		if device == nil {
-			return true
+// routesJob reads the default routes until it has found some, unless followRoutes is set. A node can
+// have a great many routes, and only the default routes with which it came up count.
+func (s *scanner) routesJob(t tree) func() {
+	// The job runs on another goroutine, so it needs copies of the scanner's fields.
+	hasDevices := len(s.devices) > 0
+	followRoutes := s.followRoutes
+	return s.routes.read(func(last []rdma.DefaultRoute, set func([]rdma.DefaultRoute)) {
+		needsRoutes := len(last) == 0 || followRoutes
+		if hasDevices && needsRoutes {
+			set(t.defaultRoutes())
 		}
-		r := device.get()
-		return !r.deadline.IsZero() || r.late != d.Unanswered || !r.late && !slices.Equal(r.value.Ports, d.Ports)
 	})
 }

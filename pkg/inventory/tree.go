@@ -25,13 +25,13 @@ const (
 // or fail, so what cannot be read comes back empty.
 type tree struct {
 	root string // without a trailing slash
-	// visit, if set, is told of each path that was looked at, and of the content
-	// if it was read. It must be safe for concurrent use.
+	// visit, if set, is called for each path that was looked at, with the content if that
+	// was read. A snapshot is made from these calls. It must be safe for concurrent use.
 	visit func(path, content string)
-	// recorded stands in for netlink in an archive. It is nil on a live host.
+	// recorded replaces the answers of netlink in a snapshot. It is nil on a live host.
 	recorded *netlinkFacts
-	// pfNames remembers the netdevs of each PF during one scan. Each of its VFs
-	// asks, and it may hold a representor for each.
+	// pfNames remembers the netdev names of each PF during one scan. Each VF needs them, and
+	// reading them is slow, since the PF may have a representor for each VF.
 	pfNames *memo[[]string]
 }
 
@@ -39,7 +39,7 @@ func newTree(root string) tree {
 	return tree{root: strings.TrimSuffix(filepath.Clean(root), "/")}
 }
 
-// unrecorded returns a tree whose reads stay out of an archive.
+// unrecorded returns a tree whose reads stay out of a snapshot.
 func (t tree) unrecorded() tree {
 	t.visit = nil
 	return t
@@ -69,6 +69,7 @@ func (t tree) text(file string) string {
 	return strings.TrimSpace(content)
 }
 
+// number reads an attribute that is an integer. It returns otherwise if it cannot.
 func (t tree) number(file string, otherwise int) int {
 	n, err := strconv.Atoi(t.text(file))
 	if err != nil {
@@ -83,8 +84,8 @@ func (t tree) label(file string) string {
 	return label
 }
 
-// target returns the host path that a link points to. The folder that holds
-// the link must be free of links itself.
+// target returns the host path that a link points to, or "" if it is no link. The path of
+// the folder that holds the link must have no links in it, since ".." is resolved as text.
 func (t tree) target(link string) string {
 	to, err := os.Readlink(t.root + link)
 	if err != nil {
@@ -104,7 +105,8 @@ func (t tree) folder(entry string) string {
 		entry = to
 	}
 	var stat unix.Stat_t
-	if unix.Stat(t.root+entry, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+	err := unix.Stat(t.root+entry, &stat)
+	if err != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		return ""
 	}
 	t.visited(entry, "")
@@ -117,7 +119,8 @@ func (t tree) readDir(dir, prefix string) ([]string, error) {
 	fd, err := unix.Open(t.root+dir, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_DIRECTORY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: t.root + dir, Err: err}
 	}
 	f := os.NewFile(uintptr(fd), t.root+dir)
@@ -131,16 +134,16 @@ func (t tree) readDir(dir, prefix string) ([]string, error) {
 	return names, err
 }
 
-// list is readDir for a folder of one device, whose failure must not cost the others.
+// list is readDir without the error. An unreadable folder of one device must not fail the whole scan.
 func (t tree) list(dir, prefix string) []string {
 	names, _ := t.readDir(dir, prefix)
 	return names
 }
 
-// exists does not read the file, so an archive gets an empty one.
+// exists reports whether a path exists. It does not read a file, so a snapshot stores that file as empty.
 func (t tree) exists(file string) bool {
 	var stat unix.Stat_t
-	if unix.Lstat(t.root+file, &stat) != nil {
+	if err := unix.Lstat(t.root+file, &stat); err != nil {
 		return false
 	}
 	t.visited(file, "")

@@ -17,32 +17,28 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
-const (
-	// A burst of events ends after burstGap of silence, or at burstLimit.
-	burstGap   = 15 * time.Millisecond
-	burstLimit = 150 * time.Millisecond
-	// settleDelay lets sysfs catch up: a port's state follows its link event by about 120 ms.
-	settleDelay = 160 * time.Millisecond
-)
-
 // A Watcher scans a host whenever it may have changed.
 type Watcher struct {
 	tree tree
 	log  *slog.Logger
-	// events is notified for each sign of a change, and scanDue once a burst of them has ended.
-	events, scanDue, replanned wake.Signal
-	plan                       atomic.Pointer[Plan]
-	links                      atomic.Pointer[linkSet]
-	subscribe                  func(chan<- netlink.LinkUpdate, <-chan struct{}) error // replaced in tests
+	// events is notified for each sign of a change, and scanDue once a burst of those has ended.
+	events, scanDue wake.Signal
+	// replanned is notified when the plan needs other polls or another interval.
+	replanned wake.Signal
+	plan      atomic.Pointer[Plan]
+	// links holds the netdevs of the last result, and decides which netlink events matter.
+	links atomic.Pointer[linkSet]
+	// subscribe is netlink.LinkSubscribe, except in tests.
+	subscribe func(chan<- netlink.LinkUpdate, <-chan struct{}) error
 }
 
 // A Plan tells a Watcher what to read when no event comes.
 type Plan struct {
 	// Poll holds the keys of the devices whose ports to poll.
 	Poll map[string]Reads
-	// RescanInterval is 0 to scan on events only.
+	// RescanInterval is the time between scans. If it is 0, only a change causes a scan.
 	RescanInterval time.Duration
-	// FollowRoutes makes each scan read the default routes. Otherwise that ends once there are some.
+	// FollowRoutes makes each scan read the default routes. Otherwise scans stop reading them once there are some.
 	FollowRoutes bool
 }
 
@@ -53,7 +49,7 @@ type Reads struct{ Rate, Downs bool }
 type Start struct {
 	// Keys are those of an earlier Host, if there is one.
 	Keys map[string]string
-	// Patient gives each device its whole deadline before the first result.
+	// Patient makes the first scan wait for each device until its deadline.
 	Patient bool
 }
 
@@ -65,11 +61,22 @@ type Result struct {
 	Took time.Duration
 }
 
+// differsFrom reports whether a result has news. One error in the place of another is no news.
+func (r Result) differsFrom(last Result) bool {
+	failed := r.Err != nil
+	failedBefore := last.Err != nil
+	return failed != failedBefore || !reflect.DeepEqual(r.Host, last.Host)
+}
+
 // NewWatcher returns a Watcher for the host whose files are under root.
 func NewWatcher(root string, log *slog.Logger) *Watcher {
 	w := &Watcher{
-		tree: newTree(root), log: log, subscribe: netlink.LinkSubscribe,
-		events: wake.NewSignal(), scanDue: wake.NewSignal(), replanned: wake.NewSignal(),
+		tree:      newTree(root),
+		log:       log,
+		events:    wake.NewSignal(),
+		scanDue:   wake.NewSignal(),
+		replanned: wake.NewSignal(),
+		subscribe: netlink.LinkSubscribe,
 	}
 	w.plan.Store(&Plan{})
 	return w
@@ -77,7 +84,8 @@ func NewWatcher(root string, log *slog.Logger) *Watcher {
 
 // SetPlan replaces the plan. It never blocks.
 func (w *Watcher) SetPlan(plan Plan) {
-	if old := w.plan.Swap(&plan); old.RescanInterval != plan.RescanInterval || !maps.Equal(old.Poll, plan.Poll) {
+	old := w.plan.Swap(&plan)
+	if old.RescanInterval != plan.RescanInterval || !maps.Equal(old.Poll, plan.Poll) {
 		w.replanned.Notify()
 	}
 }
@@ -90,12 +98,13 @@ func (w *Watcher) Rescan() { w.scanDue.Notify() }
 func (w *Watcher) Watch(ctx context.Context, start Start, deliver func(Result)) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	// All kinds of event are subscribed to before the first scan, so that none is lost.
+
+	// Subscribe to all kinds of event before the first scan, so that no event is lost.
 	var subscribed sync.WaitGroup
-	subscribed.Add(3)
-	tasks.Go(func() { w.followLinks(ctx, sync.OnceFunc(subscribed.Done)) })
-	tasks.Go(func() { w.followAddresses(ctx, sync.OnceFunc(subscribed.Done)) })
-	tasks.Go(func() { w.followFiles(ctx, sync.OnceFunc(subscribed.Done)) })
+	for _, follow := range []func(context.Context, func()){w.followLinks, w.followAddresses, w.followFiles} {
+		subscribed.Add(1)
+		tasks.Go(func() { follow(ctx, sync.OnceFunc(subscribed.Done)) })
+	}
 	tasks.Go(func() { debounce(ctx, w.events, w.scanDue.Notify) })
 	subscribed.Wait()
 
@@ -106,8 +115,10 @@ func (w *Watcher) Watch(ctx context.Context, start Start, deliver func(Result)) 
 	w.keepScanning(ctx, newScanner(w.tree, start.Keys), firstPatience, deliver)
 }
 
-func (w *Watcher) followFiles(ctx context.Context, watching func()) {
-	defer watching()
+// followFiles signals each change in /dev/infiniband, until ctx ends.
+// It calls tried once it has tried to watch the folder, and when it returns.
+func (w *Watcher) followFiles(ctx context.Context, tried func()) {
+	defer tried()
 	dir := w.tree.root + devDir
 	files := hostfs.Watcher{
 		Dirs: []string{w.tree.root + "/dev", dir},
@@ -116,67 +127,70 @@ func (w *Watcher) followFiles(ctx context.Context, watching func()) {
 				w.events.Notify()
 			}
 		},
-		Poll: watching, // keepScanning polls the folder
+		Poll: tried, // there is nothing else to do here, since keepScanning polls the folder
 		Log:  w.log,
 	}
 	files.Run(ctx)
 }
 
-func (w *Watcher) keepScanning(ctx context.Context, s *scanner, wait time.Duration, deliver func(Result)) {
+// keepScanning is the Watcher's loop: it scans if a scan is due, delivers the result, and waits for news.
+func (w *Watcher) keepScanning(ctx context.Context, s *scanner, firstPatience time.Duration, deliver func(Result)) {
 	var last Result
 	var scannedAt time.Time
-	for scan := true; ; wait = usualPatience {
-		next := last
-		if scan {
+	var took time.Duration
+	patience := firstPatience
+	scanDue := true
+	for {
+		if scanDue {
 			scannedAt = time.Now()
 			s.followRoutes = w.plan.Load().FollowRoutes
-			s.scan(ctx, wait)
-			next.Took = time.Since(scannedAt)
-			w.log.Debug("scanned", "took", next.Took)
+			s.scan(ctx, patience)
+			took = time.Since(scannedAt)
+			w.log.Debug("scanned", "took", took)
+			patience = usualPatience
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		var deadline time.Time
-		next.Host, deadline, next.Err = s.host()
-		if scan || (next.Err == nil) != (last.Err == nil) || !reflect.DeepEqual(next.Host, last.Host) {
-			w.links.Store(linksOf(next.Host))
-			deliver(next)
+		host, deadline, err := s.host()
+		result := Result{Host: host, Err: err, Took: took}
+		if scanDue || result.differsFrom(last) {
+			w.links.Store(linksOf(host))
+			deliver(result)
 		}
-		last = next
-		scan = w.await(ctx, s, last.Host, scannedAt, deadline)
+		last = result
+		scanDue = w.await(ctx, s, host, scannedAt, deadline)
 	}
 }
 
-// await returns when the scanner may have news, and reports whether a scan is due.
-func (w *Watcher) await(ctx context.Context, s *scanner, host rdma.Host, scannedAt, deadline time.Time) bool {
+// await polls the host until the scanner may have news, and reports whether a scan is due.
+// deadline is that of a running read, or zero.
+func (w *Watcher) await(ctx context.Context, s *scanner, host rdma.Host, scannedAt, deadline time.Time) (scanDue bool) {
+	var deadlinePassed <-chan time.Time
+	if !deadline.IsZero() {
+		deadlinePassed = time.After(time.Until(deadline))
+	}
 	for {
-		var passed <-chan time.Time
-		if !deadline.IsZero() {
-			passed = time.After(time.Until(deadline))
-		}
-		wait := wake.Until(wake.Tick)
-		if interval := w.plan.Load().RescanInterval; interval > 0 {
-			wait = min(wait, interval-time.Since(scannedAt))
-		}
 		select {
 		case <-ctx.Done():
 			return false
 		case <-w.scanDue:
 			return true
-		case <-passed:
+		case <-deadlinePassed:
 			return false
 		case <-s.lateAnswer:
 			s.catchUp(ctx)
 			return false
 		case <-w.replanned:
-		case <-time.After(wait):
+		case <-time.After(w.plan.Load().nextWait(scannedAt)):
 		}
+
 		plan := *w.plan.Load()
-		if plan.RescanInterval > 0 && time.Since(scannedAt) >= plan.RescanInterval {
+		if plan.rescanIsDue(scannedAt) {
 			return true
 		}
-		if s.poll(ctx, host, plan, usualPatience) {
+		pollNeedsScan := s.poll(ctx, host, plan, usualPatience)
+		if pollNeedsScan {
 			return true
 		}
 		if s.differs(host) {
@@ -185,25 +199,15 @@ func (w *Watcher) await(ctx context.Context, s *scanner, host rdma.Host, scanned
 	}
 }
 
-// debounce calls rescan once for a burst of events, and once more when sysfs has settled.
-func debounce(ctx context.Context, events <-chan struct{}, rescan func()) {
-	var gap, limit, settled <-chan time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-events:
-			gap = time.After(burstGap)
-			settled = time.After(settleDelay)
-			if limit == nil {
-				limit = time.After(burstLimit)
-			}
-			continue
-		case <-gap:
-		case <-limit:
-		case <-settled:
-		}
-		gap, limit = nil, nil
-		rescan()
+// nextWait returns the time until the next poll, or until the next periodic scan if that comes first.
+func (p Plan) nextWait(scannedAt time.Time) time.Duration {
+	untilPoll := wake.Until(wake.Tick)
+	if p.RescanInterval <= 0 {
+		return untilPoll
 	}
+	return min(untilPoll, p.RescanInterval-time.Since(scannedAt))
+}
+
+func (p Plan) rescanIsDue(scannedAt time.Time) bool {
+	return p.RescanInterval > 0 && time.Since(scannedAt) >= p.RescanInterval
 }
