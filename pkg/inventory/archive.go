@@ -61,7 +61,8 @@ func (t tree) recordedFacts() (*netlinkFacts, error) {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	if facts.Version != archiveVersion {
-		return nil, fmt.Errorf("%s: this release reads snapshots of version %d, not %d", file, archiveVersion, facts.Version)
+		return nil, fmt.Errorf("%s: this release reads snapshots of version %d, not %d",
+			file, archiveVersion, facts.Version)
 	}
 	return &facts, nil
 }

@@ -70,17 +70,6 @@ func usage(t *testing.T, dir string) (entries int, size int64) {
 	return entries, size
 }
 
-// expectError wants an error that contains the text, or no error if the text is empty.
-func expectError(t *testing.T, err error, want string) {
-	t.Helper()
-	switch {
-	case want == "" && err != nil:
-		t.Errorf("got the error %q, want none", err)
-	case want != "" && !strings.Contains(fmt.Sprint(err), want):
-		t.Errorf("got the error %v, want one with %q", err, want)
-	}
-}
-
 func pathWithLevels(levels int) string { return strings.Repeat("d/", levels-1) + "f" }
 
 func pathWithBytes(n int) string {
@@ -89,6 +78,7 @@ func pathWithBytes(n int) string {
 }
 
 func TestUnpackWritesFilesFoldersAndLinks(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	archive := tarOf(t,
 		folderEntry("./"),
@@ -114,6 +104,7 @@ func TestUnpackWritesFilesFoldersAndLinks(t *testing.T) {
 }
 
 func TestUnpackRefusesABadEntryBeforeItMakesAnything(t *testing.T) {
+	t.Parallel()
 	const foreign = "only files, folders, and links to its own entries"
 	for _, c := range []struct {
 		name  string
@@ -171,6 +162,7 @@ func TestUnpackWritesNothingThroughALink(t *testing.T) {
 }
 
 func TestUnpackKeepsToTheLimitsOnTheWholeArchive(t *testing.T) {
+	t.Parallel()
 	const pastLimit = "it is past the limit of 1 MiB or 4 entries"
 	limits := totals{mib: 1, entries: 4}
 	withComment := folderEntry("a")

@@ -2,11 +2,8 @@ package inventory
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"log/slog"
-	"path"
 	"slices"
 	"sync"
 	"testing"
@@ -14,7 +11,6 @@ import (
 	"time"
 
 	"github.com/vishvananda/netlink"
-	"github.com/vishvananda/netlink/nl"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
@@ -22,208 +18,187 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
-func TestBurstMakesOneScanAndOneMoreOnceSettled(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		events, began := make(chan struct{}), time.Now()
-		scans := make(chan time.Duration, 100)
-		go debounce(t.Context(), events, func() { scans <- time.Since(began) })
-		for range 10 {
-			time.Sleep(time.Millisecond)
-			events <- struct{}{}
-		}
-		time.Sleep(time.Minute)
-		if got, want := drain(scans), []time.Duration{10*time.Millisecond + burstGap, 10*time.Millisecond + settleDelay}; !slices.Equal(got, want) {
-			t.Errorf("scanned at %v, want %v", got, want)
-		}
-
-		for range 1000 {
-			events <- struct{}{}
-			time.Sleep(time.Millisecond)
-		}
-		if got, want := len(drain(scans)), int(time.Second/burstLimit); got != want {
-			t.Errorf("a second of events made %d scans, want %d", got, want)
-		}
-	})
-}
-
-func drain(c chan time.Duration) []time.Duration {
-	var all []time.Duration
-	for len(c) > 0 {
-		all = append(all, <-c)
+// quietWatcher returns a Watcher that gets no link events but those that are sent to the channel in subscription.
+func quietWatcher(h *fakehost.Host) (w *Watcher, subscription chan chan<- netlink.LinkUpdate) {
+	w = NewWatcher(h.Root, slog.New(slog.DiscardHandler))
+	subscription = make(chan chan<- netlink.LinkUpdate, 1)
+	w.subscribe = func(updates chan<- netlink.LinkUpdate, done <-chan struct{}) error {
+		subscription <- updates
+		go func() {
+			<-done
+			close(updates)
+		}()
+		return nil
 	}
-	return all
-}
-
-func TestLinkEventsAreFilteredAndTheSubscriptionRenewed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var log rig.Log
-		w := NewWatcher("/", slog.New(slog.NewTextHandler(&log, nil)))
-		w.links.Store(linksOf(rdma.Host{Devices: []rdma.Device{{Netdevs: []rdma.Netdev{{Name: "under-rxe", Index: 7}}}}}))
-		subscriptions, attempts := make(chan chan<- netlink.LinkUpdate, 1), 0
-		w.subscribe = func(updates chan<- netlink.LinkUpdate, _ <-chan struct{}) error {
-			if attempts++; attempts > 1 && attempts < 5 {
-				return errors.New("no buffer space")
-			}
-			subscriptions <- updates
-			return nil
-		}
-		go w.followLinks(t.Context(), func() {})
-		expect := func(what string, want bool) {
-			t.Helper()
-			synctest.Wait()
-			if got := len(w.events) > 0; got != want {
-				t.Errorf("%s: scan due is %t, want %t", what, got, want)
-			} else if got {
-				<-w.events
-			}
-		}
-
-		updates := <-subscriptions
-		for i := range 5000 {
-			updates <- netlink.LinkUpdate{Link: &netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: "veth", Index: 100 + i}}}
-		}
-		expect("pod churn", false)
-		for what, link := range map[string]netlink.Link{
-			"a known link, renamed": &netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: "new", Index: 7}},
-			"a new adapter":         &netlink.Device{}, "a new bond": &netlink.Bond{}, "a new IPoIB child": &netlink.IPoIB{},
-		} {
-			updates <- netlink.LinkUpdate{Link: link}
-			expect(what, true)
-		}
-
-		scans := 0
-		for range 2400 { // 20 flaps a second, for a minute
-			updates <- netlink.LinkUpdate{Link: &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 7}}}
-			time.Sleep(25 * time.Millisecond)
-			if synctest.Wait(); len(w.events) > 0 {
-				<-w.events
-				scans++
-			}
-		}
-		if scans < 30 || scans > 80 {
-			t.Errorf("a minute of flapping asked for %d scans, want 30 to 80", scans)
-		}
-		updates <- netlink.LinkUpdate{Link: &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 8}}}
-		expect("another link, beside the flapping one", true)
-
-		close(updates)
-		expect("a broken subscription", false)
-		defer close(<-subscriptions)
-		expect("a renewed subscription", true)
-		if n := log.Count("cannot subscribe"); n != 1 {
-			t.Errorf("three failures made %d lines, want 1", n)
-		}
-	})
+	return w, subscription
 }
 
 func TestEventDuringTheFirstScanIsNotLost(t *testing.T) {
-	h := fakehost.New(t.TempDir())
-	h.Add(fakehost.GPUNode(1)...)
-	w := NewWatcher(h.Root, slog.New(slog.DiscardHandler))
-	subscription := make(chan chan<- netlink.LinkUpdate, 1)
-	w.subscribe = func(updates chan<- netlink.LinkUpdate, done <-chan struct{}) error {
-		subscription <- updates
-		go func() { <-done; close(updates) }()
-		return nil
-	}
-	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	t.Parallel()
+	h := newHost(t, fakehost.GPUNode(1)...)
+	w, subscription := quietWatcher(h)
+	ctx, stop := context.WithTimeout(t.Context(), rig.Patience)
 	defer stop()
 	var states []rdma.State
 	w.Watch(ctx, Start{Patient: true}, func(r Result) {
-		if states = append(states, r.Host.Devices[0].Ports[0].State); len(states) > 1 {
+		state := r.Host.Devices[0].Ports[0].State
+		states = append(states, state)
+		switch {
+		case state == rdma.Down:
 			stop()
-		} else if len(subscription) == 0 {
+		case len(states) > 1: // the scan has not seen the change yet
+		case len(subscription) == 0:
 			t.Error("the first scan came before the subscription")
-		} else {
+			stop()
+		default:
 			h.SetState("mlx5_0", 1, fakehost.Down) // it is in no plan, so no poll sees this
-			<-subscription <- netlink.LinkUpdate{Link: &netlink.Device{}}
+			updates := <-subscription
+			updates <- netlink.LinkUpdate{Link: &netlink.Device{}}
 		}
 	})
-	if !slices.Equal(states, []rdma.State{rdma.Active, rdma.Down}) {
-		t.Errorf("got %v", states)
-	}
+	expectEqual(t, "the states", slices.Compact(states), []rdma.State{rdma.Active, rdma.Down})
 }
 
-func TestPollSeesWhatHasNoEvent(t *testing.T) {
-	h := fakehost.New(t.TempDir())
-	h.Add(fakehost.GPUNode(3)...)
-	s := newScanner(newTree(h.Root), nil)
-	plan := Plan{Poll: map[string]Reads{"0000:13:00.0": {}, "0000:1b:00.0": {Rate: true}}}
+func TestANewDeviceFileIsAnEvent(t *testing.T) {
+	h := newHost(t, fakehost.GPUNode(1)...)
+	w, _ := quietWatcher(h)
+	tried := wake.NewSignal()
+	var follower sync.WaitGroup
+	t.Cleanup(follower.Wait)
+	follower.Go(func() { w.followFiles(t.Context(), tried.Notify) })
+	<-tried
+	h.MakeFile("uverbs9")
+	rig.Await(t, "an event", func() bool { return takeSignal(w.events) })
+}
+
+func TestOnlyAPlanWithOtherPollsOrAnotherIntervalWakesTheWatcher(t *testing.T) {
+	w := NewWatcher("/", slog.New(slog.DiscardHandler))
 	for _, step := range []struct {
-		name   string
-		change func()
-		want   bool
+		name string
+		plan Plan
+		want bool
 	}{
-		{"nothing", func() {}, false},
-		{"a rate that no rule needs", func() { h.SetRate("mlx5_0", 1, 100) }, false},
-		{"a rate that a rule needs", func() { h.SetRate("mlx5_2", 1, 100) }, true},
-		{"a pooled port", func() { h.SetState("mlx5_0", 1, fakehost.Down) }, true},
-		{"a port in no pool", func() { h.SetState("mlx5_1", 1, fakehost.Down) }, false},
-		{"a rename", func() { h.Rename("mlx5_1", "other") }, true},
-		{"a device file", func() { h.Delete("/dev/infiniband/rdma_cm") }, true},
-		{"the mode", func() { h.SetExclusive(true) }, true},
-		{"an owner that cannot be read", func() { h.Break("/sys/class/infiniband_verbs/uverbs0/ibdev") }, false},
-		{"nothing, after a scan that met it", func() {}, true},
+		{name: "the same plan", plan: Plan{}},
+		{name: "only the routes", plan: Plan{FollowRoutes: true}},
+		{name: "another interval", plan: Plan{RescanInterval: time.Minute}, want: true},
+		{name: "other polls", plan: Plan{RescanInterval: time.Minute, Poll: map[string]Reads{pf: {}}}, want: true},
 	} {
-		host, err := s.once()
-		if err != nil {
-			t.Fatal(err)
-		}
-		step.change()
-		if scanDue := s.poll(t.Context(), host, plan, time.Minute); (scanDue || s.differs(host)) != step.want {
-			t.Errorf("after a change of %s, the poll's news is %t", step.name, !step.want)
-		}
+		w.SetPlan(step.plan)
+		expectEqual(t, step.name, takeSignal(w.replanned), step.want)
 	}
 }
 
-func TestScanAsksTheFirmwareForLittle(t *testing.T) {
-	h := fakehost.New(t.TempDir())
-	h.Add(fakehost.GPUNode(2)...)
-	h.AddBridges()
-	h.SetState("mlx5_1", 1, fakehost.Down)
-	var mu sync.Mutex
-	reads := map[string]int{}
-	tree := newTree(h.Root)
-	tree.visit = func(file, _ string) {
-		mu.Lock()
-		defer mu.Unlock()
-		reads[path.Base(file)]++
-	}
-	s := newScanner(tree, nil)
-	for range 3 {
-		if _, err := s.once(); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if got := fmt.Sprint(reads["state"], reads["rate"], reads["phys_state"], reads["vpd"]); got != "18 15 3 1" {
-		t.Errorf("three scans read state, rate, phys_state and the marked vpd %s times", got)
-	}
-	request := linkRequest(1).Serialize()
-	if mask := binary.NativeEndian.Uint32(request[len(request)-4:]); mask&nl.RTEXT_FILTER_VF != 0 {
-		t.Error("netlink is asked for the details of VFs")
-	}
+// A loop is a Watcher's loop in a synctest bubble, on a host with the one device mlx5_0.
+type loop struct {
+	*Watcher
+	host    *fakehost.Host
+	spy     *spy
+	results chan Result
 }
 
-func TestStuckSourceHasOneReadInFlightAndRecovers(t *testing.T) {
+// startLoop returns after the first result.
+func startLoop(t *testing.T, plan Plan) loop {
+	t.Helper()
+	h := newHost(t, fakehost.Adapter{Name: "mlx5_0", PCI: pf})
+	s, spy := spiedScanner(h)
+	w, _ := quietWatcher(h)
+	w.SetPlan(plan)
+	results := make(chan Result, 100)
+	go w.keepScanning(t.Context(), s, usualPatience, func(r Result) { results <- r })
+	<-results
+	synctest.Wait()
+	return loop{Watcher: w, host: h, spy: spy, results: results}
+}
+
+// resultsIn lets time pass, and returns the results since the last call.
+func (l loop) resultsIn(d time.Duration) []Result {
+	time.Sleep(d)
+	synctest.Wait()
+	return drain(l.results)
+}
+
+// statesIn is resultsIn, with only the state of the device's port.
+func (l loop) statesIn(d time.Duration) []rdma.State {
+	var states []rdma.State
+	for _, r := range l.resultsIn(d) {
+		states = append(states, r.Host.Devices[0].Ports[0].State)
+	}
+	return states
+}
+
+var pollPF = Plan{Poll: map[string]Reads{pf: {}}}
+
+func TestEachScanIsDeliveredAndAPollOnlyWithNews(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var stuck, other source[int]
-		release, ended := make(chan struct{}), wake.NewSignal()
-		slow := func(_ int, set func(int)) { <-release; set(1) }
-		quick := func(n int, set func(int)) { set(n + 1) }
-		began := time.Now()
-		runJobs(t.Context(), []func(){stuck.read(slow), other.read(quick)}, usualPatience, ended)
-		if took := time.Since(began); other.get().value != 1 || took > usualPatience+3*stallTime || stuck.get().late {
-			t.Errorf("after %v the neighbour has %+v, and the stuck one %+v", took, other.get(), stuck.get())
-		}
-		if time.Sleep(readDeadline); !stuck.get().late || stuck.read(slow) != nil {
-			t.Error("past its deadline it is not late, or takes a second read")
-		}
-		close(release)
-		if <-ended; !stuck.get().late {
-			t.Error("a late answer counts as recovery")
-		}
-		if stuck.read(quick)(); stuck.get().late {
-			t.Error("an answer in time does not count as recovery")
-		}
+		l := startLoop(t, pollPF)
+		expectEqual(t, "an idle host", l.statesIn(5*wake.Tick), nil)
+		l.Rescan()
+		expectEqual(t, "a scan without news", l.statesIn(0), []rdma.State{rdma.Active})
+		l.host.SetState("mlx5_0", 1, fakehost.Down)
+		expectEqual(t, "a poll with news", l.statesIn(wake.Tick), []rdma.State{rdma.Down})
+		l.host.Rename("mlx5_0", "renamed")
+		expectEqual(t, "the name after a rename", l.resultsIn(wake.Tick)[0].Host.Devices[0].Name, "renamed")
 	})
+}
+
+func TestANewPlanIsPolledAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := startLoop(t, Plan{})
+		l.host.SetState("mlx5_0", 1, fakehost.Down)
+		expectEqual(t, "without a plan", l.statesIn(wake.Tick), nil)
+		l.SetPlan(pollPF)
+		expectEqual(t, "with a plan", l.statesIn(0), []rdma.State{rdma.Down})
+	})
+}
+
+func TestPeriodicScansKeepTheirIntervalBetweenPolls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const interval = 2*wake.Tick + time.Second
+		l := startLoop(t, Plan{RescanInterval: interval})
+		expectEqual(t, "the scans before the interval", len(l.resultsIn(interval-time.Millisecond)), 0)
+		expectEqual(t, "the scans at the interval", len(l.resultsIn(time.Millisecond)), 1)
+		expectEqual(t, "the scans in three more intervals", len(l.resultsIn(3*interval)), 3)
+	})
+}
+
+func TestAStuckDeviceIsReportedAtItsDeadlineAndAfterItsRecovery(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := startLoop(t, pollPF)
+		time.Sleep(wake.Tick / 2) // so that the deadline comes between two polls
+		release := l.spy.block(t, l.host.Dir("mlx5_0")+"/ports/1/state")
+		l.Rescan()
+		expectEqual(t, "before the deadline", l.statesIn(readDeadline-time.Millisecond), []rdma.State{rdma.Active})
+		expectEqual(t, "at the deadline", l.statesIn(time.Millisecond), []rdma.State{rdma.NoAnswer})
+		release()
+		expectEqual(t, "after the next poll", l.statesIn(wake.Tick), []rdma.State{rdma.Active})
+	})
+}
+
+func TestASlowAnswerIsDeliveredAsSoonAsItComes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := startLoop(t, Plan{})
+		l.host.SetState("mlx5_0", 1, fakehost.Down)
+		release := l.spy.block(t, l.host.Dir("mlx5_0")+"/ports/1/state")
+		l.Rescan()
+		expectEqual(t, "without the answer", l.statesIn(2*usualPatience), []rdma.State{rdma.Active})
+		release()
+		expectEqual(t, "with the answer", l.statesIn(0), []rdma.State{rdma.Down})
+	})
+}
+
+func TestAResultIsNewsIfItsHostOrItsSuccessDiffers(t *testing.T) {
+	failure := Result{Err: errors.New("one")}
+	for _, c := range []struct {
+		name       string
+		last, next Result
+		want       bool
+	}{
+		{name: "another duration", next: Result{Took: time.Second}},
+		{name: "another host", next: Result{Host: rdma.Host{Exclusive: true}}, want: true},
+		{name: "a failure", next: failure, want: true},
+		{name: "a recovery", last: failure, want: true},
+		{name: "another failure", last: failure, next: Result{Err: errors.New("two")}},
+	} {
+		expectEqual(t, c.name, c.next.differsFrom(c.last), c.want)
+	}
 }

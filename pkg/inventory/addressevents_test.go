@@ -1,0 +1,49 @@
+package inventory
+
+import (
+	"log/slog"
+	"net"
+	"testing"
+
+	"github.com/vishvananda/netlink"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
+)
+
+func TestOnlyAnIPv4AddressOfADevicesNetdevIsAnEvent(t *testing.T) {
+	known := linksOf(rdma.Host{Devices: []rdma.Device{{Netdevs: []rdma.Netdev{{Index: 7}}}}})
+	for _, c := range []struct {
+		name    string
+		links   *linkSet
+		index   int
+		address string
+		want    bool
+	}{
+		{name: "a device's netdev", links: known, index: 7, address: "192.0.2.1", want: true},
+		{name: "IPv6", links: known, index: 7, address: "2001:db8::1", want: false},
+		{name: "another link", links: known, index: 8, address: "192.0.2.1", want: false},
+		{name: "any link before the first scan", links: nil, index: 8, address: "192.0.2.1", want: true},
+	} {
+		w := NewWatcher("/", slog.New(slog.DiscardHandler))
+		w.links.Store(c.links)
+		updates := make(chan netlink.AddrUpdate, 1)
+		updates <- netlink.AddrUpdate{LinkIndex: c.index, LinkAddress: net.IPNet{IP: net.ParseIP(c.address)}}
+		close(updates)
+		w.readAddresses(updates)
+		expectEqual(t, c.name, takeSignal(w.events), c.want)
+	}
+}
+
+func TestANewAddressInTheKernelIsAnEvent(t *testing.T) {
+	inOwnNetwork(t, func() {
+		link := addLink(t, veth("eth0"))
+		w := NewWatcher("/", slog.New(slog.DiscardHandler))
+		tried := wake.NewSignal()
+		go w.followAddresses(t.Context(), tried.Notify) // it ends with the process
+		<-tried
+		addAddress(t, link, "192.0.2.1/24")
+		rig.Await(t, "an event", func() bool { return takeSignal(w.events) })
+	})
+}

@@ -1,0 +1,51 @@
+package inventory
+
+import (
+	"testing"
+
+	"github.com/vishvananda/netlink"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+)
+
+func TestAMacvlanShowsInItsParentsUnicastFilter(t *testing.T) {
+	inOwnNetwork(t, func() {
+		parent := addUpLink(t, veth("eth0"))
+		other := addUpLink(t, veth("eth1"))
+		netdevs := []rdma.Netdev{netdevOf(parent, rdma.Own), netdevOf(other, rdma.Own)}
+		expectEqual(t, "before there is a macvlan", hasMacvlans(netdevs[0], nil), false)
+
+		child := addUpLink(t, macvlan("child", parent))
+		netdevs = append(netdevs, netdevOf(child, rdma.Upper))
+		expectEqual(t, "the parent", hasMacvlans(netdevs[0], netdevs), true)
+		expectEqual(t, "another link", hasMacvlans(netdevs[1], netdevs), false)
+	})
+}
+
+func TestAMacvlanOnAVLANDoesNotCountForTheLinkBelow(t *testing.T) {
+	inOwnNetwork(t, func() {
+		parent := addUpLink(t, veth("eth0"))
+		attrs := netlink.LinkAttrs{Name: "eth0.7", ParentIndex: parent.Attrs().Index}
+		vlan := addUpLink(t, &netlink.Vlan{LinkAttrs: attrs, VlanId: 7})
+		addUpLink(t, macvlan("child", vlan))
+		netdevs := []rdma.Netdev{netdevOf(parent, rdma.Own), netdevOf(vlan, rdma.Upper)}
+		expectEqual(t, "the link below", hasMacvlans(netdevs[0], netdevs), false)
+		expectEqual(t, "the VLAN", hasMacvlans(netdevs[1], netdevs), true)
+	})
+}
+
+func TestOnlyAVLANOfTheSameParentExplainsAnAddress(t *testing.T) {
+	const parent = 7
+	for _, c := range []struct {
+		name string
+		link netlink.Link
+		want bool
+	}{
+		{name: "its VLAN", link: &netlink.Vlan{LinkAttrs: netlink.LinkAttrs{ParentIndex: parent}}, want: true},
+		{name: "another link's VLAN", link: &netlink.Vlan{LinkAttrs: netlink.LinkAttrs{ParentIndex: 8}}},
+		{name: "its macvlan", link: &netlink.Macvlan{LinkAttrs: netlink.LinkAttrs{ParentIndex: parent}}},
+		{name: "a link that is gone", link: nil},
+	} {
+		expectEqual(t, c.name, isVLANOn(c.link, parent), c.want)
+	}
+}
