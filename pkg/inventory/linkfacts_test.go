@@ -10,12 +10,12 @@ import (
 
 func TestTheKernelTellsTheAddressesAndMacvlansOfEthernetNetdevs(t *testing.T) {
 	inOwnNetwork(t, func() {
-		addressed := addUpLink(t, veth("eth0"))
+		addressed := addRaisedLink(t, veth("eth0"))
 		addAddress(t, addressed, "192.0.2.1/24")
-		addUpLink(t, macvlan("child0", addressed))
-		bare := addUpLink(t, veth("eth1"))
-		addUpLink(t, macvlan("child1", bare))
-		ipoib := addUpLink(t, veth("ib0"))
+		addRaisedLink(t, macvlan("child0", addressed))
+		bare := addRaisedLink(t, veth("eth1"))
+		addRaisedLink(t, macvlan("child1", bare))
+		ipoib := addRaisedLink(t, veth("ib0"))
 		addAddress(t, ipoib, "198.51.100.1/24")
 		netdevs := []rdma.Netdev{
 			{Name: "gone", Index: 999},

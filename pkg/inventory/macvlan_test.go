@@ -10,12 +10,12 @@ import (
 
 func TestAMacvlanShowsInItsParentsUnicastFilter(t *testing.T) {
 	inOwnNetwork(t, func() {
-		parent := addUpLink(t, veth("eth0"))
-		other := addUpLink(t, veth("eth1"))
+		parent := addRaisedLink(t, veth("eth0"))
+		other := addRaisedLink(t, veth("eth1"))
 		netdevs := []rdma.Netdev{netdevOf(parent, rdma.Own), netdevOf(other, rdma.Own)}
 		expectEqual(t, "before there is a macvlan", hasMacvlans(netdevs[0], nil), false)
 
-		child := addUpLink(t, macvlan("child", parent))
+		child := addRaisedLink(t, macvlan("child", parent))
 		netdevs = append(netdevs, netdevOf(child, rdma.Upper))
 		expectEqual(t, "the parent", hasMacvlans(netdevs[0], netdevs), true)
 		expectEqual(t, "another link", hasMacvlans(netdevs[1], netdevs), false)
@@ -24,10 +24,10 @@ func TestAMacvlanShowsInItsParentsUnicastFilter(t *testing.T) {
 
 func TestAMacvlanOnAVLANDoesNotCountForTheLinkBelow(t *testing.T) {
 	inOwnNetwork(t, func() {
-		parent := addUpLink(t, veth("eth0"))
+		parent := addRaisedLink(t, veth("eth0"))
 		attrs := netlink.LinkAttrs{Name: "eth0.7", ParentIndex: parent.Attrs().Index}
-		vlan := addUpLink(t, &netlink.Vlan{LinkAttrs: attrs, VlanId: 7})
-		addUpLink(t, macvlan("child", vlan))
+		vlan := addRaisedLink(t, &netlink.Vlan{LinkAttrs: attrs, VlanId: 7})
+		addRaisedLink(t, macvlan("child", vlan))
 		netdevs := []rdma.Netdev{netdevOf(parent, rdma.Own), netdevOf(vlan, rdma.Upper)}
 		expectEqual(t, "the link below", hasMacvlans(netdevs[0], netdevs), false)
 		expectEqual(t, "the VLAN", hasMacvlans(netdevs[1], netdevs), true)

@@ -57,7 +57,7 @@ func addLink(t *testing.T, link netlink.Link) netlink.Link {
 	return added
 }
 
-func addUpLink(t *testing.T, link netlink.Link) netlink.Link {
+func addRaisedLink(t *testing.T, link netlink.Link) netlink.Link {
 	t.Helper()
 	added := addLink(t, link)
 	rig.Must(t, netlink.LinkSetUp(added))

@@ -13,8 +13,8 @@ import (
 
 func TestDefaultRoutesAreThoseOfIPv4OrElseOfIPv6(t *testing.T) {
 	inOwnNetwork(t, func() {
-		eth0 := addUpLink(t, veth("eth0"))
-		eth1 := addUpLink(t, veth("eth1"))
+		eth0 := addRaisedLink(t, veth("eth0"))
+		eth1 := addRaisedLink(t, veth("eth1"))
 		addAddress(t, eth0, "192.0.2.1/24")
 		addAddress(t, eth1, "198.51.100.1/24")
 		_, anyIPv4, _ := net.ParseCIDR("0.0.0.0/0")

@@ -41,8 +41,8 @@ func withoutBridges(value string) string {
 	addresses := strings.Split(value, "/")
 	first, last := addresses[0], addresses[len(addresses)-1]
 	firstHasDomain := strings.Count(first, ":") == 2
-	lastLacksDomain := strings.Count(last, ":") == 1
-	if firstHasDomain && lastLacksDomain {
+	lastHasNoDomain := strings.Count(last, ":") == 1
+	if firstHasDomain && lastHasNoDomain {
 		domain, _, _ := strings.Cut(first, ":")
 		return domain + ":" + last
 	}

@@ -30,7 +30,7 @@ func TestOnlyANameMakesAnExclusion(t *testing.T) {
 	}
 }
 
-func TestADeviceThatOnlyLacksTheNameIsNotRenamed(t *testing.T) {
+func TestADeviceWhoseNameIsOnlyMissingIsNotRenamed(t *testing.T) {
 	oneNetdevInPod := twoPorts
 	oneNetdevInPod.Netdevs = twoPorts.Netdevs[1:]
 	for _, c := range []struct {
