@@ -5,6 +5,7 @@ package main
 import (
 	"log/slog"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cli"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
@@ -21,8 +22,8 @@ var buildVersion string
 func main() {
 	cli.Program{
 		Name: name, Version: buildVersion,
-		DRA: func(k *kubelet.Kubelet, api *node.Client, cdiDir string, log *slog.Logger) daemon.FrontEnd {
-			return dra.New(k, api, cdiDir, log)
+		DRA: func(k *kubelet.Kubelet, api *node.Client, folder *cdi.Folder, log *slog.Logger) daemon.FrontEnd {
+			return dra.New(k, api, folder, log)
 		},
 		Classes: func(c *config.Config, o cli.ClassOptions) (string, error) { return dra.Classes(c, o.GPUs, o.GPUClass) },
 	}.Main()

@@ -1,140 +1,105 @@
 package cdi
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-const (
-	hookPrefix = filePrefix + "hook-"
-	// hookSeconds is above the time after which the hook gives up by itself.
-	hookSeconds = 30
-)
+// hookSeconds is when the runtime stops the hook. The hook gives up by itself before that.
+const hookSeconds = 30
 
-// Hooks keeps a spec of the hook's names for each pool that has given some out. A name is never
-// taken out, since a pod may hold it. A reboot clears the folder. It is not safe for concurrent use.
-type Hooks struct {
-	dir     string
-	program program
-	// files and names are keyed by resource.
-	names  map[string][]string
-	files  map[string]*hostfs.File
-	tidied bool
-}
-
-// NewHooks takes the host's folder for the program, which may be empty. Nothing is written until a pool needs it.
-func NewHooks(root, programDir string) *Hooks {
-	return &Hooks{dir: Dir(root), program: program{root: root, dir: programDir}, files: map[string]*hostfs.File{}, names: map[string][]string{}}
-}
-
-// Keep adds names that pods hold. It ignores those of other kinds.
-func (h *Hooks) Keep(names []string) {
-	for _, name := range names {
-		if _, resource := pool.TaskOf(name, rdma.Host{}); resource != "" && !slices.Contains(h.names[resource], name) {
-			h.names[resource] = append(h.names[resource], name)
-		}
+// readHookSpecs returns, by resource, the hook's spec that the folder has for each pool.
+func (f *Folder) readHookSpecs(snapshot *pool.Snapshot) map[string]specs.Spec {
+	if !f.duties.Hooks {
+		return nil
 	}
-}
-
-// Sync defines the pools' names. Without mayWrite it only tests that it could. It tells, by resource, why a
-// pool's hook is not in place. For a pool that no longer has the keys, that is the error.
-func (h *Hooks) Sync(snapshot *pool.Snapshot, mayWrite bool) (unwritten map[string]string, err error) {
-	unwritten = map[string]string{}
+	found := map[string]specs.Spec{}
 	for _, p := range snapshot.Pools {
+		found[p.Config.Resource()] = readSpec(f.path(hookFile(p.Config.Resource())))
+	}
+	return found
+}
+
+// planHooks returns one spec for each pool, which calls the hook. found is the result of readHookSpecs.
+//
+// The spec has the names that the pool gives to new pods, and those that older pods hold.
+// Any other name that it has today stays until that name has been unused for a while.
+func (f *Folder) planHooks(c Contents, found map[string]specs.Spec) []plan {
+	if !f.duties.Hooks {
+		return nil
+	}
+	var plans []plan
+	for _, p := range c.Snapshot.Pools {
 		resource := p.Config.Resource()
-		if h.files[resource] == nil {
-			h.files[resource] = &hostfs.File{Path: filepath.Join(h.dir, hookPrefix+hash(resource)+".json")}
+		isDue := func(name string) bool { return f.unused.isDue(name, c.Now) }
+		recent := slices.DeleteFunc(namesIn(found[resource]), isDue)
+		given := p.HookNames()
+
+		next := planHookSpec(hookFile(resource), slices.Concat(given, c.heldHooks(resource), recent), c)
+		if len(given) > 0 {
+			next.neededBy = resource
 		}
-		if h.program.dir != "" {
-			for _, d := range devicesIn(h.files[resource].Path) {
-				h.Keep([]string{pool.HookKind + "=" + d.Name})
-			}
-		}
-		if h.Keep(p.HookNames()); len(h.names[resource]) == 0 {
-			continue
-		}
-		if failure := h.define(h.files[resource], h.names[resource], snapshot.Host, mayWrite); failure != nil && p.Config.UsesHook() {
-			unwritten[resource] = failure.Error()
-		} else if h.program.dir != "" {
-			err = errors.Join(err, failure)
-		}
+		plans = append(plans, next)
 	}
-	return unwritten, err
+	return plans
 }
 
-func (h *Hooks) define(file *hostfs.File, names []string, host rdma.Host, mayWrite bool) error {
-	if err := h.program.install(); err != nil {
-		return err
-	}
-	spec := &specs.Spec{Kind: pool.HookKind, ContainerEdits: specs.ContainerEdits{Env: []string{config.HookApplied + "=1"}}}
-	for _, name := range slices.Sorted(slices.Values(names)) {
-		task, _ := pool.TaskOf(name, host)
-		argument, err := json.Marshal(task)
-		if err != nil {
-			return err
+// heldHooks returns the hook's names that pods hold from one resource.
+func (c Contents) heldHooks(resource string) []string {
+	var names []string
+	for name := range c.Held {
+		if hook, ok := grant.ParseHook(name); ok && hook.Resource == resource {
+			names = append(names, name)
 		}
-		spec.Devices = append(spec.Devices, specs.Device{Name: strings.TrimPrefix(name, pool.HookKind+"="), ContainerEdits: specs.ContainerEdits{Hooks: []*specs.Hook{{
-			HookName: "createRuntime", Path: h.program.path, Args: []string{h.program.path, "hook", string(argument)}, Timeout: new(hookSeconds),
-		}}}})
 	}
-	data, err := finish(spec)
-	if err == nil && mayWrite {
-		h.tidy()
-		err = file.Write(data, "")
-	} else if err == nil {
-		err = file.Try(data)
-	}
-	if err != nil {
-		return fmt.Errorf("is /var/run/cdi mounted writable, with room? %w", err)
-	}
-	return nil
+	return names
 }
 
-// tidy runs before the first write, so that the predecessor's program stays for the containers that are starting.
-func (h *Hooks) tidy() {
-	if h.tidied {
-		return
-	}
-	var called []string
-	entries, _ := os.ReadDir(h.dir) // there is no folder before the first spec
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), hookPrefix) {
-			continue
+func planHookSpec(file string, names []string, c Contents) plan {
+	p := plan{file: file}
+	p.spec.Kind = grant.HookKind
+	p.spec.ContainerEdits.Env = []string{config.HookApplied + "=1"}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if hook, ok := grant.ParseHook(name); ok {
+			p.spec.Devices = append(p.spec.Devices, newDevice(name, callingHook(c.Program.Path, hook, c.Snapshot.Host)))
 		}
-		for _, d := range devicesIn(filepath.Join(h.dir, entry.Name())) {
-			for _, hook := range d.ContainerEdits.Hooks {
-				called = append(called, cmp.Or(hook, &specs.Hook{}).Path)
+	}
+	if len(p.spec.Devices) > 0 {
+		p.err = c.Program.Err
+	}
+	return p
+}
+
+// callingHook returns the edits that make the runtime call the program before it starts a container.
+func callingHook(program string, hook grant.Hook, host rdma.Host) specs.ContainerEdits {
+	task, _ := json.Marshal(hook.Task(host)) //nolint:errchkjson // It has only strings, numbers and subnets.
+	return specs.ContainerEdits{Hooks: []*specs.Hook{{
+		HookName: "createRuntime",
+		Path:     program,
+		Args:     []string{program, "hook", string(task)},
+		Timeout:  new(hookSeconds),
+	}}}
+}
+
+// undefinedHooks returns the hook's names that pods hold, and that the folder does not have.
+func (f *Folder) undefinedHooks(c Contents) []string {
+	var undefined []string
+	for resource, spec := range f.readHookSpecs(c.Snapshot) {
+		defined := namesIn(spec)
+		for _, name := range c.heldHooks(resource) {
+			if !slices.Contains(defined, name) {
+				undefined = append(undefined, name)
 			}
 		}
 	}
-	h.program.removeOthers(called)
-	h.tidied = true
-}
-
-func isLostHookSpec(path string) bool {
-	if !strings.HasPrefix(filepath.Base(path), hookPrefix) || filepath.Ext(path) != ".json" {
-		return false
-	}
-	_, err := os.Lstat(path)
-	return err != nil
-}
-
-// Close leaves the specs in place.
-func (h *Hooks) Close() {
-	for _, file := range h.files {
-		file.Close()
-	}
+	slices.Sort(undefined)
+	return undefined
 }

@@ -4,76 +4,159 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
-const programPrefix = "k8s-rdma-shared-hook-"
+const (
+	// programPrefix starts the name of each copy. The rest is its hash, so that each spec calls the program that wrote it.
+	programPrefix = "k8s-rdma-shared-hook-"
+	// programMode lets only root change or run the copy. The runtime runs it as root.
+	programMode = 0o700
+	// trialTime bounds the run that shows whether a copy works.
+	trialTime = 10 * time.Second
+)
 
-// A program is the copy of this binary that the runtime calls. It is named by
-// its hash, so that each spec calls the program that wrote it. It stays on exit.
-type program struct {
-	// dir and path are the host's own, below root. path is empty until a copy has been tested.
-	root, dir, path string
+// A programFolder is the host's folder for the copies of the plugin.
+type programFolder struct {
+	// dir is the host's own path, below root.
+	root, dir string
+	// source is the program to copy.
+	source string
 }
 
-// install does nothing while the copy is there.
-func (p *program) install() error {
-	if p.dir == "" {
-		return errors.New("memlock and networks need --hook-dir: add the component hook, or set the chart's hook.enabled")
-	} else if _, err := os.Stat(filepath.Join(p.root, p.path)); err == nil && p.path != "" {
-		return nil
-	}
-	path, err := p.copy()
+// An installedCopy is a copy whose content has been checked. The zero value is none.
+type installedCopy struct {
+	// hostPath is the host's own path, and path is where this process finds the same file.
+	hostPath, path string
+	// file stays open for its shared lock, which keeps other instances from removing the copy.
+	file *os.File
+	info fs.FileInfo
+}
+
+// install writes a copy unless the folder has it already, and tests that it runs. The caller must release the result.
+// A copy that does not run is returned with the error, so that it stays locked and need not be written again.
+func (p programFolder) install(ctx context.Context) (installedCopy, error) {
+	c, err := p.findOrCopy()
 	if err != nil {
-		return fmt.Errorf("copy the hook to %s: is it mounted writable, with room? %w", p.dir, errors.Unwrap(err)) // without the draft's random name
+		cause := cmp.Or(errors.Unwrap(err), err) // without the draft's random name
+		return installedCopy{}, fmt.Errorf("copy the hook to %s: is it mounted writable, with room? %w", p.dir, cause)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, trialTime)
 	defer cancel()
-	if err := exec.CommandContext(ctx, filepath.Join(p.root, path), "version").Run(); err != nil {
-		return fmt.Errorf("the hook does not run: is %s mounted with noexec? %w", p.dir, err)
+	if err := exec.CommandContext(ctx, c.path, "version").Run(); err != nil {
+		return c, fmt.Errorf("the hook does not run: is %s mounted with noexec? %w", p.dir, err)
 	}
-	p.path = path
-	return nil
+	return c, nil
 }
 
-func (p *program) copy() (path string, err error) {
-	dir := filepath.Join(p.root, p.dir)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", err
-	}
-	self, err := os.Open("/proc/self/exe")
+func (p programFolder) findOrCopy() (installedCopy, error) {
+	source, err := os.Open(p.source)
 	if err != nil {
-		return "", err
+		return installedCopy{}, err
 	}
-	defer self.Close()
-	draft, err := os.CreateTemp(dir, programPrefix+"*.tmp")
+	defer source.Close()
+	sum, err := checksum(source)
 	if err != nil {
-		return "", err
+		return installedCopy{}, err
+	}
+	hostPath := filepath.Join(p.dir, programPrefix+sum[:16])
+	if c, err := p.open(hostPath, sum); err == nil {
+		return c, nil
+	}
+	if err := copyFile(source, filepath.Join(p.root, hostPath)); err != nil {
+		return installedCopy{}, err
+	}
+	return p.open(hostPath, sum)
+}
+
+// open locks a copy, checks its content, and gives it its mode.
+func (p programFolder) open(hostPath, sum string) (installedCopy, error) {
+	path := filepath.Join(p.root, hostPath)
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return installedCopy{}, err
+	}
+	info, err := verify(file, sum)
+	if err != nil {
+		_ = file.Close()
+		return installedCopy{}, err
+	}
+	return installedCopy{hostPath: hostPath, path: path, file: file, info: info}, nil
+}
+
+func verify(file *os.File, sum string) (fs.FileInfo, error) {
+	if err := unix.Flock(int(file.Fd()), unix.LOCK_SH); err != nil { // waits while another instance tests for the lock
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if found, err := checksum(file); err != nil || found != sum {
+		return nil, errors.New("the copy differs from the program")
+	}
+	if info.Mode() == programMode {
+		return info, nil
+	}
+	if err := file.Chmod(programMode); err != nil {
+		return nil, err
+	}
+	return file.Stat()
+}
+
+// fromStart returns a reader for all of a file, wherever its offset stands.
+func fromStart(file *os.File) io.Reader { return io.NewSectionReader(file, 0, math.MaxInt64) }
+
+func checksum(file *os.File) (string, error) {
+	hash := sha256.New()
+	_, err := io.Copy(hash, fromStart(file))
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// copyFile puts the copy in its place in one step, so that no runtime calls half a program.
+func copyFile(source *os.File, path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), programPrefix+"*.tmp")
+	if err != nil {
+		return err
 	}
 	defer os.Remove(draft.Name())
-	hash := sha256.New()
-	_, err = io.Copy(io.MultiWriter(draft, hash), self)
-	if err = cmp.Or(err, draft.Chmod(0o700), draft.Close()); err != nil {
-		return "", err
+	_, err = io.Copy(draft, fromStart(source))
+	if err = cmp.Or(err, draft.Chmod(programMode), draft.Close()); err != nil {
+		return err
 	}
-	path = filepath.Join(p.dir, fmt.Sprintf("%s%x", programPrefix, hash.Sum(nil)[:8]))
-	return path, os.Rename(draft.Name(), filepath.Join(p.root, path))
+	return os.Rename(draft.Name(), path)
 }
 
-// removeOthers keeps the copies that are still called.
-func (p *program) removeOthers(called []string) {
-	entries, _ := os.ReadDir(filepath.Join(p.root, p.dir)) // a copy that stays does no harm
-	for _, entry := range entries {
-		if path := filepath.Join(p.dir, entry.Name()); strings.HasPrefix(entry.Name(), programPrefix) && path != p.path && !slices.Contains(called, path) {
-			_ = os.Remove(filepath.Join(p.root, path))
+// awaitDamage returns when the copy is gone, has changed or may no longer be run, or when ctx ends.
+func (c installedCopy) awaitDamage(ctx context.Context) {
+	for wake.Sleep(ctx, wake.Until(wake.Tick)) {
+		info, _ := os.Lstat(c.path)                     // nil counts as a change
+		mayRun := unix.Access(c.path, unix.X_OK) == nil // false after a new mount with noexec
+		if !hostfs.IsUnchanged(c.info, info) || !mayRun {
+			return
 		}
+	}
+}
+
+func (c installedCopy) release() {
+	if c.file != nil {
+		_ = c.file.Close()
 	}
 }

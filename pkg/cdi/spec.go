@@ -1,90 +1,119 @@
-// Package cdi keeps the Container Device Interface specs of pools and claims.
+// Package cdi keeps the host's folder of Container Device Interface specs, and the program that the hook's specs call.
 //
-// kubelet replays an allocation at each container restart. With CDI it replays
-// names, which the runtime resolves to that day's device files.
+// kubelet gives a container the same grant at each restart. With CDI that grant
+// has names, which the runtime looks up in the folder. So the specs can follow the hardware.
 package cdi
 
 import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	specs "tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// filePrefix starts the name of each of our files.
-const filePrefix = "k8s-rdma-shared-dp-"
+// The names of the plugin's files start with these. Other releases look for the same names.
+const (
+	filePrefix  = "k8s-rdma-shared-dp-"
+	hookPrefix  = filePrefix + "hook-"
+	claimPrefix = filePrefix + "claim-"
+)
 
-// specMiB limits a spec that is read. A larger one is left alone.
+// specMiB limits a spec that is read.
 const specMiB = 4
 
 // Dir returns the folder of CDI specs on the host under root.
 func Dir(root string) string { return filepath.Join(root, "/var/run/cdi") }
 
-// Annotations names a grant's devices for a kubelet or runtime that is too old for
-// the CDI field. Of two equal keys kubelet keeps one, so each resource has its own.
-func Annotations(resource string, names []string) map[string]string {
-	return map[string]string{"cdi.k8s.io/k8s-rdma-shared-dp_" + hash(resource): strings.Join(names, ",")}
-}
+func poolFile(resource string) string { return filePrefix + hash(resource) + ".json" }
+func hookFile(resource string) string { return hookPrefix + hash(resource) + ".json" }
 
+// hash keeps users' text out of file names.
 func hash(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:8])
 }
 
-func fileName(resource string) string { return filePrefix + hash(resource) + ".json" }
-
-// encode returns a spec that gives the files and variables of each grant under its CDI name.
-func encode(grants []pool.Grant) ([]byte, error) {
-	spec := &specs.Spec{}
-	for _, g := range grants {
-		var d specs.Device
-		spec.Kind, d.Name, _ = strings.Cut(g.CDINames[0], "=")
-		for _, file := range g.Files {
-			node := &specs.DeviceNode{Path: file, Permissions: "rw"}
-			if rdma.KindOf(file).Manages() { // a runtime gives a file with no owner to the container's user
-				node.UID, node.GID, node.FileMode = new(uint32(0)), new(uint32(0)), new(fs.FileMode(0o600))
-			}
-			d.ContainerEdits.DeviceNodes = append(d.ContainerEdits.DeviceNodes, node)
-		}
-		for _, name := range slices.Sorted(maps.Keys(g.Env)) {
-			d.ContainerEdits.Env = append(d.ContainerEdits.Env, name+"="+g.Env[name])
-		}
-		spec.Devices = append(spec.Devices, d)
-	}
-	return finish(spec)
+// newDevice returns the entry of a spec for a qualified name.
+func newDevice(name string, edits specs.ContainerEdits) specs.Device {
+	_, unqualified, _ := strings.Cut(name, "=")
+	return specs.Device{Name: unqualified, ContainerEdits: edits}
 }
 
-// finish uses the lowest version that serves: a runtime refuses any that it does not know.
-func finish(spec *specs.Spec) (data []byte, err error) {
-	if spec.Version, err = specs.MinimumRequiredVersion(spec); err != nil {
+// namesIn returns the qualified names that a spec defines.
+func namesIn(spec specs.Spec) []string {
+	names := make([]string, len(spec.Devices))
+	for i, d := range spec.Devices {
+		names[i] = spec.Kind + "=" + d.Name
+	}
+	return names
+}
+
+// givingFiles returns the edits that give a container these device files.
+func givingFiles(files []string) specs.ContainerEdits {
+	var edits specs.ContainerEdits
+	for _, file := range files {
+		node := &specs.DeviceNode{Path: file, Permissions: "rw"}
+		// A runtime gives a file with no owner to the container's user. Only root may manage the fabric.
+		if rdma.KindOf(file).Manages() {
+			node.UID, node.GID, node.FileMode = new(uint32(0)), new(uint32(0)), new(fs.FileMode(0o600))
+		}
+		edits.DeviceNodes = append(edits.DeviceNodes, node)
+	}
+	return edits
+}
+
+// encode gives a spec the lowest version of CDI that it needs, since a runtime refuses a version that it does not know.
+func encode(spec specs.Spec) ([]byte, error) {
+	version, err := specs.MinimumRequiredVersion(&spec)
+	if err != nil {
 		return nil, err
 	}
+	spec.Version = version
 	return json.MarshalIndent(spec, "", "  ")
 }
 
-func removeFile(path string) error {
-	if _, err := os.Lstat(path); err != nil {
-		return nil //nolint:nilerr // On a read-only folder, Remove fails even for a file that is not there.
-	}
-	return os.Remove(path)
+// readSpec reads one of the plugin's own specs. The result is zero if the file is absent or damaged.
+func readSpec(path string) specs.Spec {
+	data, _ := hostfs.ReadFile(path, specMiB)
+	return decode(data)
 }
 
-// devicesIn returns those of a spec of ours, and none if it cannot be read.
-func devicesIn(path string) []specs.Device {
+func decode(data []byte) specs.Spec {
 	var spec specs.Spec
-	if data, err := hostfs.ReadFile(path, specMiB); err != nil || json.Unmarshal(data, &spec) != nil {
+	if json.Unmarshal(data, &spec) != nil {
+		return specs.Spec{}
+	}
+	return spec
+}
+
+// filesIn returns the names in a folder. An absent folder has none.
+func filesIn(dir string) []string {
+	entries, _ := os.ReadDir(dir)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
+// removeFile succeeds if the file is absent.
+func removeFile(path string) error {
+	err := os.Remove(path)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return spec.Devices
+	// In a read-only folder, Remove has another error even for a file that is not there.
+	if _, statErr := os.Lstat(path); statErr != nil {
+		return nil //nolint:nilerr // The file is absent.
+	}
+	return err
 }

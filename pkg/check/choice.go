@@ -72,7 +72,7 @@ func (e *examination) chooseVariables(preset string, working []*port) choice {
 
 // portsMeantFor returns the ports that are meant for a library, whether they work or not.
 func (e *examination) portsMeantFor(preset string) []*port {
-	meant := only(e.grants, func(g grant) bool { return e.isMeantFor(preset, g) })
+	meant := only(e.grants, func(g poolGrant) bool { return e.isMeantFor(preset, g) })
 	if len(meant) > 0 {
 		return e.portsOf(meant)
 	}
@@ -85,14 +85,14 @@ func (e *examination) portsMeantFor(preset string) []*port {
 }
 
 // isMeantFor reports whether the job, with --pool, or else the pool itself says that a grant is for a library.
-func (e *examination) isMeantFor(preset string, g grant) bool {
+func (e *examination) isMeantFor(preset string, g poolGrant) bool {
 	if len(e.Pools) > 0 {
 		return slices.ContainsFunc(e.Pools, g.isOfPool)
 	}
 	if preset == anyLibrary {
-		return len(g.lists) > 0
+		return len(g.Lists) > 0
 	}
-	return g.lists[preset] != ""
+	return g.Lists[preset] != ""
 }
 
 // portsOf returns the ports that any of these grants has.

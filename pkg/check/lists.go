@@ -51,7 +51,7 @@ func (e *examination) choosePorts(
 func (e *examination) isFromPool(preset, text string) bool {
 	meant := e.portsMeantFor(preset)
 	for _, g := range e.grants {
-		if g.lists[preset] == text {
+		if g.Lists[preset] == text {
 			return true
 		}
 		ports := e.portsOf(grants{g})
@@ -115,11 +115,10 @@ func (e *examination) writeList(preset, oldList string, ports []*port) (list str
 	if isTooLongForNCCL && e.haveAllActivePorts(members) {
 		template = "=" + config.DevicesPlaceholder // one entry for each device, and not for each port
 	}
-	expanded := pool.NewGrant(map[string]string{library.List: template}, members)
-	for _, warning := range expanded.Warnings() {
+	for _, warning := range pool.ListWarnings(preset, template, members) {
 		findings = append(findings, warningf("%s", warning))
 	}
-	entries := entriesOf(expanded.Env[library.List])
+	entries := entriesOf(pool.Expand(template, members))
 	netdevs := only(e.netdevsIn(preset, oldList), func(name string) bool { return !slices.Contains(entries, name) })
 	return strings.Join(append(entries, netdevs...), ","), findings
 }

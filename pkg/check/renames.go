@@ -56,12 +56,12 @@ func (r renames) applyTo(granted grants) grants {
 }
 
 // correct gives all current devices to a grant that has a stale name. They get the port numbers of its stale devices.
-func (r renames) correct(g grant) grant {
-	if !slices.ContainsFunc(g.devices, r.isStale) {
+func (r renames) correct(g poolGrant) poolGrant {
+	if !slices.ContainsFunc(g.Devices, r.isStale) {
 		return g
 	}
-	ports := slices.Clone(g.ports)
-	for _, entry := range g.ports {
+	ports := slices.Clone(g.Ports)
+	for _, entry := range g.Ports {
 		device, number, _ := strings.Cut(entry, ":")
 		if !r.isStale(device) {
 			continue
@@ -70,9 +70,9 @@ func (r renames) correct(g grant) grant {
 			ports = append(ports, name+":"+number)
 		}
 	}
-	kept := slices.DeleteFunc(slices.Clone(g.devices), r.isStale)
-	g.devices = slices.Concat(kept, r.current)
-	g.ports = ports
+	kept := slices.DeleteFunc(slices.Clone(g.Devices), r.isStale)
+	g.Devices = slices.Concat(kept, r.current)
+	g.Ports = ports
 	return g
 }
 

@@ -68,11 +68,11 @@ func (e *examination) checkDeviceCount(choices []choice) []Finding {
 			working, e.LeastDevices))
 	}
 	for _, g := range e.grants {
-		if g.requested > 0 {
+		if g.Requested > 0 {
 			shortages = append(shortages, failuref("the container asked for %d adapters, and %s has only %s, "+
 				"since the node had lost adapters when the pod was admitted: "+
 				"delete the pod. The pool's health.minActiveDevices keeps pods away from such a node",
-				g.requested, config.GrantPrefix+g.pool, someOf(g.devices)))
+				g.Requested, config.GrantPrefix+g.Pool, someOf(g.Devices)))
 		}
 	}
 	return shortages

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"os"
 	"slices"
@@ -15,10 +14,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
@@ -108,7 +104,7 @@ func (e *explainer) run(ctx context.Context, command *cli.Command) error {
 
 // explain returns the report about the node that --host-root names.
 func (e *explainer) explain(ctx context.Context, command *cli.Command) (report.Explanation, error) {
-	s, err := openSite(e.hostRoot)
+	s, err := openSite(e.hostRoot, e.kubeletRoot)
 	if err != nil {
 		return report.Explanation{}, err
 	}
@@ -130,7 +126,7 @@ func (e *explainer) explain(ctx context.Context, command *cli.Command) (report.E
 	answer := report.Explain(snapshot)
 	answer.ConfigHash = status.InForce.Hash()
 	answer.Node = e.nodeName
-	e.addSlotsInUse(s, answer.Pools, snapshot)
+	e.addSlotsInUse(s, answer.Pools)
 	answer.Pools = slices.DeleteFunc(answer.Pools, func(p report.Pool) bool { return e.pool.hides(p.Resource) })
 	for _, refusal := range status.Refusals {
 		warning := "the config file is refused, so this shows the last good config: " + refusal
@@ -146,7 +142,8 @@ func (e *explainer) configInForce(s *site, command *cli.Command) (config.Status,
 	source := e.configSource(command)
 	file := source.Read()
 	var err error
-	if s.state, err = daemon.NewStore(s.root, e.kubeletRoot, e.stateDir).Load(file); err != nil {
+	s.state, err = daemon.NewStore(s.root, e.kubeletRoot, e.stateDir).Load(file)
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "Cannot read the saved state, so this may differ from what the plugin serves:", err)
 	}
 	var saved config.Status
@@ -169,15 +166,16 @@ func (e *explainer) readNode(ctx context.Context, command *cli.Command, s *site,
 	if s.state.APIs == nil {
 		s.state.APIs = map[config.API]string{config.DevicePlugin: ""}
 	}
-	if _, running := s.state.APIs[config.DRA]; e.DRA != nil && !running {
+	_, runningPluginHasDRA := s.state.APIs[config.DRA]
+	if e.DRA != nil && !runningPluginHasDRA {
 		s.state.APIs[config.DRA] = ""
 	}
 	s.host, err = inventory.Scan(s.root, s.state.Keys)
 	if err != nil {
 		return err
 	}
-	// The error is ignored: only root can read the holdings, and they change no Healthy slot.
-	s.holdings, _ = kubelet.PathsOf(s.root, e.kubeletRoot).Holdings()
+	// The error is ignored: only root can read the checkpoint, and it changes no Healthy slot.
+	s.checkpointed, _ = s.holders.Checkpointed()
 	s.labels, err = e.labelsOf(ctx, command, s, needsLabels)
 	return err
 }
@@ -213,19 +211,18 @@ func (e *explainer) labelsOf(
 // addSlotsInUse sets each pool's number of slots in use, from kubelet's pod-resources API.
 // Without that API it counts the slots in kubelet's checkpoint. That number can be too
 // high, because the checkpoint keeps a pod that has ended until the next pod comes.
-func (e *explainer) addSlotsInUse(s *site, pools []report.Pool, snapshot *pool.Snapshot) {
-	_, inUse, exact := metrics.NewFinder(s.root, kubelet.PathsOf(s.root, e.kubeletRoot), nil, slog.Default()).Holders(snapshot)
-	if !exact {
-		inUse = map[string]int{}
-		for resource, held := range kubelet.Held(s.holdings) {
-			inUse[resource] = len(slices.Compact(held))
-		}
+func (e *explainer) addSlotsInUse(s *site, pools []report.Pool) {
+	list, err := s.holders.Running()
+	isExact := err == nil
+	if !isExact {
+		list = s.checkpointed
 	}
-	isKnown := exact || s.holdings != nil
+	isKnown := isExact || list.Complete
+	held := list.HeldSlots()
 	for i, p := range pools {
 		if isKnown && slices.Contains(p.APIs, config.DevicePlugin) {
-			pools[i].SlotsInUse = new(inUse[p.Resource])
-			pools[i].AtMost = !exact
+			pools[i].SlotsInUse = new(len(held[p.Resource]))
+			pools[i].AtMost = !isExact
 		}
 	}
 }

@@ -106,7 +106,7 @@ func snapshotsIn(dir string) ([]string, error) {
 func (e *explainer) diffsOn(
 	ctx context.Context, command *cli.Command, sitePath string, before, after []foundConfig,
 ) ([]report.Diff, error) {
-	s, err := openSite(sitePath)
+	s, err := openSite(sitePath, e.kubeletRoot)
 	if err != nil {
 		return nil, err
 	}

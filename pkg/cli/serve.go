@@ -66,6 +66,7 @@ func (a *app) daemonOptions(root *cli.Command, log *slog.Logger, hangups chan os
 		KubeletRoot:  a.kubeletRoot,
 		StateDir:     a.stateDir,
 		HookDir:      a.hookDir,
+		HookProgram:  "/proc/self/exe",
 		Route:        deviceplugin.Route(a.registration.value()),
 		UseCDI:       a.useCDI,
 		HTTPAddress:  a.httpAddress,

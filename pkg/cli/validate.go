@@ -93,7 +93,7 @@ func (v *validator) validate(file config.Version) error {
 	}
 	unusedDRA := pool.UnusedDRA(file.Config)
 	if v.DRA != nil && unusedDRA.Cause != "" {
-		return errors.New(unusedDRA.Message)
+		return errors.New(unusedDRA.Message())
 	}
 	offered := cmp.Or(strings.Join(file.Config.Resources(), ", "), "nothing")
 	fmt.Printf("%s is valid, and offers %s\n", file.Name, offered)

@@ -1,14 +1,16 @@
 // Package daemon joins the other packages in one loop, which is the only writer
 // of the snapshot:
 //
-//	config file ─┐                                      ┌─> cdi         spec files, written first
-//	node labels ─┼─> one loop ─> pool.Build ─> snapshot ┼─> front ends  device plugin; DRA
-//	host scans ──┤                                      ├─> reporters   log, metrics, Node condition
-//	saved state ─┘                                      └─> saved state
+//	config file ─┐
+//	node labels ─┤                                      ┌─> CDI folder  written first
+//	host scans ──┼─> one loop ─> pool.Build ─> snapshot ┼─> front ends  device plugin; DRA
+//	holders ─────┤                                      ├─> reporters   log, metrics, conditions, Events
+//	hook's copy ─┤                                      └─> saved state
+//	saved state ─┘
 //
-// The loop never waits for hardware, the API server or a client. Each input has a
-// goroutine that leaves its newest value for the loop, and each output has one
-// that takes the loop's newest value.
+// The loop never waits for hardware, the API server or a client. It reads and writes small files itself.
+// Each slower input has a goroutine that leaves its newest value for the loop, and
+// each slower output has one that takes the loop's newest value.
 package daemon
 
 import (
@@ -22,6 +24,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/deviceplugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
@@ -38,8 +41,8 @@ type Options struct {
 	HostRoot, KubeletRoot string
 	Route                 deviceplugin.Route
 	UseCDI                bool
-	// HookDir is a folder of the host, or empty.
-	HookDir string
+	// HookDir is a folder of the host, or empty. HookProgram is the program that is copied there.
+	HookDir, HookProgram string
 	// HTTPAddress and ProbeSocket are off if empty. For StateDir, see [Store].
 	HTTPAddress, ProbeSocket string
 	StateDir                 string
@@ -60,7 +63,7 @@ type Options struct {
 }
 
 // NewFrontEnd makes a front end from the parts that it shares with the daemon.
-type NewFrontEnd func(k *kubelet.Kubelet, api *node.Client, cdiDir string, log *slog.Logger) FrontEnd
+type NewFrontEnd func(k *kubelet.Kubelet, api *node.Client, folder *cdi.Folder, log *slog.Logger) FrontEnd
 
 // A FrontEnd offers pools to Kubernetes through one API. It is safe for
 // concurrent use, and no method but Run blocks.
@@ -75,8 +78,8 @@ type FrontEnd interface {
 	Offer(snapshot *pool.Snapshot, mayWrite bool)
 	// Restart connects to Kubernetes again.
 	Restart()
-	// Lacks describes the parts of a snapshot that Kubernetes does not have from it.
-	Lacks(*pool.Snapshot) []string
+	// Unserved returns a problem for each part of a snapshot that Kubernetes does not have from this front end.
+	Unserved(*pool.Snapshot) []pool.Problem
 }
 
 type daemon struct {
@@ -84,83 +87,105 @@ type daemon struct {
 	tasks   sync.WaitGroup
 	kubelet *kubelet.Kubelet
 	node    *node.Client
+	holders *holders.Finder
 	judge   Judge
 
-	// The inputs. Each notifies stale after it has left a new value.
+	// stale and hungUp wake the loop for a refresh. pings only shows that the loop answers.
 	stale, hungUp wake.Signal
 	pings         chan struct{}
-	configs       wake.Latest[config.Status]
-	scans         wake.Latest[*inventory.Result]
-	labels        labelFeed
-	watcher       *inventory.Watcher
 
-	// The outputs. specs is nil if it is off.
-	specs        *cdi.Store
-	hooks        *cdi.Hooks
-	store        *Store
+	// The inputs. Each notifies stale after it has left a new value. configs and scans are nil until their first.
+	configs   wake.Latest[*config.Status]
+	scans     wake.Latest[*inventory.Result]
+	labels    labelFeed
+	watcher   *inventory.Watcher
+	installer *cdi.Installer
+
+	// The outputs.
+	folder       *cdi.Folder
+	saver        *saver
 	devicePlugin *deviceplugin.FrontEnd
 	frontEnds    []FrontEnd
 	linksToRaise wake.Latest[*pool.Snapshot]
 	published    wake.Latest[*status]
 	journal      *journal.Journal
-
-	// The loop alone uses these. host and holdings are the last answers without an error.
-	snapshot         *pool.Snapshot
-	state            State
-	host             rdma.Host
-	holdings         []kubelet.Holding
-	lastPeers        kubelet.Peers
-	scanned, everFit bool
 }
 
 // Run serves until ctx ends. It fails only at start, if faults have left the config with no pool and no
 // earlier config is known. Even then it goes on if something can probe it, or if kubelet waits for it.
 func Run(ctx context.Context, o Options) error {
-	d := &daemon{
-		Options: o, stale: wake.NewSignal(), hungUp: wake.NewSignal(), pings: make(chan struct{}),
-		node:    &node.Client{Name: o.NodeName, Kubeconfig: o.Kubeconfig},
-		watcher: inventory.NewWatcher(o.HostRoot, o.Log), journal: journal.New(o.Log),
-		store: NewStore(o.HostRoot, o.KubeletRoot, o.StateDir),
-		judge: Judge{HostRoot: o.HostRoot, Lacks: Lacks{HookDir: o.HookDir == "", DRA: o.DRA == nil}},
-	}
+	d := newDaemon(o)
 	defer d.node.Close()
-	defer d.store.file.Close()
 
-	file := d.Config.Read()
-	state, err := d.store.Load(file)
+	file := o.Config.Read()
+	store := NewStore(o.HostRoot, o.KubeletRoot, o.StateDir)
+	saved, savedIn, err := store.load(file)
 	if err != nil {
-		d.Log.Warn("cannot read the saved state, so starting without it", "cause", err)
+		o.Log.Warn("cannot read the saved state, so starting without it", "cause", err)
 	}
-	d.state = state
-	d.state.UseCDI, d.state.Lacks = d.UseCDI, d.judge.Lacks
-	first := d.judge.AfterRead(state.InForce(), file)
+	first := d.judge.AfterRead(saved.InForce(), file)
 	d.journal.Set(report.ConfigEntries(first)...)
-	isWatched := d.HTTPAddress != "" || d.ProbeSocket != "" || d.NotifySocket != ""
+	isWatched := o.HTTPAddress != "" || o.ProbeSocket != "" || o.NotifySocket != ""
 	if !first.InForce.Usable() && !isWatched {
 		return errors.New("no pool of the config can be served, and no good config is known: stopping, so that a rollout does not go on")
 	}
-	d.configs.Set(first)
 
-	d.kubelet = kubelet.New(ctx, kubelet.PathsOf(d.HostRoot, d.KubeletRoot), d.Log)
-	if d.UseCDI || d.DRA != nil { // DRA can give devices only through CDI
-		d.specs = cdi.NewStore(cdi.Dir(d.HostRoot))
-		defer d.specs.Close()
-	}
-	d.hooks = cdi.NewHooks(d.HostRoot, d.HookDir)
-	defer d.hooks.Close()
-	if d.HookDir != "" {
-		d.hooks.Keep(heldNames(d.kubelet.Paths))
-	}
-	d.startInputs(ctx, first)
+	// From here on the daemon may change the host.
+	d.saver = newSaver(store, savedIn)
+	defer d.saver.close()
+	d.folder = cdi.NewFolder(o.HostRoot, o.cdiDuties())
+	defer d.folder.Close()
+	d.kubelet = kubelet.New(ctx, kubelet.PathsOf(o.HostRoot, o.KubeletRoot), o.Log)
+
+	d.startInputs(ctx, first, saved.Keys)
 	d.startOutputs(ctx)
-	d.loop(ctx)
+	d.loop(ctx, pass{memory: saved.Memory, holders: knownHolders{readmitted: saved.Readmitted, kubeletStart: saved.KubeletStart}})
 	d.tasks.Wait()
 	return nil
 }
 
-func (d *daemon) startInputs(ctx context.Context, first config.Status) {
-	// A first list without a slow device would replace a running instance's, or fail pods after a reboot.
-	start := inventory.Start{Keys: d.state.Keys, Patient: d.peers(first.Served().Resources()).Other || d.NotifySocket != ""}
+// newDaemon makes the parts that do nothing until they are used.
+func newDaemon(o Options) *daemon {
+	d := &daemon{
+		Options:   o,
+		node:      &node.Client{Name: o.NodeName, Kubeconfig: o.Kubeconfig},
+		stale:     wake.NewSignal(),
+		hungUp:    wake.NewSignal(),
+		pings:     make(chan struct{}),
+		watcher:   inventory.NewWatcher(o.HostRoot, o.Log),
+		installer: cdi.NewInstaller(o.HostRoot, o.HookDir, o.HookProgram),
+		journal:   journal.New(o.Log),
+	}
+	d.holders = holders.NewFinder(o.HostRoot, kubelet.PathsOf(o.HostRoot, o.KubeletRoot), d.node.UsersOf, o.Log)
+	d.judge = Judge{
+		Unsupported: Unsupported{Hook: o.HookDir == "", DRA: o.DRA == nil},
+		Holders:     d.holders,
+		Host:        d.hostForJudge(),
+	}
+	return d
+}
+
+// hostForJudge returns a function that gives the newest scan. The judge must not scan
+// each time that it is asked, since each scan would leave a blocked read on a stuck adapter.
+func (d *daemon) hostForJudge() func() rdma.Host {
+	atStart := sync.OnceValue(func() rdma.Host {
+		host, _ := inventory.Scan(d.HostRoot, nil) // a host that cannot be read shows no pod
+		return host
+	})
+	return func() rdma.Host {
+		if scan, _ := d.scans.Get(); scan != nil && scan.Err == nil {
+			return scan.Host
+		}
+		return atStart()
+	}
+}
+
+// startInputs takes the keys of the last scan before this start.
+func (d *daemon) startInputs(ctx context.Context, first config.Status, keys map[string]string) {
+	// The first scan waits longer for a slow device if a list without that device would do harm:
+	// if it would replace the list of a running instance, or would make kubelet fail pods after a reboot.
+	hasPeer := d.peers(first.Served().Resources()).Other
+	start := inventory.Start{Keys: keys, Patient: hasPeer || d.NotifySocket != ""}
 	d.tasks.Go(func() {
 		d.watcher.Watch(ctx, start, func(result inventory.Result) {
 			d.scans.Set(&result)
@@ -169,26 +194,25 @@ func (d *daemon) startInputs(ctx context.Context, first config.Status) {
 	})
 	d.tasks.Go(func() { d.kubelet.Run(ctx) })
 	d.tasks.Go(func() { d.followConfig(ctx, first) })
-	watched := d.specs
-	if watched == nil && d.HookDir != "" { // a store with no spec still tells when that of a hook has gone
-		watched = cdi.NewStore(cdi.Dir(d.HostRoot))
-	}
-	if watched != nil {
-		d.tasks.Go(func() { watched.Watch(ctx, d.Log, d.stale.Notify) })
+	d.tasks.Go(func() { d.folder.Watch(ctx, d.Log, d.stale.Notify) })
+	if d.HookDir != "" {
+		d.tasks.Go(func() { d.installer.Run(ctx, d.stale.Notify) })
 	}
 }
 
 func (d *daemon) startOutputs(ctx context.Context) {
-	d.devicePlugin = deviceplugin.New(deviceplugin.Options{Kubelet: d.kubelet, Route: d.Route, UseCDI: d.UseCDI, Log: d.Log})
+	d.devicePlugin = deviceplugin.New(deviceplugin.Options{
+		Kubelet: d.kubelet, Holders: d.holders, Route: d.Route, UseCDI: d.UseCDI, Log: d.Log,
+	})
 	d.frontEnds = []FrontEnd{d.devicePlugin}
 	if d.DRA != nil {
-		d.frontEnds = append(d.frontEnds, d.DRA(d.kubelet, d.node, cdi.Dir(d.HostRoot), d.Log))
+		d.frontEnds = append(d.frontEnds, d.DRA(d.kubelet, d.node, d.folder, d.Log))
 	}
 	for _, f := range d.frontEnds {
 		d.tasks.Go(func() { f.Run(ctx, d.stale.Notify) })
 	}
 	d.tasks.Go(func() { keepLinksUp(ctx, &d.linksToRaise, d.Log) })
-	d.tasks.Go(func() { d.store.keep(ctx, d.Log) })
+	d.tasks.Go(func() { d.saver.keep(ctx, d.Log) })
 	d.startReporters(ctx)
 	if d.NotifySocket != "" {
 		d.tasks.Go(func() { d.notifySystemd(ctx) })

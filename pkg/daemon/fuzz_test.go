@@ -9,7 +9,6 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/configs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
@@ -23,7 +22,9 @@ func FuzzSavedState(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, p := range pool.Build(nil, state.Input(c, rdma.Host{}, nil, nil), time.Now()).Pools {
+		in := state.Input()
+		in.Config = c
+		for _, p := range pool.Build(nil, in, time.Now()).Pools {
 			if healthy, _ := slot.Count(p.Slots); healthy > 0 {
 				t.Error("a host without adapters has healthy slots")
 			}

@@ -27,9 +27,9 @@ func TestAnEditThatNeedsAnotherFlagIsRefused(t *testing.T) {
 	plain := simnode.Entry("ib", 3, "")
 	ib := func(more string) string { return simnode.Entry("ib", 3, more) }
 	added := func(more string) string { return plain + "," + simnode.Entry("new", 3, more) }
-	noHook, noDRA := daemon.Lacks{HookDir: true}, daemon.Lacks{DRA: true}
+	noHook, noDRA := daemon.Unsupported{Hook: true}, daemon.Unsupported{DRA: true}
 	for name, c := range map[string]struct {
-		lacks                  daemon.Lacks
+		lacks                  daemon.Unsupported
 		before, after, refusal string
 	}{
 		"a first memlock":              {lacks: noHook, before: plain, after: ib(memlock), refusal: "--hook-dir"},
@@ -46,7 +46,7 @@ func TestAnEditThatNeedsAnotherFlagIsRefused(t *testing.T) {
 		if c.before != "" {
 			status.InForce = config.ParseVersion("c.json", []byte(simnode.Pools(c.before)))
 		}
-		next := daemon.Judge{Lacks: c.lacks}.After(status, config.ParseVersion("c.json", []byte(simnode.Pools(c.after))))
+		next := daemon.Judge{Unsupported: c.lacks}.After(status, config.ParseVersion("c.json", []byte(simnode.Pools(c.after))))
 		want := c.after
 		if c.refusal != "" {
 			want = c.before

@@ -6,7 +6,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
-// A labelFeed is a watch of the node's labels. It is zero while the config needs none.
+// A labelFeed is a watch of the node's labels. It is zero while the config needs none. Only the loop uses it.
 type labelFeed struct {
 	stop   context.CancelFunc
 	labels *wake.Latest[map[string]string]
@@ -23,7 +23,7 @@ func (d *daemon) followLabels(ctx context.Context, needed bool) map[string]strin
 	}
 	if d.labels.stop == nil {
 		ctx, stop := context.WithCancel(ctx)
-		feed := labelFeed{stop, &wake.Latest[map[string]string]{}}
+		feed := labelFeed{stop: stop, labels: &wake.Latest[map[string]string]{}}
 		d.labels = feed
 		d.tasks.Go(func() {
 			d.node.WatchLabels(ctx, d.Log, func(labels map[string]string) {

@@ -37,7 +37,7 @@ func keepLinksUp(ctx context.Context, snapshots *wake.Latest[*pool.Snapshot], lo
 	}
 }
 
-// raise returns the links that need no further try.
+// raise sets up each link that before does not have. It returns the links that need no further try.
 func raise(links map[link]rdma.Netdev, before map[link]bool, log *slog.Logger, failures *journal.Journal) map[link]bool {
 	const shown = 16
 	var forbidden []string
@@ -79,7 +79,7 @@ func pooledLinks(snapshot *pool.Snapshot) map[link]rdma.Netdev {
 			for _, n := range m.Device.Netdevs {
 				selected := n.Port == 0 || slices.ContainsFunc(m.Ports, func(p rdma.Port) bool { return p.Number == n.Port })
 				if n.Role == rdma.Own && selected {
-					links[link{m.Device.Key, n.Index}] = n
+					links[link{device: m.Device.Key, index: n.Index}] = n
 				}
 			}
 		}

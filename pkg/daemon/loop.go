@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -14,14 +13,35 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
-func (d *daemon) loop(ctx context.Context) {
-	var hungUp wake.Signal // a hangup waits for the first snapshot, which tells what is lost
-	var deadline <-chan time.Time
+// A pass is the loop's working state: what one refresh hands on to the next.
+type pass struct {
+	// snapshot is nil before the first refresh.
+	snapshot *pool.Snapshot
+	// memory is the snapshot's, unless SIGHUP has changed it since. At first it comes from the saved state.
+	memory pool.Memory
+	// host and holders are the last good answers of their sources.
+	host    knownHost
+	holders knownHolders
+	// peers are the other instances that the refresh has seen.
+	peers kubelet.Peers
+	// everFit tells that this instance has had no blocking problem at some time. See [roleOf].
+	everFit bool
+	// due is when the next refresh is needed even if no input changes, or zero.
+	due time.Time
+}
+
+// loop refreshes the snapshot whenever an input may have changed, until ctx ends.
+func (d *daemon) loop(ctx context.Context, last pass) {
 	for {
 		view, surveyed := d.kubelet.View()
-		if d.snapshot != nil && (d.peers(wanted(d.snapshot)) != d.lastPeers || !view.StartedAt.Equal(d.state.KubeletStart)) {
+		if d.hasKubeletChanged(last, view) {
 			d.stale.Notify()
 		}
+		var hangups wake.Signal
+		if last.snapshot != nil { // a hangup waits for the first snapshot, which tells what is lost
+			hangups = d.hungUp
+		}
+
 		select {
 		case <-ctx.Done():
 			return
@@ -30,152 +50,116 @@ func (d *daemon) loop(ctx context.Context) {
 		case <-surveyed:
 			continue
 		case <-d.stale:
-		case <-deadline:
-		case <-hungUp:
-			d.state.Memory = d.state.Memory.Accepting(d.host)
-			d.watcher.Rescan()
-			for _, f := range d.frontEnds {
-				f.Restart()
-			}
+		case <-timerAt(last.due):
+		case <-hangups:
+			last.memory = last.memory.Accepting(last.host.Host)
+			d.reconnect()
 		}
-		if scan, _ := d.scans.Get(); scan != nil {
-			deadline, hungUp = d.refresh(ctx, scan), d.hungUp
+
+		scan, _ := d.scans.Get()
+		configStatus, _ := d.configs.Get()
+		if scan != nil && configStatus != nil {
+			last = d.refresh(ctx, last, *scan, *configStatus)
 		}
 	}
 }
 
-// refresh builds a snapshot from the newest inputs, and hands it on. Its result fires when the next is due.
-func (d *daemon) refresh(ctx context.Context, scan *inventory.Result) <-chan time.Time {
-	s := &status{State: report.State{ScanError: scan.Err}, scanTime: scan.Took}
-	in := d.input(ctx, scan, &s.State)
-	prev := d.snapshot
-	d.decide(in, s)
-	d.snapshot, d.state.Memory = s.Snapshot, s.Snapshot.Memory
+// hasKubeletChanged reports whether kubelet has restarted, or another instance has come or gone, since the last refresh.
+func (d *daemon) hasKubeletChanged(last pass, view kubelet.View) bool {
+	if last.snapshot == nil {
+		return false
+	}
+	hasRestarted := !view.StartedAt.Equal(last.holders.kubeletStart)
+	return hasRestarted || d.peers(wanted(last.snapshot)) != last.peers
+}
+
+// reconnect scans the host again, and registers with Kubernetes again.
+func (d *daemon) reconnect() {
+	d.watcher.Rescan()
+	for _, f := range d.frontEnds {
+		f.Restart()
+	}
+}
+
+// refresh builds a snapshot from the newest inputs, and hands it to the outputs.
+func (d *daemon) refresh(ctx context.Context, last pass, scan inventory.Result, configStatus config.Status) pass {
+	inputs := d.gather(ctx, last, scan, configStatus)
+	decided := d.decide(last, inputs)
+	if decided.folder.NeedsProgram {
+		d.installer.Request()
+	}
 
 	// The state is saved before anyone can see the snapshot, so that explain never lags behind.
-	if s.role == active && in.ScanError == nil && (d.state.Embedded || s.Config.Fallback().Config != nil) {
-		s.SaveError = d.store.write(d.state, in.Config.Resources())
-	}
-	d.journal.Set(append(s.Entries(prev), s.role.entry(s.blockers))...)
-	d.published.Set(s)
+	state := decided.state
+	state.SaveError = d.save(decided)
 
-	offered, raised := s.Snapshot, s.Snapshot
-	if s.role == standby {
-		offered = nil
+	d.journal.Set(append(state.Entries(last.snapshot), decided.role.entry(decided.blocking))...)
+	d.published.Set(&status{State: state, scanTime: scan.Took, role: decided.role, blocking: decided.blocking})
+	d.offer(state.Snapshot, decided.role, configStatus.Served())
+
+	return pass{
+		snapshot: state.Snapshot,
+		memory:   state.Snapshot.Memory,
+		host:     inputs.host,
+		holders:  inputs.holders,
+		peers:    decided.peers,
+		everFit:  decided.isFit(),
+		due:      earliest(state.Snapshot.Expires, d.journal.Due(), decided.folder.Recheck, retryTime(state, decided)),
 	}
-	if s.role != active || !in.Config.SetLinksUp {
-		raised = nil
-	}
-	for _, f := range d.frontEnds {
-		f.Offer(offered, s.role == active)
-	}
-	d.linksToRaise.Set(raised)
-	d.watcher.SetPlan(planFor(s.Snapshot, in.Config))
-	return d.nextDeadline(s)
 }
 
-// input keeps the last good answer of each source that fails, and notes the failure in s.
-func (d *daemon) input(ctx context.Context, scan *inventory.Result, s *report.State) pool.Input {
-	s.Config, _ = d.configs.Get()
-	inForce, c := s.Config.InForce, s.Config.Served()
-	d.state.Config, d.state.Embedded, d.state.Unwritten = inForce.Data, inForce.Name == config.Embedded, nil
-	d.state.APIs = map[config.API]string{}
-	for _, f := range d.frontEnds {
-		problem := f.Problem()
-		if d.state.APIs[f.API()] = ""; problem.Cause == pool.NoDRA {
-			d.state.APIs[f.API()] = problem.Message
-		} else if problem.Cause != "" && c.Uses(f.API()) {
-			s.FrontEnds = append(s.FrontEnds, problem)
-		}
-	}
-	if scan.Err == nil {
-		d.host, d.scanned, d.state.Keys = scan.Host, true, scan.Host.Keys
-	}
-	s.CheckpointError = d.readHoldings(c)
-	in := d.state.Input(c, d.host, d.followLabels(ctx, c.UsesLabels()), d.holdings)
-	in.BootTime, in.HasPeer = d.BootTime, d.peers(c.Resources()).Other
-	if !d.scanned {
-		in.ScanError = scan.Err
-	}
-	return in
-}
-
-// readHoldings reads kubelet's checkpoint for NUMA hints, and once for each start of kubelet.
-// Slots that pods get later are not spared, so a dead pool does not go on taking pods.
-func (d *daemon) readHoldings(c *config.Config) error {
-	view, _ := d.kubelet.View()
-	isNew, isRecent := !view.StartedAt.Equal(d.state.KubeletStart), time.Since(view.StartedAt) < pool.ReadmissionTime
-	var err error
-	if isNew && isRecent || slices.ContainsFunc(c.Pools, func(p config.Pool) bool { return p.NUMAHints }) {
-		var holdings []kubelet.Holding
-		if holdings, err = d.kubelet.Holdings(); err == nil {
-			d.holdings = holdings
-		}
-	}
-	if d.state.KubeletStart = view.StartedAt; !isRecent {
-		d.state.Readmitted = nil
-	} else if isNew {
-		d.state.Readmitted = kubelet.Held(d.holdings)
-	}
-	return err
-}
-
-// decide builds the snapshot and finds the role. They depend on each other: a spec that
-// cannot be written blocks a take-over, and only an active instance may write one.
-func (d *daemon) decide(in pool.Input, s *status) {
-	now := time.Now()
-	draft := pool.Build(d.snapshot, in, now)
-	fitWith := func(unwritten map[string]string) bool {
-		s.Snapshot, in.Unwritten, d.state.Unwritten = draft, unwritten, unwritten
-		if len(unwritten) > 0 {
-			s.Snapshot, s.CDIError = pool.Build(d.snapshot, in, now), nil // each pool says so itself
-		}
-		if !d.everFit {
-			s.blockers = s.Blockers()
-		}
-		return len(s.blockers) == 0
-	}
-	d.lastPeers = d.peers(wanted(draft))
-	fit := fitWith(nil)
-	if in.ScanError == nil { // without a scan, a predecessor's specs are better than none
-		if roleOf(d.everFit, d.lastPeers) != active {
-			unwritten, _ := d.syncSpecs(draft, false)
-			fit = fitWith(unwritten)
-		}
-		if roleOf(fit, d.lastPeers) == active {
-			var unwritten map[string]string
-			unwritten, s.CDIError = d.syncSpecs(draft, true)
-			fit = fitWith(unwritten)
-		}
-	}
-	d.everFit, s.role = fit, roleOf(fit, d.lastPeers)
-}
-
-// nextDeadline fires when the same inputs would give another snapshot or
-// another line in the log, or when a write that has failed should be tried again.
-func (d *daemon) nextDeadline(s *status) <-chan time.Time {
-	times := []time.Time{s.Snapshot.Expires, d.journal.Due()}
-	if len(d.state.Unwritten) > 0 || s.CDIError != nil || s.SaveError != nil {
-		times = append(times, time.Now().Add(wake.Until(wake.Tick)))
-	}
-	if times = slices.DeleteFunc(times, time.Time.IsZero); len(times) == 0 {
+// save writes the state, if this instance may do so and has a state that is worth saving.
+func (d *daemon) save(decided decision) error {
+	configStatus := decided.state.Config
+	hasGoodConfig := configStatus.InForce.Name == config.Embedded || configStatus.InForce.Usable()
+	isScanned := decided.input.ScanError == nil
+	if decided.role != active || !hasGoodConfig || !isScanned {
 		return nil
 	}
-	return time.After(time.Until(slices.MinFunc(times, time.Time.Compare)))
+	state := stateOf(configStatus.InForce, decided.input, decided.state.Snapshot, d.judge.Unsupported)
+	return d.saver.save(state, configStatus.Served().Resources())
 }
 
-// planFor polls only the ports that a pool has, and their rate and counter only where a rule needs it.
-func planFor(snapshot *pool.Snapshot, c *config.Config) inventory.Plan {
-	plan := inventory.Plan{Poll: map[string]inventory.Reads{}, RescanInterval: c.RescanInterval}
-	for _, p := range snapshot.Pools {
-		if p.FollowsRoutes() {
-			plan.FollowRoutes, plan.RescanInterval = true, time.Second // a new route is no event for the watcher
-		}
-		rule := cmp.Or(p.Config.Health, &config.Health{})
-		for _, m := range p.Members {
-			other := plan.Poll[m.Device.Key]
-			plan.Poll[m.Device.Key] = inventory.Reads{Rate: other.Rate || rule.MinRateGbps > 0, Downs: other.Downs || rule.LimitsFlaps}
-		}
+// offer gives a snapshot to the front ends, and to the parts that act on the host.
+func (d *daemon) offer(snapshot *pool.Snapshot, r role, c *config.Config) {
+	offered := snapshot
+	if r == standby {
+		offered = nil
 	}
-	return plan
+	for _, f := range d.frontEnds {
+		f.Offer(offered, r == active)
+	}
+
+	if r == active && c.SetLinksUp {
+		d.linksToRaise.Set(snapshot)
+	} else {
+		d.linksToRaise.Set(nil)
+	}
+	d.watcher.SetPlan(scanPlan(snapshot, c))
+}
+
+// retryTime returns when a write that has failed should be tried again, or zero if none has failed.
+func retryTime(state report.State, decided decision) time.Time {
+	cdiHasFailed := len(decided.folder.Unwritten) > 0 || decided.folder.Err != nil
+	if !cdiHasFailed && state.SaveError == nil {
+		return time.Time{}
+	}
+	return time.Now().Add(wake.Until(wake.Tick))
+}
+
+// earliest returns the first of the times that are not zero, or zero.
+func earliest(times ...time.Time) time.Time {
+	times = slices.DeleteFunc(times, time.Time.IsZero)
+	if len(times) == 0 {
+		return time.Time{}
+	}
+	return slices.MinFunc(times, time.Time.Compare)
+}
+
+// timerAt returns a channel that fires at a time, or never if that time is zero.
+func timerAt(t time.Time) <-chan time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return time.After(time.Until(t))
 }

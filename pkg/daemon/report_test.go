@@ -105,8 +105,11 @@ func TestAPodHearsOfItsOwnAdapterAlone(t *testing.T) {
 	awaitReport(r, "False PCIeLinkSlow: mlx5_0 runs at PCIe x4 of x16", "PCIeLinkSlow", "PCIeLinkSlow")
 	r.API.With(func(o *apiserver.Objects) {
 		const want = "mlx5_0 runs at PCIe x4 of x16, and carries 126 of 400 Gb/s. This is a fault of the node."
-		if e := o.Events[1]; string(e.InvolvedObject.UID) != fakekubelet.PodUID("suffers") || e.Message != want {
-			t.Errorf("got %+v", e)
+		for _, e := range o.Events {
+			isForThePod := string(e.InvolvedObject.UID) == fakekubelet.PodUID("suffers") && e.Message == want
+			if e.InvolvedObject.Kind != "Node" && !isForThePod {
+				t.Errorf("got %+v", e)
+			}
 		}
 	})
 }

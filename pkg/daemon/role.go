@@ -21,8 +21,8 @@ const (
 	superseded
 )
 
-// roleOf is the one rule for taking over. everFit latches once no blocking problem is
-// left. The role never does: a peer can vanish while kubelet restarts, and then come back.
+// roleOf is the one rule for taking over. everFit stays true once the instance has had no blocking problem.
+// The role can change at any time, since a peer can vanish while kubelet restarts, and then come back.
 func roleOf(everFit bool, p kubelet.Peers) role {
 	switch {
 	case p.Newer:
@@ -62,12 +62,12 @@ func wanted(snapshot *pool.Snapshot) []string {
 }
 
 // entry describes the role for the log.
-func (r role) entry(blockers []pool.Problem) journal.Entry {
+func (r role) entry(blocking []pool.Problem) journal.Entry {
 	e := journal.Entry{Subject: "the role", Usual: r == active, Message: "taking over"}
 	switch r {
 	case standby:
 		e.Message = "standing by, since another instance serves and this one is not fit to take over"
-		e.Attrs = []slog.Attr{slog.String("cause", blockers[0].Message)}
+		e.Attrs = []slog.Attr{slog.String("cause", blocking[0].Message())}
 	case superseded:
 		e.Message = "a newer instance has taken over, so this one writes nothing"
 	}

@@ -31,7 +31,7 @@ type Source struct {
 	// Optional lets the embedded default stand in if the file's whole folder is absent. A folder
 	// without the file is a ConfigMap with a wrong key, and the default would offer every adapter.
 	Optional bool
-	// Patient waits for a pipe for as long as that is open. A daemon gives it only a second.
+	// Patient waits for a pipe for as long as that is open. Otherwise a pipe gets one second.
 	Patient bool
 }
 
@@ -59,39 +59,50 @@ func missingFile(path string, entries []fs.DirEntry) error {
 	return fmt.Errorf(`read the config: there is no %s: to offer nothing, write {"configList": []} there`, path)
 }
 
-// Read stops just past the size limit, which the parser reports.
+// Read reads the file, or gives the embedded default. It stops just past the size limit, which the parser reports.
 func (s Source) Read() File {
-	name, data, err := s.read()
-	return File{Path: s.Path, Name: name, Data: data, Err: err}
+	file := File{Path: s.Path, Name: s.Path}
+	file.Data, file.Err = s.readFile()
+	if !errors.Is(file.Err, fs.ErrNotExist) {
+		return file
+	}
+
+	switch {
+	case s.Optional:
+		entries, err := os.ReadDir(filepath.Dir(s.Path))
+		if errors.Is(err, fs.ErrNotExist) {
+			return File{Path: s.Path, Name: config.Embedded, Data: []byte(configs.Default)}
+		}
+		file.Err = missingFile(s.Path, entries)
+	case !s.Patient:
+		file.Err = missingFile(s.Path, nil)
+	}
+	return file
 }
 
-func (s Source) read() (name string, data []byte, err error) {
+func (s Source) readFile() ([]byte, error) {
 	flags := os.O_RDONLY
 	if !s.Patient {
 		flags |= syscall.O_NONBLOCK
 	}
 	f, err := os.OpenFile(s.Path, flags, 0)
-	switch {
-	case s.Optional && errors.Is(err, fs.ErrNotExist):
-		entries, err := os.ReadDir(filepath.Dir(s.Path))
-		if errors.Is(err, fs.ErrNotExist) {
-			return config.Embedded, []byte(configs.Default), nil
-		}
-		return "", nil, missingFile(s.Path, entries)
-	case errors.Is(err, fs.ErrNotExist) && !s.Patient:
-		return "", nil, missingFile(s.Path, nil)
-	case err != nil:
-		return "", nil, fmt.Errorf("read the config: %w", err)
+	if err != nil {
+		return nil, fmt.Errorf("read the config: %w", err)
 	}
 	defer f.Close()
-	isPipe := !s.Patient && f.SetReadDeadline(time.Now().Add(time.Second)) == nil // a regular file takes no deadline
-	data, err = io.ReadAll(io.LimitReader(f, config.MaxBytes+1))
-	if isPipe && (err != nil || len(data) == 0) {
-		return "", nil, fmt.Errorf("read the config: %s is a pipe or a device, and gave no config: use a regular file", s.Path)
-	} else if err != nil {
-		return "", nil, fmt.Errorf("read the config: %w", err)
+
+	hasDeadline := false
+	if !s.Patient {
+		hasDeadline = f.SetReadDeadline(time.Now().Add(time.Second)) == nil // only a pipe or a device takes one
 	}
-	return s.Path, data, nil
+	data, err := io.ReadAll(io.LimitReader(f, config.MaxBytes+1))
+	if hasDeadline && (err != nil || len(data) == 0) {
+		return nil, fmt.Errorf("read the config: %s is a pipe or a device, and gave no config: use a regular file", s.Path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the config: %w", err)
+	}
+	return data, nil
 }
 
 // watch calls reread whenever the file may have changed, until ctx ends.
@@ -110,15 +121,17 @@ func (s Source) watch(ctx context.Context, log *slog.Logger, reread func()) {
 		Dirs:   dirs,
 		Writes: true,
 		Changed: func(path string) {
-			if name := filepath.Base(path); name == filepath.Base(s.Path) || name == "..data" || path == target {
+			name := filepath.Base(path)
+			if name == filepath.Base(s.Path) || name == "..data" || path == target {
 				saved.Reset(saveTime)
 			}
 		},
 		Poll: func() {
-			if !saved.Stop() { // no edit is under way
-				reread()
-			} else {
+			editIsUnderWay := saved.Stop()
+			if editIsUnderWay {
 				saved.Reset(saveTime)
+			} else {
+				reread()
 			}
 		},
 		Log: log,

@@ -10,9 +10,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
@@ -21,34 +19,57 @@ const (
 	stateMiB     = 64
 )
 
-// State is what an instance must know after a restart, and what explain needs
-// to give the running instance's answer. It is zero if nothing was saved.
+// State is the content of a state file. It has what an instance must know after a restart,
+// and what explain needs to give the running instance's answer. It is zero if nothing was saved.
+//
+// Other releases read the same file, also after a rollback. So it only gains fields.
 type State struct {
-	// Config is the text of the config in force, and Embedded tells that it is the embedded default.
+	// Config is the text of the config in force. Embedded tells that this is the embedded default.
 	Config   []byte `json:"config"`
 	Embedded bool   `json:"embedded,omitempty"`
-	// BootID is that of the boot to which all but the config and the counts of adapters belongs.
+	// BootID is that of the boot in which the state was saved. It is empty once [State.afterReboot] has been applied.
 	BootID string `json:"bootID,omitempty"`
-	// Keys are those of the last scan.
+	// Keys is [rdma.Host.Keys] of the last scan.
 	Keys   map[string]string `json:"keys,omitempty"`
 	Memory pool.Memory       `json:"memory"`
-	// Readmitted holds the slots that pods held when kubelet started at KubeletStart, while that was recent.
+
+	// The rest is what the instance gave to [pool.Build]. See [pool.Input].
 	Readmitted   map[string][]slot.Range `json:"readmitted,omitempty"`
 	KubeletStart time.Time               `json:"kubeletStart,omitzero"`
-	// Unwritten tells, by resource, why a CDI spec could not be written.
-	Unwritten map[string]string `json:"unwritten,omitempty"`
-	UseCDI    bool              `json:"useCDI,omitempty"`
-	Lacks     Lacks             `json:"lacks,omitzero"`
-	// APIs has an entry for each API of the binary, which tells why the cluster cannot use it.
-	APIs map[config.API]string `json:"refusals,omitempty"`
+	Unwritten    map[string]string       `json:"unwritten,omitempty"`
+	UseCDI       bool                    `json:"useCDI,omitempty"`
+	Unsupported  Unsupported             `json:"lacks,omitzero"`
+	APIs         map[config.API]string   `json:"refusals,omitempty"`
 }
 
-// Input joins the state with the facts of this moment. It is the input of [pool.Build], for the loop and for explain.
-func (s State) Input(c *config.Config, host rdma.Host, labels map[string]string, holdings []kubelet.Holding) pool.Input {
+// stateOf returns what to save after a snapshot was built from an input.
+func stateOf(inForce config.Version, in pool.Input, snapshot *pool.Snapshot, unsupported Unsupported) State {
+	return State{
+		Config:       inForce.Data,
+		Embedded:     inForce.Name == config.Embedded,
+		BootID:       in.BootID,
+		Keys:         in.Host.Keys,
+		Memory:       snapshot.Memory,
+		Readmitted:   in.Readmitted,
+		KubeletStart: in.KubeletStart,
+		Unwritten:    in.Unwritten,
+		UseCDI:       in.UseCDI,
+		Unsupported:  unsupported,
+		APIs:         in.APIs,
+	}
+}
+
+// Input returns the saved part of the input of [pool.Build]. The caller adds the config and what it knows of the node.
+func (s State) Input() pool.Input {
 	return pool.Input{
-		Config: c, Host: host, Labels: labels, Held: kubelet.Held(holdings),
-		Readmitted: s.Readmitted, KubeletStart: s.KubeletStart, BootID: s.BootID,
-		Memory: s.Memory, APIs: s.APIs, UseCDI: s.UseCDI, LacksHookDir: s.Lacks.HookDir, Unwritten: s.Unwritten,
+		Memory:       s.Memory,
+		BootID:       s.BootID,
+		Readmitted:   s.Readmitted,
+		KubeletStart: s.KubeletStart,
+		Unwritten:    s.Unwritten,
+		UseCDI:       s.UseCDI,
+		NoHookDir:    s.Unsupported.Hook,
+		APIs:         s.APIs,
 	}
 }
 
@@ -64,54 +85,59 @@ func (s State) InForce() config.Status {
 	return config.Status{InForce: config.Restore(name, s.Config, s.Memory.Served)}
 }
 
-// An envelope's checksum finds damage that leaves the JSON valid.
+// afterReboot returns the part of the state that is still true after a reboot.
+func (s State) afterReboot() State {
+	return State{Config: s.Config, Embedded: s.Embedded, Memory: s.Memory.AfterReboot()}
+}
+
+// An envelope is the outer form of a state file. Its checksum finds damage that leaves the JSON valid.
 type envelope struct {
 	Version  int             `json:"version"`
 	Checksum uint32          `json:"checksum"`
 	State    json.RawMessage `json:"state"`
 }
 
-// readState returns the state in the first of these files that exists, or zero.
-func readState(paths ...string) (State, error) {
-	for _, path := range paths {
-		data, err := hostfs.ReadFile(path, stateMiB)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return State{}, err
-		}
-		state, err := decodeState(data)
-		if err != nil {
-			return State{}, fmt.Errorf("%s: %w", path, err)
-		}
-		return state, nil
+func encodeState(state State) ([]byte, error) {
+	content, err := json.Marshal(state)
+	if err != nil {
+		return nil, err
 	}
-	return State{}, nil
+	return json.Marshal(envelope{Version: stateVersion, Checksum: crc32.ChecksumIEEE(content), State: content})
 }
 
-func decodeState(data []byte) (state State, err error) {
+func decodeState(data []byte) (State, error) {
 	var e envelope
-	switch err := json.Unmarshal(data, &e); {
-	case err != nil:
-		return state, err
-	case e.Version != stateVersion:
-		return state, fmt.Errorf("this release reads state of version %d, not %d", stateVersion, e.Version)
-	case e.Checksum != crc32.ChecksumIEEE(e.State):
-		return state, errors.New("the checksum is wrong")
+	if err := json.Unmarshal(data, &e); err != nil {
+		return State{}, err
 	}
-	err = json.Unmarshal(e.State, &state)
-	return state, err
+	if e.Version != stateVersion {
+		return State{}, fmt.Errorf("this release reads state of version %d, not %d", stateVersion, e.Version)
+	}
+	if e.Checksum != crc32.ChecksumIEEE(e.State) {
+		return State{}, errors.New("the checksum is wrong")
+	}
+	var state State
+	if err := json.Unmarshal(e.State, &state); err != nil {
+		return State{}, err
+	}
+	return state, nil
 }
 
-// writeTo replaces a file with the state in one step, if that has changed.
-func (s State) writeTo(file *hostfs.File) error {
-	content, err := json.Marshal(s)
-	if err != nil {
-		return err
+// readState reads one state file. An absent file gives the zero state, and no error.
+func readState(path string) (State, error) {
+	data, err := hostfs.ReadFile(path, stateMiB)
+	if errors.Is(err, fs.ErrNotExist) {
+		return State{}, nil
 	}
-	data, err := json.Marshal(envelope{stateVersion, crc32.ChecksumIEEE(content), content})
 	if err != nil {
-		return err
+		return State{}, err
 	}
-	return file.Write(data, "")
+	state, err := decodeState(data)
+	if err != nil {
+		return State{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return state, nil
 }
+
+// isSaved is false for the zero state.
+func (s State) isSaved() bool { return s.Config != nil }

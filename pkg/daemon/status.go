@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
@@ -15,35 +16,32 @@ type status struct {
 	report.State
 	scanTime time.Duration
 	role     role
-	// blockers tell what a new instance still needs. Once it has had all of it at
-	// once, this stays empty: a bad edit must not make every node unready.
-	blockers []pool.Problem
+	// blocking are the problems that keep a new instance from taking over. Once the instance
+	// has been without any, this stays empty: a bad edit must not make every node unready.
+	blocking []pool.Problem
 }
 
-// current returns the newest state, with what Kubernetes does not have from this instance at this moment.
+// current returns a published state, and adds what Kubernetes does not have from this instance at this moment.
 func (d *daemon) current(s *status) report.State {
 	state := s.State
-	state.FrontEnds = slices.Clone(state.FrontEnds)
 	for _, f := range d.frontEnds {
-		for _, lack := range f.Lacks(s.Snapshot) {
-			state.FrontEnds = append(state.FrontEnds, pool.Problem{Cause: pool.NotServing, Subject: lack, Message: lack})
-		}
+		state.FrontEnds = slices.Concat(state.FrontEnds, f.Unserved(s.Snapshot))
 	}
 	return state
 }
 
 func (d *daemon) startReporters(ctx context.Context) {
-	finder := metrics.NewFinder(d.HostRoot, d.kubelet.Paths, d.node, d.Log)
 	endpoints := &metrics.Endpoints{
-		Version: d.Version, State: d.metricsState, Ping: d.ping, Log: d.Log, Finder: finder,
+		Version: d.Version, HostRoot: d.HostRoot, Holders: d.holders, State: d.metricsState, Ping: d.ping, Log: d.Log,
 	}
-	for network, address := range map[string]string{"tcp": d.HTTPAddress, "unix": d.ProbeSocket} {
-		if address != "" {
-			d.tasks.Go(func() { endpoints.Serve(ctx, network, address) })
-		}
+	if d.HTTPAddress != "" {
+		d.tasks.Go(func() { endpoints.Serve(ctx, "tcp", d.HTTPAddress) })
+	}
+	if d.ProbeSocket != "" {
+		d.tasks.Go(func() { endpoints.Serve(ctx, "unix", d.ProbeSocket) })
 	}
 	if d.ReportToNode {
-		d.tasks.Go(func() { d.node.Report(ctx, d.Log, reportSource{d, finder}) })
+		d.tasks.Go(func() { d.node.Report(ctx, d.Log, reportSource{d}) })
 	}
 }
 
@@ -53,19 +51,29 @@ func (d *daemon) metricsState() *metrics.State {
 		return nil
 	}
 	state := &metrics.State{State: d.current(s), Servers: d.devicePlugin.Statuses(), ScanTime: s.scanTime}
-	for _, p := range slices.Concat(state.Problems(), state.FrontEnds) {
-		unready := slices.Contains(s.blockers, p) || p.Cause.Meaning().Reason == pool.NotServing.Meaning().Reason
-		if unready && !slices.Contains(state.Unready, p.Message) {
-			state.Unready = append(state.Unready, p.Message)
+	// Problems leaves out a front end's problem if a pool has the same message, so both lists are needed.
+	for _, problem := range slices.Concat(state.Problems(), state.FrontEnds) {
+		isNotServing := problem.Cause.Meaning().Reason == pool.NotServing.Meaning().Reason
+		isUnready := isNotServing || slices.Contains(s.blocking, problem)
+		if isUnready && !slices.Contains(state.Unready, problem.Message()) {
+			state.Unready = append(state.Unready, problem.Message())
 		}
 	}
 	return state
 }
 
-type reportSource struct {
-	*daemon
-	finder *metrics.Finder
+// ping returns nil once the loop has answered.
+func (d *daemon) ping(ctx context.Context) error {
+	select {
+	case d.pings <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
+
+// A reportSource is the daemon as a [node.Source].
+type reportSource struct{ *daemon }
 
 func (r reportSource) Health() (*report.Health, <-chan struct{}) {
 	s, changed := r.published.Get()
@@ -75,22 +83,13 @@ func (r reportSource) Health() (*report.Health, <-chan struct{}) {
 	return new(r.current(s).Health()), changed
 }
 
-func (r reportSource) Holders() ([]report.Holder, bool) {
+func (r reportSource) Holders() (holders.List, error) {
+	running, err := r.holders.Running()
 	s, _ := r.published.Get()
-	holders, _, ok := r.finder.Holders(s.Snapshot)
-	return holders, ok
+	return running.On(s.Snapshot), err
 }
 
 func (r reportSource) Alone() bool {
 	s, _ := r.published.Get()
 	return !r.peers(wanted(s.Snapshot)).Other
-}
-
-func (d *daemon) ping(ctx context.Context) error {
-	select {
-	case d.pings <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -37,6 +37,7 @@ type attempt struct {
 	close     context.CancelFunc
 }
 
+// fail closes the attempt. Only the first failure is kept.
 func (a *attempt) fail(cause cause, err error) {
 	select {
 	case a.failed <- failure{cause, err}:
@@ -47,19 +48,24 @@ func (a *attempt) fail(cause cause, err error) {
 
 // open serves on a fresh socket. Its goroutines join tasks.
 func (s *server) open(ctx context.Context, route Route, tasks *sync.WaitGroup) *attempt {
-	v, _ := s.Kubelet.View()
-	a := &attempt{route: route, began: time.Now(), kubeletStart: v.StartedAt, streaming: wake.NewSignal(), failed: make(chan failure, 1)}
-	ctx, a.close = context.WithCancel(ctx)
-	var err error
-	dir := s.Kubelet.Registry
-	if route == Legacy {
-		if dir, err = s.Kubelet.Find(ctx); err != nil {
-			a.fail(kubeletAway, err)
-			return a
-		}
+	view, _ := s.Kubelet.View()
+	ctx, cancel := context.WithCancel(ctx)
+	a := &attempt{
+		route:        route,
+		began:        time.Now(),
+		kubeletStart: view.StartedAt,
+		streaming:    wake.NewSignal(),
+		failed:       make(chan failure, 1),
+		close:        cancel,
+	}
+	dir, err := s.folderFor(ctx, route)
+	if err != nil {
+		a.fail(kubeletAway, err)
+		return a
 	}
 	info := &registration.PluginInfo{Type: registration.DevicePlugin, Name: s.resource, SupportedVersions: []string{v1beta1.Version}}
-	if a.Endpoint, err = kubelet.NewEndpoint(filepath.Join(dir, s.Kubelet.FreshSocket(s.service)), info); err != nil {
+	a.Endpoint, err = kubelet.NewEndpoint(filepath.Join(dir, s.Kubelet.FreshSocket(s.service)), info)
+	if err != nil {
 		a.fail(cannotListen, err)
 		return a
 	}
@@ -73,6 +79,14 @@ func (s *server) open(ctx context.Context, route Route, tasks *sync.WaitGroup) *
 		tasks.Go(func() { a.SetVerdict(s.register(ctx, a.Path)) })
 	}
 	return a
+}
+
+// folderFor returns the folder in which a route needs its socket.
+func (s *server) folderFor(ctx context.Context, route Route) (string, error) {
+	if route == Legacy {
+		return s.Kubelet.Find(ctx)
+	}
+	return s.Kubelet.Registry, nil
 }
 
 // register asks the kubelet beside the socket to connect to it. Up to 1.24
@@ -89,78 +103,96 @@ func (s *server) register(ctx context.Context, socket string) error {
 	return err
 }
 
+// A watch follows one attempt until there is a reason to register again.
+type watch struct {
+	*attempt
+	// onStream is called when kubelet opens its first stream, at streamedAt.
+	onStream   func()
+	streamedAt time.Time
+	// These timers are nil once a stream is open. timeout ends the wait for a stream.
+	// unconnected runs while kubelet has accepted the registration, and is not connected.
+	timeout, unconnected <-chan time.Time
+}
+
+func (w *watch) hasStreamed() bool { return !w.streamedAt.IsZero() }
+
+func (w *watch) noteStream() {
+	if !w.hasStreamed() {
+		w.streamedAt, w.timeout, w.unconnected = time.Now(), nil, nil
+		w.onStream()
+	}
+}
+
 // supervise waits for a reason to register again. It calls streaming once a stream is open.
 func (s *server) supervise(ctx context.Context, a *attempt, patience time.Duration, streaming func()) outcome {
-	var since time.Time
-	var unconnected <-chan time.Time
-	opened, timeout := a.streaming, time.After(patience)
-	noteStream := func() {
-		since = time.Now()
-		opened, timeout, unconnected = nil, nil, nil
+	w := &watch{attempt: a, timeout: time.After(patience), onStream: func() {
 		streaming()
 		s.countRegistration(a.route)
+	}}
+	reason := s.awaitFailure(ctx, w, patience)
+	if len(a.streaming) > 0 { // a stream has opened and ended since the last look
+		w.noteStream()
 	}
-	end := func(f failure) outcome {
-		if len(opened) > 0 {
-			noteStream()
-		}
-		o := outcome{failure: f, route: a.route, streamed: !since.IsZero(), kubeletStart: a.kubeletStart}
-		if o.streamed {
-			o.streamTime = time.Since(since)
-		}
-		return o
+	o := outcome{failure: reason, route: a.route, streamed: w.hasStreamed(), kubeletStart: a.kubeletStart}
+	if o.streamed {
+		o.streamTime = time.Since(w.streamedAt)
 	}
-	if a.Endpoint == nil {
-		return end(<-a.failed)
+	return o
+}
+
+func (s *server) awaitFailure(ctx context.Context, w *watch, patience time.Duration) failure {
+	if w.Endpoint == nil {
+		return <-w.failed
 	}
-	for kubeletStart := a.kubeletStart; ; {
-		v, changed := s.Kubelet.View()
-		if !a.Exists() {
-			a.fail(socketDeleted, errSocketDeleted) // unless it has failed before
+	kubeletStart := w.kubeletStart
+	for {
+		view, surveyed := s.Kubelet.View()
+		if !w.Exists() {
+			w.fail(socketDeleted, errSocketDeleted) // unless it has failed before
 		}
-		// kubelet leaves our stream open when it switches to another instance.
-		if v.PeerGoneAt[s.service].After(a.began) && !since.IsZero() {
-			return end(failure{peerGone, errPeerGone})
+		// kubelet leaves our stream open when it switches to another instance, and does not switch back.
+		if w.hasStreamed() && view.PeerGoneAt[s.service].After(w.began) {
+			return failure{peerGone, errPeerGone}
 		}
-		if !v.StartedAt.Equal(kubeletStart) && since.IsZero() {
-			kubeletStart, timeout = v.StartedAt, time.After(patience)
+		if !w.hasStreamed() && !view.StartedAt.Equal(kubeletStart) { // a new kubelet gets the whole time again
+			kubeletStart, w.timeout = view.StartedAt, time.After(patience)
 		}
+
 		select {
-		case <-changed:
-		case <-opened:
-			noteStream()
-		case <-a.Changed:
-			unconnected = a.readVerdict(!since.IsZero())
-		case <-unconnected:
-			return end(failure{dropped, errDropped})
-		case <-timeout:
+		case <-surveyed:
+		case <-w.streaming:
+			w.noteStream()
+		case <-w.Changed:
+			w.readVerdict()
+		case <-w.unconnected:
+			return failure{dropped, errDropped}
+		case <-w.timeout:
 			_, err := s.Kubelet.Find(ctx)
-			if err == nil || a.route == Legacy {
-				return end(failure{timedOut, fmt.Errorf("%s: %w", filepath.Dir(a.Path), errIgnored)})
+			if err == nil || w.route == Legacy {
+				return failure{timedOut, fmt.Errorf("%s: %w", filepath.Dir(w.Path), errIgnored)}
 			}
 			// The socket stays: kubelet finds it as it starts.
 			s.reportFailure("waiting for kubelet", failure{kubeletAway, err})
-			timeout = time.After(watcherPatience)
+			w.timeout = time.After(watcherPatience)
 		case <-s.restarts:
-			return end(failure{restartAsked, errRestart})
-		case f := <-a.failed:
-			return end(f)
+			return failure{restartAsked, errRestart}
+		case f := <-w.failed:
+			return f
 		case <-ctx.Done():
-			return end(failure{stopped, ctx.Err()})
+			return failure{stopped, ctx.Err()}
 		}
 	}
 }
 
-// readVerdict fails an attempt that kubelet has rejected. If kubelet has accepted
-// it and is not connected, the result fires when the attempt counts as dropped.
-func (a *attempt) readVerdict(streamed bool) <-chan time.Time {
-	accepted, rejection := a.Accepted()
+// readVerdict fails an attempt that kubelet has rejected. If kubelet has accepted it and is not connected, it starts a timer.
+func (w *watch) readVerdict() {
+	w.unconnected = nil
+	accepted, rejection := w.Accepted()
 	if rejection != nil {
-		a.fail(rejected, rejection)
-	} else if accepted && !streamed && !a.Connected() {
-		return time.After(dropTime)
+		w.fail(rejected, rejection)
+	} else if accepted && !w.hasStreamed() && !w.Connected() {
+		w.unconnected = time.After(dropTime)
 	}
-	return nil
 }
 
 func (s *server) countRegistration(route Route) {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
@@ -17,6 +18,7 @@ import (
 // Options are the same for every pool.
 type Options struct {
 	Kubelet *kubelet.Kubelet
+	Holders *holders.Finder
 	Route   Route
 	UseCDI  bool
 	Log     *slog.Logger
@@ -63,22 +65,24 @@ func (f *FrontEnd) Statuses() map[string]Status {
 	return statuses
 }
 
-// Lacks names the pools of a snapshot that kubelet is not receiving from us.
-func (f *FrontEnd) Lacks(snapshot *pool.Snapshot) []string {
-	var lacks []string
+// Unserved returns a problem for each pool of a snapshot that kubelet is not receiving from this instance.
+func (f *FrontEnd) Unserved(snapshot *pool.Snapshot) []pool.Problem {
+	var problems []pool.Problem
 	statuses := f.Statuses()
 	for _, p := range snapshot.Through(config.DevicePlugin) {
-		if !statuses[p.Config.Resource()].Registered {
-			lacks = append(lacks, p.Config.Resource()+" has no stream to kubelet")
+		resource := p.Config.Resource()
+		if !statuses[resource].Registered {
+			problems = append(problems, pool.Problem{Cause: pool.NotServing, Subject: resource, Fact: resource + " has no stream to kubelet"})
 		}
 	}
-	return lacks
+	return problems
 }
 
 // Listening reports whether each pool of a snapshot has done what it can until kubelet comes.
 func (f *FrontEnd) Listening(snapshot *pool.Snapshot) bool {
 	statuses := f.Statuses()
-	return !slices.ContainsFunc(snapshot.Through(config.DevicePlugin), func(p *pool.Pool) bool { return !statuses[p.Config.Resource()].Waiting })
+	hasNotTried := func(p *pool.Pool) bool { return !statuses[p.Config.Resource()].Waiting }
+	return !slices.ContainsFunc(snapshot.Through(config.DevicePlugin), hasNotTried)
 }
 
 // Run serves until ctx ends.
@@ -96,12 +100,14 @@ func (f *FrontEnd) Run(ctx context.Context, _ func()) {
 	}
 }
 
+// apply updates, stops and starts servers, so that they match a snapshot. A nil snapshot has no pool.
 func (f *FrontEnd) apply(ctx context.Context, snapshot *pool.Snapshot, tasks *sync.WaitGroup) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for resource, s := range f.servers {
 		// A pool that moves to DRA stays, with an empty list, so that kubelet learns its new options.
-		if p := snapshot.Pool(resource); p != nil && (isListed(p) || !p.Retired()) {
+		p := snapshot.Pool(resource)
+		if p != nil && (isListed(p) || !p.Retired()) {
 			s.update(p)
 			continue
 		}
@@ -115,7 +121,8 @@ func (f *FrontEnd) apply(ctx context.Context, snapshot *pool.Snapshot, tasks *sy
 		return
 	}
 	for _, p := range snapshot.Pools {
-		if resource := p.Config.Resource(); f.servers[resource] == nil && isListed(p) {
+		resource := p.Config.Resource()
+		if f.servers[resource] == nil && isListed(p) {
 			ctx, stop := context.WithCancel(ctx)
 			s := newServer(f.options, p, stop)
 			f.servers[resource] = s
@@ -124,5 +131,5 @@ func (f *FrontEnd) apply(ctx context.Context, snapshot *pool.Snapshot, tasks *sy
 	}
 }
 
-// isListed is also true for a pool that has left this API, while its IDs linger.
+// isListed reports whether kubelet gets a list for a pool. It still does for a moment after the pool has left this API.
 func isListed(p *pool.Pool) bool { return p.Through(config.DevicePlugin) || len(p.Slots) > 0 }

@@ -60,9 +60,16 @@ type Status struct {
 func newServer(o Options, p *pool.Pool, stop context.CancelFunc) *server {
 	resource := p.Config.Resource()
 	o.Log = o.Log.With("resource", resource)
-	s := &server{Options: o, resource: resource, service: kubelet.ServiceOf(resource), restarts: wake.NewSignal(), stop: stop, journal: journal.New(o.Log)}
-	s.startRefusals = map[pool.Cause]*atomic.Uint64{}
-	for _, cause := range pool.StartRefusals() {
+	s := &server{
+		Options:       o,
+		resource:      resource,
+		service:       kubelet.ServiceOf(resource),
+		restarts:      wake.NewSignal(),
+		stop:          stop,
+		startRefusals: map[pool.Cause]*atomic.Uint64{},
+		journal:       journal.New(o.Log),
+	}
+	for _, cause := range pool.StartCauses() {
 		s.startRefusals[cause] = &atomic.Uint64{}
 	}
 	s.pool.Set(p)
@@ -83,8 +90,8 @@ func (s *server) options() *v1beta1.DevicePluginOptions {
 	return optionsOf(p)
 }
 
-// optionsOf asks for no call before a start once the pool is only for DRA. kubelet would
-// refuse each container that gets the resource through a claim, since that has no slot.
+// optionsOf tells kubelet which calls to make. Once a pool is only for DRA, it asks for no call before a container's start.
+// kubelet would otherwise refuse each container that gets the resource through a claim, since such a container has no slot.
 func optionsOf(p *pool.Pool) *v1beta1.DevicePluginOptions {
 	checksStarts := p.Config.Allows(config.DevicePlugin) && !p.Config.SkipStartCheck
 	return &v1beta1.DevicePluginOptions{PreStartRequired: checksStarts, GetPreferredAllocationAvailable: p.Config.PerDevice}
@@ -97,9 +104,13 @@ func (s *server) status() Status {
 		refusals[cause] = count.Load()
 	}
 	return Status{
-		Registered: s.streams.Load() > 0, Waiting: s.tried.Load(), Slots: p.Slots,
-		Registrations: map[Route]uint64{Watcher: s.byWatcher.Load(), Legacy: s.byLegacy.Load()},
-		Allocations:   s.allocations.Load(), AllocationErrors: s.allocationErrors.Load(), StartRefusals: refusals,
+		Registered:       s.streams.Load() > 0,
+		Waiting:          s.tried.Load(),
+		Slots:            p.Slots,
+		Registrations:    map[Route]uint64{Watcher: s.byWatcher.Load(), Legacy: s.byLegacy.Load()},
+		Allocations:      s.allocations.Load(),
+		AllocationErrors: s.allocationErrors.Load(),
+		StartRefusals:    refusals,
 	}
 }
 
@@ -181,8 +192,12 @@ func (s *server) report(last outcome) {
 
 func (s *server) reportFailure(message string, f failure) {
 	subject := fmt.Sprint("cause ", f.cause)
-	if !slices.ContainsFunc(s.failures, func(e journal.Entry) bool { return e.Subject == subject }) {
-		s.failures = append(s.failures, journal.Entry{Subject: subject, Level: slog.LevelWarn, Message: message, Attrs: []slog.Attr{slog.Any("cause", f.err)}})
-		s.journal.Set(s.failures...)
+	isLogged := slices.ContainsFunc(s.failures, func(e journal.Entry) bool { return e.Subject == subject })
+	if isLogged {
+		return
 	}
+	s.failures = append(s.failures, journal.Entry{
+		Subject: subject, Level: slog.LevelWarn, Message: message, Attrs: []slog.Attr{slog.Any("cause", f.err)},
+	})
+	s.journal.Set(s.failures...)
 }

@@ -24,33 +24,43 @@ const (
 // Classes returns YAML with a DeviceClass for each pool that is for DRA. If gpus
 // is not 0, each perDevice pool also gets claim templates for that many GPUs and adapters.
 func Classes(c *config.Config, gpus int, gpuClass string) (string, error) {
-	if gpus < 0 || gpus > maxPairs && gpus != wholeNode {
-		return "", fmt.Errorf("--gpus is %d, and more than %d pairs can stall the scheduler: write 1 to %[2]d and use several pods, or %d for a whole node", gpus, maxPairs, wholeNode)
+	isSafeSize := gpus >= 0 && gpus <= maxPairs || gpus == wholeNode
+	if !isSafeSize {
+		return "", fmt.Errorf("--gpus is %d, and more than %d pairs can stall the scheduler: "+
+			"write 1 to %[2]d and use several pods, or %d for a whole node", gpus, maxPairs, wholeNode)
 	}
-	var documents, seen []string
-	templates := 0
-	for _, p := range c.Pools {
-		resource := p.Resource()
-		if !p.Allows(config.DRA) || slices.Contains(seen, resource) {
-			continue
-		}
-		seen = append(seen, resource)
+	var documents []string
+	hasTemplates := false
+	for _, resource := range resourcesForDRA(c) {
 		// A resource can have an entry for each kind of node.
 		anyEntry := func(test func(config.Pool) bool) bool {
 			return slices.ContainsFunc(c.Pools, func(p config.Pool) bool { return p.Resource() == resource && test(p) })
 		}
-		documents = append(documents, toYAML(class(resource, anyEntry(func(p config.Pool) bool { return !p.Allows(config.DevicePlugin) }))))
-		if gpus > 0 && anyEntry(func(p config.Pool) bool { return p.PerDevice && p.Allows(config.DRA) }) {
+		isOnlyForDRA := anyEntry(func(p config.Pool) bool { return !p.Allows(config.DevicePlugin) })
+		hasSingleAdapters := anyEntry(func(p config.Pool) bool { return p.PerDevice && p.Allows(config.DRA) })
+		documents = append(documents, toYAML(class(resource, isOnlyForDRA)))
+		if gpus > 0 && hasSingleAdapters {
 			documents = append(documents, templatesOf(className(resource), gpuClass, gpus)...)
-			templates++
+			hasTemplates = true
 		}
 	}
 	if len(documents) == 0 {
 		return "", errors.New(`no pool is for DRA: add "apis": ["dra"] to one`)
-	} else if gpus > 0 && templates == 0 {
+	}
+	if gpus > 0 && !hasTemplates {
 		return "", errors.New(`only single adapters can be paired with GPUs: give a pool "allocationMode": "perDevice"`)
 	}
 	return strings.Join(documents, "---\n"), nil
+}
+
+func resourcesForDRA(c *config.Config) []string {
+	var resources []string
+	for _, p := range c.Pools {
+		if p.Allows(config.DRA) && !slices.Contains(resources, p.Resource()) {
+			resources = append(resources, p.Resource())
+		}
+	}
+	return resources
 }
 
 func toYAML[T resourceapi.DeviceClass | resourceapi.ResourceClaimTemplate](object T) string {
@@ -58,8 +68,8 @@ func toYAML[T resourceapi.DeviceClass | resourceapi.ResourceClaimTemplate](objec
 	return string(data)
 }
 
-// class answers to the resource's own name only where the device plugin does
-// not. Otherwise a node whose slots are all Unhealthy would hand its pods to DRA.
+// class returns the DeviceClass of a resource. If extended is set, pods can also request the class by the resource's name.
+// That is only for a pool without the device plugin. Otherwise a node whose slots are all Unhealthy would hand its pods to DRA.
 func class(resource string, extended bool) resourceapi.DeviceClass {
 	expression := fmt.Sprintf(`device.driver == %q && device.attributes[%[1]q].resource == %q`, Driver, resourceValue(resource))
 	c := resourceapi.DeviceClass{
@@ -73,12 +83,13 @@ func class(resource string, extended bool) resourceapi.DeviceClass {
 	return c
 }
 
-// templatesOf has one template for each attribute. One that falls back from the
-// PCIe root to the NUMA node would give misaligned pairs while aligned ones are free.
+// templatesOf returns one template that pairs by PCIe root, and one that pairs by NUMA node. A single template
+// that falls back from the first to the second would give badly aligned pairs while well aligned ones are free.
 func templatesOf(class, gpuClass string, gpus int) []string {
 	name := fmt.Sprintf("%s-%dgpu", class, gpus)
 	if gpus == wholeNode {
-		return []string{template(name, resourceapi.DeviceClaim{Requests: []resourceapi.DeviceRequest{request("gpus", gpuClass, gpus), request("nics", class, gpus)}})}
+		requests := []resourceapi.DeviceRequest{request("gpus", gpuClass, gpus), request("nics", class, gpus)}
+		return []string{template(name, resourceapi.DeviceClaim{Requests: requests})}
 	}
 	return []string{
 		template(name, pairs(class, gpuClass, gpus, deviceattribute.StandardDeviceAttributePCIeRoot)),
@@ -91,8 +102,11 @@ func pairs(class, gpuClass string, n int, attribute resourceapi.QualifiedName) (
 	var nics []string
 	for i := range n {
 		gpu, nic := fmt.Sprint("gpu", i), fmt.Sprint("nic", i)
-		claim.Requests, nics = append(claim.Requests, request(gpu, gpuClass, 0)), append(nics, nic)
-		claim.Constraints = append(claim.Constraints, resourceapi.DeviceConstraint{Requests: []string{gpu, nic}, MatchAttribute: new(resourceapi.FullyQualifiedName(attribute))})
+		nics = append(nics, nic)
+		claim.Requests = append(claim.Requests, request(gpu, gpuClass, 0))
+		claim.Constraints = append(claim.Constraints, resourceapi.DeviceConstraint{
+			Requests: []string{gpu, nic}, MatchAttribute: new(resourceapi.FullyQualifiedName(attribute)),
+		})
 	}
 	for _, nic := range nics { // with the GPUs first, the scheduler fails much sooner on a node that lacks one
 		claim.Requests = append(claim.Requests, request(nic, class, 0))

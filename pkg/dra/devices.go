@@ -20,38 +20,42 @@ import (
 
 type attributes = map[resourceapi.QualifiedName]resourceapi.DeviceAttribute
 
-// A device is one that a pool has or has had, as DRA sees it.
+// A device is one that a pool has or has had, as DRA sees it: one adapter, or all adapters of the pool together.
 type device struct {
 	name string
-	// members are empty if it is gone.
+	// members is empty if the device is gone.
 	members []pool.Member
-	// offered tells that new claims may get it, and message what is wrong with it.
+	// offered tells that new claims may get the device.
 	offered bool
+	// message tells what is wrong with the device, or is empty.
 	message string
 }
 
 // devicesOf returns a pool's devices in order of their names.
 func devicesOf(p *pool.Pool) []device {
-	if len(p.Members)+len(p.Troubles) == 0 {
+	if len(p.Members) == 0 && len(p.DeviceProblems) == 0 {
 		return nil
 	}
-	problem := p.Problem(config.DRA).Message
+	poolProblem := p.Problem(config.DRA).Message()
 	if !p.Config.PerDevice {
-		whole := device{wholePool, p.Members, p.Claimable() > 0, problem}
-		if i := slices.IndexFunc(p.Troubles, func(t pool.Trouble) bool { return t.Needed }); i >= 0 {
-			whole.message = cmp.Or(problem, p.Troubles[i].Message)
+		whole := device{name: wholePool, members: p.Members, offered: p.Claimable() > 0, message: poolProblem}
+		isNeeded := func(problem pool.DeviceProblem) bool { return problem.Needed }
+		if i := slices.IndexFunc(p.DeviceProblems, isNeeded); i >= 0 {
+			whole.message = cmp.Or(poolProblem, p.DeviceProblems[i].Message())
 		}
 		return []device{whole}
 	}
+
 	byKey := map[string]device{}
 	for _, m := range p.Members {
-		byKey[m.Device.Key] = device{deviceName(m.Device.Key), []pool.Member{m}, p.Serves(config.DRA, m), problem}
+		byKey[m.Device.Key] = device{
+			name: deviceName(m.Device.Key), members: []pool.Member{m}, offered: p.Serves(config.DRA, m), message: poolProblem,
+		}
 	}
-	for _, t := range p.Troubles {
-		d := byKey[t.Subject]
-		d.name = deviceName(t.Subject)
-		d.message = t.Message
-		byKey[t.Subject] = d
+	for _, problem := range p.DeviceProblems {
+		d := byKey[problem.Subject]
+		d.name, d.message = deviceName(problem.Subject), problem.Message()
+		byKey[problem.Subject] = d
 	}
 	return slices.SortedFunc(maps.Values(byKey), func(a, b device) int { return strings.Compare(a.name, b.name) })
 }
@@ -88,7 +92,7 @@ func sharedDevice(name string, slots int, attributes attributes) resourceapi.Dev
 	}
 }
 
-// commonAttributes returns those that all of the members share.
+// commonAttributes returns the attributes that have the same value for all of the members.
 func commonAttributes(p *pool.Pool, members []pool.Member) attributes {
 	common := attributesOf(p, members[0])
 	for _, m := range members[1:] {
@@ -103,7 +107,8 @@ func commonAttributes(p *pool.Pool, members []pool.Member) attributes {
 func attributesOf(p *pool.Pool, m pool.Member) attributes {
 	a := attributes{}
 	text := func(name resourceapi.QualifiedName, value string) {
-		if value != "" && len(value) <= resourceapi.DeviceAttributeMaxValueLength && utf8.ValidString(value) {
+		isAcceptedByAPI := len(value) <= resourceapi.DeviceAttributeMaxValueLength && utf8.ValidString(value)
+		if value != "" && isAcceptedByAPI {
 			a[name] = resourceapi.DeviceAttribute{StringValue: &value}
 		}
 	}
@@ -112,11 +117,15 @@ func attributesOf(p *pool.Pool, m pool.Member) attributes {
 	text("rdmaDevice", d.Name)
 	text("linkType", string(m.Ports[0].LinkLayer))
 	text("boardID", d.BoardID)
-	if i := slices.IndexFunc(d.Netdevs, func(n rdma.Netdev) bool { return n.Role == rdma.Own && (n.Port == 0 || n.Port == m.Ports[0].Number) }); i >= 0 {
+	isOfFirstPort := func(n rdma.Netdev) bool {
+		return n.Role == rdma.Own && (n.Port == 0 || n.Port == m.Ports[0].Number) // 0 is an unknown port
+	}
+	if i := slices.IndexFunc(d.Netdevs, isOfFirstPort); i >= 0 {
 		text("netdev", d.Netdevs[i].Name)
 	}
 	text(deviceattribute.StandardDeviceAttributePCIBusID, d.PCI.Address)
-	if i := slices.IndexFunc(d.PCI.Bridges, func(name string) bool { return strings.HasPrefix(name, "pci") }); i >= 0 {
+	isRootComplex := func(bridge string) bool { return strings.HasPrefix(bridge, "pci") }
+	if i := slices.IndexFunc(d.PCI.Bridges, isRootComplex); i >= 0 {
 		text(deviceattribute.StandardDeviceAttributePCIeRoot, d.PCI.Bridges[i])
 	}
 	if d.NUMANode >= 0 {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
@@ -23,7 +24,7 @@ const Driver = "k8s-rdma-shared-dp"
 type FrontEnd struct {
 	kubelet *kubelet.Kubelet
 	node    *node.Client
-	cdiDir  string
+	folder  *cdi.Folder
 	log     *slog.Logger
 
 	offer    wake.Latest[offer]
@@ -31,21 +32,23 @@ type FrontEnd struct {
 	problem  wake.Latest[pool.Problem]
 	// endpoint is nil while there is no socket.
 	endpoint wake.Latest[*kubelet.Endpoint]
-	// published tells, by the name of a DRA pool, whether its last sync worked.
+	// published has the name of each DRA pool whose last sync has worked.
 	published sync.Map
-	// denied tells that the last try to watch the slices was forbidden.
+	// denied tells that the API server has forbidden the last try to watch the slices.
 	denied atomic.Bool
 }
 
+// An offer is the last call of [FrontEnd.Offer].
 type offer struct {
 	snapshot *pool.Snapshot
-	publish  bool
+	// publish tells that this instance may write the ResourceSlices.
+	publish bool
 }
 
 // New returns a front end that has no pool yet.
-func New(k *kubelet.Kubelet, api *node.Client, cdiDir string, log *slog.Logger) *FrontEnd {
-	f := &FrontEnd{kubelet: k, node: api, cdiDir: cdiDir, log: log, restarts: wake.NewSignal()}
-	f.problem.Set(pool.Problem{Cause: pool.NoAPIServer, Message: "the DRA driver has not reached the API server"})
+func New(k *kubelet.Kubelet, api *node.Client, folder *cdi.Folder, log *slog.Logger) *FrontEnd {
+	f := &FrontEnd{kubelet: k, node: api, folder: folder, log: log, restarts: wake.NewSignal()}
+	f.problem.Set(pool.Problem{Cause: pool.NoAPIServer, Fact: "the DRA driver has not reached the API server"})
 	return f
 }
 
@@ -54,7 +57,7 @@ func (*FrontEnd) API() config.API { return config.DRA }
 
 // Offer replaces what is served. It never blocks.
 func (f *FrontEnd) Offer(snapshot *pool.Snapshot, mayWrite bool) {
-	f.offer.Set(offer{snapshot, mayWrite})
+	f.offer.Set(offer{snapshot: snapshot, publish: mayWrite})
 }
 
 // Restart registers with kubelet again.
@@ -66,30 +69,38 @@ func (f *FrontEnd) Problem() pool.Problem {
 	return problem
 }
 
-// Lacks describes the pools that cannot be claimed. It asks nothing of one that
-// the device plugin serves on a cluster without sharing.
-func (f *FrontEnd) Lacks(snapshot *pool.Snapshot) []string {
-	var lacks []string
-	o, _ := f.offer.Get()
-	e, _ := f.endpoint.Get()
+// Unserved returns a problem for each reason for which a pool of a snapshot cannot be claimed.
+func (f *FrontEnd) Unserved(snapshot *pool.Snapshot) []pool.Problem {
+	var problems []pool.Problem
 	for _, p := range snapshot.Through(config.DRA) {
-		resource := p.Config.Resource()
-		synced, _ := f.published.Load(poolName(f.node.Name, resource))
-		switch problem := p.Problem(config.DRA); {
-		case problem.Cause == pool.NoDRA && p.Through(config.DevicePlugin):
-		case problem.Cause.Meaning().NoGrant:
-			lacks = append(lacks, resource+": "+problem.Message)
-		case f.Problem().Cause != "":
-			lacks = append(lacks, f.Problem().Message)
-		case !isRegistered(e):
-			lacks = append(lacks, "the DRA driver is not registered with kubelet")
-		case o.publish && f.denied.Load():
-			lacks = append(lacks, errDenied.Error())
-		case o.publish && synced != true:
-			lacks = append(lacks, "the ResourceSlices of "+resource+" are not up to date")
+		if fact := f.whyUnserved(p); fact != "" {
+			problems = append(problems, pool.Problem{Cause: pool.NotServing, Subject: fact, Fact: fact})
 		}
 	}
-	return slices.Compact(lacks)
+	return slices.Compact(problems)
+}
+
+// whyUnserved tells why a pool cannot be claimed, or returns "".
+func (f *FrontEnd) whyUnserved(p *pool.Pool) string {
+	resource, problem := p.Config.Resource(), p.Problem(config.DRA)
+	o, _ := f.offer.Get()
+	endpoint, _ := f.endpoint.Get()
+	_, isPublished := f.published.Load(poolName(f.node.Name, resource))
+	switch {
+	case problem.Cause == pool.NoDRA && p.Through(config.DevicePlugin):
+		return "" // the cluster cannot share devices through DRA, and the device plugin serves the pool
+	case problem.Cause.Meaning().NoGrant:
+		return resource + ": " + problem.Message()
+	case f.Problem().Exists():
+		return f.Problem().Message()
+	case !isRegistered(endpoint):
+		return "the DRA driver is not registered with kubelet"
+	case o.publish && f.denied.Load():
+		return errDenied.Error()
+	case o.publish && !isPublished:
+		return "the ResourceSlices of " + resource + " are not up to date"
+	}
+	return ""
 }
 
 // Run serves until ctx ends. It calls changed when Problem has a new answer.

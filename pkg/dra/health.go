@@ -9,6 +9,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
@@ -23,39 +24,48 @@ type healthServer struct {
 	closing <-chan struct{}
 }
 
-func (h *healthServer) NodeWatchResources(_ *healthapi.NodeWatchResourcesRequest, stream healthapi.DRAResourceHealth_NodeWatchResourcesServer) error {
-	const longestMessage = 250 // in characters, so that it fits the API's 1,024 bytes
+func (h *healthServer) NodeWatchResources(
+	_ *healthapi.NodeWatchResourcesRequest, stream healthapi.DRAResourceHealth_NodeWatchResourcesServer,
+) error {
 	for {
 		o, replaced := h.front.offer.Get()
-		response := &healthapi.NodeWatchResourcesResponse{}
-		for _, p := range o.snapshot.Through(config.DRA) {
-			for _, d := range devicesOf(p) {
-				health := healthapi.HealthStatus_UNHEALTHY
-				if d.offered {
-					health = healthapi.HealthStatus_HEALTHY
-				}
-				response.Devices = append(response.Devices, &healthapi.DeviceHealth{
-					Device: &healthapi.DeviceIdentifier{PoolName: poolName(h.front.node.Name, p.Config.Resource()), DeviceName: d.name},
-					Health: health, LastUpdatedTime: time.Now().Unix(), Message: fmt.Sprintf("%.*s", longestMessage, strings.ToValidUTF8(d.message, "?")),
-				})
-			}
-		}
-		if err := stream.Send(response); err != nil {
+		if err := stream.Send(&healthapi.NodeWatchResourcesResponse{Devices: h.healthOf(o.snapshot)}); err != nil {
 			return err
 		}
 		// kubelet forgets the driver's report when the stream of any instance ends.
+		// So while there is another instance, the report is sent again each time that the sockets have been checked.
 		view, surveyed := h.front.kubelet.View()
 		if !view.Peers(kubelet.DRA).Other {
 			surveyed = nil
 		}
 		select {
-		case <-surveyed:
 		case <-stream.Context().Done():
 			return nil
 		case <-h.closing:
 			return nil
+		case <-surveyed:
 		case <-replaced:
 		case <-time.After(wake.Until(resendInterval)):
 		}
 	}
+}
+
+func (h *healthServer) healthOf(snapshot *pool.Snapshot) []*healthapi.DeviceHealth {
+	const longestMessage = 250 // in characters, so that it fits the API's 1,024 bytes
+	var all []*healthapi.DeviceHealth
+	for _, p := range snapshot.Through(config.DRA) {
+		for _, d := range devicesOf(p) {
+			health := healthapi.HealthStatus_UNHEALTHY
+			if d.offered {
+				health = healthapi.HealthStatus_HEALTHY
+			}
+			all = append(all, &healthapi.DeviceHealth{
+				Device:          &healthapi.DeviceIdentifier{PoolName: poolName(h.front.node.Name, p.Config.Resource()), DeviceName: d.name},
+				Health:          health,
+				LastUpdatedTime: time.Now().Unix(),
+				Message:         fmt.Sprintf("%.*s", longestMessage, strings.ToValidUTF8(d.message, "?")),
+			})
+		}
+	}
+	return all
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	resourceapi "k8s.io/api/resource/v1"
@@ -15,13 +13,13 @@ import (
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	draapi "k8s.io/kubelet/pkg/apis/dra/v1"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
 
-// wholeClaim is not a valid name for a request, so only a container that takes the whole claim matches it.
+// wholeClaim is not a valid name for a request. So only a container that takes the whole claim gets a device with it.
 const wholeClaim = "_all"
 
 // A preparer answers kubelet. It keeps no state, so any instance can unprepare what another prepared.
@@ -49,7 +47,7 @@ func (p *preparer) NodeUnprepareResources(_ context.Context, request *draapi.Nod
 	response := &draapi.NodeUnprepareResourcesResponse{Claims: map[string]*draapi.NodeUnprepareResourceResponse{}}
 	for _, claim := range request.GetClaims() {
 		result := &draapi.NodeUnprepareResourceResponse{}
-		if err := cdi.ClaimOf(claim.GetUid()).Remove(p.front.cdiDir); err != nil {
+		if err := p.front.folder.RemoveClaim(grant.ClaimIDOf(claim.GetUid())); err != nil {
 			result.Error = err.Error()
 		}
 		response.Claims[claim.GetUid()] = result
@@ -57,69 +55,27 @@ func (p *preparer) NodeUnprepareResources(_ context.Context, request *draapi.Nod
 	return response, nil
 }
 
-// prepare gives each request a part of the claim's spec, with that request's
-// variables. Variables do not merge, and the last one wins. So the answer ends
-// with one more device, whose part has the lists for the whole claim.
-//
-// kubelet names a device in the pod's status by its first CDI name, and 1.35 refuses
-// a name twice. So each further device of a request gets a copy of the request's part.
+// prepare writes the claim's CDI spec, and returns the claim's devices with their CDI names.
 func (p *preparer) prepare(ctx context.Context, reference *draapi.Claim) ([]*draapi.Device, error) {
-	claim, err := p.read(ctx, reference)
+	allocated, err := p.read(ctx, reference)
 	if err != nil {
 		return nil, err
 	}
-	o, _ := p.front.offer.Get()
-	id := cdi.ClaimOf(reference.GetUid())
-	var devices []*draapi.Device
-	var requests []string
-	grants, copies := map[string][]pool.Grant{}, map[string]string{}
-	for _, result := range claim.Status.Allocation.Devices.Results {
-		if result.Driver != Driver {
-			continue
-		}
-		grant, err := p.front.grantOf(o.snapshot, result)
-		if err != nil {
-			return nil, err
-		}
-		request := resourceclaim.BaseRequestRef(result.Request)
-		if !slices.Contains(requests, request) {
-			requests = append(requests, request)
-		}
-		part := strconv.Itoa(slices.Index(requests, request))
-		own := part
-		if earlier := len(grants[part]); earlier > 0 {
-			own += "_" + strconv.Itoa(earlier)
-			copies[own] = part
-		}
-		hooks := slices.DeleteFunc(slices.Clone(grant.Hooks), func(name string) bool { // a runtime may call it for each mention
-			return slices.ContainsFunc(grants[part], func(earlier pool.Grant) bool { return slices.Contains(earlier.Hooks, name) })
-		})
-		grants[part] = append(grants[part], grant)
-		grants[wholeClaim] = append(grants[wholeClaim], grant)
-		devices = append(devices, &draapi.Device{
-			RequestNames: []string{request}, PoolName: result.Pool, DeviceName: result.Device, ShareId: (*string)(result.ShareID),
-			CdiDeviceIds: slices.Concat([]string{id.Name(own)}, grant.CDINames, hooks),
-		})
+	requests := requestsOf(allocated)
+	if len(requests) == 0 {
+		return nil, nil // it has only other drivers' devices
 	}
-	if len(devices) == 0 {
-		return nil, nil
+	claim, err := p.front.grantOf(grant.ClaimIDOf(reference.GetUid()), requests)
+	if err != nil {
+		return nil, err
 	}
-	if len(requests) > 1 {
-		last := devices[len(devices)-1]
-		devices = append(devices, &draapi.Device{
-			RequestNames: []string{wholeClaim}, PoolName: last.GetPoolName(), DeviceName: last.GetDeviceName(), ShareId: last.ShareId,
-			CdiDeviceIds: []string{id.Name(wholeClaim)},
-		})
-	} else {
-		delete(grants, wholeClaim)
+	if err := p.front.folder.AddClaim(claim); err != nil {
+		return nil, err
 	}
-	parts := partsOf(id, grants)
-	for own, part := range copies {
-		parts[own] = parts[part]
-	}
-	return devices, id.Write(p.front.cdiDir, parts)
+	return preparedDevices(claim, requests), nil
 }
 
+// read gets the claim from the API server.
 func (p *preparer) read(ctx context.Context, reference *draapi.Claim) (*resourceapi.ResourceClaim, error) {
 	ctx, cancel := context.WithTimeout(ctx, node.Timeout)
 	defer cancel()
@@ -136,47 +92,113 @@ func (p *preparer) read(ctx context.Context, reference *draapi.Claim) (*resource
 	return claim, nil
 }
 
-// grantOf returns what an allocated device gives. It takes one with
-// a dead port too: the scheduler chose while it was healthy.
-func (f *FrontEnd) grantOf(snapshot *pool.Snapshot, result resourceapi.DeviceRequestAllocationResult) (pool.Grant, error) {
-	for _, p := range snapshot.Through(config.DRA) {
-		if poolName(f.node.Name, p.Config.Resource()) != result.Pool {
-			continue
-		}
-		if problem := p.Problem(config.DRA); problem.Cause.Meaning().NoGrant {
-			return pool.Grant{}, fmt.Errorf("%s: %s", p.Config.Resource(), problem.Message)
-		}
-		reason := "it is no longer in the pool, or allocationMode has changed"
-		for _, d := range devicesOf(p) {
-			if d.name == result.Device && len(d.members) > 0 {
-				return p.GrantOf(d.members), nil
-			} else if d.name == result.Device {
-				reason = d.message
-			}
-		}
-		return pool.Grant{}, fmt.Errorf("the device %s of %s cannot be given: %s", result.Device, p.Config.Resource(), reason)
-	}
-	return pool.Grant{}, fmt.Errorf("the pool %s is no longer configured for DRA on this node", result.Pool)
+// An allocatedRequest is one request of a claim, with this driver's devices that the scheduler chose for it.
+type allocatedRequest struct {
+	name    string
+	results []resourceapi.DeviceRequestAllocationResult
 }
 
-// partsOf returns the variables of each part. A request also describes its grant
-// under names that no other can overwrite, from which exec learns all of a container's.
-func partsOf(id cdi.Claim, grants map[string][]pool.Grant) map[string]map[string]string {
-	prefixes := []string{config.GrantPrefix, config.PortsPrefix}
-	for _, preset := range config.Presets() {
-		prefixes = append(prefixes, config.CopyPrefix(preset))
+func requestsOf(claim *resourceapi.ResourceClaim) []allocatedRequest {
+	var requests []allocatedRequest
+	for _, result := range claim.Status.Allocation.Devices.Results {
+		if result.Driver != Driver {
+			continue
+		}
+		name := resourceclaim.BaseRequestRef(result.Request)
+		i := slices.IndexFunc(requests, func(r allocatedRequest) bool { return r.name == name })
+		if i < 0 {
+			i = len(requests)
+			requests = append(requests, allocatedRequest{name: name})
+		}
+		requests[i].results = append(requests[i].results, result)
 	}
-	parts := map[string]map[string]string{}
-	for part, list := range grants {
-		variables := pool.Merge(list...).Env
-		parts[part] = maps.Clone(variables)
-		for name, value := range variables {
-			for _, prefix := range prefixes {
-				if suffix, ok := strings.CutPrefix(name, prefix); ok && part != wholeClaim {
-					parts[part][prefix+"CLAIM_"+strings.ToUpper(string(id))+"_"+part+"_"+suffix] = value
-				}
+	return requests
+}
+
+// grantOf returns what the allocated devices give.
+func (f *FrontEnd) grantOf(id grant.ClaimID, requests []allocatedRequest) (grant.Claim, error) {
+	o, _ := f.offer.Get()
+	claim := grant.Claim{ID: id, Requests: make([][]grant.Share, len(requests))}
+	for i, request := range requests {
+		for _, result := range request.results {
+			share, err := f.shareOf(o.snapshot, id, result)
+			if err != nil {
+				return grant.Claim{}, err
+			}
+			claim.Requests[i] = append(claim.Requests[i], share)
+		}
+	}
+	return claim, nil
+}
+
+// shareOf returns what one allocated device gives. A dead port is no
+// reason to refuse, since the scheduler chose the device while it was healthy.
+func (f *FrontEnd) shareOf(snapshot *pool.Snapshot, id grant.ClaimID, result resourceapi.DeviceRequestAllocationResult) (grant.Share, error) {
+	pools := snapshot.Through(config.DRA)
+	i := slices.IndexFunc(pools, func(p *pool.Pool) bool { return poolName(f.node.Name, p.Config.Resource()) == result.Pool })
+	if i < 0 {
+		return grant.Share{}, fmt.Errorf("the pool %s is no longer configured for DRA on this node", result.Pool)
+	}
+	p := pools[i]
+	if problem := p.Problem(config.DRA); problem.Cause.Meaning().NoGrant {
+		return grant.Share{}, fmt.Errorf("%s: %s", p.Config.Resource(), problem.Message())
+	}
+
+	found := device{message: "it is no longer in the pool, or allocationMode has changed"}
+	for _, d := range devicesOf(p) {
+		if d.name == result.Device {
+			found = d
+		}
+	}
+	if len(found.members) > 0 {
+		return p.ShareOf(found.members), nil
+	}
+	if share, ok := f.earlierShare(p, id, result.Device); ok {
+		return share, nil
+	}
+	return grant.Share{}, fmt.Errorf("the device %s of %s cannot be given: %s", result.Device, p.Config.Resource(), found.message)
+}
+
+// earlierShare returns what a device gave when the claim was first prepared, if its CDI name is still defined.
+// kubelet prepares each claim again after its own restart. By then the pool may withhold the device from new pods.
+func (f *FrontEnd) earlierShare(p *pool.Pool, id grant.ClaimID, device string) (grant.Share, bool) {
+	prepared, _ := f.folder.Claim(id) // a new claim has no share
+	for _, share := range prepared.Shares() {
+		for _, cdiName := range share.DeviceNames {
+			named, _ := grant.ParseDevice(cdiName)
+			isSameDevice := device == deviceName(named.Key) || device == wholePool && named.Key == ""
+			if isSameDevice && len(p.MembersBehind(cdiName)) > 0 {
+				return share, true
 			}
 		}
 	}
-	return parts
+	return grant.Share{}, false
+}
+
+// preparedDevices returns kubelet's answer for a claim.
+//
+// Of two values of one variable, a container gets only the last. So a container with several
+// requests would get the lists of only one. A further device at the end has the lists for the whole claim.
+func preparedDevices(claim grant.Claim, requests []allocatedRequest) []*draapi.Device {
+	var devices []*draapi.Device
+	var last resourceapi.DeviceRequestAllocationResult
+	add := func(request string, result resourceapi.DeviceRequestAllocationResult, cdiNames []string) {
+		devices = append(devices, &draapi.Device{
+			RequestNames: []string{request},
+			PoolName:     result.Pool,
+			DeviceName:   result.Device,
+			ShareId:      (*string)(result.ShareID),
+			CdiDeviceIds: cdiNames,
+		})
+	}
+	for i, request := range requests {
+		for n, result := range request.results {
+			add(request.name, result, claim.CDINamesOf(i, n))
+			last = result
+		}
+	}
+	if name, isNeeded := claim.WholeName(); isNeeded {
+		add(wholeClaim, last, []string{name})
+	}
+	return devices
 }

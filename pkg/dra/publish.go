@@ -22,12 +22,12 @@ import (
 // change. kubelet deletes every slice when it starts, and the default is 30 s.
 const syncDelay = 500 * time.Millisecond
 
-// trustTime is how long the library takes a slice that it has made for present, without seeing it in its
-// watch. One that is deleted during a gap in the watch is missing for that long, and the default is a minute.
+// trustTime is how long the library believes that a slice which it has made exists, without seeing that slice in its watch.
+// A slice that is deleted during a gap in the watch stays missing for that long. The default is a minute.
 const trustTime = 15 * time.Second
 
-// keepPublished keeps the slices in step with the snapshot, while this instance may write and has a socket
-// on which claims can be prepared. They stay when it stops, for its successor. kubelet removes them if there is none.
+// keepPublished keeps the slices in step with the snapshot, while this instance may write and can prepare claims.
+// The slices stay when the instance stops, for the next instance. kubelet removes them if none comes.
 func (f *FrontEnd) keepPublished(ctx context.Context, client kubernetes.Interface) {
 	var publisher sync.WaitGroup
 	defer publisher.Wait()
@@ -35,7 +35,8 @@ func (f *FrontEnd) keepPublished(ctx context.Context, client kubernetes.Interfac
 	for {
 		o, replaced := f.offer.Get()
 		e, listening := f.endpoint.Get()
-		if wanted := o.publish && e != nil; wanted && stop == nil {
+		wanted := o.publish && e != nil
+		if wanted && stop == nil {
 			term, end := context.WithCancel(ctx)
 			stop = end
 			publisher.Go(func() { f.followNode(term, client) })
@@ -54,75 +55,100 @@ func (f *FrontEnd) keepPublished(ctx context.Context, client kubernetes.Interfac
 	}
 }
 
-// followNode publishes for one Node object after another. The library reads the owner's UID only
-// once, and the garbage collector deletes each slice of a Node that has been registered again.
+// followNode publishes the slices until ctx ends, and starts again when the Node has been registered anew.
+// The library reads the UID of the slices' owner only once, and the garbage collector deletes each slice with an old UID.
 func (f *FrontEnd) followNode(ctx context.Context, client kubernetes.Interface) {
 	retry := node.NewRetry(f.log, "the Node", "cannot publish ResourceSlices")
-	owner := func() (types.UID, error) {
-		ctx, cancel := context.WithTimeout(ctx, node.Timeout)
-		defer cancel()
-		n, err := client.CoreV1().Nodes().Get(ctx, f.node.Name, metav1.GetOptions{ResourceVersion: "0"})
-		return n.GetUID(), err
-	}
-	for wait := time.Duration(0); wake.Sleep(ctx, wait); wait = retry.Pause() {
-		uid, err := owner()
+	for {
+		uid, err := f.nodeUID(ctx, client)
 		if err == nil {
 			retry.Succeeded()
-			err = f.publish(ctx, uid, func() bool {
-				now, err := owner()
-				return apierrors.IsNotFound(err) || err == nil && now != uid
-			})
+			err = f.publish(ctx, client, uid)
 			f.published.Clear()
 		}
-		if err != nil && ctx.Err() == nil {
-			retry.Failed(node.Advise(err, rights))
+		if err != nil {
+			retry.FailedUnlessStopped(ctx, node.Advise(err, rights))
+		}
+		if !wake.Sleep(ctx, retry.Pause()) {
+			return
 		}
 	}
 }
 
-// publish returns when ctx ends, or when the owner is gone. It asks that after each sync, since the loss of a slice causes one.
-func (f *FrontEnd) publish(ctx context.Context, owner types.UID, isGone func() bool) error {
-	client, err := f.sliceClient()
+func (f *FrontEnd) nodeUID(ctx context.Context, client kubernetes.Interface) (types.UID, error) {
+	ctx, cancel := context.WithTimeout(ctx, node.Timeout)
+	defer cancel()
+	n, err := client.CoreV1().Nodes().Get(ctx, f.node.Name, metav1.GetOptions{ResourceVersion: "0"})
+	return n.GetUID(), err
+}
+
+// isNodeGone reports whether the Node with this UID is known to be deleted.
+func (f *FrontEnd) isNodeGone(ctx context.Context, client kubernetes.Interface, uid types.UID) bool {
+	current, err := f.nodeUID(ctx, client)
 	if err != nil {
-		return err
+		return apierrors.IsNotFound(err)
 	}
-	q := &queue{front: f, retry: node.NewRetry(f.log, "ResourceSlices", "cannot publish ResourceSlices"), failing: map[string]bool{}, synced: wake.NewSignal()}
-	q.TypedRateLimitingInterface = workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]())
-	defer q.ShutDown()
+	return current != uid
+}
+
+// publish runs the library's controller until ctx ends, or until the Node that owns the slices is gone.
+// It checks the Node a moment after each sync, since the deletion of a slice causes a sync.
+func (f *FrontEnd) publish(ctx context.Context, client kubernetes.Interface, owner types.UID) error {
 	o, replaced := f.offer.Get()
 	if !o.publish {
 		return nil
 	}
-	last := resources(f.node.Name, o.snapshot)
-	controller, err := resourceslice.StartController(ctx, resourceslice.Options{ // it waits for the API server until ctx ends
-		DriverName: Driver, KubeClient: client, Owner: &resourceslice.Owner{APIVersion: "v1", Kind: "Node", Name: f.node.Name, UID: owner},
-		Resources: last, Queue: q, SyncDelay: new(syncDelay), MutationCacheTTL: new(trustTime), ErrorHandler: q.fail,
-	})
+	q := newQueue(f)
+	defer q.ShutDown()
+	published := resources(f.node.Name, o.snapshot)
+	controller, err := f.startController(ctx, owner, published, q)
 	if err != nil {
 		return err
 	}
 	defer controller.Stop()
-	var check <-chan time.Time
+
+	var checkNode <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-replaced:
-			if o, replaced = f.offer.Get(); o.publish {
-				if next := resources(f.node.Name, o.snapshot); !reflect.DeepEqual(next, last) { // each update causes a sync
-					controller.Update(next)
-					last = next
-				}
+			o, replaced = f.offer.Get()
+			wanted := resources(f.node.Name, o.snapshot)
+			if o.publish && !reflect.DeepEqual(wanted, published) { // each update causes a sync
+				controller.Update(wanted)
+				published = wanted
 			}
 		case <-q.synced:
-			check = cmp.Or(check, time.After(syncDelay))
-		case <-check:
-			if check = nil; isGone() {
+			checkNode = cmp.Or(checkNode, time.After(syncDelay))
+		case <-checkNode:
+			checkNode = nil
+			if f.isNodeGone(ctx, client, owner) {
 				f.log.Warn("the Node has been deleted, and its ResourceSlices with it; they return when it is registered again")
 				return nil
 			}
 		}
 	}
+}
+
+// startController waits for the API server until ctx ends.
+func (f *FrontEnd) startController(
+	ctx context.Context, owner types.UID, first *resourceslice.DriverResources, q *queue,
+) (*resourceslice.Controller, error) {
+	client, err := f.sliceClient()
+	if err != nil {
+		return nil, err
+	}
+	return resourceslice.StartController(ctx, resourceslice.Options{
+		DriverName:       Driver,
+		KubeClient:       client,
+		Owner:            &resourceslice.Owner{APIVersion: "v1", Kind: "Node", Name: f.node.Name, UID: owner},
+		Resources:        first,
+		Queue:            q,
+		SyncDelay:        new(syncDelay),
+		MutationCacheTTL: new(trustTime),
+		ErrorHandler:     q.fail,
+	})
 }
 
 // A queue learns how each sync has ended, which the library tells in no other
@@ -136,24 +162,35 @@ type queue struct {
 	synced  wake.Signal
 }
 
-func (q *queue) fail(ctx context.Context, err error, _ string) {
-	if ctx.Err() == nil {
-		q.retry.Failed(node.Advise(err, rights))
+func newQueue(f *FrontEnd) *queue {
+	return &queue{
+		TypedRateLimitingInterface: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]()),
+
+		front:   f,
+		retry:   node.NewRetry(f.log, "ResourceSlices", "cannot publish ResourceSlices"),
+		failing: map[string]bool{},
+		synced:  wake.NewSignal(),
 	}
 }
 
-// AddRateLimited follows a failure.
+// fail is the library's handler of errors.
+func (q *queue) fail(ctx context.Context, err error, _ string) {
+	q.retry.FailedUnlessStopped(ctx, node.Advise(err, rights))
+}
+
+// AddRateLimited is called after the sync of a pool has failed.
 func (q *queue) AddRateLimited(name string) {
 	q.failing[name] = true
 	q.front.published.Delete(name)
 	q.AddAfter(name, q.retry.Pause())
 }
 
-// Forget follows a success.
+// Forget is called after the sync of a pool has worked.
 func (q *queue) Forget(name string) {
 	q.front.published.Store(name, true)
 	q.synced.Notify()
-	if delete(q.failing, name); len(q.failing) == 0 {
+	delete(q.failing, name)
+	if len(q.failing) == 0 {
 		q.retry.Succeeded()
 	}
 }

@@ -32,39 +32,57 @@ func isRegistered(e *kubelet.Endpoint) bool {
 	return accepted && e.Connected() && e.Exists()
 }
 
-// keepRegistered keeps a socket for kubelet to find while there is a snapshot to serve, until
-// ctx ends. kubelet finds it again after a restart, and uses the newest instance's.
+// A socket is an endpoint that is being served. The zero value is none.
+type socket struct {
+	endpoint *kubelet.Endpoint
+	stop     context.CancelFunc
+}
+
+// close may cut a call short. kubelet repeats that call on the next socket.
+func (s socket) close() {
+	if s.stop != nil {
+		s.stop()
+	}
+}
+
+// keepRegistered keeps a socket for kubelet to find while there is a snapshot to serve, until ctx ends.
+// kubelet finds the socket again after its own restart, and uses that of the newest instance.
 func (f *FrontEnd) keepRegistered(ctx context.Context, client kubernetes.Interface) {
-	var sockets sync.WaitGroup
-	defer sockets.Wait()
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
 	outage := outage{journal: journal.New(f.log)}
-	closeSocket, renew := func() {}, false
+	var current socket
+	mustRenew := false
+	replace := func(next socket) {
+		current.close()
+		current, mustRenew = next, false
+		f.endpoint.Set(next.endpoint)
+	}
+
 	for {
 		o, replaced := f.offer.Get()
 		_, surveyed := f.kubelet.View()
-		e, _ := f.endpoint.Get()
+		isWanted := o.snapshot != nil
+		isInPlace := current.endpoint != nil && current.endpoint.Exists() && !mustRenew
 		var failure error
-		if o.snapshot == nil && e != nil {
-			closeSocket()
-			f.endpoint.Set(nil)
-		} else if o.snapshot != nil && (renew || e == nil || !e.Exists()) {
-			var next *kubelet.Endpoint
-			if next, failure = f.listen(client); failure == nil {
-				closeSocket() // it may cut a call short, which kubelet repeats on the next socket
-				serving, stop := context.WithCancel(ctx)
-				sockets.Go(func() { _ = next.Run(serving) }) // after a failure the socket is gone, and is made again
-				closeSocket, renew = stop, false
-				f.endpoint.Set(next)
+		if !isWanted && current.endpoint != nil {
+			replace(socket{})
+		}
+		if isWanted && !isInPlace {
+			var next socket
+			next, failure = f.serve(ctx, client, &tasks)
+			if failure == nil {
+				replace(next)
 			}
 		}
-		var changed <-chan struct{}
-		if e, _ = f.endpoint.Get(); e != nil {
-			_, rejection := e.Accepted() // kubelet tries again by itself
-			changed, failure = e.Changed, cmp.Or(failure, rejection)
-		}
 
+		var changed <-chan struct{}
+		if current.endpoint != nil {
+			_, rejection := current.endpoint.Accepted() // kubelet tries again by itself
+			changed, failure = current.endpoint.Changed, cmp.Or(failure, rejection)
+		}
 		var recheck <-chan time.Time
-		if outage.note(o.snapshot != nil, isRegistered(e), failure) {
+		if outage.note(isWanted, isRegistered(current.endpoint), failure) {
 			recheck = time.After(wake.Until(wake.Tick))
 		}
 		select {
@@ -75,9 +93,20 @@ func (f *FrontEnd) keepRegistered(ctx context.Context, client kubernetes.Interfa
 		case <-replaced:
 		case <-recheck:
 		case <-f.restarts:
-			renew = true
+			mustRenew = true
 		}
 	}
+}
+
+// serve answers on a new socket. Its goroutine joins tasks.
+func (f *FrontEnd) serve(ctx context.Context, client kubernetes.Interface, tasks *sync.WaitGroup) (socket, error) {
+	endpoint, err := f.listen(client)
+	if err != nil {
+		return socket{}, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	tasks.Go(func() { _ = endpoint.Run(ctx) }) // after a failure the socket is gone, and so is made again
+	return socket{endpoint: endpoint, stop: stop}, nil
 }
 
 // An outage is a time in which the driver should be registered, and is not.

@@ -24,13 +24,13 @@ const upgradeInterval = 5 * time.Minute
 // awaitSharing returns a client once the API server is known to share devices, or nil when ctx ends.
 func (f *FrontEnd) awaitSharing(ctx context.Context, changed func()) kubernetes.Interface {
 	retry := node.NewRetry(f.log, "DRA", "cannot serve DRA yet")
-	for wait := time.Duration(0); wake.Sleep(ctx, wait); {
+	for {
 		client, unsupported, err := f.connect(ctx)
 		if err != nil {
-			if ctx.Err() == nil {
-				retry.Failed(node.Advise(err, rights))
+			retry.FailedUnlessStopped(ctx, node.Advise(err, rights))
+			if !wake.Sleep(ctx, retry.Pause()) {
+				return nil
 			}
-			wait = retry.Pause()
 			continue
 		}
 		retry.Succeeded()
@@ -38,22 +38,26 @@ func (f *FrontEnd) awaitSharing(ctx context.Context, changed func()) kubernetes.
 			f.problem.Set(pool.Problem{})
 			changed()
 			return client
-		} else if unsupported != f.Problem().Message {
+		}
+		if unsupported != f.Problem().Fact {
 			f.log.Warn("publishing no ResourceSlice: " + unsupported)
-			f.problem.Set(pool.Problem{Cause: pool.NoDRA, Message: unsupported})
+			f.problem.Set(pool.Problem{Cause: pool.NoDRA, Fact: unsupported})
 			changed()
 		}
-		wait = node.Jitter(upgradeInterval)
+		if !wake.Sleep(ctx, node.Jitter(upgradeInterval)) {
+			return nil
+		}
 	}
-	return nil
 }
 
+// connect returns a client, and tells why the cluster cannot share devices, if that is so.
 func (f *FrontEnd) connect(ctx context.Context) (client kubernetes.Interface, unsupported string, err error) {
 	config, connections, err := f.node.Connect()
 	if err != nil {
 		return nil, "", err
 	}
-	if client, err = kubernetes.NewForConfigAndClient(config, connections); err != nil {
+	client, err = kubernetes.NewForConfigAndClient(config, connections)
+	if err != nil {
 		return nil, "", err
 	}
 	ctx, cancel := context.WithTimeout(ctx, node.Timeout)
@@ -66,17 +70,12 @@ func (f *FrontEnd) connect(ctx context.Context) (client kubernetes.Interface, un
 // drops the sharing fields silently, and each adapter would serve one pod.
 func (f *FrontEnd) checkSharing(ctx context.Context, client kubernetes.Interface) (string, error) {
 	const needs = "shared devices need Kubernetes 1.36, or 1.35 with the feature gate DRAConsumableCapacity"
-	var info apiversion.Info
-	data, err := client.Discovery().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
-	if err == nil {
-		err = json.Unmarshal(data, &info)
-	}
+	release, err := serverVersion(ctx, client)
 	if err != nil {
 		return "", err
 	}
-	// On 1.34 with the gate, a claim for two devices can crash the scheduler.
-	if v, err := version.ParseGeneric(info.GitVersion); err != nil || v.LessThan(version.MajorMinor(1, 35)) {
-		return fmt.Sprintf("%s, and this cluster is %s", needs, info.GitVersion), nil //nolint:nilerr // A version that cannot be read is refused.
+	if !isRecentEnough(release) {
+		return fmt.Sprintf("%s, and this cluster is %s", needs, release), nil
 	}
 	trial, err := client.ResourceV1().ResourceSlices().Create(ctx, &resourceapi.ResourceSlice{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: Driver + "-"},
@@ -94,6 +93,23 @@ func (f *FrontEnd) checkSharing(ctx context.Context, client kubernetes.Interface
 		return needs + ", and this cluster has that gate off", nil
 	}
 	return "", nil
+}
+
+// serverVersion returns a text such as v1.37.2. client-go's own function for that takes no context.
+func serverVersion(ctx context.Context, client kubernetes.Interface) (string, error) {
+	data, err := client.Discovery().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	if err != nil {
+		return "", err
+	}
+	var info apiversion.Info
+	err = json.Unmarshal(data, &info)
+	return info.GitVersion, err
+}
+
+// isRecentEnough is false for 1.34, although that has the gate: there a claim for two devices can crash the scheduler.
+func isRecentEnough(release string) bool {
+	parsed, err := version.ParseGeneric(release)
+	return err == nil && parsed.AtLeast(version.MajorMinor(1, 35))
 }
 
 // rights is the fix for a request that is forbidden.

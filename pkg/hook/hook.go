@@ -17,7 +17,7 @@ import (
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 )
 
 // A cause is also the exit code, which is all that crun shows. The manual lists them.
@@ -57,7 +57,7 @@ type container struct {
 	} `json:"process"`
 }
 
-// Run takes a [pool.Task] as JSON, and the container's state.
+// Run takes a [grant.Task] as JSON, and the container's state.
 //
 // The runtime calls the hook once for each task, in turn. The first call does them all,
 // so that the rails are made in parallel, and fail together. The other calls do nothing.
@@ -69,14 +69,14 @@ func Run(argument string, state io.Reader) error {
 		return nil
 	}
 	var memlock uint64
-	var rails []pool.Rail
+	var rails []grant.Interface
 	for _, argument := range arguments {
-		var task pool.Task
+		var task grant.Task
 		if err := json.Unmarshal([]byte(argument), &task); err != nil {
 			return failure{badCall, fmt.Errorf("its task cannot be read: %w", err)}
 		}
 		// Two pools can have the same adapter.
-		if r := task.Rail; r != nil && !slices.ContainsFunc(rails, func(other pool.Rail) bool { return other.Parent == r.Parent && other.Network == r.Network }) {
+		if r := task.Interface; r != nil && !slices.ContainsFunc(rails, func(other grant.Interface) bool { return other.Parent == r.Parent && other.Network == r.Network }) {
 			rails = append(rails, *r)
 		}
 		memlock = max(memlock, task.Memlock)

@@ -10,7 +10,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -18,8 +17,8 @@ import (
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
@@ -34,7 +33,7 @@ const (
 
 // A rail is one interface in the making.
 type rail struct {
-	pool.Rail
+	grant.Interface
 	parent netlink.Link
 	block  netip.Prefix
 	// isUplink tells that the parent has the node's default route.
@@ -47,7 +46,7 @@ type rail struct {
 }
 
 // connect gives the pod all of its interfaces, or none.
-func connect(pid int, wanted []pool.Rail) error {
+func connect(pid int, wanted []grant.Interface) error {
 	if len(wanted) == 0 {
 		return nil
 	}
@@ -62,7 +61,7 @@ func connect(pid int, wanted []pool.Rail) error {
 	for i, w := range wanted {
 		ended.Go(func() {
 			runtime.LockOSThread() // for good, since the thread moves into the pod's namespace
-			r := &rail{Rail: w}
+			r := &rail{Interface: w}
 			if err := r.make(pod); err != nil {
 				errs[i] = fmt.Errorf("no interface on %s: %w", cmp.Or(r.Device, r.Key), err)
 			}
@@ -127,7 +126,7 @@ func (r *rail) findParent() (err error) {
 	if r.parent, err = netlink.LinkByName(r.Parent); err == nil {
 		for _, address := range inventory.PermanentAddresses()[r.parent.Attrs().Index] {
 			if address.Masked() == r.Host {
-				r.block, r.name = r.Block(address.Addr()), "rdmapod"+strconv.Itoa(r.parent.Attrs().Index)
+				r.block, r.name = r.Block(address.Addr()), grant.InterfaceName(r.parent.Attrs().Index)
 				return nil
 			}
 		}

@@ -28,18 +28,18 @@ type File struct {
 	stamp   string
 }
 
-// Write replaces the file, unless an earlier call had the same data and stamp, and that data is still there.
+// Write replaces the file. It does nothing if the last call had the same data and the same stamp, and that data is still there.
+// So a new stamp makes it write the same data again.
 func (f *File) Write(data []byte, stamp string) error {
 	if bytes.Equal(data, f.data) && stamp == f.stamp && f.Intact() {
 		return nil
 	}
 	draft, err := f.draft(data)
-	if err == nil {
-		if err = os.Rename(draft.Name(), f.Path); err != nil {
-			discard(draft)
-		}
-	}
 	if err != nil {
+		return f.failure(err)
+	}
+	if err := os.Rename(draft.Name(), f.Path); err != nil {
+		discard(draft)
 		return f.failure(err)
 	}
 	f.Close()
@@ -77,6 +77,7 @@ func (f *File) failure(err error) error {
 	return fmt.Errorf("write %s: %w", f.Path, cmp.Or(errors.Unwrap(err), err))
 }
 
+// draft returns a new, locked file beside Path that has the data.
 func (f *File) draft(data []byte) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
 		return nil, err
@@ -85,17 +86,24 @@ func (f *File) draft(data []byte) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = unix.Flock(int(draft.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-		_, err = draft.Write(data)
-	}
-	if err == nil && f.Durable {
-		err = draft.Sync()
-	}
-	if err != nil {
+	if err := f.fill(draft, data); err != nil {
 		discard(draft)
 		return nil, err
 	}
 	return draft, nil
+}
+
+func (f *File) fill(draft *os.File, data []byte) error {
+	if err := unix.Flock(int(draft.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		return err
+	}
+	if _, err := draft.Write(data); err != nil {
+		return err
+	}
+	if f.Durable {
+		return draft.Sync()
+	}
+	return nil
 }
 
 func discard(draft *os.File) {
@@ -104,16 +112,12 @@ func discard(draft *os.File) {
 }
 
 // Intact reports whether Path has the data of the last Write, whoever has put it there.
-func (f *File) Intact() bool {
-	if f.written == nil {
-		return false
-	}
-	ours, _ := f.written.Stat()
-	if present, err := os.Lstat(f.Path); err == nil && os.SameFile(ours, present) {
-		return true
-	}
-	data, err := ReadFile(f.Path, len(f.data)/MiB+1)
-	return err == nil && bytes.Equal(data, f.data)
+func (f *File) Intact() bool { return f.written != nil && Holds(f.Path, f.data) }
+
+// Holds reports whether the file at path has exactly this data.
+func Holds(path string, data []byte) bool {
+	present, err := ReadFile(path, len(data)/MiB+1)
+	return err == nil && bytes.Equal(present, data)
 }
 
 // Close gives the file up, and leaves it in place.
@@ -140,7 +144,8 @@ func RemoveDrafts(dir, prefix string) {
 	entries, _ := os.ReadDir(dir) // an absent folder has no drafts
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if strings.HasPrefix(entry.Name(), prefix) && strings.HasSuffix(path, draftSuffix) && !Locked(path) {
+		isDraft := strings.HasPrefix(entry.Name(), prefix) && strings.HasSuffix(entry.Name(), draftSuffix)
+		if isDraft && !Locked(path) {
 			_ = os.Remove(path)
 		}
 	}

@@ -34,7 +34,7 @@ func ReadFile(path string, limit int) ([]byte, error) {
 	return readAll(f, info.Size(), limit)
 }
 
-// ReadStream is for a file that the user has named, and waits for a pipe.
+// ReadStream reads a file that the user has named, which may be a pipe. It refuses more than limit MiB.
 func ReadStream(path string, limit int) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -48,7 +48,8 @@ func readAll(f *os.File, expected int64, limit int) ([]byte, error) {
 	data := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
 	if _, err := data.ReadFrom(io.LimitReader(f, int64(limit)*MiB+1)); err != nil {
 		return nil, err
-	} else if data.Len() > limit*MiB {
+	}
+	if data.Len() > limit*MiB {
 		return nil, tooLarge(f.Name(), limit)
 	}
 	return data.Bytes(), nil
@@ -56,4 +57,12 @@ func readAll(f *os.File, expected int64, limit int) ([]byte, error) {
 
 func tooLarge(path string, limit int) error {
 	return fmt.Errorf("%s is larger than the limit of %d MiB", path, limit)
+}
+
+// IsUnchanged reports whether two results of [os.Stat] show the same file, with no write or change of mode between them.
+func IsUnchanged(before, now fs.FileInfo) bool {
+	if !os.SameFile(before, now) { // also if either is nil
+		return false
+	}
+	return before.Size() == now.Size() && before.Mode() == now.Mode() && before.ModTime().Equal(now.ModTime())
 }

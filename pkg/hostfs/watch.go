@@ -71,7 +71,8 @@ func (w *Watcher) Run(ctx context.Context) {
 			if slices.Contains(w.Dirs, path) {
 				poll.Reset(w.arm())
 			}
-			if event.Has(fsnotify.Create|fsnotify.Rename|fsnotify.Remove) || w.Writes && event.Has(fsnotify.Write) {
+			isWrite := w.Writes && event.Has(fsnotify.Write)
+			if isWrite || event.Has(fsnotify.Create|fsnotify.Rename|fsnotify.Remove) {
 				w.Changed(path)
 			}
 		}
@@ -95,17 +96,20 @@ func (w *Watcher) arm() time.Duration {
 	return wake.Until(pollInterval)
 }
 
-// addAll reports whether a folder is absent whose creation would cause no event.
+// addAll watches each folder. It reports whether one is absent, so that only a poll would see it appear.
 func (w *Watcher) addAll() (absent bool, err error) {
 	if w.inotify == nil {
-		if w.inotify, err = fsnotify.NewWatcher(); err != nil {
+		w.inotify, err = fsnotify.NewWatcher()
+		if err != nil {
 			return false, err
 		}
 	}
 	for _, dir := range w.Dirs {
-		switch failure := w.add(w.inotify, dir); {
+		failure := w.add(w.inotify, dir)
+		switch {
 		case errors.Is(failure, fs.ErrNotExist):
-			absent = absent || !slices.Contains(w.Dirs, filepath.Dir(dir))
+			isParentWatched := slices.Contains(w.Dirs, filepath.Dir(dir))
+			absent = absent || !isParentWatched
 		case failure != nil:
 			err = failure
 		}

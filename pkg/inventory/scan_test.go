@@ -38,7 +38,7 @@ func TestNoSoundHostRaisesAnAlarm(t *testing.T) {
 		{"resourceName": "p2", "rdmaHcaMax": 1, "selectors": {"linkTypes": "roce"}},
 		{"resourceName": "p3", "rdmaHcaMax": 1, "selectors": {"deviceIDs": "1021"}}
 	]}`))
-	isExpected := func(t pool.Trouble) bool { return t.Cause == pool.Down || t.Cause == pool.Withheld }
+	isExpected := func(t pool.DeviceProblem) bool { return t.Cause == pool.Down || t.Cause == pool.Withheld }
 	for name, shape := range shapes {
 		if shape.isFaulty {
 			continue
@@ -51,9 +51,9 @@ func TestNoSoundHostRaisesAnAlarm(t *testing.T) {
 		pools := pool.Settle(input, time.Now()).Pools
 		expectEqual(t, "the number of pools", len(pools), 4)
 		for _, p := range pools {
-			problems := slices.DeleteFunc(p.Troubles, isExpected)
-			if len(problems)+len(p.Notices) > 0 {
-				t.Errorf("%s: %s has %v %v", name, p.Config.Name, problems, p.Notices)
+			problems := slices.DeleteFunc(p.DeviceProblems, isExpected)
+			if len(problems)+len(p.OtherProblems) > 0 {
+				t.Errorf("%s: %s has %v %v", name, p.Config.Name, problems, p.OtherProblems)
 			}
 		}
 	}

@@ -5,94 +5,115 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
+	"os"
 	"path/filepath"
-	"slices"
-	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
 // checkpointMiB has room for the IDs of the most slots that a node can have.
 const checkpointMiB = 128
 
-// A Holding is what kubelet has given to one container from one resource.
-type Holding struct {
+// An Allocation is what kubelet has given to one container from one resource.
+type Allocation struct {
 	PodUID, Container, Resource string
-	// IDs is keyed by NUMA node, or by -1.
+	// IDs holds the container's slots by their NUMA node, which is -1 for a slot without a hint.
 	IDs map[int][]string
-	// answer is still encoded, since a start waits for the read and needs only one.
-	answer json.RawMessage
+	// Answer is what the resource's plugin answered at admission. It is empty if that cannot be decoded.
+	Answer *v1beta1.ContainerAllocateResponse
 }
 
-// Answer returns what the plugin answered at admission. It is empty if that cannot be decoded.
-func (h Holding) Answer() *v1beta1.ContainerAllocateResponse {
-	answer := &v1beta1.ContainerAllocateResponse{}
-	var data []byte
-	if json.Unmarshal(h.answer, &data) == nil {
-		_ = proto.Unmarshal(data, answer)
+// A Checkpoint is the content of kubelet's file of device allocations, which is there even while kubelet is not.
+//
+// kubelet takes an ended pod out of the file only at the next allocation, or at a call of its pod-resources API.
+type Checkpoint struct {
+	Allocations []Allocation
+	// Found is false if no folder has a checkpoint or kubelet's socket. kubelet's folder may then be somewhere else.
+	Found bool
+
+	// files has the state of each file before it was read, or nil if it was absent.
+	files  []fs.FileInfo
+	readAt time.Time
+}
+
+func checkpointPath(pluginDir string) string {
+	return filepath.Join(pluginDir, "kubelet_internal_checkpoint")
+}
+
+// ReadCheckpoint reads the checkpoint in each of the PluginDirs.
+func (p Paths) ReadCheckpoint() (Checkpoint, error) {
+	c := Checkpoint{files: p.statCheckpoints(), readAt: time.Now()}
+	for _, dir := range p.PluginDirs {
+		allocations, err := readAllocations(checkpointPath(dir))
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			_, err := os.Lstat(Socket(dir))
+			c.Found = c.Found || err == nil
+		case err != nil:
+			return Checkpoint{}, fmt.Errorf("read kubelet's checkpoint in %s: %w", dir, err)
+		default:
+			c.Found = true
+			c.Allocations = append(c.Allocations, allocations...)
+		}
 	}
-	return answer
+	return c, nil
 }
 
-// Is reports whether the container holds exactly these slots of a resource.
-func (h Holding) Is(resource string, ids []string) bool {
-	if h.Resource != resource {
+func readAllocations(path string) ([]Allocation, error) {
+	data, err := hostfs.ReadFile(path, checkpointMiB)
+	if err != nil {
+		return nil, err
+	}
+	var file struct {
+		Data struct {
+			PodDeviceEntries []struct {
+				PodUID, ContainerName, ResourceName string
+				DeviceIDs                           map[int][]string
+				AllocResp                           []byte
+			}
+		}
+	}
+	if err := json.Unmarshal(data, &file); err != nil {
+		return nil, err
+	}
+	var allocations []Allocation
+	for _, entry := range file.Data.PodDeviceEntries {
+		answer := &v1beta1.ContainerAllocateResponse{}
+		_ = proto.Unmarshal(entry.AllocResp, answer) // the container holds its slots all the same
+		allocations = append(allocations, Allocation{
+			PodUID: entry.PodUID, Container: entry.ContainerName, Resource: entry.ResourceName, IDs: entry.DeviceIDs, Answer: answer,
+		})
+	}
+	return allocations, nil
+}
+
+func (p Paths) statCheckpoints() []fs.FileInfo {
+	files := make([]fs.FileInfo, len(p.PluginDirs))
+	for i, dir := range p.PluginDirs {
+		files[i], _ = os.Stat(checkpointPath(dir)) // the read reports any error
+	}
+	return files
+}
+
+// IsCurrent reports whether reading the checkpoint again would give the same. It reads no file.
+func (p Paths) IsCurrent(c Checkpoint) bool {
+	// A file's time has a coarse clock. So a file that was read just after a write may have been written again with the same time.
+	const clockStep = 20 * time.Millisecond
+	if !c.Found {
 		return false
 	}
-	held := slices.Concat(slices.Collect(maps.Values(h.IDs))...)
-	return len(held) == len(ids) && slices.Equal(slices.Sorted(slices.Values(held)), slices.Sorted(slices.Values(ids)))
-}
-
-// Holdings reads kubelet's device checkpoint, which is there even while kubelet
-// is not. It can still list a pod that has been deleted. Without a checkpoint the list is nil.
-func (p Paths) Holdings() ([]Holding, error) {
-	var holdings []Holding
-	for _, dir := range p.PluginDirs {
-		var checkpoint struct {
-			Data struct {
-				PodDeviceEntries []struct {
-					PodUID, ContainerName, ResourceName string
-					DeviceIDs                           map[int][]string
-					AllocResp                           json.RawMessage
-				}
-			}
-		}
-		data, err := hostfs.ReadFile(filepath.Join(dir, "kubelet_internal_checkpoint"), checkpointMiB)
-		if errors.Is(err, fs.ErrNotExist) {
+	for i, now := range p.statCheckpoints() {
+		before := c.files[i]
+		if before == nil && now == nil {
 			continue
-		} else if err == nil {
-			err = json.Unmarshal(data, &checkpoint)
 		}
-		if err != nil {
-			return nil, fmt.Errorf("read kubelet's checkpoint in %s: %w", dir, err)
-		}
-		holdings = append([]Holding{}, holdings...)
-		for _, entry := range checkpoint.Data.PodDeviceEntries {
-			holdings = append(holdings, Holding{entry.PodUID, entry.ContainerName, entry.ResourceName, entry.DeviceIDs, entry.AllocResp})
+		if !hostfs.IsUnchanged(before, now) || c.readAt.Sub(before.ModTime()) < clockStep {
+			return false
 		}
 	}
-	return holdings, nil
-}
-
-// Held returns, by resource, the slots that pods hold.
-func Held(holdings []Holding) map[string][]slot.Range {
-	held := map[string][]slot.Range{}
-	for _, h := range holdings {
-		for _, numaNode := range slices.Sorted(maps.Keys(h.IDs)) {
-			for _, id := range h.IDs[numaNode] {
-				if prefix, n, ok := slot.Split(id); ok {
-					held[h.Resource] = append(held[h.Resource], slot.Range{Prefix: prefix, First: n, End: n + 1, NUMANode: numaNode})
-				}
-			}
-		}
-	}
-	for _, list := range held { // kubelet writes in random order
-		slices.SortFunc(list, func(a, b slot.Range) int { return strings.Compare(a.ID(a.First), b.ID(b.First)) })
-	}
-	return held
+	return true
 }

@@ -1,7 +1,6 @@
 package kubelet
 
 import (
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -9,21 +8,6 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
-
-func TestHeldSlotsComeFromTheCheckpoint(t *testing.T) {
-	paths := PathsOf(t.TempDir(), DefaultRoot)
-	if holdings, err := paths.Holdings(); len(holdings) > 0 || err != nil {
-		t.Errorf("without a checkpoint: %v, %v", holdings, err)
-	}
-	rig.Must(t, os.MkdirAll(paths.PluginDirs[0], 0o755))
-	rig.Must(t, os.WriteFile(filepath.Join(paths.PluginDirs[0], "kubelet_internal_checkpoint"), []byte(`{"Data": {"PodDeviceEntries": [
-		{"ResourceName": "rdma/ib", "DeviceIDs": {"1": ["0000:3b:00.0-12"], "-1": ["7"]}},
-		{"ResourceName": "example.com/gpu", "DeviceIDs": {"0": ["GPU-ab"]}}]}, "Checksum": 1}`), 0o644))
-	holdings, err := paths.Holdings()
-	if got, want := fmt.Sprint(Held(holdings)), "map[rdma/ib:[{0000:3b:00.0- 12 13 false 1} { 7 8 false -1}]]"; got != want || err != nil {
-		t.Errorf("got %s, %v, want %s", got, err, want)
-	}
-}
 
 func TestInstancesSeeEachOtherAndWhichIsNewer(t *testing.T) {
 	paths, log := PathsOf(t.TempDir(), DefaultRoot), slog.New(slog.DiscardHandler)

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 )
 
@@ -20,12 +21,17 @@ type usage struct {
 // podFolder matches a pod's cgroup under either of kubelet's drivers. systemd's has _ for each - of the UID.
 var podFolder = regexp.MustCompile(`^(?:.*-)?pod([0-9a-f_-]+?)(?:\.slice)?$`)
 
-// readUsage returns the usage of the pods with these UIDs, by UID and device. It
-// searches the tree, since the QoS class and kubelet's cgroupRoot move a pod's folder.
-func readUsage(dir string, uids map[string]bool) map[string]map[string]usage {
+// readUsage returns the usage of the holders' pods, by UID and by device, from the rdma cgroup.
+// It searches the tree, since the QoS class and kubelet's cgroupRoot move a pod's folder.
+func readUsage(hostRoot string, running holders.List) map[string]map[string]usage {
+	uids := map[string]bool{}
+	for _, h := range running.Holders {
+		uids[h.Pod.UID] = true
+	}
 	if len(uids) == 0 {
 		return nil
 	}
+	dir := filepath.Join(hostRoot, "/sys/fs/cgroup")
 	if _, err := os.Stat(filepath.Join(dir, "cgroup.controllers")); err != nil {
 		dir = filepath.Join(dir, "rdma") // cgroup v1 has a tree for each controller
 	}

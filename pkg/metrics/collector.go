@@ -3,6 +3,7 @@
 package metrics
 
 import (
+	"errors"
 	"runtime"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/deviceplugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
@@ -70,7 +72,7 @@ type collector struct{ *Endpoints }
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(ch chan<- prometheus.Metric) {
-	out := sink{ch, map[series]bool{}}
+	out := sink{metrics: ch, sent: map[series]bool{}}
 	out.gauge(buildInfo, 1, c.Version, runtime.Version())
 	state := c.State()
 	if state == nil {
@@ -102,12 +104,10 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 			out.gauge(claimable, float64(p.Claimable()), p.Config.Resource())
 		}
 	}
-	if c.Finder.mounted() {
-		out.holders(c.Finder.read(), state.Snapshot)
-	}
+	c.collectHolders(out, state.Snapshot)
 }
 
-// A sink drops a series that it has had, since a repeat would fail the whole scrape.
+// A sink sends each series once, with the first value that it gets. A repeat would fail the whole scrape.
 type sink struct {
 	metrics chan<- prometheus.Metric
 	sent    map[series]bool
@@ -138,13 +138,13 @@ func (s sink) pool(p *pool.Pool) {
 	if cause := p.MainProblem().Cause; cause != "" {
 		s.gauge(poolProblem, 1, resource, string(cause))
 	}
-	for _, t := range p.Troubles {
-		s.flag(deviceHealthy, false, resource, t.Device)
-		s.gauge(deviceProblem, 1, resource, t.Device, string(t.Cause), strconv.FormatBool(t.Needed))
+	for _, problem := range p.DeviceProblems {
+		s.flag(deviceHealthy, false, resource, problem.Device)
+		s.gauge(deviceProblem, 1, resource, problem.Device, string(problem.Cause), strconv.FormatBool(problem.Needed))
 	}
 	for _, m := range p.Members {
 		s.gauge(poolDevice, 1, resource, m.Device.Name, m.Device.PCI.Address, strconv.Itoa(m.Device.NUMANode))
-		s.flag(deviceHealthy, m.Problem.Cause == "", resource, m.Device.Name)
+		s.flag(deviceHealthy, !m.Problem.Exists(), resource, m.Device.Name)
 	}
 }
 
@@ -162,22 +162,37 @@ func (s sink) ports(p *pool.Pool, snapshot *pool.Snapshot) {
 	}
 }
 
-func (s sink) holders(f facts, snapshot *pool.Snapshot) {
-	if s.flag(podResourcesUp, f.err == nil); f.err != nil {
+func (c collector) collectHolders(out sink, snapshot *pool.Snapshot) {
+	running, err := c.Holders.Running()
+	if errors.Is(err, holders.ErrNoPodResources) {
 		return
 	}
-	holders, inUse := f.holders(snapshot)
+	out.flag(podResourcesUp, err == nil)
+	if err != nil {
+		return
+	}
+
+	heldSlots, claimedDevices := running.HeldSlots(), running.ClaimedDevices()
 	for _, p := range snapshot.Pools {
-		s.gauge(slotsInUse, float64(inUse[p.Config.Resource()]), p.Config.Resource())
+		resource := p.Config.Resource()
+		out.gauge(slotsInUse, float64(len(heldSlots[resource])), resource)
 		if p.Through(config.DRA) {
-			s.gauge(claimed, float64(f.claimed[p.Config.Resource()]), p.Config.Resource())
+			out.gauge(claimed, float64(claimedDevices[resource]), resource)
 		}
 	}
-	for _, h := range holders {
-		s.gauge(containerDevice, 1, h.Resource, h.Device, h.Pod.Namespace, h.Pod.Name, h.Container)
-		if usage, known := f.usage[h.Pod.UID][h.Device]; known {
-			s.gauge(podHandles, float64(usage.handles), h.Device, h.Pod.Namespace, h.Pod.Name)
-			s.gauge(podObjects, float64(usage.objects), h.Device, h.Pod.Namespace, h.Pod.Name)
+	usageByPod := readUsage(c.HostRoot, running)
+	for _, h := range running.On(snapshot).Holders {
+		out.holder(h, usageByPod[h.Pod.UID])
+	}
+}
+
+// holder takes what the holder's pod has open, by the name of the device.
+func (s sink) holder(h holders.Holder, open map[string]usage) {
+	for _, a := range h.Record.Adapters {
+		s.gauge(containerDevice, 1, h.Record.Resource, a.Name, h.Pod.Namespace, h.Pod.Name, h.Container)
+		if u, isKnown := open[a.Name]; isKnown {
+			s.gauge(podHandles, float64(u.handles), a.Name, h.Pod.Namespace, h.Pod.Name)
+			s.gauge(podObjects, float64(u.objects), a.Name, h.Pod.Namespace, h.Pod.Name)
 		}
 	}
 }
@@ -198,7 +213,8 @@ func (s sink) send(desc *prometheus.Desc, kind prometheus.ValueType, value float
 	for i, label := range labels {
 		labels[i] = wording.Valid(label)
 	}
-	if key := (series{desc, strings.Join(labels, "\x00")}); !s.sent[key] {
+	key := series{desc: desc, labels: strings.Join(labels, "\x00")}
+	if !s.sent[key] {
 		s.sent[key] = true
 		s.metrics <- prometheus.MustNewConstMetric(desc, kind, value, labels...)
 	}

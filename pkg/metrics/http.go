@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
@@ -31,8 +32,9 @@ const (
 
 // Endpoints are /metrics, /healthz and /readyz.
 type Endpoints struct {
-	Version string
-	Finder  *Finder
+	Version  string
+	HostRoot string
+	Holders  *holders.Finder
 	// State returns nil until there is one.
 	State func() *State
 	// Ping returns nil once the daemon's loop has answered.
@@ -44,12 +46,16 @@ type Endpoints struct {
 // address that is taken: during an upgrade the old instance still holds the port.
 func (e *Endpoints) Serve(ctx context.Context, network, address string) {
 	server := &http.Server{
-		ConnState: new(connectionLimit).track,
-		Handler:   e.handler(), ErrorLog: slog.NewLogLogger(e.Log.Handler(), slog.LevelDebug),
-		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
-		WriteTimeout: 15 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler:           e.handler(),
+		ConnState:         new(connectionLimit).track,
+		ErrorLog:          slog.NewLogLogger(e.Log.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: 5 * time.Second,
+		ReadTimeout:       10 * time.Second,
+		WriteTimeout:      15 * time.Second,
+		IdleTimeout:       2 * time.Minute,
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	stop := context.AfterFunc(ctx, func() { _ = server.Close() })
+	defer stop()
 	failures := journal.New(e.Log)
 	for {
 		if network == "unix" {
@@ -64,20 +70,27 @@ func (e *Endpoints) Serve(ctx context.Context, network, address string) {
 		if ctx.Err() != nil {
 			return
 		}
-		failure := journal.Failure(slog.LevelError, address, "cannot serve metrics and probes: check --http-address and --probe-socket; will keep trying", err)
-		if errors.Is(err, syscall.EADDRINUSE) {
-			failure = journal.Failure(slog.LevelWarn, address, "cannot serve metrics and probes yet, as is usual during an upgrade; will keep trying", err)
-		}
-		failures.Set(failure)
+		failures.Set(listenFailure(address, err))
 		if !wake.Sleep(ctx, bindRetry) {
 			return
 		}
 	}
 }
 
-// removeDeadSocket clears what a killed container of the same pod left.
+func listenFailure(address string, err error) journal.Entry {
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return journal.Failure(slog.LevelWarn, address,
+			"cannot serve metrics and probes yet, as is usual during an upgrade; will keep trying", err)
+	}
+	return journal.Failure(slog.LevelError, address,
+		"cannot serve metrics and probes: check --http-address and --probe-socket; will keep trying", err)
+}
+
+// removeDeadSocket removes the socket that a killed container of the same pod has left.
 func removeDeadSocket(ctx context.Context, path string) {
-	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket && kubelet.Knock(ctx, path) != nil {
+	info, err := os.Lstat(path)
+	isSocket := err == nil && info.Mode().Type() == fs.ModeSocket
+	if isSocket && kubelet.Knock(ctx, path) != nil {
 		_ = os.Remove(path)
 	}
 }
@@ -102,7 +115,7 @@ func probeHandler(check func(context.Context) error) http.HandlerFunc {
 	}
 }
 
-// live does not depend on kubelet, since a restart of ours would not fix that.
+// live checks only the daemon's loop. A restart of the plugin would not mend kubelet.
 func (e *Endpoints) live(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, loopTimeout)
 	defer cancel()

@@ -10,8 +10,8 @@ import (
 // maxConnections bounds the descriptors that the clients of one address can take from the plugin.
 const maxConnections = 32
 
-// A connectionLimit closes a connection for each one past the limit. Refusing
-// the new one would let idle clients lock Prometheus out.
+// A connectionLimit closes the oldest connection when a new one would pass the limit, and prefers an idle one.
+// To refuse the new connection would let idle clients lock Prometheus out.
 type connectionLimit struct {
 	mu sync.Mutex
 	// idle and active are in order of their last change.
@@ -25,6 +25,7 @@ func (l *connectionLimit) track(conn net.Conn, state http.ConnState) {
 	}
 }
 
+// move records a connection's new state, and returns the connection to close, or nil.
 func (l *connectionLimit) move(conn net.Conn, state http.ConnState) (victim net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

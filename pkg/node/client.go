@@ -34,13 +34,14 @@ type Client struct {
 	dialer *connrotation.Dialer
 }
 
-// Connect returns what client-go's clients are made from, so that all of them share the connections.
+// Connect returns the config and the HTTP client for client-go's clients, so that all of them share the connections.
 func (c *Client) Connect() (*rest.Config, *http.Client, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.http != nil {
 		return c.config, c.http, nil
-	} else if c.Name == "" {
+	}
+	if c.Name == "" {
 		return nil, nil, errors.New("the node's name is unknown: set --node-name or NODE_NAME")
 	}
 	var err error

@@ -30,7 +30,8 @@ func (c *Client) Labels(ctx context.Context) (map[string]string, error) {
 	node, err := nodes.Get(ctx, c.Name, metav1.GetOptions{ResourceVersion: fromCache})
 	if apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("%w: is --node-name the name that kubelet registered?", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, Advise(err, labelRights)
 	}
 	return labelsOf(node), nil
@@ -49,20 +50,24 @@ func (c *Client) WatchLabels(ctx context.Context, log *slog.Logger, update func(
 		}
 	}
 	retry := NewRetry(log, "the node's labels", "cannot follow the node's labels, on which pools with a nodeSelector depend")
-	for again := true; again; again = wake.Sleep(ctx, retry.Pause()) {
+	for {
 		began := time.Now()
-		if err := c.follow(ctx, seen, func() { retry.journal.Set() }); err != nil && ctx.Err() == nil {
-			retry.Failed(err)
+		if err := c.follow(ctx, seen, retry.logRecovery); err != nil {
+			retry.FailedUnlessStopped(ctx, err)
 		}
-		if time.Since(began) > maxPause { // a watch that ends at once must not make us ask more often
-			retry.limit = 0
+		if time.Since(began) > maxPause { // a watch that ends at once must not make the plugin ask more often
+			retry.shortenPause()
+		}
+		if !wake.Sleep(ctx, retry.Pause()) {
+			return
 		}
 	}
 }
 
-// follow reads the node and then watches it. A watch from the cache starts with
-// the present state, so no change falls between the two. The node's own version
-// may be too old to watch from.
+// follow reads the node's labels, and then watches them until the watch ends. It calls watching once the watch is open.
+//
+// The watch starts from the API server's cache, and not from the Node's own version, which may be too old for that.
+// Such a watch begins with the present state, so no change is lost between the read and the watch.
 func (c *Client) follow(ctx context.Context, seen func(map[string]string), watching func()) error {
 	labels, err := c.Labels(ctx)
 	if err != nil {
@@ -82,10 +87,11 @@ func (c *Client) follow(ctx context.Context, seen func(map[string]string), watch
 	defer events.Stop()
 	watching()
 	for event := range events.ResultChan() {
-		node, ok := event.Object.(*metav1.PartialObjectMetadata)
 		if ctx.Err() != nil || event.Type == watch.Deleted {
 			break
-		} else if !ok {
+		}
+		node, ok := event.Object.(*metav1.PartialObjectMetadata)
+		if !ok {
 			return apierrors.FromObject(event.Object)
 		}
 		seen(labelsOf(node))

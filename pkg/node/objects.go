@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
 )
 
 const component = "k8s-rdma-shared-dp"
@@ -62,19 +62,20 @@ func (c *Client) readConditions(ctx context.Context) (map[string]condition, erro
 	return conditions, err
 }
 
-// writeConditions leaves the other conditions alone: a strategic merge goes by type.
+// writeConditions replaces these conditions. The others stay, since a strategic merge goes by type.
 func (c *Client) writeConditions(ctx context.Context, wanted []condition) error {
 	var patch node
 	patch.Status.Conditions = wanted
 	body, err := json.Marshal(patch)
-	if err == nil {
-		_, err = c.send(ctx, http.MethodPatch, "/api/v1/nodes/"+c.Name+"/status", body)
+	if err != nil {
+		return err
 	}
+	_, err = c.send(ctx, http.MethodPatch, "/api/v1/nodes/"+c.Name+"/status", body)
 	return err
 }
 
-// record makes an Event about a pod, or with a zero one about the Node.
-func (c *Client) record(ctx context.Context, pod report.Pod, kind, reason, message string) error {
+// record makes an Event about a pod. For the zero pod, the Event is about the Node.
+func (c *Client) record(ctx context.Context, pod holders.Pod, m message) error {
 	// kubelet gives the node's name as its UID, and "kubectl describe node" looks for that.
 	about := map[string]string{"apiVersion": "v1", "kind": "Node", "name": c.Name, "uid": c.Name}
 	if pod.Name != "" {
@@ -85,16 +86,24 @@ func (c *Client) record(ctx context.Context, pod report.Pod, kind, reason, messa
 		Metadata:           metav1.ObjectMeta{GenerateName: "rdma-"},
 		InvolvedObject:     about,
 		Source:             map[string]string{"component": component, "host": c.Name},
-		ReportingComponent: component, ReportingInstance: c.Name,
-		Type: kind, Reason: reason, Message: message, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		ReportingComponent: component,
+		ReportingInstance:  c.Name,
+		Type:               m.eventType,
+		Reason:             m.reason,
+		Message:            m.text,
+		FirstTimestamp:     now,
+		LastTimestamp:      now,
+		Count:              1,
 	})
-	if err == nil {
-		_, err = c.send(ctx, http.MethodPost, "/api/v1/namespaces/"+cmp.Or(pod.Namespace, metav1.NamespaceDefault)+"/events", body)
+	if err != nil {
+		return err
 	}
+	namespace := cmp.Or(pod.Namespace, metav1.NamespaceDefault)
+	_, err = c.send(ctx, http.MethodPost, "/api/v1/namespaces/"+namespace+"/events", body)
 	return err
 }
 
-// send makes one request. It does not retry, since the reporter does so with jitter.
+// send makes one request. It does not retry, since its callers do so with jitter.
 func (c *Client) send(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	config, connections, err := c.Connect()
 	if err != nil {

@@ -3,12 +3,12 @@ package node
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -16,34 +16,62 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
-// A reporting is a reporter with a clock of its own, and the API server's side of it.
+var (
+	down     = pool.Problem{Cause: pool.Down, Subject: "k0", Fact: "mlx5_0 is DOWN", Fix: "check the cable"}
+	inInit   = pool.Problem{Cause: pool.Down, Subject: "k0", Fact: "mlx5_0 is INIT"}
+	lost     = pool.Problem{Cause: pool.Lost, Subject: "k1", Fact: "mlx5_1 is lost"}
+	withheld = pool.Problem{Cause: pool.Withheld, Subject: "k2", Fact: "mlx5_2 is withheld"}
+	refused  = pool.Problem{Cause: pool.ConfigRefused, Fact: "the config file is refused"}
+)
+
+// A reporting is a reporter with a clock of its own. It is also that reporter's source, and its API server.
 type reporting struct {
 	t      *testing.T
 	health wake.Latest[*report.Health]
 	log    rig.Log
 	stop   func()
 
-	mu            sync.Mutex
-	onNode        node
-	writes        []string
-	refusesEvents bool
-	losesAnswers  bool
-	holders       []report.Holder
+	mu sync.Mutex
+	server
+	running       holders.List
+	kubeletIsAway bool
+	kubeletCalls  int
+	isAlone       bool
 }
 
-func withReporter(t *testing.T, test func(*testing.T, *reporting)) {
+// server is the state of the API server.
+type server struct {
+	conditions map[string]condition
+	// written has what it has taken since the last call of [reporting.pass].
+	written writes
+	// eventStatus holds the answer to Events by namespace, if that is no success. eventDelay is how long each takes.
+	eventStatus     map[string]int
+	eventDelay      time.Duration
+	refusedEvents   int
+	losesNextAnswer bool
+}
+
+type writes struct {
+	// statuses has that of RDMAHealthy for each write of it.
+	statuses              []string
+	nodeEvents, podEvents []event
+}
+
+func withReporter(t *testing.T, test func(r *reporting)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r := &reporting{t: t}
+		r := &reporting{t: t, server: server{conditions: map[string]condition{}, eventStatus: map[string]int{}}}
 		r.start()
 		defer func() { r.stop() }()
-		test(t, r)
+		test(r)
 	})
 }
 
@@ -55,180 +83,180 @@ func (r *reporting) start() {
 	r.stop = func() { cancel(); running.Wait() }
 }
 
-func (r *reporting) Health() (*report.Health, <-chan struct{}) { return r.health.Get() }
-func (r *reporting) Holders() ([]report.Holder, bool)          { return r.holders, true }
-func (r *reporting) Alone() bool                               { return false }
-
-// onPod gives the problems of the first adapter to its holders too.
-var onPod = report.Adapter{Resource: "rdma/ib", Device: "mlx5_0"}
-
-func (r *reporting) RoundTrip(request *http.Request) (*http.Response, error) {
+// change runs a function that changes the source or the server.
+func (r *reporting) change(f func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	f()
+}
+
+func (r *reporting) Health() (*report.Health, <-chan struct{}) { return r.health.Get() }
+
+func (r *reporting) Holders() (holders.List, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.kubeletCalls++
+	if r.kubeletIsAway {
+		return holders.List{}, errors.New("kubelet is away")
+	}
+	return r.running, nil
+}
+
+func (r *reporting) Alone() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.isAlone
+}
+
+// run adds pods that hold the adapters with these keys.
+func (r *reporting) run(namespace string, pods int, keys ...string) {
+	record := grant.Record{Resource: "rdma/ib"}
+	for _, key := range keys {
+		record.Adapters = append(record.Adapters, grant.Adapter{Key: key})
+	}
+	r.change(func() {
+		all := slices.Clone(r.running.Holders)
+		for range pods {
+			all = append(all, holders.Holder{Pod: holders.Pod{Namespace: namespace, Name: fmt.Sprint("pod", len(all))}, Record: record})
+		}
+		r.running.Holders = all
+	})
+}
+
+func (r *reporting) RoundTrip(request *http.Request) (*http.Response, error) {
 	response := httptest.NewRecorder()
+	var err error
 	switch request.Method {
 	case http.MethodGet:
-		_ = json.NewEncoder(response).Encode(r.onNode)
+		r.serveNode(response)
 	case http.MethodPatch:
-		var patch node
-		_ = json.NewDecoder(request.Body).Decode(&patch)
-		for _, c := range patch.Status.Conditions {
-			others := slices.DeleteFunc(r.onNode.Status.Conditions, func(old condition) bool { return old.Type == c.Type })
-			r.onNode.Status.Conditions = append([]condition{c}, others...)
-		}
-		if r.writes = append(r.writes, patch.Status.Conditions[0].Status); r.losesAnswers {
-			r.losesAnswers = false
-			return nil, context.DeadlineExceeded
-		}
+		err = r.patchNode(request)
 	case http.MethodPost:
-		var e event
-		if _ = json.NewDecoder(request.Body).Decode(&e); r.refusesEvents {
-			response.WriteHeader(http.StatusForbidden)
-		} else {
-			r.writes = append(r.writes, e.InvolvedObject["namespace"]+e.Reason)
-		}
+		err = r.takeEvent(response, request)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return response.Result(), nil
 }
 
-// after lets time pass with these problems. It returns the writes of that time: a condition's status, or an Event's reason.
-func (r *reporting) after(d time.Duration, problems ...pool.Problem) string {
-	health := &report.Health{Problems: problems, Summary: "fine"}
-	if len(problems) > 0 {
-		health.Adapters = map[report.Adapter][]pool.Problem{onPod: problems}
+func (r *reporting) serveNode(response http.ResponseWriter) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var n node
+	for _, c := range r.conditions {
+		n.Status.Conditions = append(n.Status.Conditions, c)
 	}
+	_ = json.NewEncoder(response).Encode(n)
+}
+
+func (r *reporting) patchNode(request *http.Request) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var patch node
+	if err := json.NewDecoder(request.Body).Decode(&patch); err != nil {
+		return err
+	}
+	for _, c := range patch.Status.Conditions {
+		r.conditions[c.Type] = c
+		if c.Type == report.Healthy {
+			r.written.statuses = append(r.written.statuses, c.Status)
+		}
+	}
+	if r.losesNextAnswer {
+		r.losesNextAnswer = false
+		return context.DeadlineExceeded
+	}
+	return nil
+}
+
+func (r *reporting) takeEvent(response http.ResponseWriter, request *http.Request) error {
+	var e event
+	if err := json.NewDecoder(request.Body).Decode(&e); err != nil {
+		return err
+	}
+	var delay time.Duration
+	r.change(func() { delay = r.eventDelay })
+	if !wake.Sleep(request.Context(), delay) {
+		return request.Context().Err()
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch status := r.eventStatus[e.InvolvedObject["namespace"]]; {
+	case status != 0:
+		r.refusedEvents++
+		response.WriteHeader(status)
+	case e.InvolvedObject["kind"] == "Node":
+		r.written.nodeEvents = append(r.written.nodeEvents, e)
+	default:
+		r.written.podEvents = append(r.written.podEvents, e)
+	}
+	return nil
+}
+
+// pass lets time pass with these problems, and returns what was written meanwhile.
+func (r *reporting) pass(d time.Duration, problems ...pool.Problem) writes {
+	health := &report.Health{Problems: problems, Summary: "fine", Adapters: map[report.Adapter][]pool.Problem{}}
+	for _, p := range problems {
+		if p.Subject != "" {
+			adapter := report.Adapter{Resource: "rdma/ib", Key: p.Subject}
+			health.Adapters[adapter] = append(health.Adapters[adapter], p)
+		}
+	}
+	return r.passWith(d, health)
+}
+
+func (r *reporting) passWith(d time.Duration, health *report.Health) writes {
 	r.health.Set(health)
 	time.Sleep(d)
 	synctest.Wait()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	writes := strings.Join(r.writes, " ")
-	r.writes = nil
-	return writes
+	written := r.written
+	r.written = writes{}
+	return written
 }
 
-func (r *reporting) expect(want string, d time.Duration, problems ...pool.Problem) {
+func (r *reporting) expect(what string, got []string, want ...string) {
 	r.t.Helper()
-	if got := r.after(d, problems...); got != want {
-		r.t.Errorf("with %v it wrote %q, want %q", problems, got, want)
+	if !slices.Equal(got, want) {
+		r.t.Errorf("%s: got %q, want %q", what, got, want)
 	}
 }
 
-var (
-	down     = pool.Problem{Cause: pool.Down, Subject: "k0", Message: "mlx5_0 is DOWN"}
-	inInit   = pool.Problem{Cause: pool.Down, Subject: "k0", Message: "mlx5_0 is INIT"}
-	withheld = pool.Problem{Cause: pool.Withheld, Subject: "k1", Message: "mlx5_1 is withheld"}
-)
-
-func TestOnlyChangesAreWritten(t *testing.T) {
-	withReporter(t, func(t *testing.T, r *reporting) {
-		t.Helper()
-		r.expect("True", time.Hour)
-		r.expect("False LinkDown", time.Hour, down)
-		since := r.onNode.Status.Conditions[0].LastTransitionTime
-		r.expect("False LinkDown", time.Hour, inInit) // new words resolve nothing
-		if c := r.onNode.Status.Conditions[0]; !c.LastTransitionTime.Equal(&since) || c.LastHeartbeatTime.Equal(&since) {
-			t.Errorf("it has been False since %v, and says %+v", since, c)
-		}
-		r.expect("True LinkDownResolved", time.Hour)
-	})
-}
-
-func TestTransientProblemCountsOnceItLastsAndOutlastsARestart(t *testing.T) {
-	withReporter(t, func(_ *testing.T, r *reporting) {
-		r.expect("True", time.Minute)
-		r.expect("", 9*time.Second, withheld)
-		r.expect("", time.Minute)
-		r.expect("False AdapterWithheld", 10*time.Second, withheld)
-		r.stop()
-		r.start()
-		r.expect("", time.Minute, withheld)
-	})
-}
-
-func TestFlapsCauseFewWrites(t *testing.T) {
-	withReporter(t, func(t *testing.T, r *reporting) {
-		t.Helper()
-		var writes string
-		for range 150 {
-			writes += " " + r.after(time.Second, down) + " " + r.after(time.Second)
-		}
-		// An update is one condition and one Event. There are ten at once, and then one in 30 s.
-		if n := len(strings.Fields(writes)); n < 2*10 || n > 2*(10+10) {
-			t.Errorf("five minutes of flaps made %d writes", n)
-		}
-	})
-}
-
-func TestRefusedEventsAreOneErrorUntilTheyWork(t *testing.T) {
-	withReporter(t, func(t *testing.T, r *reporting) {
-		t.Helper()
-		r.refusesEvents = true
-		r.expect("False", time.Hour, down)
-		if r.log.Count("\n") != 1 || r.log.Count("cannot report") != 1 {
-			t.Errorf("want one error in:\n%s", &r.log)
-		}
-		r.mu.Lock()
-		r.refusesEvents = false
-		r.mu.Unlock()
-		if r.expect("LinkDown", time.Minute, down); r.log.Count("recovered") != 1 {
-			t.Errorf("want one recovery in:\n%s", &r.log)
-		}
-	})
-}
-
-func TestConditionThatAnotherHasChangedIsWrittenAgain(t *testing.T) {
-	withReporter(t, func(_ *testing.T, r *reporting) {
-		r.expect("True", time.Hour)
-		r.mu.Lock()
-		r.onNode = node{}
-		r.mu.Unlock()
-		r.expect("True", time.Minute+sampleInterval)
-	})
-}
-
-func TestAWriteThatTimedOutMayHaveBeenApplied(t *testing.T) {
-	withReporter(t, func(_ *testing.T, r *reporting) {
-		r.expect("True", time.Second)
-		r.losesAnswers = true
-		r.expect("False", time.Millisecond, down)
-		r.expect("True", time.Second)
-	})
-}
-
-func (r *reporting) hold(pods int) {
-	for i := range pods {
-		r.holders = append(r.holders, report.Holder{Adapter: onPod, Pod: report.Pod{Namespace: "pod:", Name: fmt.Sprint(i)}})
+func reasonsOf(events []event) (reasons []string) {
+	for _, e := range events {
+		reasons = append(reasons, e.Reason)
 	}
+	return reasons
 }
 
-func TestAPodHearsOfAProblemWhileItLastsAndOfItsEnd(t *testing.T) {
-	withReporter(t, func(_ *testing.T, r *reporting) {
-		r.hold(1)
-		r.expect("False LinkDown pod:LinkDown", 40*time.Minute, down)
-		r.expect("pod:LinkDown", 10*time.Minute, down)
-		r.expect("True LinkDownResolved pod:LinkDownResolved", time.Hour)
+func messagesOf(events []event) (messages []string) {
+	for _, e := range events {
+		messages = append(messages, e.Message)
+	}
+	return messages
+}
+
+func TestSlowEventsDelayNoCondition(t *testing.T) {
+	withReporter(t, func(r *reporting) {
+		r.run("jobs", 110, "k0")
+		r.change(func() { r.eventDelay = 4 * time.Second })
+		r.pass(time.Second, down)
+		r.expect("the statuses", r.pass(time.Millisecond, lost).statuses, "False")
+		if got := r.conditions[report.Healthy].Reason; got != "AdapterLost" {
+			t.Errorf("the reason is %s", got)
+		}
 	})
 }
 
-func TestAStormOnAFullNodeCausesFewEventsAndReachesEveryPod(t *testing.T) {
-	withReporter(t, func(t *testing.T, r *reporting) {
-		t.Helper()
-		r.hold(110)
-		var ports []pool.Problem
-		for i := range 8 {
-			ports = append(ports, pool.Problem{Cause: pool.Down, Subject: fmt.Sprint(i), Message: fmt.Sprint("port ", i)})
-		}
-		var writes string
-		for range 90 {
-			writes += r.after(time.Second, ports...) + r.after(time.Second)
-		}
-		if n := strings.Count(writes, "LinkDown"); n > 112 {
-			t.Errorf("three minutes made %d Events", n)
-		}
-		r.after(time.Hour)
-		if n := strings.Count(r.after(10*time.Minute, ports...), "pod:"); n != 110 {
-			t.Errorf("%d pods have heard of it", n)
+func TestAnInstanceThatMustNotReportWritesNothing(t *testing.T) {
+	withReporter(t, func(r *reporting) {
+		r.run("jobs", 110, "k0")
+		r.pass(time.Second, down)
+		if got := r.passWith(time.Hour, nil); len(got.statuses)+len(got.nodeEvents)+len(got.podEvents) > 0 {
+			t.Errorf("it has written %+v", got)
 		}
 	})
 }

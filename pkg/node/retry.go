@@ -1,11 +1,13 @@
 package node
 
 import (
+	"context"
 	"log/slog"
-	"math/rand/v2"
+	"math"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
 )
@@ -17,18 +19,23 @@ const (
 )
 
 // Jitter returns a time between half of d and d, so that the nodes of a cluster do not all ask together.
-func Jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2+1) }
+func Jitter(d time.Duration) time.Duration { return wait.Jitter(d/2, 1) }
+
+// newBackoff gives each pause the same jitter as [Jitter].
+func newBackoff() wait.Backoff {
+	return wait.Backoff{Duration: minPause / 2, Cap: maxPause / 2, Factor: 2, Jitter: 1, Steps: math.MaxInt}
+}
 
 // A Retry paces and logs the failures of one task that needs the API server. It is not safe for concurrent use.
 type Retry struct {
 	subject, consequence string
 	journal              *journal.Journal
-	limit                time.Duration
+	backoff              wait.Backoff
 }
 
 // NewRetry takes the name of the task, and the line to log when it fails.
 func NewRetry(log *slog.Logger, subject, consequence string) *Retry {
-	return &Retry{subject: subject, consequence: consequence + "; will keep trying", journal: journal.New(log)}
+	return &Retry{subject: subject, consequence: consequence + "; will keep trying", journal: journal.New(log), backoff: newBackoff()}
 }
 
 // Failed logs a failure once for each kind of answer, since the text of a network error differs each time.
@@ -38,14 +45,21 @@ func (r *Retry) Failed(err error) {
 	r.journal.Set(e)
 }
 
-// Pause returns how long to wait before the next try.
-func (r *Retry) Pause() time.Duration {
-	r.limit = min(max(2*r.limit, minPause), maxPause)
-	return Jitter(r.limit)
+// FailedUnlessStopped is [Retry.Failed], but logs nothing if the request has failed because ctx has ended.
+func (r *Retry) FailedUnlessStopped(ctx context.Context, err error) {
+	if ctx.Err() == nil {
+		r.Failed(err)
+	}
 }
+
+// Pause returns how long to wait before the next try.
+func (r *Retry) Pause() time.Duration { return r.backoff.Step() }
 
 // Succeeded logs the end of a failure, and makes the next pause short again.
 func (r *Retry) Succeeded() {
-	r.journal.Set()
-	r.limit = 0
+	r.logRecovery()
+	r.shortenPause()
 }
+
+func (r *Retry) logRecovery()  { r.journal.Set() }
+func (r *Retry) shortenPause() { r.backoff = newBackoff() }

@@ -1,76 +1,131 @@
 package pool
 
+// This file looks for signs of adapters that a pool should have, and has not had since the host booted.
+//
+// Nodes are drained for their faults, so a guess must not blame the node. Only two signs do: a card
+// without an RDMA device, and fewer adapters than before the reboot. The others blame the config.
+
 import (
 	"fmt"
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
 )
 
-// findAbsent looks for signs of adapters that the pool has not had in this boot. A false alarm here
-// drains sound nodes, so only a dead card and an earlier count are faults of the node.
-func (p *Pool) findAbsent(matcher selector.Matcher, accepted []string) {
-	resource := p.Config.Resource()
-	explained := map[string]bool{}
-	for _, card := range p.host.BareCards {
+// deadCards returns a problem for each card that should be in the pool, and has no RDMA device.
+// devices holds, by key, each device that the pool has or has had.
+func (b builder) deadCards(members []Member, devices map[string]record) []DeviceProblem {
+	var problems []DeviceProblem
+	for _, card := range b.in.Host.BareCards {
 		address := card.PCI.Address
-		alike := slices.ContainsFunc(p.Members, func(m Member) bool {
-			return m.Device.PCI.Vendor == card.PCI.Vendor && m.Device.PCI.DeviceID == card.PCI.DeviceID
-		})
-		_, lost := p.memory.Devices[address]
-		expected, surely := matcher.Expects(card, alike)
-		if explained[address] = lost || expected; expected && !lost && !slices.Contains(accepted, address) {
-			p.Troubles = append(p.Troubles, Trouble{Problem: Problem{Dead, address, deadCard(card)}, Device: address, Needed: true, optional: !surely})
+		_, wasMember := devices[address] // it is then reported as lost
+		isAccepted := slices.Contains(b.node.Accepted, address)
+		isExpected, isCertain := b.expects(card, members)
+		if !isExpected || wasMember || isAccepted {
+			continue
 		}
+		problems = append(problems, DeviceProblem{Problem: deadCard(card), Device: address, Needed: true, optional: !isCertain})
 	}
-
-	p.missing = p.memory.Awaited
-	for _, t := range p.Troubles {
-		if _, had := p.memory.Devices[t.Subject]; !had && !t.optional {
-			p.missing = max(0, p.missing-1)
-		}
-	}
-	if p.missing > 0 {
-		p.notice(Missing, resource, fmt.Sprintf("%s lacks %d of the adapters that it had before the reboot: see dmesg, "+
-			"or send the plugin SIGHUP if they were removed on purpose", resource, p.missing))
-	}
-
-	if rule := p.Config.Health; rule != nil && rule.MinActive == config.AllDevices {
-		for _, address := range matcher.UnusedAddresses(p.host.Devices) {
-			if _, lost := p.memory.Devices[address]; !lost && !explained[address] {
-				p.notice(Unmet, address, fmt.Sprintf("%s lists the address %s, which has no RDMA device: see dmesg, or correct pciAddresses", resource, address))
-			}
-		}
-	}
-	if len(p.Config.NodeSelector) > 0 && len(p.Members)+len(p.Troubles)+len(p.Notices) == 0 && !p.host.Exclusive {
-		p.notice(Unmet, resource, resource+" is for this node by its nodeSelector, and has no adapter: see in explain why")
-	}
+	return problems
 }
 
-func deadCard(card rdma.Card) string {
-	state := "no driver"
+// expects reports whether the selectors would match a card if it had an RDMA device, and whether that is certain.
+func (b builder) expects(card rdma.Card, members []Member) (isExpected, isCertain bool) {
+	isSameModel := func(m Member) bool {
+		return m.Device.PCI.Vendor == card.PCI.Vendor && m.Device.PCI.DeviceID == card.PCI.DeviceID
+	}
+	return b.matcher.Expects(card, slices.ContainsFunc(members, isSameModel))
+}
+
+func deadCard(card rdma.Card) Problem {
+	driver := "no driver"
 	if card.PCI.Driver != "" {
-		state = "the driver " + card.PCI.Driver
+		driver = "the driver " + card.PCI.Driver
 	}
-	return fmt.Sprintf("the card %s (%s:%s) is on the PCI bus with %s, and has no RDMA device: "+
-		"see dmesg, and load its RDMA driver, or exclude its address if it is not for RDMA", card.PCI.Address, card.PCI.Vendor, card.PCI.DeviceID, state)
+	return Problem{
+		Cause:   Dead,
+		Subject: card.PCI.Address,
+		Fact: fmt.Sprintf("the card %s (%s:%s) is on the PCI bus with %s, and has no RDMA device",
+			card.PCI.Address, card.PCI.Vendor, card.PCI.DeviceID, driver),
+		Fix: "see dmesg, and load its RDMA driver, or exclude its address if it is not for RDMA",
+	}
 }
 
-// blameEdit notes that an edit took the last healthy slot. What its rules then find is no
-// fault of the node, so that a typo cannot drain the fleet. SIGHUP accepts the edit.
-func (p *Pool) blameEdit(before poolMemory) {
-	edited := before.Entry != "" && before.Entry != p.memory.Entry
-	if p.memory.Emptied = !p.memory.Healthy && (before.Emptied || before.Healthy && edited); !p.memory.Emptied {
-		return
+// countMissing returns how many adapters from before the reboot are gone without a trace.
+// An adapter that is on the host, but is dead or withheld, has a problem of its own and is not counted again.
+func (b builder) countMissing(awaited int, devices map[string]record, problems []DeviceProblem) int {
+	if !b.isScanned() {
+		return 0
 	}
-	for i, t := range p.Troubles {
-		if t.Cause.Meaning().ByRule || t.Cause == Down && !p.memory.Devices[t.Subject].Worked {
-			p.Troubles[i].Needed = false
+	explained := 0
+	for _, problem := range problems {
+		_, wasMember := devices[problem.Subject]
+		if !wasMember && !problem.optional {
+			explained++
 		}
 	}
-	p.Notices = slices.DeleteFunc(p.Notices, func(n Problem) bool { return n.Cause.Meaning().ByRule || n.Cause == Unmet })
-	p.notice(Emptied, p.Config.Resource(),
-		fmt.Sprintf("an edit has left %s with no healthy slot (%s): undo it, or send the plugin SIGHUP if that is meant", p.Config.Resource(), p.problem.Message))
+	return max(0, awaited-explained)
+}
+
+// absentAdapters returns the problems of adapters of which the host shows no trace.
+func (b builder) absentAdapters(members []Member, devices map[string]record, missing int) []Problem {
+	resource := b.entry.Resource()
+	var problems []Problem
+	if missing > 0 {
+		problems = append(problems, b.problem(Missing,
+			fmt.Sprintf("%s lacks %d of the adapters that it had before the reboot", resource, missing),
+			"see dmesg, or send the plugin SIGHUP if they were removed on purpose"))
+	}
+	for _, address := range b.emptyAddresses(members, devices) {
+		problems = append(problems, Problem{
+			Cause:   Unmet,
+			Subject: address,
+			Fact:    fmt.Sprintf("%s lists the address %s, which has no RDMA device", resource, address),
+			Fix:     "see dmesg, or correct pciAddresses",
+		})
+	}
+	return problems
+}
+
+// emptyAddresses returns the entries of pciAddresses that have no RDMA device, if the pool needs all of its devices.
+// It leaves out the address of a lost adapter or of a dead card, since those have problems of their own.
+func (b builder) emptyAddresses(members []Member, devices map[string]record) []string {
+	needsAll := b.entry.Health != nil && b.entry.Health.MinActive == config.AllDevices
+	if !needsAll || !b.isScanned() {
+		return nil
+	}
+	hasOwnProblem := map[string]bool{}
+	for key := range devices {
+		hasOwnProblem[key] = true
+	}
+	for _, card := range b.in.Host.BareCards {
+		if isExpected, _ := b.expects(card, members); isExpected {
+			hasOwnProblem[card.PCI.Address] = true
+		}
+	}
+	unused := b.matcher.UnusedAddresses(b.in.Host.Devices)
+	return slices.DeleteFunc(unused, func(address string) bool { return hasOwnProblem[address] })
+}
+
+// unmetNodeSelector returns a problem if the pool's nodeSelector
+// has chosen this node, the pool has no adapter, and no other problem tells why.
+func (b builder) unmetNodeSelector(members []Member, deviceProblems []DeviceProblem, others []Problem) []Problem {
+	isForThisNode := len(b.entry.NodeSelector) > 0
+	isExplained := len(deviceProblems) > 0 || len(others) > 0 || b.in.Host.Exclusive || !b.isScanned()
+	if !isForThisNode || len(members) > 0 || isExplained {
+		return nil
+	}
+	fact := b.entry.Resource() + " is for this node by its nodeSelector, and has no adapter"
+	return []Problem{b.problem(Unmet, fact, "see in explain why")}
+}
+
+// missingDrivers returns a problem for each interface that ifNames asks for, and that has no RDMA device.
+func (b builder) missingDrivers(members []Member) []Problem {
+	countsGlobs := len(members) == 0 // otherwise a glob may have matched that interface by accident
+	var problems []Problem
+	for _, message := range b.matcher.Undriven(b.in.Host.PlainNICs, countsGlobs) {
+		problems = append(problems, Problem{Cause: NoDriver, Subject: message, Fact: message})
+	}
+	return problems
 }

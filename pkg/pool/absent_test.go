@@ -13,12 +13,12 @@ import (
 // causes gives the problems of rdma/ib that would show on the Node, and then its slots.
 func causes(s *Snapshot) string {
 	var all []string
-	for _, t := range s.Pools[0].Troubles {
+	for _, t := range s.Pools[0].DeviceProblems {
 		if t.Needed {
 			all = append(all, string(t.Cause))
 		}
 	}
-	for _, n := range s.Pools[0].Notices {
+	for _, n := range s.Pools[0].OtherProblems {
 		all = append(all, string(n.Cause))
 	}
 	return strings.Join(append(all, listed(s)), " ")
@@ -156,8 +156,8 @@ func TestAClockThatStepsBackCostsOneMoreGracePeriodAtMost(t *testing.T) {
 
 func TestAnEmptiedPoolNamesThePortThatItsNewRuleNeeds(t *testing.T) {
 	memory := settle(Input{Config: parse(t, ib(`"health": {}`)), Host: host("AI")}).Memory
-	notices := settle(Input{Config: parse(t, ib(`"health": {"minActiveDevices": 2}`)), Host: host("AI"), Memory: memory}).Pools[0].Notices
-	if len(notices) != 1 || !strings.Contains(notices[0].Message, "mlx5_1 port 1 is INIT") {
+	notices := settle(Input{Config: parse(t, ib(`"health": {"minActiveDevices": 2}`)), Host: host("AI"), Memory: memory}).Pools[0].OtherProblems
+	if len(notices) != 1 || !strings.Contains(notices[0].Message(), "mlx5_1 port 1 is INIT") {
 		t.Errorf("got %v", notices)
 	}
 }

@@ -46,7 +46,7 @@ func TestPoolsOfOneLinkLayerShareAPresetsList(t *testing.T) {
 	for n, want := range []string{"=mlx5_0:1,mlx5_1:1 mlx5_0:1,lo mlx5_0", "=mlx5_0:1,mlx5_1:1  mlx5_1", "=mlx5_2:1  mlx5_2", "mlx5_3  mlx5_3"} {
 		p := s.Pools[n]
 		g, err := p.Allocate([]string{p.Slots[0].ID(0)})
-		if got := g.Env["NCCL_IB_HCA"] + " " + g.Env["UCX_NET_DEVICES"] + " " + g.Env[p.Config.EnvName()]; got != want || err != nil || len(g.Members) != 1 {
+		if got := g.Env["NCCL_IB_HCA"] + " " + g.Env["UCX_NET_DEVICES"] + " " + g.Env[p.Config.EnvName()]; got != want || err != nil || len(g.Adapters) != 1 {
 			t.Errorf("pool %d gives %q, %v, want %q", n, got, err, want)
 		}
 	}
@@ -113,7 +113,7 @@ func TestAPerDeviceRequestGetsDifferentAdapters(t *testing.T) {
 			t.Errorf("%s: got %v, %v", name, g.Env, err)
 		}
 		if refusal := p.CheckStart(replayOf(g, false)); refusal.Cause != "" {
-			t.Errorf("%s: the container is held: %s", name, refusal.Message)
+			t.Errorf("%s: the container is held: %s", name, refusal.Message())
 		}
 		if got, want := p.GivesTooFew(), c.had != ""; got != want {
 			t.Errorf("%s: GivesTooFew is %t", name, got)

@@ -1,15 +1,5 @@
 package pool
 
-// A Problem is a way in which a device, a pool or the plugin serves less than
-// it should. The zero value is no problem.
-type Problem struct {
-	Cause Cause
-	// Subject is a pool's resource or a device's key. It is empty for the whole plugin.
-	Subject string
-	// Message gives the cause and the fix.
-	Message string
-}
-
 // A Cause is a kind of problem. The values appear in metrics and in JSON.
 type Cause string
 
@@ -37,11 +27,11 @@ const (
 	// NarrowPCIe and BondDegraded are members that work, and carry less than they should.
 	NarrowPCIe   Cause = "narrow_pcie"
 	BondDegraded Cause = "bond_degraded"
-	// Renumbered is a member whose parent has another address than before, and so another block.
+	// Renumbered is a member whose parent link has a new address, so that new pods get addresses from another block.
 	Renumbered Cause = "renumbered"
 )
 
-// The causes for a pool. The last three are only for one that is absent.
+// The causes for a pool. The last three are only for a pool in [Snapshot.Absent].
 const (
 	NotScanned    Cause = "not_scanned"
 	Exclusive     Cause = "exclusive_mode"
@@ -60,7 +50,7 @@ const (
 	FaultyEntry   Cause = "faulty_entry"
 )
 
-// The causes of a pool's notices.
+// The causes of a pool's other problems, which take no slot away by themselves.
 const (
 	// Missing tells that the same selectors found more adapters before the reboot.
 	Missing Cause = "missing"
@@ -86,15 +76,15 @@ const (
 
 // A Meaning tells what follows from a cause.
 type Meaning struct {
-	// Reason names it in the Node condition and in Events. Without one, it does not show there.
+	// Reason names the problem in the Node's condition and in Events. Without a reason, the problem does not show there.
 	Reason string
 	// OfConfig tells that the config is at fault, and not the node. It chooses the condition.
 	OfConfig bool
-	// ByRule tells that an edit of the pool can bring it about on a sound node.
+	// ByRule tells that an edit of the pool can cause the problem on a sound node.
 	ByRule bool
 	// Normal tells that nothing is at fault.
 	Normal bool
-	// Transient tells that it is normal for a moment, as during a restart of kubelet.
+	// Transient tells that the problem is normal for a moment, as during a restart of kubelet.
 	Transient bool
 	// Grace tells that a device stays usable for the grace period of the health rule.
 	Grace bool
@@ -102,14 +92,14 @@ type Meaning struct {
 	Blocks bool
 	// NoGrant refuses even a pod that was admitted or scheduled before the problem began.
 	NoGrant bool
-	// Repeats tells that the state of a port, or a verdict, already says it.
+	// Repeats tells that the state of a port, or a verdict, already shows the problem. So it needs no line of its own.
 	Repeats bool
 }
 
 var meanings = map[Cause]Meaning{
 	Lost:          {Reason: "AdapterLost"},
 	Left:          {Reason: "AdapterLeftPool", ByRule: true},
-	Withheld:      {Reason: "AdapterWithheld", ByRule: true, Transient: true, Repeats: true}, // device files come a moment after their device
+	Withheld:      {Reason: "AdapterWithheld", ByRule: true, Transient: true, Repeats: true}, // files come after their device
 	Pending:       {Normal: true, Grace: true, Repeats: true},
 	Unnamed:       {Normal: true, Blocks: true},
 	AwaitingRoute: {Normal: true, Blocks: true, Repeats: true},

@@ -7,152 +7,164 @@ import (
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// findTroubles lists the members that are not healthy, and the devices that should be members.
-func (p *Pool) findTroubles(host rdma.Host) {
-	for _, m := range p.Members {
-		if m.Problem.Cause != "" {
-			r := p.memory.Devices[m.Device.Key]
-			meant := r.Worked || len(m.Device.BondLinks(m.Ports[0])) > 0 // to have a cable
-			needed := m.Problem.Cause != Down || meant && r.GraceSince.IsZero()
-			p.addTrouble(m.Device.Key, m.Device.Name, m.Problem.Cause, m.Problem.Message, needed)
-		}
-		for _, port := range m.Ports {
-			for _, problem := range degradations(m.Device, port) {
-				if t := (Trouble{Problem: problem, Device: m.Device.Name, Needed: true, optional: true}); !slices.Contains(p.Troubles, t) {
-					p.Troubles = append(p.Troubles, t)
-				}
-			}
-		}
-	}
-	present, names := make(map[string]bool, len(host.Devices)), make(map[string]bool, len(host.Devices))
-	for i, d := range host.Devices {
-		present[d.Key], names[d.Name] = true, true
-		_, wasMember := p.memory.Devices[d.Key]
-		switch v, name := p.Verdicts[i], wording.Valid(d.Name); {
-		case v.In:
-		case v.Cause != "":
-			p.addTrouble(d.Key, name, v.Cause, name+" is "+v.Reason, true)
-		case wasMember && !host.Exclusive: // a VF or an SF is meant to go into a pod
-			p.addTrouble(d.Key, name, Left, name+" has left the pool: "+v.Reason, d.Kind == rdma.PF)
-		}
-	}
-	for key, r := range p.memory.Devices {
-		if name := r.Name; !present[key] {
-			if names[name] {
-				name = key
-			}
-			p.addTrouble(key, name, Lost, fmt.Sprintf(
-				"%s (%s) is lost: it is gone from the host: see dmesg, or send the plugin SIGHUP if it was removed on purpose", r.Name, key), true)
-		}
-	}
-	slices.SortStableFunc(p.Troubles, func(a, b Trouble) int { return rdma.CompareNames(a.Device+" "+a.Subject, b.Device+" "+b.Subject) })
+// ExclusiveMode is the problem of every pool on a host that cannot share its devices.
+var ExclusiveMode = Problem{
+	Cause: Exclusive,
+	Fact:  "the RDMA subsystem is in exclusive namespace mode, in which pods cannot share a device",
+	Fix:   `run "rdma system set netns shared", or load ib_core with netns_mode=1`,
 }
 
-func (p *Pool) addTrouble(key, device string, cause Cause, message string, needed bool) {
-	p.Troubles = append(p.Troubles, Trouble{Problem: Problem{cause, key, message}, Device: device, Needed: needed, optional: cause == Left})
+// evidence is what the earlier stages have found out about a pool.
+type evidence struct {
+	selection
+	// devices holds, by key, each device that the pool has or has had.
+	devices        map[string]record
+	deviceProblems []DeviceProblem
+	// missing counts the adapters from before the reboot of which there is no trace.
+	missing   int
+	templates map[string]string
+}
+
+// A diagnosis has all problems of a pool.
+type diagnosis struct {
+	// problem tells why the pool cannot serve a pod. It is zero if the pool can.
+	problem Problem
+	devices []DeviceProblem
+	others  []Problem
 }
 
 // diagnose finds out whether the pool's devices can serve a pod.
-func (p *Pool) diagnose(in Input) {
+func (b builder) diagnose(e evidence) diagnosis {
+	found := diagnosis{devices: e.deviceProblems}
+	isEmpty := len(e.members) == 0
+	tooLong := longVariable(e.templates, e.members)
 	switch {
-	case in.ScanError != nil:
-		p.fail(NotScanned, "the host has not been scanned: "+in.ScanError.Error())
-	case in.Host.Exclusive:
-		p.fail(Exclusive, ExclusiveMode)
-	case len(p.Members) == 0 && len(p.Troubles) > 0:
-		p.fail(NoMembers, "no device is in the pool: "+p.needTroubles(nil))
-	case len(p.Members) == 0 && len(p.uplinks) > 0:
-		p.fail(NoMembers, p.onlyUplinkMessage())
-	case len(in.Host.Devices) == 0:
-		p.fail(NoDevices, "no RDMA device was found in /sys/class/infiniband: is the adapter's RDMA driver loaded?")
-	case len(p.Members) == 0:
-		p.fail(NoMembers, "no device is in the pool")
-	case p.longVariable() != "":
-		p.fail(TooLong, p.longVariable()+": shorten env, or select fewer devices")
-		p.variables = map[string]string{}
-	case p.Config.Slots == 0:
-		p.fail(NoSlots, "rdmaHcaMax is 0: set it to the number of pods that may share the pool")
-	case p.Config.Health != nil:
-		p.countDevices()
+	case !b.isScanned():
+		found.problem = b.problem(NotScanned, "the host has not been scanned: "+b.in.ScanError.Error(), "")
+	case b.in.Host.Exclusive:
+		found.problem = b.problem(Exclusive, ExclusiveMode.Fact, ExclusiveMode.Fix)
+	case isEmpty && len(e.deviceProblems) > 0:
+		var causes string
+		found.devices, causes = markNeeded(e.deviceProblems, nil)
+		found.problem = b.problem(NoMembers, "no device is in the pool: "+causes, "")
+	case isEmpty && len(e.withheld.uplinks) > 0:
+		found.problem = b.onlyUplinkProblem(NoMembers, e)
+	case len(b.in.Host.Devices) == 0:
+		found.problem = b.problem(NoDevices, "no RDMA device was found in /sys/class/infiniband", "is the adapter's RDMA driver loaded?")
+	case isEmpty:
+		found.problem = b.problem(NoMembers, "no device is in the pool", "")
+	case tooLong != "":
+		found.problem = b.problem(TooLong, tooLong, "shorten env, or select fewer devices")
+	case b.entry.Slots == 0:
+		found.problem = b.problem(NoSlots, "rdmaHcaMax is 0", "set it to the number of pods that may share the pool")
+	case b.entry.Health != nil:
+		return b.applyMinActive(e)
 	}
-	p.memory.Healthy = p.problem.Cause == ""
-	if p.memory.Healthy {
-		p.memory.Uplink.InCDIName = false
-	}
+	return found
 }
 
-// countDevices applies minActiveDevices. "all" does not ask for a device that
-// is still on the host and no longer selected, such as a VF in a pod.
-func (p *Pool) countDevices() {
+// applyMinActive checks that the pool has as many usable devices as minActiveDevices asks for.
+func (b builder) applyMinActive(e evidence) diagnosis {
 	usable := map[string]bool{}
-	for _, m := range p.Members {
+	for _, m := range e.members {
 		if m.Usable {
 			usable[m.Device.Key] = true
 		}
 	}
-	needed := p.Config.Health.MinActive
+	needed := b.entry.Health.MinActive
 	if needed == config.AllDevices {
-		needed = len(usable) + p.missing
-		for _, t := range p.Troubles {
-			if !usable[t.Subject] && !t.optional {
-				needed++
-			}
-		}
+		needed = e.countAll(usable)
 	}
+
+	found := diagnosis{devices: e.deviceProblems}
 	if len(usable) >= needed {
-		return
+		return found
 	}
-	if needed == 1 && p.hasOnlyUplink() {
-		p.fail(TooFewDevices, p.onlyUplinkMessage())
-		return
+	if needed == 1 && e.hasOnlyUplink() {
+		found.problem = b.onlyUplinkProblem(TooFewDevices, e)
+		return found
 	}
-	// A number that the pool could not reach even if all were well is no fault of the node.
-	known := maps.Clone(usable)
-	for _, t := range p.Troubles {
-		known[t.Subject] = true
+
+	shortage := fmt.Sprintf("devices with an ACTIVE port: %d, needed: %d", len(usable), needed)
+	reachable := e.countReachable(usable)
+	if reachable >= needed {
+		var causes string
+		found.devices, causes = markNeeded(e.deviceProblems, usable)
+		found.problem = b.problem(TooFewDevices, shortage+": "+cmp.Or(causes, "adapters are missing since the reboot"), "")
+		return found
 	}
-	advice := "the selectors match too few devices: see in explain why the others are out, or lower minActiveDevices"
-	if len(p.uplinks) > 0 {
-		advice = "the node's uplink does not count, since the pool has withholdUplink: remove that key, or lower minActiveDevices"
-	}
-	if reachable := len(known) + p.missing; reachable < needed {
-		p.notice(Unmet, p.Config.Resource(), fmt.Sprintf("%s needs %d adapters, and this node shows no sign of more than %d", p.Config.Resource(), needed, reachable))
+
+	// The pool could not reach that number even if all of its devices worked. So it is no fault of the node.
+	unmet := fmt.Sprintf("%s needs %d adapters, and this node shows no sign of more than %d", b.entry.Resource(), needed, reachable)
+	found.others = []Problem{b.problem(Unmet, unmet, "")}
+	if len(e.withheld.uplinks) > 0 {
+		found.problem = b.problem(TooFewDevices, shortage+": the node's uplink does not count, since the pool has withholdUplink",
+			"remove that key, or lower minActiveDevices")
 	} else {
-		advice = cmp.Or(p.needTroubles(usable), "adapters are missing since the reboot")
+		found.problem = b.problem(TooFewDevices, shortage+": the selectors match too few devices",
+			"see in explain why the others are out, or lower minActiveDevices")
 	}
-	p.fail(TooFewDevices, fmt.Sprintf("devices with an ACTIVE port: %d, needed: %d: %s", len(usable), needed, advice))
+	return found
 }
 
-// needTroubles marks the devices that are not usable as needed, and describes them.
-func (p *Pool) needTroubles(usable map[string]bool) string {
+// countAll returns how many devices "minActiveDevices": "all" asks for.
+// It leaves out a device that is still on the host and no longer selected, such as a VF in a pod.
+func (e evidence) countAll(usable map[string]bool) int {
+	count := len(usable) + e.missing
+	for _, problem := range e.deviceProblems {
+		if !usable[problem.Subject] && !problem.optional {
+			count++
+		}
+	}
+	return count
+}
+
+// countReachable returns how many usable devices the pool would have if each problem were mended.
+func (e evidence) countReachable(usable map[string]bool) int {
+	known := maps.Clone(usable)
+	for _, problem := range e.deviceProblems {
+		known[problem.Subject] = true
+	}
+	return len(known) + e.missing
+}
+
+// markNeeded returns the problems with each device that is not usable marked as needed, and a text that describes those.
+func markNeeded(problems []DeviceProblem, usable map[string]bool) (marked []DeviceProblem, text string) {
 	const shown = 2
+	marked = slices.Clone(problems)
 	var messages []string
-	for i, t := range p.Troubles {
-		if !usable[t.Subject] {
-			p.Troubles[i].Needed = true
-			p.Troubles[i].InProblem = len(messages) < shown
-			messages = append(messages, t.Message)
+	for i, problem := range marked {
+		if usable[problem.Subject] {
+			continue
 		}
+		marked[i].Needed = true
+		marked[i].InPoolProblem = len(messages) < shown
+		messages = append(messages, problem.Message())
 	}
-	return wording.Join(messages, "; ", shown)
+	return marked, wording.Join(messages, "; ", shown)
 }
 
-// checkAPIs finds out which APIs cannot give the pool to a pod.
-func (p *Pool) checkAPIs(in Input) {
-	for _, api := range p.APIs {
-		switch cause := in.Unwritten[p.Config.Resource()]; {
-		case in.APIs[api] != "":
-			p.failThrough(api, NoDRA, in.APIs[api])
-		case in.LacksHookDir && p.Config.UsesHook():
-			p.failThrough(api, NoHookDir, "it offers nothing, since memlock and networks need --hook-dir: add the component hook, or set the chart's hook.enabled")
-		case cause != "" && p.Config.UsesHook():
-			p.failThrough(api, NoCDISpec, "it offers nothing until its hook and its CDI spec are in place: "+cause)
-		case cause != "" && (api == config.DRA || in.UseCDI):
-			p.failThrough(api, NoCDISpec, "it offers nothing until its CDI spec is written: is /var/run/cdi mounted writable, with room? "+cause)
+// apiProblems tells which of the pool's APIs cannot give it to a pod, and why.
+func (b builder) apiProblems() map[config.API]Problem {
+	problems := map[config.API]Problem{}
+	unwritten := b.in.Unwritten[b.entry.Resource()]
+	for _, api := range b.in.apisOf(b.entry) {
+		needsSpec := api == config.DRA || b.in.UseCDI
+		switch {
+		case b.in.APIs[api] != "":
+			problems[api] = b.problem(NoDRA, b.in.APIs[api], "")
+		case b.entry.UsesHook() && b.in.NoHookDir:
+			problems[api] = b.problem(NoHookDir, "it offers nothing, since memlock and networks need --hook-dir",
+				"add the component hook, or set the chart's hook.enabled")
+		case b.entry.UsesHook() && unwritten != "":
+			problems[api] = b.problem(NoCDISpec, "it offers nothing until its hook and its CDI spec are in place", unwritten)
+		case needsSpec && unwritten != "":
+			problems[api] = b.problem(NoCDISpec, "it offers nothing until its CDI spec is written",
+				"is /var/run/cdi mounted writable, with room? "+unwritten)
 		}
 	}
+	return problems
 }

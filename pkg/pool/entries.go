@@ -6,41 +6,47 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 )
 
-// choose returns the entries to serve. For each resource the first entry that
-// fits the node applies. It records the other resources as absent.
-func (s *Snapshot) choose(prev *Snapshot, in Input) []config.Pool {
-	var chosen []config.Pool
+// chooseEntries returns the entries of the config that this node serves. For each resource, the first
+// entry that fits the node applies. For each other resource, absent tells why it has no pool.
+func chooseEntries(prev *Snapshot, in Input) (chosen []config.Pool, absent []Problem) {
 	decided := map[string]bool{}
-	absent := func(resource string, cause Cause, message string) {
-		if !decided[resource] {
-			decided[resource] = true
-			s.Absent = append(s.Absent, Problem{cause, resource, message})
+	markAbsent := func(problem Problem) {
+		if !decided[problem.Subject] {
+			decided[problem.Subject] = true
+			absent = append(absent, problem)
 		}
 	}
-	for _, c := range in.Config.Pools {
-		switch resource := c.Resource(); {
+	for _, entry := range in.Config.Pools {
+		resource := entry.Resource()
+		switch {
 		case decided[resource]:
-		case len(c.NodeSelector) > 0 && in.Labels == nil:
-			absent(resource, NoLabels, "it has a nodeSelector, and waits for the node's labels")
-			// If an edit has just added the nodeSelector, the earlier entry serves until then.
+			// An earlier entry applies.
+		case len(entry.NodeSelector) > 0 && in.Labels == nil:
+			markAbsent(Problem{Cause: NoLabels, Subject: resource, Fact: "it has a nodeSelector, and waits for the node's labels"})
+			// If an edit has just added the nodeSelector, the earlier entry serves until the labels come.
 			if p := prev.Pool(resource); p != nil && !p.Retired() {
 				chosen = append(chosen, p.Config)
 			}
-		case !hasLabels(in.Labels, c.NodeSelector):
-		case len(in.apisOf(c)) == 0:
-			absent(resource, NoDRA, `its apis has only "dra", which this binary lacks: run k8s-rdma-shared-dra, or add "devicePlugin"`)
+		case !hasLabels(in.Labels, entry.NodeSelector):
+			// A later entry may fit.
+		case len(in.apisOf(entry)) == 0:
+			markAbsent(Problem{
+				Cause: NoDRA, Subject: resource,
+				Fact: `its apis has only "dra", which this binary lacks`,
+				Fix:  `run k8s-rdma-shared-dra, or add "devicePlugin"`,
+			})
 		default:
 			decided[resource] = true
-			chosen = append(chosen, c)
+			chosen = append(chosen, entry)
 		}
 	}
 	for _, resource := range in.Config.Skipped {
-		absent(resource, FaultyEntry, "its entry in the config has a fault: see validate")
+		markAbsent(Problem{Cause: FaultyEntry, Subject: resource, Fact: "its entry in the config has a fault", Fix: "see validate"})
 	}
-	for _, c := range in.Config.Pools {
-		absent(c.Resource(), OtherNodes, "its nodeSelector does not match this node's labels")
+	for _, entry := range in.Config.Pools {
+		markAbsent(Problem{Cause: OtherNodes, Subject: entry.Resource(), Fact: "its nodeSelector does not match this node's labels"})
 	}
-	return chosen
+	return chosen, absent
 }
 
 func hasLabels(labels, wanted map[string]string) bool {
@@ -53,17 +59,23 @@ func hasLabels(labels, wanted map[string]string) bool {
 }
 
 // apisOf returns the APIs that an entry allows and this binary has.
-func (in Input) apisOf(c config.Pool) []config.API {
+func (in Input) apisOf(entry config.Pool) []config.API {
 	return slices.DeleteFunc([]config.API{config.DevicePlugin, config.DRA}, func(api config.API) bool {
 		_, has := in.APIs[api]
-		return !has || !c.Allows(api)
+		return !has || !entry.Allows(api)
 	})
 }
 
-// UnusedDRA keeps a DRA binary from taking over with nothing to publish, and so from deleting the slices.
+// UnusedDRA returns a problem if a config has pools, and none of them is for DRA.
+// The DRA binary must not take over with such a config, since it would delete the node's ResourceSlices.
 func UnusedDRA(c *config.Config) Problem {
-	if len(c.Pools) == 0 || len(c.Skipped) > 0 || c.Uses(config.DRA) {
+	mayUseDRA := c.Uses(config.DRA) || len(c.Skipped) > 0
+	if len(c.Pools) == 0 || mayUseDRA {
 		return Problem{}
 	}
-	return Problem{Cause: ConfigFault, Message: `no pool of the config is for DRA: add "apis": ["dra"] to one, or run k8s-rdma-shared-dp`}
+	return Problem{
+		Cause: ConfigFault,
+		Fact:  "no pool of the config is for DRA",
+		Fix:   `add "apis": ["dra"] to one, or run k8s-rdma-shared-dp`,
+	}
 }

@@ -215,8 +215,8 @@ func TestSettledPoolSaysWhyItHasNoHealthySlot(t *testing.T) {
 		{host("AAA"), perDevice + `"rdmaHcaMax": 100000`, "the largest rdmaHcaMax that fits is 61270"},
 	} {
 		p := settle(Input{Config: parse(t, ib(c.config)), Host: c.host}).Pools[0]
-		if healthy, _ := slot.Count(p.Slots); !strings.Contains(p.MainProblem().Message+": "+p.NearMatches(), c.want) || (healthy > 0) != (c.want == "") {
-			t.Errorf("%s: %d healthy, and %q, want %q", c.config, healthy, p.MainProblem().Message+p.NearMatches(), c.want)
+		if healthy, _ := slot.Count(p.Slots); !strings.Contains(p.MainProblem().Message()+": "+p.NearMatches(), c.want) || (healthy > 0) != (c.want == "") {
+			t.Errorf("%s: %d healthy, and %q, want %q", c.config, healthy, p.MainProblem().Message()+p.NearMatches(), c.want)
 		}
 	}
 }
@@ -369,8 +369,8 @@ func TestAdviceIsAboutTheDeviceThatIsMissing(t *testing.T) {
 	s := settle(in)
 	in.Host = host("AA")
 	in.Host.Devices[1].PCI.Vendor = "other"
-	if p := build(s, in, time.Unix(1, 0)).Pools[0].MainProblem(); p.Cause != TooFewDevices || !strings.Contains(p.Message, "mlx5_1 has left the pool: vendors wants") {
-		t.Errorf("got %s: %s", p.Cause, p.Message)
+	if p := build(s, in, time.Unix(1, 0)).Pools[0].MainProblem(); p.Cause != TooFewDevices || !strings.Contains(p.Message(), "mlx5_1 has left the pool: vendors wants") {
+		t.Errorf("got %s: %s", p.Cause, p.Message())
 	}
 }
 
@@ -435,7 +435,7 @@ func TestNewAdapterIsNoProblemWhileItHasTimeToAnswer(t *testing.T) {
 	h := host("AU")
 	h.Devices[1].Unanswered, h.Devices[1].Pending = false, true
 	for _, h.Devices[1].Unidentified = range []bool{true, false} {
-		troubles := build(nil, Input{Config: parse(t, ib("")), Host: h}, time.Unix(1, 0)).Pools[0].Troubles
+		troubles := build(nil, Input{Config: parse(t, ib("")), Host: h}, time.Unix(1, 0)).Pools[0].DeviceProblems
 		if len(troubles) != 1 || troubles[0].Cause.Meaning().Reason != "" {
 			t.Errorf("got %+v", troubles)
 		}

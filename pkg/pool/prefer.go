@@ -24,8 +24,9 @@ type candidate struct {
 func (p *Pool) Prefer(available, must []string, size int) []string {
 	chosen := slices.Compact(slices.Sorted(slices.Values(must)))
 	candidates := p.candidates(available, chosen)
-	working := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.member.Problem.Cause != "" })
-	return spread(spread(chosen, working, size), candidates, size)
+	working := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.member.Problem.Exists() })
+	chosen = spread(chosen, working, size)
+	return spread(chosen, candidates, size)
 }
 
 // spread adds slots of the candidates until there are size. Each round gives one
@@ -45,17 +46,14 @@ func spread(chosen []string, candidates []*candidate, size int) []string {
 		if exhausted {
 			break
 		}
-		if wanted := size - len(chosen); wanted < len(open) {
-			open = closest(open, fixed, wanted)
-		}
-		for _, c := range open {
+		for _, c := range closest(open, fixed, size-len(chosen)) {
 			chosen = append(chosen, c.take())
 		}
 	}
 	return chosen
 }
 
-// candidates sorts the slots by device. must is in order.
+// candidates returns each member with its available slots. must is sorted.
 func (p *Pool) candidates(available, must []string) []*candidate {
 	candidates := make([]*candidate, len(p.Members))
 	byPrefix := make(map[string]*candidate, len(p.Members))
@@ -65,14 +63,17 @@ func (p *Pool) candidates(available, must []string) []*candidate {
 		byPrefix[c.prefix] = c
 	}
 	for _, id := range must {
-		if prefix, _, _ := slot.Split(id); byPrefix[prefix] != nil {
-			byPrefix[prefix].taken++
+		prefix, _, _ := slot.Split(id)
+		if c := byPrefix[prefix]; c != nil {
+			c.taken++
 		}
 	}
 	for _, id := range available {
 		prefix, n, ok := slot.Split(id)
+		c := byPrefix[prefix]
+		isKnown := ok && c != nil && n < p.Config.Slots
 		_, isTaken := slices.BinarySearch(must, id)
-		if c := byPrefix[prefix]; ok && c != nil && c.member.Usable && n < p.Config.Slots && !isTaken {
+		if isKnown && c.member.Usable && !isTaken {
 			c.free = append(c.free, n)
 		}
 	}

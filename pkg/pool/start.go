@@ -1,24 +1,15 @@
 package pool
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
-
-// A Replay is the grant that kubelet has stored for a container, and gives it again at each start.
-type Replay struct {
-	// Receipt is empty if the plugin that made the grant gave none.
-	Receipt string
-	// Files is empty if CDI gives the device files. CDINames also has the names of the hook.
-	Files, CDINames []string
-	Env             map[string]string
-}
 
 // The causes for which a container's start is refused.
 const (
@@ -30,56 +21,64 @@ const (
 	BrokenHook Cause = "hook"
 )
 
-// StartRefusals returns each cause that [Pool.CheckStart] can give.
-func StartRefusals() []Cause { return []Cause{WrongFile, StaleList, BrokenHook} }
+// StartCauses returns each cause that [Pool.CheckStart] can give.
+func StartCauses() []Cause { return []Cause{WrongFile, StaleList, BrokenHook} }
+
+// hookState tells which CDI names of the hook a runtime would not find.
+type hookState struct {
+	// noneDefined tells that a reboot has cleared all names, and that this instance cannot define any.
+	noneDefined bool
+	// undefined are the names that this instance has failed to define.
+	undefined []string
+}
 
 // A start is one container that is about to start with a grant from a pool.
 type start struct {
-	Replay
-	pool    *Pool
-	receipt receipt
+	grant grant.Record
+	pool  *Pool
 }
 
 // CheckStart tells why a container must not start, or returns zero. What cannot be judged may start.
-func (p *Pool) CheckStart(replay Replay) Problem {
-	s := start{Replay: replay, pool: p}
-	hasReceipt := json.Unmarshal([]byte(replay.Receipt), &s.receipt) == nil
-	if p.Config.SkipStartCheck || !hasReceipt || p.problem.Cause == NotScanned {
+//
+// kubelet gives a container the same grant at each start. By then a driver
+// reload may have given the same device files and names to other adapters.
+func (p *Pool) CheckStart(r grant.Record) Problem {
+	canJudge := r.HasKeys() && p.problem.Cause != NotScanned
+	if p.Config.SkipStartCheck || !canJudge {
 		return Problem{}
 	}
-	adapters, change := s.adapters()
-	if change != "" {
-		return s.refusal(WrongFile, change)
+	s := start{grant: r, pool: p}
+	adapters, problem := s.checkFiles()
+	if problem.Exists() {
+		return problem
 	}
-	if change := s.staleList(adapters); change != "" {
-		return s.refusal(StaleList, change)
+	if problem := s.checkLists(adapters); problem.Exists() {
+		return problem
 	}
-	if change := s.brokenHook(); change != "" {
-		return s.refusal(BrokenHook, change)
-	}
-	return Problem{}
+	return s.checkHook()
 }
 
-func (s start) refusal(cause Cause, change string) Problem {
+// problem returns one that lasts for as long as the pod has this grant.
+func (s start) problem(cause Cause, fact string) Problem {
 	resource := s.pool.Config.Resource()
-	return Problem{cause, resource, fmt.Sprintf("%s: %s: delete the pod, so that it gets a new grant", resource, change)}
+	return Problem{Cause: cause, Subject: resource, Fact: resource + ": " + fact, Fix: "delete the pod, so that it gets a new grant"}
 }
 
-func (s start) afterReboot() bool { return s.receipt.Boot != s.pool.bootID }
+func (s start) isAfterReboot() bool { return s.grant.Boot != s.pool.bootID }
 
-// adapters returns the container's own adapters that it would get now, or else what is wrong with its device files.
-func (s start) adapters() (adapters []rdma.Device, change string) {
+// checkFiles returns the container's own adapters that it would get now, or else what is wrong with its device files.
+func (s start) checkFiles() ([]rdma.Device, Problem) {
 	switch {
-	case len(s.Files) > 0:
-		return s.adaptersByFiles()
+	case len(s.grant.Files) > 0:
+		return s.checkPaths()
 	case s.pool.keepsSpec:
-		return s.adaptersByCDINames()
+		return s.checkCDINames()
 	}
-	return s.adaptersByOldSpec()
+	return s.checkOldSpec()
 }
 
-// adaptersByFiles takes a grant as a whole, so its own adapters may swap their files.
-func (s start) adaptersByFiles() (adapters []rdma.Device, change string) {
+// checkPaths is for device files that are given by their paths. The grant's own adapters may have swapped their files.
+func (s start) checkPaths() ([]rdma.Device, Problem) {
 	owners := map[string]rdma.Device{}
 	for _, d := range s.pool.host.Devices {
 		for _, f := range d.Files {
@@ -87,101 +86,105 @@ func (s start) adaptersByFiles() (adapters []rdma.Device, change string) {
 		}
 	}
 	// A reboot gives the files new numbers. A container that has the whole pool may then get any of its members.
-	wholePoolAfterReboot := !s.pool.Config.PerDevice && s.afterReboot() && s.poolHasEnough()
+	wholePoolAfterReboot := !s.pool.Config.PerDevice && s.isAfterReboot() && s.poolHasEnough()
 	anyMemberWillDo := wholePoolAfterReboot || s.membersStandIn()
-	for _, file := range s.Files {
+
+	var adapters []rdma.Device
+	for _, file := range s.grant.Files {
 		if rdma.KindOf(file) == rdma.RDMACM {
 			continue // all adapters share it
 		}
 		d, exists := owners[file]
 		if !exists {
-			return nil, file + " is gone"
+			return nil, s.problem(WrongFile, file+" is gone")
 		}
-		isOwn := s.receipt.has(d) || anyMemberWillDo && s.pool.hasMember(d)
-		if !isOwn {
-			return nil, fmt.Sprintf("%s now belongs to another adapter (%s, %s)", file, d.Name, d.Key)
+		standsIn := anyMemberWillDo && s.pool.hasMember(d)
+		if !s.grant.Has(d) && !standsIn {
+			return nil, s.problem(WrongFile, fmt.Sprintf("%s now belongs to another adapter (%s, %s)", file, d.Name, d.Key))
 		}
 		adapters = append(adapters, d)
 	}
-	return adapters, ""
+	return adapters, Problem{}
 }
 
-// adaptersByCDINames needs only that each name has an adapter, since the runtime then finds today's files.
-func (s start) adaptersByCDINames() (adapters []rdma.Device, change string) {
-	defined := map[string][]Member{}
-	for _, g := range s.pool.Definitions() {
-		defined[g.CDINames[0]] = g.Members
-	}
+// checkCDINames needs only that each name has an adapter, since the runtime then finds today's files.
+func (s start) checkCDINames() ([]rdma.Device, Problem) {
 	var own, all []rdma.Device
-	for _, name := range s.CDINames {
-		if _, isOfPool := Behind(name); !isOfPool {
-			continue
+	for _, name := range s.grant.DeviceNames {
+		members := s.pool.MembersBehind(name)
+		if len(members) == 0 {
+			return nil, s.undefinedName(name)
 		}
-		if len(defined[name]) == 0 {
-			return nil, "no adapter is left behind the CDI name " + name
-		}
-		for _, m := range defined[name] {
-			if s.receipt.has(m.Device) {
-				own = append(own, m.Device)
-			} else if slices.Contains(s.pool.memory.Uplink.Withheld, m.Device.Key) {
-				return nil, fmt.Sprintf("the CDI name %s now gives the node's uplink (%s)", name, m.Device.Name)
+		for _, m := range members {
+			d := m.Device
+			all = append(all, d)
+			if s.grant.Has(d) {
+				own = append(own, d)
+			} else if slices.Contains(s.pool.memory.Uplink.Withheld, d.Key) {
+				return nil, s.problem(WrongFile, fmt.Sprintf("the CDI name %s now gives the node's uplink (%s)", name, d.Name))
 			}
-			all = append(all, m.Device)
 		}
 	}
 	if len(own) == 0 || s.membersStandIn() {
-		return all, ""
+		return all, Problem{}
 	}
-	return own, ""
+	return own, Problem{}
 }
 
-// adaptersByOldSpec is for CDI names after CDI was turned off. Nobody updates their spec any more,
+func (s start) undefinedName(name string) Problem {
+	problem := s.problem(WrongFile, "no adapter is left behind the CDI name "+name)
+	if len(s.pool.withheld.awaitingRoute) > 0 {
+		problem.Fix = "wait until the node has its default route, which withholdUplink needs"
+	}
+	return problem
+}
+
+// checkOldSpec is for CDI names after CDI was turned off. Nobody updates their spec any more,
 // and this instance may not see it. A name that has moved to another adapter shows that the files have moved too.
-func (s start) adaptersByOldSpec() (adapters []rdma.Device, change string) {
-	names := s.receipt.names()
+func (s start) checkOldSpec() ([]rdma.Device, Problem) {
+	var adapters []rdma.Device
 	for _, d := range s.pool.host.Devices {
-		if s.receipt.has(d) {
+		hasGrantedName := slices.ContainsFunc(s.grant.Adapters, func(a grant.Adapter) bool { return a.Name == d.Name })
+		if s.grant.Has(d) {
 			adapters = append(adapters, d)
-		} else if slices.Contains(names, d.Name) {
-			return nil, fmt.Sprintf("%s is now another adapter (%s), and the pod's CDI spec is no longer updated", d.Name, d.Key)
+		} else if hasGrantedName {
+			fact := fmt.Sprintf("%s is now another adapter (%s), and the pod's CDI spec is no longer updated", d.Name, d.Key)
+			return nil, s.problem(WrongFile, fact)
 		}
 	}
-	return adapters, ""
+	return adapters, Problem{}
 }
 
 // membersStandIn reports whether the pool's members count as the grant's adapters, of which
 // some are gone since a reboot. A cloud VM can get new PCI addresses then, and so new keys.
 func (s start) membersStandIn() bool {
-	return s.afterReboot() && !s.receipt.isComplete(s.pool.host) && s.poolHasEnough()
+	isGone := func(a grant.Adapter) bool { return !slices.ContainsFunc(s.pool.host.Devices, a.Is) }
+	return s.isAfterReboot() && s.poolHasEnough() && slices.ContainsFunc(s.grant.Adapters, isGone)
 }
 
-func (s start) poolHasEnough() bool { return len(s.pool.Members) >= len(s.receipt.Adapters) }
+func (s start) poolHasEnough() bool { return len(s.pool.Members) >= len(s.grant.Adapters) }
 
-func (p *Pool) hasMember(d rdma.Device) bool {
-	return slices.ContainsFunc(p.Members, func(m Member) bool { return m.Device.Key == d.Key })
-}
-
-// staleList tells which list of a preset or of env lacks today's name of an adapter, or returns "".
+// checkLists looks for a list of a preset or of env that lacks today's name of an adapter.
 // A list is a variable that named each adapter of the grant at admission.
-func (s start) staleList(adapters []rdma.Device) string {
-	for _, variable := range slices.Sorted(maps.Keys(s.Env)) {
-		value := s.Env[variable]
-		isLiteral := s.pool.variables[variable] == value // a new pod would get the same text
-		if isLiteral || s.pool.Config.DescribesGrant(variable) {
+func (s start) checkLists(adapters []rdma.Device) Problem {
+	for _, variable := range slices.Sorted(maps.Keys(s.grant.Env)) {
+		value := s.grant.Env[variable]
+		isFixedText := s.pool.templates[variable] == value // a new pod would get the same text
+		if isFixedText || s.pool.Config.DescribesGrant(variable) {
 			continue
 		}
 		names := namesIn(value)
-		isAbsent := func(name string) bool { return !names[name] }
-		if slices.ContainsFunc(s.receipt.names(), isAbsent) {
-			continue // it is no list
+		isList := !slices.ContainsFunc(s.grant.Adapters, func(a grant.Adapter) bool { return !names[a.Name] })
+		if !isList {
+			continue
 		}
 		for _, d := range adapters {
-			if isAbsent(d.Name) {
-				return fmt.Sprintf("its adapter %s is now called %s, which %s does not name", d.Key, d.Name, variable)
+			if !names[d.Name] {
+				return s.problem(StaleList, fmt.Sprintf("its adapter %s is now called %s, which %s does not name", d.Key, d.Name, variable))
 			}
 		}
 	}
-	return ""
+	return Problem{}
 }
 
 // namesIn splits a text such as "=mlx5_0:1,mlx5_1:1" into the words that could be the names of devices.
@@ -196,20 +199,26 @@ func namesIn(text string) map[string]bool {
 	return names
 }
 
-// brokenHook tells why the hook cannot do its work, or returns "". Only a reboot
-// clears its CDI specs, and the interfaces that it has made for the pod.
-func (s start) brokenHook() string {
-	if !s.afterReboot() {
-		return ""
+// checkHook tells why the hook cannot do its work. That matters only after
+// a reboot, which clears the hook's CDI specs and the interfaces that it has made for the pod.
+func (s start) checkHook() Problem {
+	if !s.isAfterReboot() {
+		return Problem{}
 	}
-	for _, name := range s.CDINames {
-		switch task, resource := TaskOf(name, s.pool.host); {
-		case resource == "": // it is not a name of the hook
-		case s.pool.hookIsUndefined:
-			return "the pod was admitted with memlock or networks, and since the reboot the plugin has no --hook-dir"
-		case task.Rail != nil && task.Rail.Device == "":
-			return fmt.Sprintf("its adapter %s is gone since the reboot, so the hook cannot make its interface", task.Rail.Key)
+	for _, name := range s.grant.HookNames {
+		if s.pool.hooks.noneDefined {
+			return s.problem(BrokenHook, "the pod was admitted with memlock or networks, and since the reboot the plugin has no --hook-dir")
+		}
+		if slices.Contains(s.pool.hooks.undefined, name) {
+			problem := s.problem(BrokenHook, "the pod was admitted with memlock or networks, and since the reboot its hook is not in place")
+			problem.Fix = "mend what the plugin's log names, or delete the pod"
+			return problem
 		}
 	}
-	return ""
+	for _, hook := range s.grant.Hooks() {
+		if hook.IsInterface() && hook.Task(s.pool.host).Interface.Device == "" {
+			return s.problem(BrokenHook, fmt.Sprintf("its adapter %s is gone since the reboot, so the hook cannot make its interface", hook.Key))
+		}
+	}
+	return Problem{}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
@@ -28,13 +29,8 @@ func hostOf(adapters ...adapter) (h rdma.Host) {
 	return h
 }
 
-// replayOf returns what kubelet stores of a grant.
-func replayOf(g Grant, useCDI bool) Replay {
-	if useCDI {
-		return Replay{Receipt: g.Receipt, Env: g.Env, CDINames: slices.Concat(g.CDINames, g.Hooks)}
-	}
-	return Replay{Receipt: g.Receipt, Env: g.Env, CDINames: g.Hooks, Files: g.Files}
-}
+// replayOf returns a grant as it comes back from kubelet's checkpoint.
+func replayOf(r grant.Record, useCDI bool) grant.Record { return r.Answer(useCDI).Record(r.Resource) }
 
 func TestAStartIsRefusedOnlyIfTheContainerWouldGoWrong(t *testing.T) {
 	// At admission the pool has a and b, and excludes c.
@@ -96,7 +92,7 @@ func TestAStartIsRefusedOnlyIfTheContainerWouldGoWrong(t *testing.T) {
 			if strings.Contains(test.keys, "perDevice") {
 				slots = []string{"a-0", "b-0"}
 			}
-			grant, err := settle(Input{Config: parse(t, ib(notC+test.keys)), Host: hostOf(a, b, c)}).Pools[0].Allocate(slots)
+			granted, err := settle(Input{Config: parse(t, ib(notC+test.keys)), Host: hostOf(a, b, c)}).Pools[0].Allocate(slots)
 			rig.Must(t, err)
 			later := Input{Config: parse(t, ib(cmp.Or(test.edit, notC+test.keys))), Host: hostOf(test.now...)}
 			if test.rebooted {
@@ -104,11 +100,11 @@ func TestAStartIsRefusedOnlyIfTheContainerWouldGoWrong(t *testing.T) {
 			}
 			for useCDI, want := range map[bool]Cause{false: test.withFiles, true: test.withCDI} {
 				later.UseCDI = useCDI
-				p, replay := settle(later).Pools[0], replayOf(grant, useCDI)
+				p, replay := settle(later).Pools[0], replayOf(granted, useCDI)
 				if got := p.CheckStart(replay); got.Cause != want {
 					t.Errorf("with CDI %t: got %+v, want %q", useCDI, got, want)
 				}
-				replay.Receipt = ""
+				replay.Adapters = nil
 				if got := p.CheckStart(replay); got.Cause != "" {
 					t.Errorf("with CDI %t: a grant without a receipt gives %+v", useCDI, got)
 				}
@@ -119,7 +115,7 @@ func TestAStartIsRefusedOnlyIfTheContainerWouldGoWrong(t *testing.T) {
 
 func TestARefusalNamesTheChangeAndTheFix(t *testing.T) {
 	in := Input{Config: parse(t, ib(`"envPresets": "nccl"`)), Host: hostOf(adapter{"a", "mlx5_0", 0})}
-	grant, err := settle(in).Pools[0].Allocate([]string{"0"})
+	granted, err := settle(in).Pools[0].Allocate([]string{"0"})
 	rig.Must(t, err)
 	for now, want := range map[adapter]string{
 		{"a", "rail0", 0}:  "its adapter a is now called rail0, which NCCL_IB_HCA does not name",
@@ -128,7 +124,7 @@ func TestARefusalNamesTheChangeAndTheFix(t *testing.T) {
 	} {
 		in.Host = hostOf(now)
 		want = "rdma/ib: " + want + ": delete the pod, so that it gets a new grant"
-		if got := settle(in).Pools[0].CheckStart(replayOf(grant, false)).Message; got != want {
+		if got := settle(in).Pools[0].CheckStart(replayOf(granted, false)).Message(); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -136,13 +132,13 @@ func TestARefusalNamesTheChangeAndTheFix(t *testing.T) {
 
 func TestCDINamesWhoseSpecIsNoLongerUpdatedGoByTheAdaptersNames(t *testing.T) {
 	in := Input{Config: parse(t, ib(perDevice)), Host: hostOf(adapter{"a", "mlx5_0", 0}, adapter{"b", "mlx5_1", 1})}
-	grant, err := settle(in).Pools[0].Allocate([]string{"a-0"})
+	granted, err := settle(in).Pools[0].Allocate([]string{"a-0"})
 	rig.Must(t, err)
-	if got := settle(in).Pools[0].CheckStart(replayOf(grant, true)); got.Cause != "" {
+	if got := settle(in).Pools[0].CheckStart(replayOf(granted, true)); got.Cause != "" {
 		t.Error("with no change, got", got)
 	}
 	in.Host = hostOf(adapter{"a", "mlx5_1", 1}, adapter{"b", "mlx5_0", 0})
-	if got := settle(in).Pools[0].CheckStart(replayOf(grant, true)); got.Cause != WrongFile {
+	if got := settle(in).Pools[0].CheckStart(replayOf(granted, true)); got.Cause != WrongFile {
 		t.Error("after a driver reload, got", got)
 	}
 }
@@ -154,16 +150,16 @@ func TestASoftwareDeviceIsKnownByItsNameAfterItsInterfaceIsRenamed(t *testing.T)
 		return h
 	}
 	in := Input{Config: parse(t, ib(`"selectors": {"kinds": "software"}`)), Host: softRoCE("a")}
-	grant, err := settle(in).Pools[0].Allocate([]string{"0"})
+	granted, err := settle(in).Pools[0].Allocate([]string{"0"})
 	rig.Must(t, err)
 	in.Host = softRoCE("b")
-	if got := settle(in).Pools[0].CheckStart(replayOf(grant, false)); got.Cause != "" {
+	if got := settle(in).Pools[0].CheckStart(replayOf(granted, false)); got.Cause != "" {
 		t.Error("got", got)
 	}
 }
 
 func TestAfterARebootTheHookNeedsItsAdapter(t *testing.T) {
-	const hookOf = HookKind + "=rdma_ib:network:192.168.0.0-24:10.0.0.0-16:1:"
+	const hookOf = grant.HookKind + "=rdma_ib:network:192.168.0.0-24:10.0.0.0-16:1:"
 	for _, c := range []struct {
 		key, boot string
 		want      Cause
@@ -173,7 +169,10 @@ func TestAfterARebootTheHookNeedsItsAdapter(t *testing.T) {
 		{key: "b", boot: "next", want: BrokenHook},
 	} {
 		p := settle(Input{Config: parse(t, ib("")), Host: hostOf(adapter{"a", "mlx5_0", 0}), UseCDI: true, BootID: c.boot}).Pools[0]
-		replay := Replay{Receipt: `{"boot": "first", "adapters": {"a": "mlx5_0", "b": "mlx5_1"}}`, CDINames: []string{CDIKind + "=rdma_ib", hookOf + c.key}}
+		replay := grant.Record{
+			Boot: "first", Adapters: []grant.Adapter{{Key: "a", Name: "mlx5_0"}, {Key: "b", Name: "mlx5_1"}},
+			DeviceNames: []string{grant.DeviceKind + "=rdma_ib"}, HookNames: []string{hookOf + c.key},
+		}
 		if got := p.CheckStart(replay); got.Cause != c.want {
 			t.Errorf("%+v: got %+v", c, got)
 		}
@@ -183,19 +182,19 @@ func TestAfterARebootTheHookNeedsItsAdapter(t *testing.T) {
 func TestAfterARebootTheHookMustHaveBeenDefined(t *testing.T) {
 	in := Input{Config: parse(t, ib(`"memlock": "1Gi"`)), Host: host("A")}
 	admitted := settle(in)
-	grant, err := admitted.Pools[0].Allocate([]string{"0"})
+	granted, err := admitted.Pools[0].Allocate([]string{"0"})
 	rig.Must(t, err)
 	in.Config, in.BootID, in.Memory = parse(t, ib("")), "next", admitted.Memory.AfterReboot()
-	withoutHook := replayOf(grant, false)
-	withoutHook.CDINames = nil
+	withoutHook := replayOf(granted, false)
+	withoutHook.HookNames = nil
 	for i, instance := range []struct {
 		hasHookDir bool
 		want       Cause
 	}{{want: BrokenHook}, {hasHookDir: true}, {hasHookDir: false}} {
-		in.LacksHookDir = !instance.hasHookDir
+		in.NoHookDir = !instance.hasHookDir
 		s := settle(in)
 		in.Memory = s.Memory
-		if got := s.Pools[0].CheckStart(replayOf(grant, false)); got.Cause != instance.want {
+		if got := s.Pools[0].CheckStart(replayOf(granted, false)); got.Cause != instance.want {
 			t.Errorf("instance %d gives %+v", i, got)
 		}
 		if got := s.Pools[0].CheckStart(withoutHook); got.Cause != "" {
@@ -206,7 +205,7 @@ func TestAfterARebootTheHookMustHaveBeenDefined(t *testing.T) {
 
 func TestNothingIsRefusedBeforeTheFirstScan(t *testing.T) {
 	p := settle(Input{Config: parse(t, ib("")), ScanError: errors.New("no sysfs")}).Pools[0]
-	if got := p.CheckStart(Replay{Receipt: `{"adapters": {"a": "mlx5_0"}}`, Files: []string{"uverbs0"}}); got.Cause != "" {
+	if got := p.CheckStart(grant.Record{Adapters: []grant.Adapter{{Key: "a", Name: "mlx5_0"}}, Files: []string{"uverbs0"}}); got.Cause != "" {
 		t.Error("got", got)
 	}
 }
@@ -219,7 +218,12 @@ func FuzzWhatKubeletSendsBack(f *testing.F) {
 		if _, err := p.Allocate([]string{id}); (err == nil) != slices.Contains([]string{"k0-0", "k0-1", "k1-0", "k1-1"}, id) {
 			t.Errorf("the slot %q gives %v", id, err)
 		}
-		refusal := p.CheckStart(Replay{Receipt: receipt, CDINames: []string{id}, Env: map[string]string{"LIST": id}})
+		answer := grant.Answer{
+			Annotations: map[string]string{"k8s-rdma-shared-dp/grant-be15338e1a": receipt},
+			CDINames:    []string{id},
+			Env:         map[string]string{"LIST": id},
+		}
+		refusal := p.CheckStart(answer.Record("rdma/ib"))
 		if refusal.Cause != "" && !json.Valid([]byte(receipt)) {
 			t.Error("what is no receipt gives", refusal)
 		}

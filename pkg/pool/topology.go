@@ -16,25 +16,34 @@ type branch struct {
 	fixed bool
 }
 
-// A pick is a set of devices below a branch, with its costs in order of weight.
+// numaDepth is the depth of the branches that are NUMA nodes.
+const numaDepth = 1
+
+// A pick is a set of devices below a branch.
 type pick struct {
-	possible  bool
+	// possible is false for a set that leaves out a fixed device.
+	possible bool
+
+	// These are the costs, with the most important first. Less is better.
 	numaNodes int
 	// use is minus the number of free slots.
 	use int
 	// distance sums the hops between each two devices of the final answer.
 	distance int
 
+	// A pick is one device, or the two picks that it was combined from, or empty.
 	device      *candidate
 	left, right *pick
 }
 
-// closest returns the n of the open devices that go best with the fixed ones.
+// closest returns the n of the open devices that go best with the fixed ones, or all if there are no more than n.
 //
-// Each cost is a sum over branches that depends only on how many devices are
-// picked below each, so the best pick of k devices follows from the best picks
-// of the children: exact, without trying every subset.
+// Each cost is a sum over the branches, and a branch's part depends only on how many devices are picked below it.
+// So the best pick for a branch follows from the best picks for its children. That is exact, and tries few subsets.
 func closest(open, fixed []*candidate, n int) []*candidate {
+	if n >= len(open) {
+		return open
+	}
 	machine := &branch{}
 	for _, c := range open {
 		machine.insert(c, false)
@@ -47,19 +56,21 @@ func closest(open, fixed []*candidate, n int) []*candidate {
 	return slices.DeleteFunc(slices.Clone(open), func(c *candidate) bool { return !slices.Contains(picked, c) })
 }
 
+// insert puts a device at the end of its path: the NUMA node, and then each bridge.
 func (b *branch) insert(c *candidate, fixed bool) {
 	d := c.member.Device
 	for _, name := range append([]string{strconv.Itoa(d.NUMANode)}, d.PCI.Bridges...) {
 		i := slices.IndexFunc(b.children, func(child *branch) bool { return child.name == name })
 		if i < 0 {
-			i, b.children = len(b.children), append(b.children, &branch{name: name})
+			i = len(b.children)
+			b.children = append(b.children, &branch{name: name})
 		}
 		b = b.children[i]
 	}
 	b.children = append(b.children, &branch{device: c, fixed: fixed})
 }
 
-// best returns the best pick of each size up to total, which is the size of the final answer.
+// best returns the best pick of each size, indexed by that size. total is the size of the final answer.
 func (b *branch) best(total, depth int) []pick {
 	picks := []pick{{possible: !b.fixed}}
 	if b.device != nil {
@@ -70,14 +81,15 @@ func (b *branch) best(total, depth int) []pick {
 	}
 	for k := 1; k < len(picks); k++ {
 		picks[k].distance += k * (total - k) // the pairs whose path leaves this branch
-		if depth == 1 {
+		if depth == numaDepth {
 			picks[k].numaNodes++
 		}
 	}
 	return picks
 }
 
-// combine settles a tie for the left side, and so for the devices with the lower names.
+// combine returns the best pick of each size from two branches together.
+// In a tie the left side wins, which has the devices with the lower names.
 func combine(left, right []pick, total int) []pick {
 	picks := make([]pick, min(len(left)+len(right)-1, total+1))
 	for j := range right {
@@ -87,7 +99,9 @@ func combine(left, right []pick, total int) []pick {
 				possible: l.possible && r.possible, left: l, right: r,
 				numaNodes: l.numaNodes + r.numaNodes, use: l.use + r.use, distance: l.distance + r.distance,
 			}
-			if best := &picks[i+j]; sum.possible && (!best.possible || sum.cheaper(best)) {
+			best := &picks[i+j]
+			isBetter := !best.possible || sum.cheaper(best)
+			if sum.possible && isBetter {
 				*best = sum
 			}
 		}
@@ -99,6 +113,7 @@ func (p *pick) cheaper(other *pick) bool {
 	return cmp.Or(p.numaNodes-other.numaNodes, p.use-other.use, p.distance-other.distance) < 0
 }
 
+// devices appends the pick's devices to a list.
 func (p *pick) devices(into []*candidate) []*candidate {
 	switch {
 	case p.device != nil:

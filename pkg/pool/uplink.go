@@ -3,7 +3,6 @@ package pool
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
@@ -15,7 +14,7 @@ type uplinkRule string
 const (
 	// ruleOff is for a pool without that key.
 	ruleOff uplinkRule = "off"
-	// ruleSuspended is for a pool that has the key, and still has the uplink. See [Pool.mustKeepUplink].
+	// ruleSuspended is for a pool that has the key, and still has the uplink. See [builder.mustKeepUplink].
 	ruleSuspended uplinkRule = "suspended"
 	ruleApplied   uplinkRule = "applied"
 )
@@ -23,12 +22,11 @@ const (
 // uplinkMemory is what a pool remembers about withholdUplink.
 type uplinkMemory struct {
 	Rule uplinkRule `json:"rule,omitempty"`
-	// Withheld holds the keys of the adapters that it keeps out. The pool does not miss them if they go.
+	// Withheld holds the keys of the adapters that the rule keeps out. The pool does not miss them if they go.
 	Withheld []string `json:"withheld,omitempty"`
 	// Uncounted tells that the count of adapters from before the reboot does not include the uplink.
 	Uncounted bool `json:"uncounted,omitempty"`
-	// InCDIName tells that the CDI name of the whole pool still gives the uplink, so that the pods from before can
-	// restart with it. New pods get the same name, so this ends as soon as the pool has a healthy slot.
+	// InCDIName tells that the CDI name of the whole pool still gives the uplink, so that older pods can restart with it.
 	InCDIName bool `json:"inCDIName,omitempty"`
 }
 
@@ -36,140 +34,167 @@ func (m uplinkMemory) afterReboot() uplinkMemory {
 	return uplinkMemory{Rule: m.Rule, Uncounted: len(m.Withheld) > 0}
 }
 
-// applyUplinkRule takes the uplink out of the members, if the pool has withholdUplink.
-func (p *Pool) applyUplinkRule(u uplink, in Input, now time.Time) {
-	before, isKnown := in.Memory.Pools[p.Config.Resource()]
-	if !p.Config.WithholdUplink {
-		p.memory.Uplink = uplinkMemory{Rule: ruleOff}
-		p.noteGrantedUplink(u)
-		return
+// afterDiagnosis takes the uplink out of the pool's CDI name once the pool is healthy, since new pods get that name too.
+func (m uplinkMemory) afterDiagnosis(isHealthy bool) uplinkMemory {
+	if isHealthy {
+		m.InCDIName = false
 	}
-	p.memory.Uplink = before.Uplink
-	p.memory.Uplink.Withheld = nil
-	if !isKnown {
-		p.memory.Uplink.Rule = ruleApplied
+	return m
+}
+
+// An uplinkResult is a selection after withholdUplink.
+type uplinkResult struct {
+	selection selection
+	memory    uplinkMemory
+	problems  []Problem
+	// followsRoutes tells that the host is booting, so that a new default route may change the result.
+	followsRoutes bool
+}
+
+// What explain adds to the verdict of an adapter that has a default route, and is in the pool.
+const (
+	grantedUplinkRemark = ". It is the node's uplink, with its default route, so root in a pod could read the node's traffic: " +
+		`"withholdUplink": true keeps it out`
+	severalRoutesRemark = ". It has a default route, as another adapter has, so withholdUplink takes them for rails: " +
+		"if it carries the node's own traffic, exclude it"
+)
+
+// applyUplinkRule takes the uplink out of the selection, if the pool has withholdUplink.
+func (b builder) applyUplinkRule(s selection) uplinkResult {
+	uplink := b.node.Uplink
+	if !b.entry.WithholdUplink {
+		return uplinkResult{selection: b.withRemark(s, uplink.has, grantedUplinkRemark), memory: uplinkMemory{Rule: ruleOff}}
 	}
-	p.followsRoutes = in.isBooting(now) && slices.ContainsFunc(p.host.Devices, mayBeUplink)
-	if p.followsRoutes {
-		p.deadlines = append(p.deadlines, in.BootTime.Add(bootingTime))
+
+	r := uplinkResult{selection: s, memory: b.before.Uplink}
+	r.memory.Withheld = nil
+	if _, isKnown := b.in.Memory.Pools[b.entry.Resource()]; !isKnown {
+		r.memory.Rule = ruleApplied
 	}
-	routeMayCome := len(u.Routes) == 0 && (p.followsRoutes || in.Host.RoutesUnknown)
+	r.followsRoutes = b.in.isBooting(b.now) && slices.ContainsFunc(b.in.Host.Devices, mayBeUplink)
+	if r.followsRoutes {
+		r.selection.deadlines = append(slices.Clone(s.deadlines), b.in.BootTime.Add(bootingTime))
+	}
+
+	routeMayCome := len(uplink.Routes) == 0 && (r.followsRoutes || b.in.Host.RoutesUnknown)
 	switch {
 	case routeMayCome:
-		p.awaitRoute()
-	case p.mustKeepUplink(u, before, in.HasPeer):
-		p.memory.Uplink.Rule = ruleSuspended
-		resource := p.Config.Resource()
-		p.notice(UplinkKept, resource, resource+" still has the node's uplink, since withholdUplink would take all of its healthy slots: "+
-			"remove that key or the pool, or send this instance SIGHUP to let the pool become empty")
-	case u.None:
-		p.noteSeveralRoutes(u)
+		r.selection = b.awaitRoute(r.selection)
+	case b.mustKeepUplink(s.members, r.memory.Rule):
+		r.memory.Rule = ruleSuspended
+		r.problems = []Problem{b.problem(UplinkKept,
+			b.entry.Resource()+" still has the node's uplink, since withholdUplink would take all of its healthy slots",
+			"remove that key or the pool, or send this instance SIGHUP to let the pool become empty")}
+	case uplink.None:
+		hasDefaultRoute := func(d rdma.Device) bool { return slices.ContainsFunc(uplink.Routes, d.IsBelow) }
+		r.selection = b.withRemark(r.selection, hasDefaultRoute, severalRoutesRemark)
 	default:
-		p.withholdUplink(u, before)
+		r.selection, r.memory = b.withholdUplink(r.selection, r.memory)
 	}
+	return r
 }
 
-// FollowsRoutes reports whether a new default route could change the pool. That is so only while the host boots.
-func (p *Pool) FollowsRoutes() bool { return p.followsRoutes }
-
-func (p *Pool) noteGrantedUplink(u uplink) {
-	for i, d := range p.host.Devices {
-		if p.Verdicts[i].In && u.has(d) {
-			p.Verdicts[i].Reason += `. It is the node's uplink, with its default route, so root in a pod could read the node's traffic: "withholdUplink": true keeps it out`
+// withRemark adds a remark to the verdict of each member to which it applies.
+func (b builder) withRemark(s selection, applies func(rdma.Device) bool, remark string) selection {
+	s.verdicts = slices.Clone(s.verdicts)
+	for i, d := range b.in.Host.Devices {
+		if s.verdicts[i].In && applies(d) {
+			s.verdicts[i].Reason += remark
 		}
 	}
-}
-
-func (p *Pool) noteSeveralRoutes(u uplink) {
-	for i, d := range p.host.Devices {
-		if p.Verdicts[i].In && slices.ContainsFunc(u.Routes, d.IsBelow) {
-			p.Verdicts[i].Reason += ". It has a default route, as another adapter has, so withholdUplink takes them for rails: if it carries the node's own traffic, exclude it"
-		}
-	}
+	return s
 }
 
 // awaitRoute withholds each member that could turn out to be the uplink.
-func (p *Pool) awaitRoute() {
-	for i, d := range p.host.Devices {
-		if v := &p.Verdicts[i]; v.In && mayBeUplink(d) {
-			v.In, v.Cause = false, AwaitingRoute
-			v.Reason = "withheld until the node has its default route, since withholdUplink must know which adapter carries that"
-			p.awaiting = append(p.awaiting, p.takeOut(d)...)
+func (b builder) awaitRoute(s selection) selection {
+	const state = "withheld until the node has its default route, since withholdUplink must know which adapter carries that"
+	s.verdicts = slices.Clone(s.verdicts)
+	for i, d := range b.in.Host.Devices {
+		if s.verdicts[i].In && mayBeUplink(d) {
+			s.verdicts[i] = withheldVerdict(d, AwaitingRoute, state, "")
 		}
 	}
+	s.withheld.awaitingRoute, s.members = split(s.members, mayBeUplink)
+	return s
 }
 
-// withholdUplink also covers an uplink that was withheld for another cause, which is then no problem of the pool.
-func (p *Pool) withholdUplink(u uplink, before poolMemory) {
-	memory := &p.memory.Uplink
-	for i, d := range p.host.Devices {
-		isSelected := p.Verdicts[i].In || p.Verdicts[i].Cause != ""
-		if !isSelected || !u.has(d) {
+// withholdUplink takes the uplink out. If the uplink was out already for another cause, that is then no problem of the pool.
+func (b builder) withholdUplink(s selection, memory uplinkMemory) (selection, uplinkMemory) {
+	const reason = "withheld, since it is the node's uplink, with its default route: " +
+		`to give it to pods, remove "withholdUplink" from the pool`
+	isUplink := b.node.Uplink.has
+	s.verdicts = slices.Clone(s.verdicts)
+	for i, d := range b.in.Host.Devices {
+		isSelected := s.verdicts[i].In || s.verdicts[i].Problem.Exists()
+		if !isSelected || !isUplink(d) {
 			continue
 		}
-		p.Verdicts[i] = Verdict{
-			Device: d.Name, Uplink: true, near: true,
-			Reason: `withheld, since it is the node's uplink, with its default route: to give it to pods, remove "withholdUplink" from the pool`,
-		}
-		p.uplinks = append(p.uplinks, p.takeOut(d)...)
+		s.verdicts[i] = Verdict{Device: d.Name, Reason: reason, Uplink: true, near: true}
 		memory.Rule = ruleApplied
 		memory.Withheld = append(memory.Withheld, d.Key)
-		if _, wasMember := before.Devices[d.Key]; wasMember {
+		if _, wasMember := b.before.Devices[d.Key]; wasMember {
 			memory.InCDIName = true
 		}
 	}
+	var formerMembers, formerParentless []Member
+	formerMembers, s.members = split(s.members, isUplink)
+	formerParentless, s.withheld.parentless = split(s.withheld.parentless, isUplink)
+	s.withheld.uplinks = append(formerMembers, formerParentless...)
+	return s, memory
 }
 
-// takeOut removes a device from the members and from those without a parent, and returns what it was there.
-func (p *Pool) takeOut(d rdma.Device) (taken []Member) {
-	take := func(m Member) bool {
-		if m.Device.Key == d.Key {
-			taken = append(taken, m)
+// split returns the members whose device passes a test, and the rest.
+func split(members []Member, test func(rdma.Device) bool) (passed, rest []Member) {
+	for _, m := range members {
+		if test(m.Device) {
+			passed = append(passed, m)
+		} else {
+			rest = append(rest, m)
 		}
-		return m.Device.Key == d.Key
 	}
-	p.Members, p.parentless = slices.DeleteFunc(p.Members, take), slices.DeleteFunc(p.parentless, take)
-	return taken
+	return passed, rest
 }
 
 // mustKeepUplink reports whether an upgrade would empty a pool that was served with the uplink. This instance is then
-// not ready, which stops the rollout. It also keeps the uplink, so that nothing is lost if the older one is deleted.
-// An edit that adds the key is no upgrade, and applies at once.
-func (p *Pool) mustKeepUplink(u uplink, before poolMemory, hasPeer bool) bool {
-	rule := p.memory.Uplink.Rule
-	if rule == ruleApplied || rule == ruleOff && !hasPeer {
+// not ready, which stops the rollout. It also keeps the uplink, so that nothing is lost if the older instance is deleted.
+func (b builder) mustKeepUplink(members []Member, rule uplinkRule) bool {
+	isEdit := rule == ruleOff && !b.in.HasPeer // an edit that adds the key is no upgrade, and applies at once
+	if rule == ruleApplied || isEdit {
 		return false
 	}
-	wasServed, othersActive := false, 0
-	for _, m := range p.Members {
-		_, wasMember := before.Devices[m.Device.Key]
-		switch {
-		case u.has(m.Device):
-			wasServed = wasServed || wasMember || before.Awaited > 0 // a reboot leaves only the count of members
-		case slices.ContainsFunc(m.Ports, func(port rdma.Port) bool { return port.State == rdma.Active }):
-			othersActive++
+	uplinks, others := split(members, b.node.Uplink.has)
+	wasServed := slices.ContainsFunc(uplinks, func(m Member) bool {
+		_, wasMember := b.before.Devices[m.Device.Key]
+		return wasMember || b.before.Awaited > 0 // a reboot leaves only the count of members
+	})
+
+	active := 0
+	for _, m := range others {
+		if slices.ContainsFunc(m.Ports, func(port rdma.Port) bool { return port.State == rdma.Active }) {
+			active++
 		}
 	}
 	needed := 1
-	if p.Config.Health != nil {
-		needed = max(1, p.Config.Health.MinActive)
+	if b.entry.Health != nil {
+		needed = max(1, b.entry.Health.MinActive)
 	}
-	return wasServed && othersActive < needed
+	return wasServed && active < needed
 }
 
 // hasOnlyUplink reports whether the withheld uplink is the only adapter of the pool that has worked in this boot.
 // The second port of the node's management card often has no cable, and that is no fault of the node.
-func (p *Pool) hasOnlyUplink() bool {
-	for _, r := range p.memory.Devices {
+func (e evidence) hasOnlyUplink() bool {
+	for _, r := range e.devices {
 		if r.Worked {
 			return false
 		}
 	}
-	return len(p.uplinks) > 0 && p.missing == 0
+	return len(e.withheld.uplinks) > 0 && e.missing == 0
 }
 
-// onlyUplinkMessage is the problem of a pool for which [Pool.hasOnlyUplink] is true.
-func (p *Pool) onlyUplinkMessage() string {
-	return fmt.Sprintf(`its only working adapter, %s, is the node's uplink: connect another adapter, or remove "withholdUplink" from the pool to give pods the uplink`,
-		p.uplinks[0].Device.Name)
+// onlyUplinkProblem is the problem of a pool that has no working adapter but the withheld uplink.
+func (b builder) onlyUplinkProblem(cause Cause, e evidence) Problem {
+	return b.problem(cause,
+		fmt.Sprintf("its only working adapter, %s, is the node's uplink", e.withheld.uplinks[0].Device.Name),
+		`connect another adapter, or remove "withholdUplink" from the pool to give pods the uplink`)
 }

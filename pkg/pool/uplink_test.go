@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
@@ -37,8 +38,8 @@ func memberNames(s *Snapshot) string { return Expand("{devices}", s.Pools[0].Mem
 func expectNoFaultOfTheNode(t *testing.T, s *Snapshot) {
 	t.Helper()
 	p := s.Pools[0]
-	problems := append([]Problem{p.MainProblem()}, p.Notices...)
-	for _, trouble := range p.Troubles {
+	problems := append([]Problem{p.MainProblem()}, p.OtherProblems...)
+	for _, trouble := range p.DeviceProblems {
 		if trouble.Needed {
 			problems = append(problems, trouble.Problem)
 		}
@@ -110,7 +111,7 @@ func TestExplainTellsWhyNoAdapterIsWithheld(t *testing.T) {
 
 func TestARuleThatCountedTheUplinkSaysSo(t *testing.T) {
 	p := settle(Input{Config: parse(t, ib(withholds+`"health": {"minActiveDevices": 3}`)), Host: roceHost(active(3), "eth0")}).Pools[0]
-	if got := p.MainProblem().Message; !strings.Contains(got, "the node's uplink does not count") {
+	if got := p.MainProblem().Message(); !strings.Contains(got, "the node's uplink does not count") {
 		t.Error("got", got)
 	}
 }
@@ -164,8 +165,8 @@ func TestAPoolWaitsForARouteOnlyInTheHostsFirstTwoMinutes(t *testing.T) {
 	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2)), BootTime: boot}
 	waiting := build(nil, in, boot.Add(119*time.Second))
 	p := waiting.Pools[0]
-	if len(p.Members) > 0 || !p.FollowsRoutes() || !p.Troubles[0].Cause.Meaning().Blocks || !waiting.Expires.Equal(boot.Add(2*time.Minute)) {
-		t.Errorf("while it boots: members %s, problems %v, until %v", memberNames(waiting), p.Troubles, waiting.Expires)
+	if len(p.Members) > 0 || !p.FollowsRoutes() || !p.DeviceProblems[0].Cause.Meaning().Blocks || !waiting.Expires.Equal(boot.Add(2*time.Minute)) {
+		t.Errorf("while it boots: members %s, problems %v, until %v", memberNames(waiting), p.DeviceProblems, waiting.Expires)
 	}
 	expectNoFaultOfTheNode(t, waiting)
 	if got := memberNames(build(waiting, in, waiting.Expires)); got != "mlx5_0,mlx5_1" {
@@ -189,7 +190,7 @@ func TestAPoolWaitsForARouteOnlyInTheHostsFirstTwoMinutes(t *testing.T) {
 func TestAPoolWithOnlyTheUplinkIsNoFaultOfTheNode(t *testing.T) {
 	for _, states := range [][]rdma.State{{rdma.Active}, {rdma.Active, rdma.Down}} {
 		s := settle(Input{Config: parse(t, ib(withholds)), Host: roceHost(states, "eth0")})
-		if got := s.Pools[0].MainProblem().Message; !strings.Contains(got, `mlx5_0, is the node's uplink: connect another adapter, or remove "withholdUplink"`) {
+		if got := s.Pools[0].MainProblem().Message(); !strings.Contains(got, `mlx5_0, is the node's uplink: connect another adapter, or remove "withholdUplink"`) {
 			t.Errorf("with the ports %v the problem is %q", states, got)
 		}
 		expectNoFaultOfTheNode(t, s)
@@ -201,8 +202,8 @@ func TestTheUplinkDoesNotStandInForADeadRail(t *testing.T) {
 	before := settle(in)
 	in.Host.Devices[1].Ports[0].State = rdma.Down
 	p := build(before, in, time.Unix(1, 0)).Pools[0]
-	if !strings.Contains(p.MainProblem().Message, "mlx5_1 port 1 is DOWN") || !p.Troubles[0].Needed {
-		t.Errorf("got %v and %v", p.MainProblem(), p.Troubles)
+	if !strings.Contains(p.MainProblem().Message(), "mlx5_1 port 1 is DOWN") || !p.DeviceProblems[0].Needed {
+		t.Errorf("got %v and %v", p.MainProblem(), p.DeviceProblems)
 	}
 }
 
@@ -252,7 +253,7 @@ func TestAfterARebootOnlyRailsAreMissed(t *testing.T) {
 		before := settle(Input{Config: parse(t, ib(c.keysBefore)), Host: withUplink})
 		in := Input{Config: parse(t, ib(withholds)), Host: c.now, Memory: before.Memory.AfterReboot()}
 		in.Memory = settle(in).Memory // a second scan must not count the uplink again
-		if notices := settle(in).Pools[0].Notices; (len(notices) > 0) != c.isMissed {
+		if notices := settle(in).Pools[0].OtherProblems; (len(notices) > 0) != c.isMissed {
 			t.Errorf("%s: got %v", name, notices)
 		}
 	}
@@ -293,9 +294,9 @@ func TestAnUpgradeDoesNotEmptyAPoolThatWasServedWithTheUplink(t *testing.T) {
 			in := Input{Config: parse(t, ib(withholds+c.keys)), Host: h, Memory: c.saved(older.Memory), HasPeer: c.hasPeer}
 			expect := func(when string, s *Snapshot, keepsIt bool) {
 				t.Helper()
-				blocks := slices.ContainsFunc(s.Pools[0].Notices, func(p Problem) bool { return p.Cause.Meaning().Blocks })
+				blocks := slices.ContainsFunc(s.Pools[0].OtherProblems, func(p Problem) bool { return p.Cause.Meaning().Blocks })
 				if has := strings.Contains(memberNames(s), "mlx5_0"); has != keepsIt || blocks != keepsIt {
-					t.Errorf("%s: the members are %s, with the problems %v", when, memberNames(s), s.Pools[0].Notices)
+					t.Errorf("%s: the members are %s, with the problems %v", when, memberNames(s), s.Pools[0].OtherProblems)
 				}
 				expectNoFaultOfTheNode(t, s)
 			}
@@ -325,9 +326,9 @@ func TestAnUplinkThatWasGrantedOnlyForLackOfARouteIsWithheldOnceThereIsOne(t *te
 
 func TestRunningPodsRestartWithoutNewOnesGettingTheUplink(t *testing.T) {
 	// filesOf returns what the runtime finds behind a grant's CDI names.
-	filesOf := func(p *Pool, g Grant) (files []string) {
+	filesOf := func(p *Pool, g grant.Record) (files []string) {
 		for _, defined := range p.Definitions() {
-			if slices.Contains(g.CDINames, defined.CDINames[0]) {
+			if slices.Contains(g.DeviceNames, defined.Name) {
 				files = append(files, defined.Files...)
 			}
 		}
@@ -345,16 +346,16 @@ func TestRunningPodsRestartWithoutNewOnesGettingTheUplink(t *testing.T) {
 		keys := c.keys + `"deviceFiles": "uverbs", "envPresets": "nccl"`
 		in := Input{Config: parse(t, ib(keys)), Host: roceHost(c.states, "eth0"), UseCDI: true}
 		before := settle(in)
-		grant, err := before.Pools[0].Allocate([]string{c.slot})
+		granted, err := before.Pools[0].Allocate([]string{c.slot})
 		rig.Must(t, err)
 		in.Config, in.Memory = parse(t, ib(withholds+keys)), before.Memory
 		p := settle(in).Pools[0]
 		for _, useCDI := range []bool{false, true} {
-			if refusal := p.CheckStart(replayOf(grant, useCDI)); refusal.Cause != "" {
-				t.Errorf("%s: with CDI %t: %s", name, useCDI, refusal.Message)
+			if refusal := p.CheckStart(replayOf(granted, useCDI)); refusal.Cause != "" {
+				t.Errorf("%s: with CDI %t: %s", name, useCDI, refusal.Message())
 			}
 		}
-		if got := strings.Join(filesOf(p, grant), " "); got != c.files {
+		if got := strings.Join(filesOf(p, granted), " "); got != c.files {
 			t.Errorf("%s: its CDI name gives %q, want %q", name, got, c.files)
 		}
 	}
@@ -374,7 +375,7 @@ func TestThePoolsCDINameDoesNotFallBackToTheUplink(t *testing.T) {
 	} {
 		later.Config = in.Config
 		for _, g := range settle(later).Pools[0].Definitions() {
-			if g.CDINames[0] == CDIKind+"=rdma_ib" && slices.Contains(g.Files, "uverbs0") {
+			if g.Name == grant.DeviceKind+"=rdma_ib" && slices.Contains(g.Files, "uverbs0") {
 				t.Errorf("%s: the name gives %v", name, g.Files)
 			}
 		}
@@ -387,9 +388,9 @@ func TestAPodThatNeverHadTheUplinkDoesNotStartWithIt(t *testing.T) {
 	in.Memory = settle(in).Memory
 	in.Config = parse(t, ib(withholds))
 	p := settle(in).Pools[0]
-	grant, err := p.Allocate([]string{"0"})
+	granted, err := p.Allocate([]string{"0"})
 	rig.Must(t, err)
-	if refusal := p.CheckStart(replayOf(grant, true)); !strings.Contains(refusal.Message, "now gives the node's uplink") {
+	if refusal := p.CheckStart(replayOf(granted, true)); !strings.Contains(refusal.Message(), "now gives the node's uplink") {
 		t.Error("the start gives", refusal)
 	}
 }

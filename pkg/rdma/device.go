@@ -159,24 +159,46 @@ const (
 	NoAnswer State = "NOT_ANSWERING"
 )
 
-// String gives the port's state and, unless it is ACTIVE, the likely cause.
+// String gives the port's state, with the advice for it.
 func (p Port) String() string {
-	var cause string
-	switch {
-	case p.State == NoAnswer:
-		return fmt.Sprintf("port %d does not answer: the adapter's firmware may be stuck: see dmesg", p.Number)
-	case p.State == Init || p.State == Armed:
-		cause = ": is a subnet manager running?"
-	case p.State == Unknown:
-		cause = ": its state cannot be read from sysfs"
-	case p.State == Down && p.PhysState == "Disabled":
-		cause = ": is its interface up, and its cable in?"
-	case p.State == Down && p.PhysState == "LinkUp" && p.LinkLayer == InfiniBand:
-		cause = ": its link is up, so if it is a VF, give it a GUID, and turn on virtualization in the subnet manager"
-	case p.State == Down:
-		cause = ": check the cable and the switch port"
+	if p.Advice() == "" {
+		return p.Status()
 	}
-	return fmt.Sprintf("port %d is %s%s", p.Number, p.State, cause)
+	return p.Status() + ": " + p.Advice()
+}
+
+// Status gives the port's state in words.
+func (p Port) Status() string {
+	switch p.State {
+	case NoAnswer:
+		return fmt.Sprintf("port %d does not answer: the adapter's firmware may be stuck", p.Number)
+	case Unknown:
+		return fmt.Sprintf("port %d is %s: its state cannot be read from sysfs", p.Number, p.State)
+	}
+	return fmt.Sprintf("port %d is %s", p.Number, p.State)
+}
+
+// Advice tells the operator what to check if the port is not ACTIVE. It may be empty.
+func (p Port) Advice() string {
+	switch p.State {
+	case NoAnswer:
+		return "see dmesg"
+	case Init, Armed:
+		return "is a subnet manager running?"
+	case Down:
+		return p.adviceWhenDown()
+	}
+	return ""
+}
+
+func (p Port) adviceWhenDown() string {
+	switch {
+	case p.PhysState == "Disabled":
+		return "is its interface up, and its cable in?"
+	case p.PhysState == "LinkUp" && p.LinkLayer == InfiniBand:
+		return "its link is up, so if it is a VF, give it a GUID, and turn on virtualization in the subnet manager"
+	}
+	return "check the cable and the switch port"
 }
 
 // A Netdev is a network interface that leads to a device.

@@ -9,19 +9,17 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// memberChanges describes how a pool's members differ from those it had.
+// memberChanges describes how a pool's members differ from those that it had. prev may be nil.
 func memberChanges(prev, p *pool.Pool, host rdma.Host) []string {
 	if prev == nil {
 		return nil
 	}
-	left := make(map[string]pool.Member, len(prev.Members))
-	for _, m := range prev.Members {
-		left[m.Device.Key] = m
-	}
+	before, now := membersByKey(prev), membersByKey(p)
 	var changes []string
 	for _, m := range p.Members {
-		switch old, ok := left[m.Device.Key]; {
-		case !ok:
+		old, wasMember := before[m.Device.Key]
+		switch {
+		case !wasMember:
 			changes = append(changes, m.Device.Name+" joined")
 		case old.Device.Name != m.Device.Name:
 			changes = append(changes, old.Device.Name+" is now "+m.Device.Name)
@@ -30,8 +28,26 @@ func memberChanges(prev, p *pool.Pool, host rdma.Host) []string {
 		case old.Usable && !m.Usable:
 			changes = append(changes, m.Device.Name+" counts as down")
 		}
-		delete(left, m.Device.Key)
 	}
+	reasons := reasonsByKey(p, host)
+	for _, m := range prev.Members {
+		if _, isMember := now[m.Device.Key]; !isMember {
+			changes = append(changes, m.Device.Name+" left: "+cmp.Or(reasons[m.Device.Key], "it is gone from the host"))
+		}
+	}
+	return changes
+}
+
+func membersByKey(p *pool.Pool) map[string]*pool.Member {
+	members := make(map[string]*pool.Member, len(p.Members))
+	for i, m := range p.Members {
+		members[m.Device.Key] = &p.Members[i]
+	}
+	return members
+}
+
+// reasonsByKey gives the reason of each device's verdict. That for a missing file is shortened, since it has a line of its own.
+func reasonsByKey(p *pool.Pool, host rdma.Host) map[string]string {
 	reasons := make(map[string]string, len(p.Verdicts))
 	for i, v := range p.Verdicts {
 		key := host.Devices[i].Key
@@ -40,10 +56,5 @@ func memberChanges(prev, p *pool.Pool, host rdma.Host) []string {
 			reasons[key] = "it lacks " + string(v.Missing[0])
 		}
 	}
-	for _, m := range prev.Members {
-		if _, ok := left[m.Device.Key]; ok {
-			changes = append(changes, m.Device.Name+" left: "+cmp.Or(reasons[m.Device.Key], "it is gone from the host"))
-		}
-	}
-	return changes
+	return reasons
 }

@@ -1,8 +1,6 @@
 package report
 
 import (
-	"slices"
-
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -71,8 +69,8 @@ type Pool struct {
 	LeftOut  []Verdict `json:"leftOut"`
 	// Parents are the links on which its pods get interfaces.
 	Parents []Parent `json:"parents,omitempty"`
-	// Troubles are the devices that it has, or should have, and that are not healthy.
-	Troubles []Trouble `json:"troubles"`
+	// DeviceProblems are those of the devices that it has, or should have.
+	DeviceProblems []DeviceProblem `json:"troubles"`
 	// ClaimableDevices counts the devices in its ResourceSlices. It is nil unless DRA serves the pool.
 	ClaimableDevices *int `json:"claimableDevices,omitempty"`
 }
@@ -85,8 +83,8 @@ type Parent struct {
 	Block string `json:"block,omitempty"`
 }
 
-// A Trouble is a device that is not healthy.
-type Trouble struct {
+// A DeviceProblem tells why a device is not healthy.
+type DeviceProblem struct {
 	Device  string `json:"device"`
 	Cause   string `json:"cause"`
 	Message string `json:"message"`
@@ -103,14 +101,12 @@ type Verdict struct {
 // Explain describes a snapshot.
 func Explain(s *pool.Snapshot) Explanation {
 	r := Explanation{Devices: []Device{}, Pools: []Pool{}, Warnings: []string{}}
-	for _, d := range s.Host.Devices {
-		r.Devices = append(r.Devices, newDevice(d))
-	}
-	if s.Problem.Cause != "" {
-		r.Warnings = append(r.Warnings, s.Problem.Message)
+	if s.Problem.Exists() {
+		r.Warnings = append(r.Warnings, s.Problem.Message())
 	}
 	for i, d := range s.Host.Devices {
-		if d.Unanswered && !slices.ContainsFunc(s.Pools, func(p *pool.Pool) bool { return !p.Retired() && p.Verdicts[i].In }) {
+		r.Devices = append(r.Devices, newDevice(d))
+		if d.Unanswered && !s.IsInAPool(i) { // otherwise its pool has the warning
 			r.Warnings = append(r.Warnings, d.Name+" "+d.Ports[0].String())
 		}
 	}
@@ -118,19 +114,30 @@ func Explain(s *pool.Snapshot) Explanation {
 		r.Pools = append(r.Pools, newPool(p))
 	}
 	for _, absent := range s.Absent {
-		r.Pools = append(r.Pools, emptyPool(absent.Subject, absent.Message))
+		r.Pools = append(r.Pools, emptyPool(absent.Subject, absent.Message()))
 	}
 	return r
 }
 
 func newDevice(d rdma.Device) Device {
 	out := Device{
-		Name: wording.Valid(d.Name), Kind: string(d.Kind), NUMANode: d.NUMANode, BoardID: d.BoardID, SubDevices: d.SubDevices,
-		PCIAddress: d.PCI.Address, Vendor: d.PCI.Vendor, DeviceID: d.PCI.DeviceID, Driver: d.PCI.Driver,
-		Ports: []Port{}, Netdevs: []string{}, Files: []string{},
+		Name:       wording.Valid(d.Name),
+		Kind:       string(d.Kind),
+		PCIAddress: d.PCI.Address,
+		Vendor:     d.PCI.Vendor,
+		DeviceID:   d.PCI.DeviceID,
+		Driver:     d.PCI.Driver,
+		NUMANode:   d.NUMANode,
+		BoardID:    d.BoardID,
+		SubDevices: d.SubDevices,
+		Ports:      []Port{},
+		Netdevs:    []string{},
+		Files:      []string{},
 	}
 	for _, p := range d.Ports {
-		out.Ports = append(out.Ports, Port{p.Number, string(p.LinkLayer), string(p.State), p.RateGbps, p.Netdev})
+		out.Ports = append(out.Ports, Port{
+			Number: p.Number, LinkType: string(p.LinkLayer), State: string(p.State), RateGbps: p.RateGbps, Netdev: p.Netdev,
+		})
 	}
 	for _, n := range d.Netdevs {
 		if n.Role != rdma.Representor {
@@ -144,46 +151,35 @@ func newDevice(d rdma.Device) Device {
 }
 
 func emptyPool(resource, problem string) Pool {
-	return Pool{Resource: resource, Problem: problem, Warnings: []string{}, Members: []Verdict{}, LeftOut: []Verdict{}, Troubles: []Trouble{}}
+	return Pool{
+		Resource:       resource,
+		Problem:        problem,
+		Warnings:       []string{},
+		Members:        []Verdict{},
+		LeftOut:        []Verdict{},
+		DeviceProblems: []DeviceProblem{},
+	}
 }
 
 func newPool(p *pool.Pool) Pool {
-	problem := p.MainProblem()
-	out := emptyPool(p.Config.Resource(), problem.Message)
+	out := emptyPool(p.Config.Resource(), p.MainProblem().Message())
 	out.Offered = true
 	out.AllocationMode = p.Config.Mode()
-	out.Cause = string(problem.Cause)
+	out.Cause = string(p.MainProblem().Cause)
 	out.HealthySlots, out.UnhealthySlots = slot.Count(p.Slots)
 	out.APIs = p.APIs
+	out.Warnings = append(out.Warnings, warningsOf(p)...)
+	out.Parents = parentsOf(p)
 	if p.Through(config.DRA) {
 		out.ClaimableDevices = new(p.Claimable())
-		if claims := p.Problem(config.DRA); claims.Cause != "" && claims != problem {
-			out.Warnings = append(out.Warnings, "it cannot be claimed through DRA: "+claims.Message)
-		}
 	}
-	out.Warnings = append(out.Warnings, p.Warnings...)
-	for _, m := range p.Members {
-		for _, parent := range m.Parents {
-			shown := Parent{Device: m.Device.Name, Netdev: parent.Netdev.Name}
-			if parent.Address != parent.Host.Addr() {
-				shown.Block = parent.Block(parent.Address).String()
-			}
-			out.Parents = append(out.Parents, shown)
-		}
-		for _, port := range m.Ports {
-			if port.State != rdma.Active && !m.MayBeRepresentor(port) {
-				out.Warnings = append(out.Warnings, m.Device.Name+" "+port.String())
-			}
-		}
-	}
-	for _, t := range p.Troubles {
-		out.Troubles = append(out.Troubles, Trouble{t.Device, string(t.Cause), t.Message})
-		if !t.Cause.Meaning().Repeats && !t.InProblem {
-			out.Warnings = append(out.Warnings, t.Message)
-		}
+	for _, problem := range p.DeviceProblems {
+		out.DeviceProblems = append(out.DeviceProblems, DeviceProblem{
+			Device: problem.Device, Cause: string(problem.Cause), Message: problem.Message(),
+		})
 	}
 	for _, v := range p.Verdicts {
-		verdict := Verdict{wording.Valid(v.Device), v.Reason, v.Group}
+		verdict := Verdict{Device: wording.Valid(v.Device), Reason: v.Reason, group: v.Group}
 		if v.In {
 			out.Members = append(out.Members, verdict)
 		} else {
@@ -191,4 +187,42 @@ func newPool(p *pool.Pool) Pool {
 		}
 	}
 	return out
+}
+
+// warningsOf returns all that is wrong with a pool, and that neither its problem nor a verdict says.
+func warningsOf(p *pool.Pool) []string {
+	var warnings []string
+	forClaims := p.Problem(config.DRA)
+	if p.Through(config.DRA) && forClaims.Exists() && forClaims != p.MainProblem() {
+		warnings = append(warnings, "it cannot be claimed through DRA: "+forClaims.Message())
+	}
+	warnings = append(warnings, p.Warnings...)
+	for _, m := range p.Members {
+		for _, port := range m.Ports {
+			if port.State != rdma.Active && !m.MayBeRepresentor(port) {
+				warnings = append(warnings, m.Device.Name+" "+port.String())
+			}
+		}
+	}
+	for _, problem := range p.DeviceProblems {
+		if !problem.Cause.Meaning().Repeats && !problem.InPoolProblem {
+			warnings = append(warnings, problem.Message())
+		}
+	}
+	return warnings
+}
+
+func parentsOf(p *pool.Pool) []Parent {
+	var parents []Parent
+	for _, m := range p.Members {
+		for _, parent := range m.Parents {
+			shown := Parent{Device: m.Device.Name, Netdev: parent.Netdev.Name}
+			isOnlySubnet := parent.Address == parent.Host.Addr() // as in a snapshot
+			if !isOnlySubnet {
+				shown.Block = parent.Block(parent.Address).String()
+			}
+			parents = append(parents, shown)
+		}
+	}
+	return parents
 }

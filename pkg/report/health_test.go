@@ -23,7 +23,7 @@ func TestProblemsAreSaidOnceWithThoseOfTheNodeFirst(t *testing.T) {
 	s := State{Config: status, Snapshot: pool.Settle(pool.Input{Config: status.InForce.Config, Host: host, APIs: map[config.API]string{config.DevicePlugin: ""}}, time.Now())}
 	for want, problems := range map[string][]pool.Problem{
 		"down no_labels faulty_entry config_fault": s.Problems(),
-		"no_labels faulty_entry config_fault":      s.Blockers(),
+		"no_labels faulty_entry config_fault":      s.Blocking(),
 		"down no_labels config_fault":              s.Health().Problems,
 	} {
 		var causes []string

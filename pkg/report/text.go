@@ -54,7 +54,7 @@ func (r Explanation) deviceTable() string {
 	return table(identities) + "\n" + table(links)
 }
 
-// table wraps the last column, which joins the others once they have their widths.
+// table aligns all columns but the last, and wraps the last one beside them.
 func table(rows [][]string) string {
 	var aligned, out strings.Builder
 	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
@@ -65,18 +65,22 @@ func table(rows [][]string) string {
 		fmt.Fprintln(columns)
 	}
 	_ = columns.Flush() // a Builder does not fail
-	for i, start := range strings.Split(strings.TrimSuffix(aligned.String(), "\n"), "\n") {
-		out.WriteString(wording.Wrap(start, cmp.Or(rows[i][len(rows[i])-1], "-")))
+	starts := strings.Split(aligned.String(), "\n")
+	for i, row := range rows {
+		last := cmp.Or(row[len(row)-1], "-")
+		out.WriteString(wording.Wrap(starts[i], last))
 	}
 	return out.String()
 }
+
+var shortLinkTypes = map[string]string{"infiniband": " ib", "ether": " eth"}
 
 // portsCell joins the ports that are alike, as "1 ib ACTIVE 400G, 2-4,6 ib DOWN".
 func portsCell(ports []Port) string {
 	var kinds []string
 	numbers := map[string][]int{}
 	for _, p := range ports {
-		kind := map[string]string{"infiniband": " ib", "ether": " eth"}[p.LinkType] + " " + p.State
+		kind := shortLinkTypes[p.LinkType] + " " + p.State
 		if p.RateGbps > 0 {
 			kind += fmt.Sprintf(" %gG", p.RateGbps)
 		}
@@ -91,6 +95,7 @@ func portsCell(ports []Port) string {
 	return strings.Join(kinds, ", ")
 }
 
+// runs writes ascending numbers with ranges, as "2-4,6".
 func runs(numbers []int) string {
 	var parts []string
 	for len(numbers) > 0 {
@@ -113,7 +118,8 @@ func (p Pool) summary() string {
 		return p.Resource + ": not offered: " + p.Problem
 	}
 	var offers []string
-	if p.ClaimableDevices == nil || len(p.APIs) > 1 {
+	isOnlyForDRA := p.ClaimableDevices != nil && len(p.APIs) == 1
+	if !isOnlyForDRA {
 		offers = append(offers, fmt.Sprintf("%d of %d slots healthy", p.HealthySlots, p.HealthySlots+p.UnhealthySlots))
 	}
 	if p.SlotsInUse != nil && p.AtMost && *p.SlotsInUse > 0 {
@@ -140,13 +146,14 @@ func (p Pool) details() string {
 		text += wording.Wrap("  warning  ", warning)
 	}
 	for _, parent := range p.Parents {
-		text += wording.Wrap("  network  ", fmt.Sprintf("%s: on %s, with the block %s", parent.Device, parent.Netdev, cmp.Or(parent.Block, "that its address picks")))
+		block := cmp.Or(parent.Block, "that its address picks")
+		text += wording.Wrap("  network  ", fmt.Sprintf("%s: on %s, with the block %s", parent.Device, parent.Netdev, block))
 	}
 	return text + verdicts("  in       ", p.Members) + verdicts("  out      ", p.LeftOut)
 }
 
-// verdicts puts devices that have the same reason on one line. If only their own
-// values differ, it leaves those to the table of devices.
+// verdicts puts the devices that have the same reason on one line. If their reasons differ only in the devices'
+// own values, the line has their group's shorter reason. The table of devices shows those values.
 func verdicts(label string, all []Verdict) string {
 	var groups []string
 	members := map[string][]Verdict{}

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
@@ -73,7 +73,7 @@ func unprepare(b *bench) ([]float64, error) {
 	var claims []string
 	for i := range 3000 {
 		claims = append(claims, strconv.Itoa(i))
-		b.host.Write("/var/run/cdi/k8s-rdma-shared-dp-claim-"+string(cdi.ClaimOf(claims[i]))+".json", "")
+		b.host.Write("/var/run/cdi/k8s-rdma-shared-dp-claim-"+string(grant.ClaimIDOf(claims[i]))+".json", "")
 	}
 	time.Sleep(rest)
 	began := time.Now()

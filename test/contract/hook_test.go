@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -94,11 +93,10 @@ func TestAHooksNameKeepsItsMeaningThroughEditsUpgradesAndAReboot(t *testing.T) {
 
 	configure(`"apis": ["devicePlugin", "dra"]`)
 	rig.Must(t, plugin.Stop(syscall.SIGTERM))
-	for _, copies := range []int{2, 1} { // the predecessor's stays for one more start
-		plugin = n.start(dra, flags...)
-		expectGranted(false)
-		n.Await(fmt.Sprint(copies, " copies"), func() bool { files, _ := filepath.Glob(n.Path("/hook/*")); return len(files) == copies })
-		rig.Must(t, plugin.Stop(syscall.SIGTERM))
+	n.start(dra, flags...)
+	expectGranted(false)
+	if _, err := os.Stat(n.Path(first)); err != nil {
+		t.Error("a container that is starting has lost its hook:", err)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,6 +16,7 @@ import (
 
 	cdi "tags.cncf.io/container-device-interface/pkg/cdi"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
@@ -159,15 +161,13 @@ func TestWhatAReleaseKeptOnTheDiskOpensAfterAReboot(t *testing.T) {
 		rig.Await(t, "the kept count of adapters", func() bool { return p.Log.Count("rdma/each lacks 1 of the adapters") > 0 })
 
 		defined := n.resolveCDINames()
-		holdings, err := kubelet.PathsOf(n.Root, kubelet.DefaultRoot).Holdings()
-		if err != nil || len(holdings) != 2 {
-			t.Fatal("the checkpoint gives", holdings, err)
+		stored, err := holders.NewFinder(n.Root, kubelet.PathsOf(n.Root, kubelet.DefaultRoot), nil, slog.Default()).Checkpointed()
+		if err != nil || len(stored.Holders) != 2 || !stored.HasHooks() {
+			t.Fatal("the checkpoint gives", stored, err)
 		}
-		for _, h := range holdings {
-			for _, device := range h.Answer().GetCdiDevices() {
-				if _, ok := defined[device.GetName()]; !ok {
-					t.Error("a pod holds the undefined name", device.GetName())
-				}
+		for name := range stored.CDINames() {
+			if _, ok := defined[name]; !ok {
+				t.Error("a pod holds the undefined name", name)
 			}
 		}
 		rig.Must(t, errors.Join(n.Kubelet.StartContainer("whole"), n.Kubelet.StartContainer("each")))

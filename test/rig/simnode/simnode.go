@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/deviceplugin"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/dra"
@@ -86,8 +87,8 @@ func (n *Node) NewDaemon() *Daemon {
 
 // WithDRA makes the instance one of the second binary.
 func (d *Daemon) WithDRA() *Daemon {
-	d.Options.DRA = func(k *kubelet.Kubelet, api *node.Client, cdiDir string, log *slog.Logger) daemon.FrontEnd {
-		return dra.New(k, api, cdiDir, log)
+	d.Options.DRA = func(k *kubelet.Kubelet, api *node.Client, folder *cdi.Folder, log *slog.Logger) daemon.FrontEnd {
+		return dra.New(k, api, folder, log)
 	}
 	return d
 }

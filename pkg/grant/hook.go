@@ -1,0 +1,95 @@
+package grant
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+)
+
+// A Hook is one thing that the hook does for a container: it raises the limit on locked memory, or adds one interface.
+// Its CDI name has one of these forms:
+//
+//	POOL:memlock:BYTES
+//	POOL:network:HOST_SUBNET:POD_SUBNET:PORT:KEY
+//
+// The name holds all that the pod was granted. So an edit of the pool never reaches
+// a running pod, and any instance can define a name that another has given out.
+type Hook struct {
+	Resource string
+	// Memlock is in bytes. It is 0 for an interface.
+	Memlock uint64
+	// Network, Port and Key describe an interface: its network, and the port and the adapter that carry it.
+	Network rdma.Network
+	Port    int
+	Key     string
+}
+
+// A colon separates the fields of a name, and a CDI name cannot have a slash.
+// So 10.20.0.0/16 is written as 10.20.0.0-16, and fd02::/16 as fd02__-16.
+var (
+	subnetEncoder = strings.NewReplacer("/", "-", ":", "_")
+	subnetDecoder = strings.NewReplacer("-", "/", "_", ":")
+)
+
+// IsInterface reports whether the hook adds an interface.
+func (h Hook) IsInterface() bool { return h.Network.Host.IsValid() }
+
+// Name returns the qualified CDI name.
+func (h Hook) Name() string {
+	pool := HookKind + "=" + encodeResource(h.Resource)
+	if !h.IsInterface() {
+		return fmt.Sprintf("%s:memlock:%d", pool, h.Memlock)
+	}
+	hostSubnet := subnetEncoder.Replace(h.Network.Host.String())
+	podSubnet := subnetEncoder.Replace(h.Network.Pod.String())
+	return fmt.Sprintf("%s:network:%s:%s:%d:%s", pool, hostSubnet, podSubnet, h.Port, h.Key)
+}
+
+// ParseHook is the inverse of [Hook.Name]. It reports false for a name of another kind, or of an unknown form.
+func ParseHook(name string) (Hook, bool) {
+	rest, ok := strings.CutPrefix(name, HookKind+"=")
+	if !ok {
+		return Hook{}, false
+	}
+	pool, rest, _ := strings.Cut(rest, ":")
+	form, fields, _ := strings.Cut(rest, ":")
+	switch form {
+	case "memlock":
+		bytes, err := strconv.ParseUint(fields, 10, 64)
+		return Hook{Resource: decodeResource(pool), Memlock: bytes}, err == nil
+	case "network":
+		return parseInterface(decodeResource(pool), fields)
+	}
+	return Hook{}, false
+}
+
+// parseInterface reads HOST_SUBNET:POD_SUBNET:PORT:KEY. The key comes last, since it can have colons.
+func parseInterface(resource, text string) (Hook, bool) {
+	fields := strings.SplitN(text, ":", 4)
+	if len(fields) < 4 {
+		return Hook{}, false
+	}
+	hostSubnet, hostErr := netip.ParsePrefix(subnetDecoder.Replace(fields[0]))
+	podSubnet, podErr := netip.ParsePrefix(subnetDecoder.Replace(fields[1]))
+	port, portErr := strconv.Atoi(fields[2])
+	if errors.Join(hostErr, podErr, portErr) != nil {
+		return Hook{}, false
+	}
+	network := rdma.Network{Host: hostSubnet, Pod: podSubnet}
+	return Hook{Resource: resource, Network: network, Port: port, Key: fields[3]}, true
+}
+
+// Hooks returns what the record's names ask of the hook. It leaves out a name of an unknown form.
+func (r Record) Hooks() []Hook {
+	var hooks []Hook
+	for _, name := range r.HookNames {
+		if hook, ok := ParseHook(name); ok {
+			hooks = append(hooks, hook)
+		}
+	}
+	return hooks
+}

@@ -1,0 +1,70 @@
+package holders
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+)
+
+// An Address is one that is in use on an adapter. The adapter's GID table shows it, whichever network namespace has it.
+// With MLNX_OFED or DOCA the table shows only the host's own addresses.
+type Address struct {
+	netip.Addr
+	// Parent is the host's link below the interface that has the address. It is zero unless the hook has made that interface.
+	Parent rdma.Netdev
+}
+
+// Addresses are all that the GID tables of a host show.
+type Addresses []Address
+
+// HasAnyIn reports whether one of the addresses is in a subnet.
+func (all Addresses) HasAnyIn(subnet netip.Prefix) bool {
+	return slices.ContainsFunc(all, func(a Address) bool { return subnet.Contains(a.Addr) })
+}
+
+// Addresses reads the GID tables of a host's adapters. The kernel answers from its own copy, so a stuck adapter does not block it.
+func (f *Finder) Addresses(host rdma.Host) Addresses {
+	var all Addresses
+	for _, d := range host.Devices {
+		parents := map[string]rdma.Netdev{}
+		for _, link := range d.Netdevs {
+			parents[grant.InterfaceName(link.Index)] = link
+		}
+		for _, port := range d.Ports {
+			for _, gid := range inventory.GIDs(d, f.hostRoot, port.Number) {
+				all = append(all, Address{Addr: gid.Address, Parent: parents[gid.Netdev]})
+			}
+		}
+	}
+	return all
+}
+
+// NetworksInUse returns the networks on which running pods were given interfaces.
+// A holder counts if the pod-resources API lists it, or if one of the addresses is in its network's podSubnet.
+func (f *Finder) NetworksInUse(addresses Addresses) []rdma.Network {
+	running, _ := f.Running() // what cannot be read shows no pod
+	stored, _ := f.Stored()
+	inUse := running.networks()
+	for _, network := range stored.networks() {
+		if addresses.HasAnyIn(network.Pod) && !slices.Contains(inUse, network) {
+			inUse = append(inUse, network)
+		}
+	}
+	return inUse
+}
+
+// networks returns each network on which a holder has an interface, once.
+func (l List) networks() []rdma.Network {
+	var networks []rdma.Network
+	for _, h := range l.Holders {
+		for _, hook := range h.Record.Hooks() {
+			if hook.IsInterface() && !slices.Contains(networks, hook.Network) {
+				networks = append(networks, hook.Network)
+			}
+		}
+	}
+	return networks
+}

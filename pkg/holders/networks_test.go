@@ -1,0 +1,63 @@
+package holders
+
+import (
+	"net/netip"
+	"slices"
+	"testing"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
+)
+
+func TestAnAddressKnowsItsParentIfTheHookHasMadeItsInterface(t *testing.T) {
+	f := newFixture(t)
+	f.Add(fakehost.Adapter{Name: "mlx5_0", PCI: "0000:3b:00.0", Ports: fakehost.RoCE("eth0")})
+	host, err := inventory.Scan(f.Root, nil)
+	rig.Must(t, err)
+	f.SetGID("mlx5_0", 2, "192.168.20.7", "eth0")
+	f.SetGID("mlx5_0", 4, "10.20.7.9", grant.InterfaceName(host.Devices[0].Netdevs[0].Index))
+	parents := map[string]string{}
+	for _, a := range f.finder.Addresses(host) {
+		parents[a.String()] = a.Parent.Name
+	}
+	if parent, isListed := parents["192.168.20.7"]; !isListed || parent != "" || parents["10.20.7.9"] != "eth0" {
+		t.Errorf("got %v", parents)
+	}
+}
+
+func TestANetworkIsInUseOnlyIfKubeletOrAGIDConfirmsItsHolder(t *testing.T) {
+	network := rdma.Network{Host: netip.MustParsePrefix("192.168.20.0/24"), Pod: netip.MustParsePrefix("10.20.0.0/16")}
+	for name, c := range map[string]struct {
+		isRunning bool
+		address   string
+		isInUse   bool
+	}{
+		"only the checkpoint has it": {address: "10.30.7.9"},
+		"kubelet lists its pod":      {isRunning: true, address: "10.30.7.9", isInUse: true},
+		"a GID is in its subnet":     {address: "10.20.7.9", isInUse: true},
+		"both":                       {isRunning: true, address: "10.20.7.9", isInUse: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			record := recordOf("a")
+			record.HookNames = []string{memlockName}
+			for _, key := range []string{"a", "b"} {
+				record.HookNames = append(record.HookNames, grant.Hook{Resource: "rdma/ib", Network: network, Port: 1, Key: key}.Name())
+			}
+			f.writeCheckpoint(entry{container: "main", ids: map[int][]string{0: {"0"}}, record: record})
+			if c.isRunning {
+				f.serve(podWithSlots("job", "0"))
+			}
+			var want []rdma.Network
+			if c.isInUse {
+				want = []rdma.Network{network}
+			}
+			if got := f.finder.NetworksInUse(Addresses{{Addr: netip.MustParseAddr(c.address)}}); !slices.Equal(got, want) {
+				t.Errorf("got %v", got)
+			}
+		})
+	}
+}

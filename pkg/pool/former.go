@@ -1,0 +1,88 @@
+package pool
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
+)
+
+// formerDevices returns, by key, the devices that the pool has had before this scan and does not forget.
+//
+// The pool forgets a device that is now excluded, or is the withheld uplink. An edit of the selectors that changes
+// the members makes it forget all devices. After any other edit, it keeps those that the new selectors may match.
+func (b builder) formerDevices(members []Member, exclusions map[string]selector.Exclusion, uplinks []string) map[string]record {
+	former := make(map[string]record, len(members))
+	hasNewSelectors := b.before.Selectors != b.hashes.Selectors
+	if hasNewSelectors && !b.hasSameMembers(members) {
+		return former
+	}
+
+	onHost := make(map[string]rdma.Device, len(b.in.Host.Devices))
+	for _, d := range b.in.Host.Devices {
+		onHost[d.Key] = d
+	}
+	for key, r := range b.before.Devices {
+		d, isOnHost := onHost[key]
+		if !isOnHost {
+			d = r.device(key)
+		}
+		_, isExcludedByName := exclusions[key]
+		if isExcludedByName || b.matcher.Excludes(d) != "" || slices.Contains(uplinks, key) {
+			continue
+		}
+		if hasNewSelectors && !b.matcher.Match(d).In {
+			continue
+		}
+		r.Member, r.Working, r.GraceSince = false, false, time.Time{}
+		former[key] = r
+	}
+
+	// The key of a software device changes when its interface is renamed. The old key is then no lost device.
+	for _, m := range members {
+		if m.Device.Kind == rdma.Software {
+			maps.DeleteFunc(former, func(_ string, r record) bool { return r.Name == m.Device.Name })
+		}
+	}
+	return former
+}
+
+// hasSameMembers reports whether these were the members before this scan too.
+func (b builder) hasSameMembers(members []Member) bool {
+	count := 0
+	for _, r := range b.before.Devices {
+		if r.Member {
+			count++
+		}
+	}
+	isNew := func(m Member) bool { return !b.before.Devices[m.Device.Key].Member }
+	return count == len(members) && !slices.ContainsFunc(members, isNew)
+}
+
+// countAwaited returns how many of the adapters from before the reboot have not come back.
+// Only their number is known, so each adapter that is new to the pool counts as one of them.
+func (b builder) countAwaited(devices map[string]record, uplinks []string) int {
+	selectsTheSame := b.before.Selectors == b.hashes.Selectors && b.before.Exclude == b.hashes.Exclude
+	if !selectsTheSame {
+		return 0
+	}
+	var keys []string
+	if !b.before.Uplink.Uncounted {
+		keys = slices.Clone(uplinks)
+	}
+	for key, r := range devices {
+		if !r.Virtual {
+			keys = append(keys, key)
+		}
+	}
+	arrived := 0
+	for _, key := range keys {
+		_, wasMember := b.before.Devices[key]
+		if !wasMember && !slices.Contains(b.before.Uplink.Withheld, key) {
+			arrived++
+		}
+	}
+	return max(0, b.before.Awaited-arrived)
+}

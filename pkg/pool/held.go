@@ -1,0 +1,119 @@
+package pool
+
+// This file compares a grant that a pod holds with the host as it is today.
+
+import (
+	"slices"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+)
+
+// AdaptersOf returns the adapters of a grant with the keys and the names that they have today.
+// An adapter that is gone keeps its name. If another device has taken that name, its key stands in for the name.
+func (s *Snapshot) AdaptersOf(r grant.Record) []grant.Adapter {
+	p := s.Pool(r.Resource)
+	if len(r.Adapters) == 0 && p != nil {
+		return Adapters(p.Members) // Mellanox's plugin records nothing, and gives each pod the whole pool
+	}
+	adapters := make([]grant.Adapter, len(r.Adapters))
+	for i, a := range r.Adapters {
+		adapters[i] = s.today(a, r)
+	}
+	return adapters
+}
+
+func (s *Snapshot) today(a grant.Adapter, r grant.Record) grant.Adapter {
+	if i := slices.IndexFunc(s.Host.Devices, a.Is); i >= 0 {
+		d := s.Host.Devices[i]
+		return grant.Adapter{Key: d.Key, Name: d.Name, Ports: a.Ports}
+	}
+	if a.Key == "" {
+		a.Key = s.keyOfLost(r.Resource, a.Name)
+		return a
+	}
+
+	i := slices.IndexFunc(s.Host.Devices, grant.Adapter{Name: a.Name}.Is)
+	isNameTaken := i >= 0
+	if isNameTaken && s.hasNewAddress(s.Host.Devices[i], r) {
+		a.Key = s.Host.Devices[i].Key
+	} else if isNameTaken || a.Name == "" {
+		a.Name = a.Key
+	}
+	return a
+}
+
+// hasNewAddress reports whether a device that has the name of a grant's adapter is
+// taken to be that adapter. A reboot can give the adapters of a cloud VM new PCI addresses, and so new keys.
+func (s *Snapshot) hasNewAddress(d rdma.Device, r grant.Record) bool {
+	p := s.Pool(r.Resource)
+	hasRebooted := r.Boot != "" && r.Boot != s.bootID
+	if !hasRebooted || p == nil {
+		return false
+	}
+	// If the pool still waits for an adapter, the names may only have moved up.
+	return p.memory.Awaited == 0 && p.hasMember(d) && !r.Has(d)
+}
+
+// keyOfLost returns the key of the former member that had this name, or "".
+func (s *Snapshot) keyOfLost(resource, name string) string {
+	for key, r := range s.Memory.Pools[resource].Devices {
+		if r.Name == name {
+			return key
+		}
+	}
+	return ""
+}
+
+// ClaimSpec returns the variables of a claim for today's host. They
+// list the adapters that a container gets if it starts now, by today's names.
+func (s *Snapshot) ClaimSpec(claim grant.Claim) grant.ClaimSpec {
+	return claim.Spec(func(r grant.Record) []grant.Adapter {
+		if members := s.membersBehind(r); len(members) > 0 {
+			return Adapters(members)
+		}
+		return s.AdaptersOf(r)
+	})
+}
+
+// membersBehind returns the devices that the CDI name of a claim's share gives today.
+func (s *Snapshot) membersBehind(r grant.Record) []Member {
+	p := s.Pool(r.Resource)
+	if p == nil || len(r.DeviceNames) == 0 {
+		return nil
+	}
+	return p.MembersBehind(r.DeviceNames[0])
+}
+
+// RebuildClaim works out the record of a claim that was stored without one. It looks up the names
+// in the claim's variables, and reports false unless today's pools would give exactly those variables.
+func (s *Snapshot) RebuildClaim(id grant.ClaimID, stored grant.ClaimSpec) (grant.Claim, bool) {
+	claim := grant.Claim{ID: id, IsRebuilt: true}
+	for _, env := range stored.Requests() {
+		var shares []grant.Share
+		for _, p := range s.Through(config.DRA) {
+			shares = append(shares, p.sharesNamedIn(env)...)
+		}
+		claim.Requests = append(claim.Requests, shares)
+	}
+	asRecorded := func(r grant.Record) []grant.Adapter { return r.Adapters }
+	return claim, len(claim.Shares()) > 0 && claim.Spec(asRecorded).HasSameVariables(stored)
+}
+
+// sharesNamedIn returns the shares of this pool that the variables of one request list.
+func (p *Pool) sharesNamedIn(env map[string]string) []grant.Share {
+	named := grant.Record{Adapters: grant.AdaptersNamedIn(env, p.Config.Resource())}
+	members, _ := split(p.Members, named.Has)
+	if len(members) == 0 {
+		return nil
+	}
+	if !p.Config.PerDevice {
+		return []grant.Share{p.ShareOf(members)}
+	}
+	shares := make([]grant.Share, len(members))
+	for i, m := range members {
+		shares[i] = p.ShareOf([]Member{m})
+	}
+	return shares
+}

@@ -1,0 +1,37 @@
+package pool
+
+// A Problem is a way in which a device, a pool or the plugin serves less than it should. The zero value is no problem.
+type Problem struct {
+	Cause Cause
+	// Subject is a pool's resource or a device's key. It is empty for the whole plugin.
+	Subject string
+	// Fact tells what is wrong. Fix tells the operator what to do about it, and may be empty.
+	Fact, Fix string
+}
+
+// Exists is false for the zero value.
+func (p Problem) Exists() bool { return p.Cause != "" }
+
+// Message gives the fact and the fix.
+func (p Problem) Message() string {
+	if p.Fix == "" {
+		return p.Fact
+	}
+	return p.Fact + ": " + p.Fix
+}
+
+// A DeviceProblem is the problem of a device that a pool has, or should have.
+// Its subject is the device's key, and its fact names the device.
+type DeviceProblem struct {
+	Problem
+	// Device is the device's name, or its key if another device has taken that name.
+	Device string
+	// Needed tells that the pool serves less than it did, or less than its health rule asks for.
+	// It is false for a port that has never had a cable, unless the rule needs that port.
+	Needed bool
+	// InPoolProblem tells that the pool's own problem includes this message.
+	InPoolProblem bool
+
+	// optional tells that "minActiveDevices": "all" does not ask for the device because of this problem.
+	optional bool
+}

@@ -1,0 +1,82 @@
+package pool
+
+import (
+	"slices"
+	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+)
+
+// A Snapshot is the state of all pools at one time. Nothing in it changes afterwards.
+type Snapshot struct {
+	Host  rdma.Host
+	Pools []*Pool
+	// Absent tells, for each other resource of the config, why it has no pool on this node.
+	Absent []Problem
+	// Problem tells why the config does not suit this binary.
+	Problem Problem
+	Memory  Memory
+	// Expires is when the same input would give another result, or zero.
+	Expires time.Time
+
+	bootID string
+}
+
+// Pool returns the pool of a resource, or nil. A nil snapshot has none.
+func (s *Snapshot) Pool(resource string) *Pool {
+	if s == nil {
+		return nil
+	}
+	for _, p := range s.Pools {
+		if p.Config.Resource() == resource {
+			return p
+		}
+	}
+	return nil
+}
+
+// Through returns the pools that are offered through an API. A nil snapshot has none.
+func (s *Snapshot) Through(api config.API) []*Pool {
+	if s == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.Pools), func(p *Pool) bool { return !p.Through(api) })
+}
+
+// IsInAPool reports whether the host's device with this index is a member of any pool.
+func (s *Snapshot) IsInAPool(device int) bool {
+	return slices.ContainsFunc(s.Pools, func(p *Pool) bool { return !p.Retired() && p.Verdicts[device].In })
+}
+
+// nextDeadline returns when a wait, a flap or a lingering ID runs out, or zero.
+func (s *Snapshot) nextDeadline(now time.Time) time.Time {
+	times := []time.Time{s.nextWaitEnds(now)}
+	for _, r := range s.Memory.Ports {
+		times = append(times, r.ChangedAt.Add(flapWindow))
+	}
+	for _, p := range s.Pools {
+		for _, l := range p.lingering {
+			times = append(times, l.until)
+		}
+	}
+	return firstAfter(now, times)
+}
+
+// nextWaitEnds returns when a grace period or another wait of a pool runs out, or zero.
+func (s *Snapshot) nextWaitEnds(now time.Time) time.Time {
+	var times []time.Time
+	for _, p := range s.Pools {
+		times = append(times, p.deadlines...)
+	}
+	return firstAfter(now, times)
+}
+
+// firstAfter returns the earliest of the times that is after now, or zero.
+func firstAfter(now time.Time, times []time.Time) time.Time {
+	future := slices.DeleteFunc(times, func(t time.Time) bool { return !t.After(now) })
+	if len(future) == 0 {
+		return time.Time{}
+	}
+	return slices.MinFunc(future, time.Time.Compare)
+}

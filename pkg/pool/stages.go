@@ -1,0 +1,128 @@
+package pool
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/selector"
+)
+
+// A builder has the facts from which one pool is made. Its methods
+// are the stages of newPool. Each returns its result, and changes nothing.
+type builder struct {
+	entry   config.Pool
+	matcher selector.Matcher
+	hashes  entryHashes
+	in      Input
+	now     time.Time
+	// before is what the pool remembered before this scan. It is zero for a new pool.
+	before poolMemory
+	// node is what is known of the host after this scan.
+	node Memory
+}
+
+// newPool decides which devices are in a pool, and how healthy they are. The slots are laid out afterwards.
+func newPool(entry config.Pool, in Input, node Memory, now time.Time) *Pool {
+	b := builder{
+		entry:   entry,
+		matcher: selector.Compile(entry.Include, entry.Exclude),
+		hashes:  hashesOf(entry),
+		in:      in,
+		now:     now,
+		before:  in.Memory.Pools[entry.Resource()],
+		node:    node,
+	}
+
+	// Which devices are members, and are they healthy?
+	exclusions := b.exclusions()
+	uplink := b.applyUplinkRule(b.selectDevices(exclusions))
+	selected := uplink.selection
+	health := b.applyHealthRule(selected.members)
+	selected.members = health.members
+
+	// Which devices has the pool had?
+	devices := b.formerDevices(selected.members, exclusions, uplink.memory.Withheld)
+	maps.Copy(devices, health.records)
+	awaited := b.countAwaited(devices, uplink.memory.Withheld)
+	parents := b.firstAddresses(selected.members)
+
+	// What is wrong?
+	deviceProblems := slices.Concat(b.deviceProblems(selected, devices, parents), b.deadCards(selected.members, devices))
+	missing := b.countMissing(awaited, devices, deviceProblems)
+	templates := b.templates(selected.members)
+	found := b.diagnose(evidence{
+		selection: selected, devices: devices, deviceProblems: deviceProblems, missing: missing, templates: templates,
+	})
+	absent := slices.Concat(uplink.problems, b.absentAdapters(selected.members, devices, missing))
+	found.others = slices.Concat(absent, b.unmetNodeSelector(selected.members, deviceProblems, absent), found.others,
+		b.missingDrivers(selected.members))
+	warnings := slices.Concat(selected.warnings, messagesOf(found.others), memberWarnings(selected.members))
+
+	// Is the node to blame, or an edit?
+	isHealthy := !found.problem.Exists()
+	isEmptied := b.isEmptiedByEdit(isHealthy)
+	if isEmptied {
+		found = b.blameEdit(found, devices)
+		warnings = append(warnings, messagesOf(found.others)...)
+	}
+	if found.problem.Cause == TooLong {
+		templates = nil // they would take much memory to expand, and no pod gets them
+	}
+
+	p := &Pool{
+		Config:         entry,
+		APIs:           in.apisOf(entry),
+		Members:        selected.members,
+		Verdicts:       selected.verdicts,
+		DeviceProblems: found.devices,
+		OtherProblems:  found.others,
+		Warnings:       unique(warnings),
+
+		problem:       found.problem,
+		apiProblems:   b.apiProblems(),
+		withheld:      selected.withheld,
+		bySlotPrefix:  b.indexBySlotPrefix(selected.members),
+		templates:     templates,
+		sharedLists:   map[string][]grant.Adapter{},
+		deadlines:     slices.Concat(selected.deadlines, health.deadlines),
+		followsRoutes: uplink.followsRoutes,
+		memory: poolMemory{
+			entryHashes: b.hashes,
+			Healthy:     isHealthy,
+			Emptied:     isEmptied,
+			Awaited:     awaited,
+			Devices:     devices,
+			Excluded:    exclusions,
+			Parents:     parents,
+			Uplink:      uplink.memory.afterDiagnosis(isHealthy),
+		},
+
+		host:      in.Host,
+		bootID:    in.BootID,
+		keepsSpec: in.UseCDI || in.hasDRA(),
+		hooks:     hookState{noneDefined: node.HookUndefined && in.NoHookDir, undefined: in.UndefinedHooks},
+	}
+	p.wholeGrant = sync.OnceValue(func() grant.Record { return p.slotGrant(p.Members) })
+	p.definitions = sync.OnceValue(p.define)
+	return p
+}
+
+// problem returns one whose subject is the pool.
+func (b builder) problem(cause Cause, fact, fix string) Problem {
+	return Problem{Cause: cause, Subject: b.entry.Resource(), Fact: fact, Fix: fix}
+}
+
+// isScanned is false while the host is empty only because no scan has worked. Nothing counts as lost then.
+func (b builder) isScanned() bool { return b.in.ScanError == nil }
+
+func messagesOf(problems []Problem) []string {
+	messages := make([]string, len(problems))
+	for i, p := range problems {
+		messages[i] = p.Message()
+	}
+	return messages
+}
