@@ -30,7 +30,8 @@ demo: ## Watch the plugin work on a simulated host; needs only Go
 	@echo "Compiling. The first time, that takes a minute or two." >&2
 	@go run ./test/demo
 
-test: ## Run the tests that need only Go
+# test/contract builds the programs, and "go test" would count that against its time limit. After build, it only links them.
+test: build ## Run the tests that need only Go
 	go test $(RACE) $(TESTFLAGS) ./...
 
 test-arm64: ## Run the demo and those tests as arm64 programs, under qemu-user

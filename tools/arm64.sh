@@ -15,4 +15,6 @@ printf '%s' ':arm64:M:18:\xb7\x00::'"$QEMU"':F' >"$binfmt/register"
 # The same flags as for a release, so that the compiled packages are shared with it.
 export GOARCH=arm64 CGO_ENABLED=0 GOFLAGS='-trimpath -tags=grpcnotrace,urfave_cli_no_template'
 go run ./test/demo
+# test/contract builds the programs. Compile them first, so that this does not count against the tests' time limit.
+go build ./cmd/...
 go test -vet=off -count 1 -timeout 30m ./...

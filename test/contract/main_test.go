@@ -7,12 +7,13 @@
 package contract
 
 import (
+	"context"
 	"flag"
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -30,34 +31,48 @@ const (
 var (
 	record = flag.String("record", "", "write the files of this folder of testdata")
 	bin    = flag.String("bin", "", "use the binaries in this folder, and build none")
-
-	built     string
-	buildOnce = sync.OnceValues(func() ([]byte, error) {
-		// These are the flags of "make build", so that both use the same compiled packages.
-		command := exec.Command("go", "build", "-trimpath", "-tags", "grpcnotrace,urfave_cli_no_template", "-ldflags", "-s -w", "-o", built, module+"cmd/...")
-		command.Env = append(os.Environ(), "CGO_ENABLED=0")
-		return command.CombinedOutput()
-	})
 )
 
+// TestMain builds the binaries before m.Run starts the clock of -timeout, since compiling can take
+// many minutes on a busy machine. "go test" still kills this process a minute after that timeout,
+// counted from the start of the process. So "make test" compiles the binaries' packages beforehand.
 func TestMain(m *testing.M) {
-	var err error
-	if built, err = os.MkdirTemp("", "rdma-contract-"); err != nil {
-		log.Fatal(err)
+	flag.Parse()
+	if *bin == "" {
+		dir, err := buildBinaries()
+		if err != nil {
+			log.Fatal(err)
+		}
+		defer os.RemoveAll(dir)
+		*bin = dir
 	}
-	defer os.RemoveAll(built)
 	m.Run()
 }
 
+// buildBinaries builds both binaries into a new temporary folder, and returns that folder.
+func buildBinaries() (string, error) {
+	dir, err := os.MkdirTemp("", "rdma-contract-")
+	if err != nil {
+		return "", err
+	}
+	// These are the flags of "make build", so that both use the same compiled packages.
+	command := exec.CommandContext(context.Background(), "go", "build", "-trimpath",
+		"-tags", "grpcnotrace,urfave_cli_no_template", "-ldflags", "-s -w", "-o", dir, module+"cmd/...")
+	command.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := command.CombinedOutput(); err != nil {
+		_ = os.RemoveAll(dir)
+		return "", fmt.Errorf("build the binaries: %w\n%s", err, output)
+	}
+	return dir, nil
+}
+
+// binary returns the path of a binary, and ends the test if the folder of -bin lacks it.
 func binary(tb testing.TB, name string) string {
 	tb.Helper()
-	if *bin != "" {
-		return filepath.Join(*bin, name)
-	}
-	if output, err := buildOnce(); err != nil {
-		tb.Fatalf("build the binaries: %v\n%s", err, output)
-	}
-	return filepath.Join(built, name)
+	path := filepath.Join(*bin, name)
+	_, err := os.Stat(path)
+	rig.Must(tb, err)
+	return path
 }
 
 // A node is a release's snapshot, on which the binaries run.
