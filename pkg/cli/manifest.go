@@ -3,167 +3,152 @@ package cli
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-
-	kubejson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// The API server takes objects of at most 3 MiB. The decoder needs up to 100 times a document's size.
-const (
-	manifestsMiB = 32
-	documentMiB  = 4
-	deepestList  = 4
-)
-
-// A stream is the manifests of one file, decoded as kubectl does.
-type stream struct {
-	path string
-	// values holds each value that may be a config, by the key that leads to it.
-	values map[string][]value
-}
-
-type value struct {
-	object       string
-	raw          json.RawMessage
-	isBinary     bool
-	nodeSelector map[string]string
-}
-
-// The keys that lead to a config.
+// The keys that lead to a config in a manifest.
 const (
 	configMapKey = "config.json"
 	operatorKey  = "rdmaSharedDevicePlugin"
 )
 
-// configsIn returns each config in a stream of manifests. Finding none is an error.
+// A candidate is a value in a manifest that may be this plugin's config.
+type candidate struct {
+	// key is configMapKey or operatorKey.
+	key   string
+	value json.RawMessage
+	// isBase64 is set for a ConfigMap's binaryData.
+	isBase64 bool
+	// object and nodeSelector are as in a foundConfig.
+	object       string
+	nodeSelector map[string]string
+}
+
+// configsIn returns each config in a file of manifests. Finding none is an error.
 func configsIn(path string, data []byte) ([]foundConfig, error) {
 	text := config.Text(data)
-	for document := range bytes.SplitSeq(text, []byte("\n---")) {
-		if len(document) > documentMiB*hostfs.MiB {
-			return nil, fmt.Errorf("%s has a document that is larger than the limit of %d MiB: split it with ---", path, documentMiB)
+	objects, err := decodeObjects(path, text)
+	if err != nil {
+		return nil, err
+	}
+	var configs []foundConfig
+	for _, key := range []string{configMapKey, operatorKey} {
+		candidates := candidatesUnder(key, objects)
+		places := placesOf(key, len(candidates), path, text)
+		for i, c := range candidates {
+			if !c.isForAnotherProgram() {
+				configs = append(configs, c.parse(path, places[i]))
+			}
 		}
 	}
-	s := stream{path, map[string][]value{}}
-	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), hostfs.MiB)
-	for n := 1; ; n++ {
-		var document json.RawMessage
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err == nil {
-			err = s.search(document, 0)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s, document %d: %s", path, n, wording.Safe(err.Error()))
-		}
+	if len(configs) == 0 {
+		return nil, fmt.Errorf("%s has no ConfigMap with this plugin's %s, "+
+			"and no NicClusterPolicy or NicNodePolicy with a config for %s", path, configMapKey, operatorKey)
 	}
-	all := append(s.configsUnder(configMapKey, text), s.configsUnder(operatorKey, text)...)
-	if len(all) == 0 {
-		return nil, fmt.Errorf("%s has no ConfigMap with this plugin's %s, and no NicClusterPolicy or NicNodePolicy with a config for %s", path, configMapKey, operatorKey)
-	}
-	return all, nil
+	return configs, nil
 }
 
-func (s stream) search(raw json.RawMessage, depth int) error {
-	var head struct {
-		Kind     string `json:"kind"`
-		Metadata struct {
-			Name      string `json:"name"`
-			Namespace string `json:"namespace"`
-		} `json:"metadata"`
-	}
-	var body struct {
-		Items      []json.RawMessage          `json:"items"`
-		Data       map[string]json.RawMessage `json:"data"`
-		BinaryData map[string]json.RawMessage `json:"binaryData"`
-		Spec       struct {
-			NodeSelector map[string]string          `json:"nodeSelector"`
-			Plugin       map[string]json.RawMessage `json:"rdmaSharedDevicePlugin"`
-		} `json:"spec"`
-	}
-	if len(raw) == 0 {
-		return nil
-	} else if err := kubejson.Unmarshal(raw, &head); err != nil {
-		return errors.New("it is not a Kubernetes object")
-	}
-	isList := strings.HasSuffix(head.Kind, "List")
-	if !isList && !slices.Contains([]string{"ConfigMap", "NicClusterPolicy", "NicNodePolicy"}, head.Kind) {
-		return nil
-	} else if err := kubejson.Unmarshal(raw, &body); err != nil {
-		return fmt.Errorf("its %s has a field of the wrong type: %w", head.Kind, err)
-	} else if isList && depth >= deepestList {
-		return fmt.Errorf("its lists are nested deeper than the limit of %d", deepestList)
-	}
-	object := wording.Safe(head.Kind + " " + strings.TrimPrefix(head.Metadata.Namespace+"/"+head.Metadata.Name, "/"))
-	add := func(key string, raw json.RawMessage, isBinary bool) {
-		if raw != nil {
-			s.values[key] = append(s.values[key], value{object, raw, isBinary, body.Spec.NodeSelector})
+// candidatesUnder returns the values that the objects have under a key, in the order of the file.
+func candidatesUnder(key string, objects []object) []candidate {
+	var candidates []candidate
+	for _, o := range objects {
+		for _, c := range candidatesOf(o) {
+			if c.key == key && c.value != nil {
+				c.object = o.title()
+				c.nodeSelector = o.Spec.NodeSelector
+				candidates = append(candidates, c)
+			}
 		}
 	}
-	add(configMapKey, body.Data[configMapKey], false)
-	add(configMapKey, body.BinaryData[configMapKey], true)
-	add(operatorKey, body.Spec.Plugin["config"], false)
-	for _, item := range body.Items {
-		if err := s.search(item, depth+1); err != nil {
-			return err
-		}
-	}
-	return nil
+	return candidates
 }
 
-// configsUnder also gives each config the line of its key, if the text has that key once for each value.
-func (s stream) configsUnder(key string, text []byte) (all []foundConfig) {
-	places := regexp.MustCompile(`(?:^|[\s{,])["']?(`+regexp.QuoteMeta(key)+`)["']?\s*:`).FindAllSubmatchIndex(text, -1)
-	line, counted := 1, 0
-	for i, v := range s.values[key] {
-		place := s.path
-		if len(places) == len(s.values[key]) {
-			line, counted = line+bytes.Count(text[counted:places[i][2]], []byte("\n")), places[i][2]
-			place += ":" + strconv.Itoa(line)
-		}
-		place += ": " + v.object
-		data, err := v.content()
-		if err == nil && key == configMapKey && isForeign(v.object, data) {
-			continue
-		}
-		f := foundConfig{config.ParseVersion(place, data), v.object, v.nodeSelector}
-		fault := config.Problem{File: place, Line: 1, Column: 1, Fault: true}
-		if f.Name = v.object + " in " + s.path; err != nil {
-			fault.Message = `the config must be one string of JSON: put "|" after its key`
-			f.Config, f.Problems = nil, []config.Problem{fault}
-		} else if key == operatorKey && f.Config != nil && (!json.Valid(data) || bytes.ContainsRune(data, '\'')) {
-			fault.Message = "Network Operator needs plain JSON: remove comments, trailing commas and apostrophes"
-			f.Problems = append(f.Problems, fault)
-		}
-		all = append(all, f)
+// candidatesOf returns each field in which an object can hold a config. The value of an absent field is nil.
+func candidatesOf(o object) []candidate {
+	return []candidate{
+		{key: configMapKey, value: o.Data[configMapKey]},
+		{key: configMapKey, value: o.BinaryData[configMapKey], isBase64: true},
+		{key: operatorKey, value: o.Spec.Plugin["config"]},
 	}
-	return all
 }
 
-func (v value) content() (data []byte, err error) {
-	if v.isBinary {
-		err = json.Unmarshal(v.raw, &data)
+// placesOf returns "PATH:LINE" for each of the values that a file has under a key.
+//
+// The decoder keeps no positions, so this searches the text for the key. If the text does not have the
+// key exactly once for each value, as with aliases, the lines are unknown and each place is only "PATH".
+func placesOf(key string, values int, path string, text []byte) []string {
+	keyPattern := regexp.MustCompile(`(?:^|[\s{,])["']?(` + regexp.QuoteMeta(key) + `)["']?\s*:`)
+	matches := keyPattern.FindAllSubmatchIndex(text, -1)
+	if len(matches) != values {
+		return slices.Repeat([]string{path}, values)
+	}
+	var places []string
+	line := 1
+	countedTo := 0
+	for _, match := range matches {
+		keyStart := match[2] // where the pattern's first group starts
+		line += bytes.Count(text[countedTo:keyStart], []byte("\n"))
+		countedTo = keyStart
+		places = append(places, fmt.Sprintf("%s:%d", path, line))
+	}
+	return places
+}
+
+// content returns the file that the value stands for. It returns an error if the value is not a string.
+func (c candidate) content() ([]byte, error) {
+	if c.isBase64 {
+		var data []byte
+		err := json.Unmarshal(c.value, &data)
 		return data, err
 	}
 	var text string
-	err = json.Unmarshal(v.raw, &text)
+	err := json.Unmarshal(c.value, &text)
 	return []byte(text), err
 }
 
-var signOfOurs = regexp.MustCompile(`(?i)configList|rdmaHcaMax|rdma-devices$|rdma-shared`)
+// signOfThisPlugin matches the keys of this plugin's config, and the usual names of its ConfigMap.
+var signOfThisPlugin = regexp.MustCompile(`(?i)configList|rdmaHcaMax|rdma-devices$|rdma-shared`)
 
-// isForeign reports whether a config.json is another program's. One that is broken could be ours.
-func isForeign(object string, data []byte) bool {
-	return json.Valid(data) && !signOfOurs.Match(data) && !signOfOurs.MatchString(object)
+// isForAnotherProgram reports whether the value is the config.json of another program.
+// A value that is not valid JSON could be this plugin's config, so it does not count as another's.
+func (c candidate) isForAnotherProgram() bool {
+	if c.key != configMapKey {
+		return false
+	}
+	data, err := c.content()
+	if err != nil || !json.Valid(data) {
+		return false
+	}
+	return !signOfThisPlugin.Match(data) && !signOfThisPlugin.MatchString(c.object)
+}
+
+// parse returns the value as a config. Each of its problems starts with the place and the object.
+func (c candidate) parse(path, place string) foundConfig {
+	file := place + ": " + c.object
+	data, err := c.content()
+	v := config.ParseVersion(file, data)
+	v.Name = c.object + " in " + path
+
+	isOperatorConfig := c.key == operatorKey && v.Config != nil
+	switch {
+	case err != nil:
+		const message = `the config must be one string of JSON: put "|" after its key`
+		v.Config = nil
+		v.Problems = []config.Problem{faultAtStart(file, message)}
+	case isOperatorConfig && !isPlainJSON(data):
+		const message = "Network Operator needs plain JSON: remove comments, trailing commas and apostrophes"
+		v.Problems = append(v.Problems, faultAtStart(file, message))
+	}
+	return foundConfig{Version: v, object: c.object, nodeSelector: c.nodeSelector}
+}
+
+// isPlainJSON reports whether Network Operator can pass a config on: it must be standard JSON, with no apostrophe.
+func isPlainJSON(data []byte) bool { return json.Valid(data) && !bytes.ContainsRune(data, '\'') }
+
+func faultAtStart(file, message string) config.Problem {
+	return config.Problem{File: file, Line: 1, Column: 1, Fault: true, Message: message}
 }
