@@ -5,21 +5,20 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 func TestManualHasEveryFlagAndCommand(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/commands.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	root := Program{Classes: func(*config.Config, ClassOptions) (string, error) { return "", nil }}.rootCommand()
+	rig.Must(t, err)
+	root := draProgram.rootCommand()
+	flags := root.Flags
 	var names []string
 	for _, command := range root.Commands {
 		names = append(names, "`"+command.Name)
-		root.Flags = append(root.Flags, command.Flags...)
+		flags = append(flags, command.Flags...)
 	}
-	for _, flag := range root.Flags {
+	for _, flag := range flags {
 		names = append(names, "--"+flag.Names()[0])
 	}
 	for _, name := range names {

@@ -13,17 +13,15 @@ import (
 	"syscall"
 	"testing"
 
-	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 func TestSignalEndsExplainAndRemovesTheUnpackedSnapshot(t *testing.T) {
-	h := fakehost.New(t.TempDir())
-	h.Add(fakehost.GPUNode(1)...)
+	h := newHost(t, 1)
 	snapshot := filepath.Join(t.TempDir(), "node.tar.gz")
 	rig.Must(t, exec.CommandContext(t.Context(), plainName, "snapshot", "--host-root", h.Root, snapshot).Run())
 	largeArchive := filepath.Join(t.TempDir(), "large.tar.gz")
-	rig.Must(t, os.WriteFile(largeArchive, unfinishedArchive(t, 20_000), 0o644))
+	rig.Must(t, os.WriteFile(largeArchive, unfinishedArchive(t, 5000), 0o644))
 
 	tests := []struct {
 		name string
