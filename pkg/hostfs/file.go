@@ -21,17 +21,19 @@ type File struct {
 	Path string
 	// Durable makes Write wait for the disk, so that the file outlives a loss of power.
 	Durable bool
-	// written is the file that was last put at Path. It stays open for its lock, which tells
-	// other instances that its writer is running. The lock also ends after a kill.
+	// written is the file that was last put at Path. It stays open to keep its lock, which tells other
+	// instances that its writer is running. The kernel ends the lock when the writer ends, also after a kill.
 	written *os.File
-	data    []byte
-	stamp   string
+	// data and stamp are those of the last Write that worked.
+	data  []byte
+	stamp string
 }
 
-// Write replaces the file. It does nothing if the last call had the same data and the same stamp, and that data is still there.
-// So a new stamp makes it write the same data again.
+// Write replaces the file. It does nothing if the last call had the same data and the same stamp,
+// and the file still has that data. So a caller can force a write of the same data with a new stamp.
 func (f *File) Write(data []byte, stamp string) error {
-	if bytes.Equal(data, f.data) && stamp == f.stamp && f.Intact() {
+	isRepeat := bytes.Equal(data, f.data) && stamp == f.stamp
+	if isRepeat && f.Intact() {
 		return nil
 	}
 	draft, err := f.draft(data)
@@ -72,7 +74,7 @@ func (f *File) Try(data []byte) error {
 	return nil
 }
 
-// failure leaves out the draft's random name, so that the error reads the same each time.
+// failure returns the error of a write. It leaves out the draft's random name, so that the text is the same each time.
 func (f *File) failure(err error) error {
 	return fmt.Errorf("write %s: %w", f.Path, cmp.Or(errors.Unwrap(err), err))
 }
@@ -82,7 +84,8 @@ func (f *File) draft(data []byte) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
 		return nil, err
 	}
-	draft, err := os.OpenFile(f.Path+"."+rand.Text()+draftSuffix, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	draftPath := f.Path + "." + rand.Text() + draftSuffix
+	draft, err := os.OpenFile(draftPath, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return nil, err
 	}
@@ -93,6 +96,7 @@ func (f *File) draft(data []byte) (*os.File, error) {
 	return draft, nil
 }
 
+// fill locks a draft, and writes the data to it.
 func (f *File) fill(draft *os.File, data []byte) error {
 	if err := unix.Flock(int(draft.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
 		return err
@@ -116,11 +120,12 @@ func (f *File) Intact() bool { return f.written != nil && Holds(f.Path, f.data) 
 
 // Holds reports whether the file at path has exactly this data.
 func Holds(path string, data []byte) bool {
-	present, err := ReadFile(path, len(data)/MiB+1)
+	limit := len(data)/MiB + 1 // a larger file cannot be equal
+	present, err := ReadFile(path, limit)
 	return err == nil && bytes.Equal(present, data)
 }
 
-// Close gives the file up, and leaves it in place.
+// Close releases the lock on the file, and leaves the file in place.
 func (f *File) Close() {
 	if f.written != nil {
 		_ = f.written.Close()
@@ -135,7 +140,8 @@ func Locked(path string) bool {
 		return false
 	}
 	defer unix.Close(fd)
-	return errors.Is(unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
+	err = unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB)
+	return errors.Is(err, unix.EWOULDBLOCK)
 }
 
 // RemoveDrafts removes what an instance left in dir when it was killed during a

@@ -44,8 +44,9 @@ func ReadStream(path string, limit int) ([]byte, error) {
 	return readAll(f, 0, limit)
 }
 
-func readAll(f *os.File, expected int64, limit int) ([]byte, error) {
-	data := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
+// readAll reads at most limit MiB. expectedBytes only sets the first size of the buffer.
+func readAll(f *os.File, expectedBytes int64, limit int) ([]byte, error) {
+	data := bytes.NewBuffer(make([]byte, 0, expectedBytes+bytes.MinRead))
 	if _, err := data.ReadFrom(io.LimitReader(f, int64(limit)*MiB+1)); err != nil {
 		return nil, err
 	}
@@ -59,7 +60,7 @@ func tooLarge(path string, limit int) error {
 	return fmt.Errorf("%s is larger than the limit of %d MiB", path, limit)
 }
 
-// IsUnchanged reports whether two results of [os.Stat] show the same file, with no write or change of mode between them.
+// IsUnchanged reports whether two results of [os.Stat] show the same file, with the same size, mode and time.
 func IsUnchanged(before, now fs.FileInfo) bool {
 	if !os.SameFile(before, now) { // also if either is nil
 		return false

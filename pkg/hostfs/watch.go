@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// pollInterval is the time between polls while inotify watches every folder, and blindInterval while it cannot be used.
-	pollInterval  = 5 * wake.Tick
+	// pollInterval is the time between polls while inotify watches every folder.
+	pollInterval = 5 * wake.Tick
+	// blindInterval is the time between polls while inotify cannot be used.
 	blindInterval = 250 * time.Millisecond
 )
 
@@ -62,42 +63,50 @@ func (w *Watcher) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-poll.C:
-			poll.Reset(w.arm())
+			untilPoll := w.renewWatches()
+			poll.Reset(untilPoll)
 			w.Poll()
-		case <-overflows:
+		case <-overflows: // events were lost, and only a poll can find those changes
 			poll.Reset(0)
 		case event := <-events:
 			path := filepath.Clean(event.Name)
-			if slices.Contains(w.Dirs, path) {
-				poll.Reset(w.arm())
+			if slices.Contains(w.Dirs, path) { // one of the folders has come or gone
+				untilPoll := w.renewWatches()
+				poll.Reset(untilPoll)
 			}
-			isWrite := w.Writes && event.Has(fsnotify.Write)
-			if isWrite || event.Has(fsnotify.Create|fsnotify.Rename|fsnotify.Remove) {
+			if w.isChange(event) {
 				w.Changed(path)
 			}
 		}
 	}
 }
 
-// arm watches each folder that exists, and returns the time to the next poll.
-func (w *Watcher) arm() time.Duration {
-	absent, err := w.addAll()
+// isChange reports whether Changed is called for an event.
+func (w *Watcher) isChange(event fsnotify.Event) bool {
+	isWrite := w.Writes && event.Has(fsnotify.Write)
+	return isWrite || event.Has(fsnotify.Create|fsnotify.Rename|fsnotify.Remove)
+}
+
+// renewWatches watches each folder that exists, and returns the time to the next poll.
+func (w *Watcher) renewWatches() time.Duration {
+	needsPoll, err := w.addAll()
 	if err != nil {
-		e := journal.Failure(slog.LevelWarn, "the watch on "+w.Dirs[0],
-			"cannot use inotify, so polling instead: check the sysctls fs.inotify.max_user_watches and max_user_instances", err)
+		const message = "cannot use inotify, so polling instead: " +
+			"check the sysctls fs.inotify.max_user_watches and max_user_instances"
+		e := journal.Failure(slog.LevelWarn, "the watch on "+w.Dirs[0], message, err)
 		e.Ended = "inotify works again"
 		w.journal.Set(e)
 		return wake.Until(blindInterval)
 	}
 	w.journal.Set()
-	if absent {
+	if needsPoll {
 		return wake.Until(wake.Tick)
 	}
 	return wake.Until(pollInterval)
 }
 
-// addAll watches each folder. It reports whether one is absent, so that only a poll would see it appear.
-func (w *Watcher) addAll() (absent bool, err error) {
+// addAll watches each folder. needsPoll tells that a folder is absent, and that no event would show it appear.
+func (w *Watcher) addAll() (needsPoll bool, err error) {
 	if w.inotify == nil {
 		w.inotify, err = fsnotify.NewWatcher()
 		if err != nil {
@@ -109,10 +118,10 @@ func (w *Watcher) addAll() (absent bool, err error) {
 		switch {
 		case errors.Is(failure, fs.ErrNotExist):
 			isParentWatched := slices.Contains(w.Dirs, filepath.Dir(dir))
-			absent = absent || !isParentWatched
+			needsPoll = needsPoll || !isParentWatched
 		case failure != nil:
 			err = failure
 		}
 	}
-	return absent, err
+	return needsPoll, err
 }

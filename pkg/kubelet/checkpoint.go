@@ -15,8 +15,13 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 )
 
-// checkpointMiB has room for the IDs of the most slots that a node can have.
-const checkpointMiB = 128
+const (
+	// checkpointMiB limits the size of a checkpoint. It has room for the IDs of the most slots that a node can have.
+	checkpointMiB = 128
+	// fileClockStep is more than one step of the coarse clock from which the kernel takes a file's time.
+	// Two writes within one step can give a file the same time.
+	fileClockStep = 20 * time.Millisecond
+)
 
 // An Allocation is what kubelet has given to one container from one resource.
 type Allocation struct {
@@ -27,7 +32,7 @@ type Allocation struct {
 	Answer *v1beta1.ContainerAllocateResponse
 }
 
-// A Checkpoint is the content of kubelet's file of device allocations, which is there even while kubelet is not.
+// A Checkpoint is the content of kubelet's file of device allocations. It can be read while kubelet is not running.
 //
 // kubelet takes an ended pod out of the file only at the next allocation, or at a call of its pod-resources API.
 type Checkpoint struct {
@@ -35,7 +40,7 @@ type Checkpoint struct {
 	// Found is false if no folder has a checkpoint or kubelet's socket. kubelet's folder may then be somewhere else.
 	Found bool
 
-	// files has the state of each file before it was read, or nil if it was absent.
+	// files has, for each of the PluginDirs, the state of its checkpoint before the read. It has nil for an absent file.
 	files  []fs.FileInfo
 	readAt time.Time
 }
@@ -51,8 +56,7 @@ func (p Paths) ReadCheckpoint() (Checkpoint, error) {
 		allocations, err := readAllocations(checkpointPath(dir))
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			_, err := os.Lstat(Socket(dir))
-			c.Found = c.Found || err == nil
+			c.Found = c.Found || exists(Socket(dir))
 		case err != nil:
 			return Checkpoint{}, fmt.Errorf("read kubelet's checkpoint in %s: %w", dir, err)
 		default:
@@ -85,7 +89,11 @@ func readAllocations(path string) ([]Allocation, error) {
 		answer := &v1beta1.ContainerAllocateResponse{}
 		_ = proto.Unmarshal(entry.AllocResp, answer) // the container holds its slots all the same
 		allocations = append(allocations, Allocation{
-			PodUID: entry.PodUID, Container: entry.ContainerName, Resource: entry.ResourceName, IDs: entry.DeviceIDs, Answer: answer,
+			PodUID:    entry.PodUID,
+			Container: entry.ContainerName,
+			Resource:  entry.ResourceName,
+			IDs:       entry.DeviceIDs,
+			Answer:    answer,
 		})
 	}
 	return allocations, nil
@@ -99,20 +107,23 @@ func (p Paths) statCheckpoints() []fs.FileInfo {
 	return files
 }
 
-// IsCurrent reports whether reading the checkpoint again would give the same. It reads no file.
+// IsCurrent reports whether reading the checkpoint again is sure to give the same. It only calls stat.
 func (p Paths) IsCurrent(c Checkpoint) bool {
-	// A file's time has a coarse clock. So a file that was read just after a write may have been written again with the same time.
-	const clockStep = 20 * time.Millisecond
 	if !c.Found {
 		return false
 	}
 	for i, now := range p.statCheckpoints() {
 		before := c.files[i]
-		if before == nil && now == nil {
+		isStillAbsent := before == nil && now == nil
+		if isStillAbsent {
 			continue
 		}
-		if !hostfs.IsUnchanged(before, now) || c.readAt.Sub(before.ModTime()) < clockStep {
+		if !hostfs.IsUnchanged(before, now) {
 			return false
+		}
+		wasReadJustAfterWrite := c.readAt.Sub(before.ModTime()) < fileClockStep
+		if wasReadJustAfterWrite {
+			return false // a second write may have left the file's time as it was
 		}
 	}
 	return true

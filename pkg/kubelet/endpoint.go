@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -18,15 +15,17 @@ import (
 )
 
 const (
-	// drainTime lets a call that is under way finish, but not a kubelet that has stopped reading.
+	// drainTime is how long a stop waits for the calls that are under way.
+	// It is short, since a kubelet that has stopped reading would never let them finish.
 	drainTime = 200 * time.Millisecond
-	// maxRequestBytes holds a GetPreferredAllocation that names every slot of the longest list twice.
+	// maxRequestBytes has room for a GetPreferredAllocation that names every slot of the longest list twice.
 	maxRequestBytes = 8 << 20
-	// A fixed window saves the ping with which gRPC measures the link at each call.
-	window = 1 << 20
+	// windowBytes is the size of gRPC's flow-control window.
+	// Unless the size is fixed, gRPC sends a ping at each call to measure the link.
+	windowBytes = 1 << 20
 )
 
-// An Endpoint is one socket on which kubelet calls us. Add the services to Server, and then call Run.
+// An Endpoint is one socket on which kubelet calls the plugin. Add the services to Server, and then call Run.
 type Endpoint struct {
 	Server *grpc.Server
 	Path   string
@@ -35,12 +34,8 @@ type Endpoint struct {
 	// Closing is closed when streams should end.
 	Closing chan struct{}
 
-	listener *net.UnixListener
+	listener *trackingListener
 	verdict  wake.Latest[verdict]
-
-	mu sync.Mutex
-	// connections tells whether each has sent anything. A knock has not.
-	connections map[net.Conn]bool
 }
 
 // A verdict is kubelet's answer to a registration. It is zero until there is one.
@@ -49,54 +44,75 @@ type verdict struct {
 	rejection error
 }
 
-// NewEndpoint makes a socket, which tells kubelet's plugin watcher the info.
+// NewEndpoint makes a socket. When kubelet's plugin watcher asks what the socket offers, it gets info.
 //
-// Leave info.Endpoint empty: kubelet then uses the path at which it saw the socket, wherever we have mounted it.
+// Leave info.Endpoint empty: kubelet then uses the path at which it saw the socket, wherever the plugin has mounted it.
 func NewEndpoint(path string, info *registration.PluginInfo) (*Endpoint, error) {
 	l, err := Listen(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a socket, so is the folder mounted writable, with room? %w", err)
 	}
-	e := &Endpoint{Path: path, Changed: wake.NewSignal(), Closing: make(chan struct{}), listener: l, connections: map[net.Conn]bool{}}
-	e.Server = grpc.NewServer(grpc.WaitForHandlers(true), grpc.MaxRecvMsgSize(maxRequestBytes),
-		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
-		grpc.NumStreamWorkers(2)) // one for the stream, and one whose stack stays grown for other calls
+	changed := wake.NewSignal()
+	e := &Endpoint{
+		Server:   newServer(),
+		Path:     path,
+		Changed:  changed,
+		Closing:  make(chan struct{}),
+		listener: trackConnections(l, changed),
+	}
 	registration.RegisterRegistrationServer(e.Server, registrar{endpoint: e, info: info})
 	return e, nil
 }
 
+func newServer() *grpc.Server {
+	return grpc.NewServer(
+		grpc.WaitForHandlers(true),
+		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.StaticStreamWindowSize(windowBytes),
+		grpc.StaticConnWindowSize(windowBytes),
+		// One worker serves the stream. The other serves all short calls, and so its stack has to grow only once.
+		grpc.NumStreamWorkers(2),
+	)
+}
+
 // Run serves until ctx ends, or until the socket fails. It then removes the socket.
-func (e *Endpoint) Run(ctx context.Context) (err error) {
+func (e *Endpoint) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var server sync.WaitGroup
+	var failure error
 	server.Go(func() {
 		defer cancel()
-		if failure := e.Server.Serve(listener{e.listener, e}); ctx.Err() == nil {
-			err = failure
+		err := e.Server.Serve(e.listener)
+		if ctx.Err() == nil { // an error that follows from the stop is no failure
+			failure = err
 		}
 	})
 	<-ctx.Done()
-	_ = os.Remove(e.Path) // first, so that other instances see us go before kubelet reacts
-	close(e.Closing)
-	// gRPC would wait two minutes for a client that has connected and says nothing.
-	defer time.AfterFunc(drainTime, e.cutConnections).Stop()
-	e.Server.GracefulStop()
+	e.shutDown()
 	server.Wait()
-	return err
+	return failure
+}
+
+// shutDown removes the socket, ends the streams, and waits a moment for the calls that are under way.
+func (e *Endpoint) shutDown() {
+	// The socket goes first, so that other instances see this one stop before kubelet reacts.
+	_ = os.Remove(e.Path)
+	close(e.Closing)
+	// Without a deadline, gRPC would wait two minutes for a client that has connected and sends nothing.
+	deadline := time.AfterFunc(drainTime, e.listener.closeConnections)
+	defer deadline.Stop()
+	e.Server.GracefulStop()
 }
 
 // Exists reports whether the socket's file is still there.
-func (e *Endpoint) Exists() bool {
-	_, err := os.Lstat(e.Path)
-	return err == nil
-}
+func (e *Endpoint) Exists() bool { return exists(e.Path) }
 
 // SetVerdict records kubelet's answer to a registration, which is nil if it has accepted.
 func (e *Endpoint) SetVerdict(rejection error) {
 	if rejection != nil {
 		rejection = fmt.Errorf("kubelet did not accept the registration: %w", rejection)
 	}
-	e.verdict.Set(verdict{rejection == nil, rejection})
+	e.verdict.Set(verdict{accepted: rejection == nil, rejection: rejection})
 	e.Changed.Notify()
 }
 
@@ -106,66 +122,8 @@ func (e *Endpoint) Accepted() (bool, error) {
 	return v.accepted, v.rejection
 }
 
-// Connected reports whether a client is connected.
-func (e *Endpoint) Connected() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return slices.Contains(slices.Collect(maps.Values(e.connections)), true)
-}
-
-func (e *Endpoint) cutConnections() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for conn := range e.connections {
-		_ = conn.Close()
-	}
-}
-
-func (e *Endpoint) update(change func()) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	change()
-	e.Changed.Notify()
-}
-
-// A listener keeps the endpoint's list of connections.
-type listener struct {
-	net.Listener
-	endpoint *Endpoint
-}
-
-func (l listener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	l.endpoint.update(func() { l.endpoint.connections[conn] = false })
-	return &connection{Conn: conn, endpoint: l.endpoint}, nil
-}
-
-type connection struct {
-	net.Conn
-	endpoint *Endpoint
-	spoken   bool
-}
-
-func (c *connection) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if n > 0 && !c.spoken {
-		c.spoken = true
-		c.endpoint.update(func() {
-			if _, open := c.endpoint.connections[c.Conn]; open {
-				c.endpoint.connections[c.Conn] = true
-			}
-		})
-	}
-	return n, err
-}
-
-func (c *connection) Close() error {
-	c.endpoint.update(func() { delete(c.endpoint.connections, c.Conn) })
-	return c.Conn.Close()
-}
+// Connected reports whether a client is connected, and has sent something. So a [Knock] does not count.
+func (e *Endpoint) Connected() bool { return e.listener.hasClient() }
 
 // A registrar answers kubelet's plugin watcher.
 type registrar struct {
@@ -178,7 +136,9 @@ func (r registrar) GetInfo(context.Context, *registration.InfoRequest) (*registr
 	return r.info, nil
 }
 
-func (r registrar) NotifyRegistrationStatus(_ context.Context, status *registration.RegistrationStatus) (*registration.RegistrationStatusResponse, error) {
+func (r registrar) NotifyRegistrationStatus(
+	_ context.Context, status *registration.RegistrationStatus,
+) (*registration.RegistrationStatusResponse, error) {
 	var rejection error
 	if !status.GetPluginRegistered() {
 		rejection = errors.New(status.GetError())

@@ -1,5 +1,5 @@
-// Package kubelet is the node's kubelet as seen through its folders: its
-// sockets, ours, those of other instances, and its checkpoint.
+// Package kubelet is the node's kubelet as seen through its folders. They hold kubelet's
+// sockets, the sockets of this instance and of other instances, and kubelet's checkpoint.
 package kubelet
 
 import (
@@ -11,78 +11,83 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hostfs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
-// DefaultRoot is the default of kubelet's --root-dir.
-const DefaultRoot = "/var/lib/kubelet"
-
-// Paths are the places where kubelet and its plugins meet.
-type Paths struct {
-	// Registry is the folder in which kubelet looks for sockets.
-	Registry string
-	// PluginDirs may hold kubelet.sock. Upstream kubelet keeps it at a fixed path
-	// whatever its root, and some distributions move it along.
-	PluginDirs []string
-	// PodResources is the socket of the pod-resources API.
-	PodResources string
-}
-
-// PathsOf returns the paths of a kubelet with this --root-dir, on the host under hostRoot.
-func PathsOf(hostRoot, root string) Paths {
-	return Paths{
-		Registry:     filepath.Join(hostRoot, root, "plugins_registry"),
-		PluginDirs:   slices.Compact([]string{filepath.Join(hostRoot, root, "device-plugins"), filepath.Join(hostRoot, DefaultRoot, "device-plugins")}),
-		PodResources: filepath.Join(hostRoot, root, "pod-resources", "kubelet.sock"),
-	}
-}
-
-// Socket returns the path of kubelet.sock in one of the PluginDirs.
-func Socket(pluginDir string) string { return filepath.Join(pluginDir, "kubelet.sock") }
-
-// Find returns the folder in which kubelet.sock answers.
-func (p Paths) Find(ctx context.Context) (string, error) {
-	for _, dir := range p.PluginDirs {
-		if Knock(ctx, Socket(dir)) == nil {
-			return dir, nil
-		}
-	}
-	return "", fmt.Errorf("kubelet is away: no kubelet.sock answers in %s: is it running, and its folder mounted?",
-		strings.Join(p.PluginDirs, " or "))
-}
-
-// socketDirs returns the folders in which plugins put their sockets.
-func (p Paths) socketDirs() []string { return append([]string{p.Registry}, p.PluginDirs...) }
+// peerProbeInterval is how often the sockets of other instances are probed.
+// A killed instance leaves its socket in place, so inotify does not show the kill.
+const peerProbeInterval = 250 * time.Millisecond
 
 // A Kubelet follows kubelet's folders for one instance. It is safe for concurrent use.
 type Kubelet struct {
 	Paths
 	log *slog.Logger
-	// instance is our start on the boot clock, so that the newest instance sorts last even if the clock is set.
+	// instance names this instance by its start time, in 16 hex digits. The time is
+	// from the boot clock, so the newest instance sorts last even if someone sets the date.
 	instance string
-	sockets  atomic.Int64
-	view     wake.Latest[View]
+	// sockets counts the names that FreshSocket has returned.
+	sockets atomic.Int64
+	view    wake.Latest[View]
 
 	mu sync.Mutex
-	// sighted names the other instances' sockets that had an event since the last survey.
+	// sighted names the other instances' sockets that had an inotify event since the last survey.
 	sighted []string
 
-	// Surveys alone use these. listed holds the other instances' sockets at the last one.
+	// Only survey uses these. listed names the other instances' sockets that the last survey found.
 	peers  map[peerID]*peer
 	listed map[string]bool
 }
 
 // New looks at kubelet's folders, and removes the sockets that a killed instance left there.
 func New(ctx context.Context, paths Paths, log *slog.Logger) *Kubelet {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // every Linux has this clock
-	k := &Kubelet{Paths: paths, log: log, instance: fmt.Sprintf("%016x", now.Nano()), peers: map[peerID]*peer{}}
+	var sinceBoot unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot) // every Linux has this clock
+	k := &Kubelet{
+		Paths:    paths,
+		log:      log,
+		instance: fmt.Sprintf("%016x", sinceBoot.Nano()),
+		peers:    map[peerID]*peer{},
+	}
 	k.survey(ctx)
 	return k
 }
 
-// View returns the result of the last survey, and a channel that is closed after the next.
-func (k *Kubelet) View() (View, <-chan struct{}) { return k.view.Get() }
+// Run surveys kubelet's folders after each change of a socket, and at intervals, until ctx ends.
+func (k *Kubelet) Run(ctx context.Context) {
+	surveyDue := wake.NewSignal()
+	w := hostfs.Watcher{
+		Dirs:    append(k.socketDirs(), filepath.Dir(k.Registry)),
+		Changed: func(path string) { k.noteChange(path, surveyDue) },
+		Poll:    surveyDue.Notify,
+		Log:     k.log,
+	}
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	watcher.Go(func() { w.Run(ctx) })
+	for {
+		var probeDue <-chan time.Time
+		if len(k.peers) > 0 {
+			probeDue = time.After(peerProbeInterval)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-surveyDue:
+		case <-probeDue:
+		}
+		k.survey(ctx)
+	}
+}
+
+// noteChange asks for a survey if path is a socket, or a folder for sockets.
+func (k *Kubelet) noteChange(path string, surveyDue wake.Signal) {
+	k.addSighting(filepath.Base(path))
+	if strings.HasSuffix(path, ".sock") || slices.Contains(k.socketDirs(), path) {
+		surveyDue.Notify()
+	}
+}
