@@ -18,7 +18,8 @@ type usage struct {
 	handles, objects int
 }
 
-// podFolder matches a pod's cgroup under either of kubelet's drivers. systemd's has _ for each - of the UID.
+// podFolder matches the name of a pod's cgroup, and captures the pod's UID. It fits both of kubelet's
+// cgroup drivers. The systemd driver writes _ for each - of the UID.
 var podFolder = regexp.MustCompile(`^(?:.*-)?pod([0-9a-f_-]+?)(?:\.slice)?$`)
 
 // readUsage returns the usage of the holders' pods, by UID and by device, from the rdma cgroup.
@@ -31,12 +32,8 @@ func readUsage(hostRoot string, running holders.List) map[string]map[string]usag
 	if len(uids) == 0 {
 		return nil
 	}
-	dir := filepath.Join(hostRoot, "/sys/fs/cgroup")
-	if _, err := os.Stat(filepath.Join(dir, "cgroup.controllers")); err != nil {
-		dir = filepath.Join(dir, "rdma") // cgroup v1 has a tree for each controller
-	}
 	pods := map[string]map[string]usage{}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(cgroupTree(hostRoot), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() {
 			return nil //nolint:nilerr // A folder can vanish during the walk.
 		}
@@ -44,12 +41,22 @@ func readUsage(hostRoot string, running holders.List) map[string]map[string]usag
 		if match == nil {
 			return nil
 		}
-		if uid := strings.ReplaceAll(match[1], "_", "-"); uids[uid] {
+		uid := strings.ReplaceAll(match[1], "_", "-")
+		if uids[uid] {
 			pods[uid] = readCurrent(filepath.Join(path, "rdma.current"))
 		}
 		return filepath.SkipDir
 	})
 	return pods
+}
+
+// cgroupTree returns the root of the cgroups that have the rdma controller.
+func cgroupTree(hostRoot string) string {
+	root := filepath.Join(hostRoot, "/sys/fs/cgroup")
+	if _, err := os.Stat(filepath.Join(root, "cgroup.controllers")); err != nil {
+		return filepath.Join(root, "rdma") // cgroup v1 has a tree for each controller
+	}
+	return root
 }
 
 // readCurrent reads lines such as "mlx5_0 hca_handle=1 hca_object=6". A missing file means unknown, not zero.
@@ -59,7 +66,8 @@ func readCurrent(path string) map[string]usage {
 	for line := range strings.Lines(string(data)) {
 		var device string
 		var u usage
-		if _, err := fmt.Sscanf(line, "%s hca_handle=%d hca_object=%d", &device, &u.handles, &u.objects); err == nil {
+		_, err := fmt.Sscanf(line, "%s hca_handle=%d hca_object=%d", &device, &u.handles, &u.objects)
+		if err == nil {
 			devices[device] = u
 		}
 	}

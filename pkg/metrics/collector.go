@@ -6,7 +6,6 @@ import (
 	"errors"
 	"runtime"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,7 +17,6 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // State is what the daemon has published. Nothing in it changes afterwards.
@@ -35,40 +33,89 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("rdma_device_plugin_"+name, help, labels, nil)
 }
 
-// device and port are node_exporter's labels, so that queries join.
+// The labels device and port have the same names as in node_exporter, so that a query can join the metrics of both.
 var (
-	buildInfo        = describe("build_info", "The running build. Always 1.", "version", "goversion")
-	slots            = describe("slots", "Slots offered to kubelet.", "resource", "health")
-	poolDevice       = describe("pool_device_info", "A device in a pool. Always 1.", "resource", "device", "pci_address", "numa_node")
-	portActive       = describe("port_active", "Whether a port of a pool's device is ACTIVE.", "resource", "device", "port")
-	registered       = describe("registered", "Whether the pool has a live stream to kubelet.", "resource")
-	registrations    = describe("registrations_total", "Registrations that led to a stream.", "resource", "route")
-	allocations      = describe("allocations_total", "Containers for which kubelet asked for devices.", "resource")
-	allocationErrors = describe("allocation_errors_total", "Those of the allocations that were refused.", "resource")
-	startRefusals    = describe("start_refusals_total", "Starts of a container that the start check has refused.", "resource", "cause")
-	scanDuration     = describe("scan_duration_seconds", "How long the last scan of the host took.")
-	scanSuccess      = describe("scan_success", "Whether the last scan of the host worked.")
-	reloadSuccess    = describe("config_reload_success", "Whether the config file as it is now is in use, with no fault.")
-	podResourcesUp   = describe("pod_resources_up", "Whether kubelet's pod-resources API answered. Absent if it is not mounted.")
-	containerDevice  = describe("container_device_info", "A device that a container holds. Always 1.", "resource", "device", "namespace", "pod", "container")
+	buildInfo = describe("build_info",
+		"The running build. Always 1.",
+		"version", "goversion")
+	slots = describe("slots",
+		"Slots offered to kubelet.",
+		"resource", "health")
+	poolDevice = describe("pool_device_info",
+		"A device in a pool. Always 1.",
+		"resource", "device", "pci_address", "numa_node")
+	portActive = describe("port_active",
+		"Whether a port of a pool's device is ACTIVE.",
+		"resource", "device", "port")
+	registered = describe("registered",
+		"Whether the pool has a live stream to kubelet.",
+		"resource")
+	registrations = describe("registrations_total",
+		"Registrations that led to a stream.",
+		"resource", "route")
+	allocations = describe("allocations_total",
+		"Containers for which kubelet asked for devices.",
+		"resource")
+	allocationErrors = describe("allocation_errors_total",
+		"Those of the allocations that were refused.",
+		"resource")
+	startRefusals = describe("start_refusals_total",
+		"Starts of a container that the start check has refused.",
+		"resource", "cause")
+	scanDuration = describe("scan_duration_seconds",
+		"How long the last scan of the host took.")
+	scanSuccess = describe("scan_success",
+		"Whether the last scan of the host worked.")
+	reloadSuccess = describe("config_reload_success",
+		"Whether the config file as it is now is in use, with no fault.")
+	podResourcesUp = describe("pod_resources_up",
+		"Whether kubelet's pod-resources API answered. Absent if it is not mounted.")
+	containerDevice = describe("container_device_info",
+		"A device that a container holds. Always 1.",
+		"resource", "device", "namespace", "pod", "container")
 
-	configInfo    = describe("config_info", "The config in force, by the start of its SHA-256. Always 1.", "hash")
-	nodeProblem   = describe("node_problem", "A reason for which a condition of the Node is False, also if that is not reported. Always 1.", "condition", "reason")
-	poolProblem   = describe("pool_problem", "Why a pool has no Healthy slot. Always 1.", "resource", "cause")
-	deviceHealthy = describe("device_healthy", "Whether a device that a pool has, or should have, is healthy.", "resource", "device")
-	deviceProblem = describe("device_problem", "Why a device is not healthy, and whether the pool needs it. Always 1.", "resource", "device", "cause", "missed")
-	portFlaps     = describe("port_flaps_total", "How often a port of a pool's device has left ACTIVE.", "device", "port")
-	portRate      = describe("port_rate_bytes_per_second", "The rate of an ACTIVE port of a pool's device.", "device", "port")
-	slotsInUse    = describe("slots_in_use", "Slots that containers hold.", "resource")
-	claimable     = describe("claimable_devices", "Devices that the pool offers through DRA.", "resource")
-	claimed       = describe("claimed_devices", "Devices of the pool that claims hold, counted once for each claim.", "resource")
-	podHandles    = describe("pod_open_handles", "Contexts that a pod has open on a device that it holds.", "device", "namespace", "pod")
-	podObjects    = describe("pod_open_objects", "Queues, memory regions and other objects that a pod has on a device that it holds.", "device", "namespace", "pod")
+	configInfo = describe("config_info",
+		"The config in force, by the start of its SHA-256. Always 1.",
+		"hash")
+	nodeProblem = describe("node_problem",
+		"A reason for which a condition of the Node is False, also if that is not reported. Always 1.",
+		"condition", "reason")
+	poolProblem = describe("pool_problem",
+		"Why a pool has no Healthy slot. Always 1.",
+		"resource", "cause")
+	deviceHealthy = describe("device_healthy",
+		"Whether a device that a pool has, or should have, is healthy.",
+		"resource", "device")
+	deviceProblem = describe("device_problem",
+		"Why a device is not healthy, and whether the pool needs it. Always 1.",
+		"resource", "device", "cause", "missed")
+	portFlaps = describe("port_flaps_total",
+		"How often a port of a pool's device has left ACTIVE.",
+		"device", "port")
+	portRate = describe("port_rate_bytes_per_second",
+		"The rate of an ACTIVE port of a pool's device.",
+		"device", "port")
+	slotsInUse = describe("slots_in_use",
+		"Slots that containers hold.",
+		"resource")
+	claimable = describe("claimable_devices",
+		"Devices that the pool offers through DRA.",
+		"resource")
+	claimed = describe("claimed_devices",
+		"Devices of the pool that claims hold, counted once for each claim.",
+		"resource")
+	podHandles = describe("pod_open_handles",
+		"Contexts that a pod has open on a device that it holds.",
+		"device", "namespace", "pod")
+	podObjects = describe("pod_open_objects",
+		"Queues, memory regions and other objects that a pod has on a device that it holds.",
+		"device", "namespace", "pod")
 )
 
+// A collector computes the metrics at each scrape.
 type collector struct{ *Endpoints }
 
-// Describe sends nothing, which makes the collector unchecked: its series come and go.
+// Describe sends nothing. The registry then does not check the collector's series, which come and go.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(ch chan<- prometheus.Metric) {
@@ -90,12 +137,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 		out.server(resource, status)
 	}
 	for _, absent := range state.Snapshot.Absent {
-		switch absent.Cause {
-		case pool.NoLabels:
-			out.flag(registered, false, absent.Subject)
-		case pool.NoDRA:
-			out.gauge(poolProblem, 1, absent.Subject, string(absent.Cause))
-		}
+		out.absentPool(absent)
 	}
 	for _, p := range state.Snapshot.Pools {
 		out.pool(p)
@@ -107,32 +149,34 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	c.collectHolders(out, state.Snapshot)
 }
 
-// A sink sends each series once, with the first value that it gets. A repeat would fail the whole scrape.
-type sink struct {
-	metrics chan<- prometheus.Metric
-	sent    map[series]bool
+// absentPool sends the metrics of a pool that is in the config, and that the node should offer but cannot.
+func (s sink) absentPool(problem pool.Problem) {
+	resource := problem.Subject
+	switch problem.Cause {
+	case pool.NoLabels:
+		s.flag(registered, false, resource)
+	case pool.NoDRA:
+		s.gauge(poolProblem, 1, resource, string(problem.Cause))
+	}
 }
 
-type series struct {
-	desc   *prometheus.Desc
-	labels string
-}
-
+// server sends the metrics of one device plugin server.
 func (s sink) server(resource string, status deviceplugin.Status) {
 	healthy, unhealthy := slot.Count(status.Slots)
 	s.gauge(slots, float64(healthy), resource, "healthy")
 	s.gauge(slots, float64(unhealthy), resource, "unhealthy")
 	s.flag(registered, status.Registered, resource)
 	for route, n := range status.Registrations {
-		s.send(registrations, prometheus.CounterValue, float64(n), resource, string(route))
+		s.counter(registrations, float64(n), resource, string(route))
 	}
-	s.send(allocations, prometheus.CounterValue, float64(status.Allocations), resource)
-	s.send(allocationErrors, prometheus.CounterValue, float64(status.AllocationErrors), resource)
+	s.counter(allocations, float64(status.Allocations), resource)
+	s.counter(allocationErrors, float64(status.AllocationErrors), resource)
 	for cause, n := range status.StartRefusals {
-		s.send(startRefusals, prometheus.CounterValue, float64(n), resource, string(cause))
+		s.counter(startRefusals, float64(n), resource, string(cause))
 	}
 }
 
+// pool sends the metrics of a pool and of its devices.
 func (s sink) pool(p *pool.Pool) {
 	resource := p.Config.Resource()
 	if cause := p.MainProblem().Cause; cause != "" {
@@ -148,13 +192,14 @@ func (s sink) pool(p *pool.Pool) {
 	}
 }
 
+// ports sends the metrics of each port of a pool's devices.
 func (s sink) ports(p *pool.Pool, snapshot *pool.Snapshot) {
 	const bytesPerGigabit = 1e9 / 8
 	for _, m := range p.Members {
 		for _, port := range m.Ports {
 			device, number := m.Device.Name, strconv.Itoa(port.Number)
 			s.flag(portActive, port.State == rdma.Active, p.Config.Resource(), device, number)
-			s.send(portFlaps, prometheus.CounterValue, float64(snapshot.Flaps(m.Device, port.Number)), device, number)
+			s.counter(portFlaps, float64(snapshot.Flaps(m.Device, port.Number)), device, number)
 			if port.RateGbps > 0 {
 				s.gauge(portRate, port.RateGbps*bytesPerGigabit, device, number)
 			}
@@ -162,6 +207,7 @@ func (s sink) ports(p *pool.Pool, snapshot *pool.Snapshot) {
 	}
 }
 
+// collectHolders sends the metrics of the containers that hold devices.
 func (c collector) collectHolders(out sink, snapshot *pool.Snapshot) {
 	running, err := c.Holders.Running()
 	if errors.Is(err, holders.ErrNoPodResources) {
@@ -186,7 +232,7 @@ func (c collector) collectHolders(out sink, snapshot *pool.Snapshot) {
 	}
 }
 
-// holder takes what the holder's pod has open, by the name of the device.
+// holder sends the metrics of one container. open is what the container's pod has open, by the name of the device.
 func (s sink) holder(h holders.Holder, open map[string]usage) {
 	for _, a := range h.Record.Adapters {
 		s.gauge(containerDevice, 1, h.Record.Resource, a.Name, h.Pod.Namespace, h.Pod.Name, h.Container)
@@ -194,28 +240,5 @@ func (s sink) holder(h holders.Holder, open map[string]usage) {
 			s.gauge(podHandles, float64(u.handles), a.Name, h.Pod.Namespace, h.Pod.Name)
 			s.gauge(podObjects, float64(u.objects), a.Name, h.Pod.Namespace, h.Pod.Name)
 		}
-	}
-}
-
-func (s sink) flag(desc *prometheus.Desc, set bool, labels ...string) {
-	value := 0.0
-	if set {
-		value = 1
-	}
-	s.gauge(desc, value, labels...)
-}
-
-func (s sink) gauge(desc *prometheus.Desc, value float64, labels ...string) {
-	s.send(desc, prometheus.GaugeValue, value, labels...)
-}
-
-func (s sink) send(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) {
-	for i, label := range labels {
-		labels[i] = wording.Valid(label)
-	}
-	key := series{desc: desc, labels: strings.Join(labels, "\x00")}
-	if !s.sent[key] {
-		s.sent[key] = true
-		s.metrics <- prometheus.MustNewConstMetric(desc, kind, value, labels...)
 	}
 }

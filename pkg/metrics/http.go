@@ -3,13 +3,11 @@ package metrics
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
-	"strings"
 	"syscall"
 	"time"
 
@@ -24,10 +22,10 @@ import (
 )
 
 const (
-	// loopTimeout is how long the daemon's loop may take to answer.
-	loopTimeout = 5 * time.Second
-	bindRetry   = 500 * time.Millisecond
-	maxScrapes  = 4
+	// bindRetry is the pause between two tries to listen on an address.
+	bindRetry = 500 * time.Millisecond
+	// maxScrapes is how many scrapes are answered at the same time.
+	maxScrapes = 4
 )
 
 // Endpoints are /metrics, /healthz and /readyz.
@@ -97,40 +95,14 @@ func removeDeadSocket(ctx context.Context, path string) {
 
 func (e *Endpoints) handler() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{e}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(
+		collector{Endpoints: e},
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.Handle("GET /healthz", probeHandler(e.live))
 	mux.Handle("GET /readyz", probeHandler(e.ready))
 	return mux
-}
-
-func probeHandler(check func(context.Context) error) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if err := check(r.Context()); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	}
-}
-
-// live checks only the daemon's loop. A restart of the plugin would not mend kubelet.
-func (e *Endpoints) live(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, loopTimeout)
-	defer cancel()
-	if e.Ping(ctx) != nil {
-		return errors.New("the main loop is not responsive")
-	}
-	return nil
-}
-
-func (e *Endpoints) ready(context.Context) error {
-	switch state := e.State(); {
-	case state == nil:
-		return errors.New("the host has not been scanned yet")
-	case len(state.Unready) > 0:
-		return errors.New(strings.Join(state.Unready, "\n"))
-	}
-	return nil
 }

@@ -10,8 +10,8 @@ import (
 // maxConnections bounds the descriptors that the clients of one address can take from the plugin.
 const maxConnections = 32
 
-// A connectionLimit closes the oldest connection when a new one would pass the limit, and prefers an idle one.
-// To refuse the new connection would let idle clients lock Prometheus out.
+// A connectionLimit makes room for a new connection by closing the oldest idle one, or else the oldest active one.
+// If it refused the new connection instead, idle clients could lock Prometheus out.
 type connectionLimit struct {
 	mu sync.Mutex
 	// idle and active are in order of their last change.
@@ -20,7 +20,8 @@ type connectionLimit struct {
 
 // track is an [http.Server.ConnState].
 func (l *connectionLimit) track(conn net.Conn, state http.ConnState) {
-	if victim := l.move(conn, state); victim != nil {
+	victim := l.move(conn, state)
+	if victim != nil {
 		_ = victim.Close()
 	}
 }
@@ -29,15 +30,11 @@ func (l *connectionLimit) track(conn net.Conn, state http.ConnState) {
 func (l *connectionLimit) move(conn net.Conn, state http.ConnState) (victim net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	remove := func(gone net.Conn) {
-		same := func(c net.Conn) bool { return c == gone }
-		l.idle = slices.DeleteFunc(l.idle, same)
-		l.active = slices.DeleteFunc(l.active, same)
-	}
-	remove(conn)
-	if state == http.StateNew && len(l.idle)+len(l.active) >= maxConnections {
+	l.remove(conn)
+	isFull := len(l.idle)+len(l.active) >= maxConnections
+	if state == http.StateNew && isFull {
 		victim = slices.Concat(l.idle, l.active)[0]
-		remove(victim)
+		l.remove(victim)
 	}
 	switch state {
 	case http.StateNew, http.StateIdle:
@@ -46,4 +43,10 @@ func (l *connectionLimit) move(conn net.Conn, state http.ConnState) (victim net.
 		l.active = append(l.active, conn)
 	}
 	return victim
+}
+
+func (l *connectionLimit) remove(conn net.Conn) {
+	isSame := func(other net.Conn) bool { return other == conn }
+	l.idle = slices.DeleteFunc(l.idle, isSame)
+	l.active = slices.DeleteFunc(l.active, isSame)
 }

@@ -46,7 +46,8 @@ func membersByKey(p *pool.Pool) map[string]*pool.Member {
 	return members
 }
 
-// reasonsByKey gives the reason of each device's verdict. That for a missing file is shortened, since it has a line of its own.
+// reasonsByKey tells why each device of the host is in the pool, or out of it.
+// The reason for a missing device file is shortened, since the log has a separate line with the details.
 func reasonsByKey(p *pool.Pool, host rdma.Host) map[string]string {
 	reasons := make(map[string]string, len(p.Verdicts))
 	for i, v := range p.Verdicts {

@@ -9,7 +9,8 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
-// A Diff has only the pools that change. Its JSON form is public.
+// A Diff tells what an edit of the config would change on one node. It has only the pools that change.
+// Its JSON form is public.
 type Diff struct {
 	// Node and Config name what is compared, where there are several.
 	Node   string   `json:"node,omitempty"`
@@ -19,7 +20,8 @@ type Diff struct {
 	Settings []string `json:"settings"`
 	// Emptied names the pools that stay in the config, and would lose all of their healthy slots.
 	Emptied []string `json:"emptied"`
-	// Stranded names the pools that the node would stop serving to kubelet, so that their pods' containers could not restart.
+	// Stranded names the pools that the node would stop serving to kubelet.
+	// The containers that hold slots of these pools could not restart.
 	Stranded []string `json:"stranded"`
 }
 
@@ -43,7 +45,8 @@ type Offer struct {
 	Devices        []string          `json:"devices"`
 	Files          []string          `json:"files"`
 	Variables      map[string]string `json:"variables"`
-	// Rules are the other keys of its entry, each in one spelling. An edit of them may change nothing on today's host.
+	// Rules are the other keys of the pool's entry in the config, each in a standard form.
+	// They show an edit that changes nothing on the host as it is now, but may do so later.
 	Rules map[string]string `json:"rules"`
 }
 
@@ -60,14 +63,16 @@ func Compare(before, after Side) Diff {
 	for _, resource := range resourcesOf(after.Snapshot, before.Snapshot) {
 		old, next := before.Snapshot.Pool(resource), after.Snapshot.Pool(resource)
 		change := Change{Resource: resource, Before: offerOf(old), After: offerOf(next)}
-		if old == nil || next == nil || change.details() != "" {
+		isAdded, isRemoved := old == nil, next == nil
+		if isAdded || isRemoved || change.details() != "" {
 			diff.Pools = append(diff.Pools, change)
 		}
 		staysInConfig := slices.Contains(after.Config.Resources(), resource)
-		if takesPods(old) && !takesPods(next) && staysInConfig {
+		stopsTakingPods := takesPods(old) && !takesPods(next)
+		if staysInConfig && stopsTakingPods {
 			diff.Emptied = append(diff.Emptied, resource)
 		}
-		if next == nil && len(old.Slots) > 0 {
+		if isRemoved && len(old.Slots) > 0 {
 			diff.Stranded = append(diff.Stranded, resource)
 		}
 	}
@@ -90,7 +95,10 @@ func resourcesOf(snapshots ...*pool.Snapshot) []string {
 func takesPods(p *pool.Pool) bool { return p != nil && !p.MainProblem().Exists() }
 
 func settingsOf(c *config.Config) []string {
-	return []string{fmt.Sprint("periodicUpdateInterval=", c.RescanInterval.Seconds()), fmt.Sprint("setLinksUp=", c.SetLinksUp)}
+	return []string{
+		fmt.Sprint("periodicUpdateInterval=", c.RescanInterval.Seconds()),
+		fmt.Sprint("setLinksUp=", c.SetLinksUp),
+	}
 }
 
 // offerOf returns nil for a nil pool.

@@ -22,23 +22,30 @@ func (d Diff) Text() string {
 		out.WriteString("Nothing would change on this node.\n")
 	}
 	for _, c := range d.Pools {
-		what := "changes"
-		if c.Before == nil {
-			what = "is added"
-		} else if c.After == nil {
-			what = "is removed"
-		}
-		out.WriteString(wording.Wrap("", c.Resource+" "+what) + c.details())
+		out.WriteString(wording.Wrap("", c.heading()) + c.details())
 	}
 	for _, resource := range d.Stranded {
-		out.WriteString(wording.Wrap("warn  ", "the containers of pods that hold "+resource+" could not restart: keep the pool until those pods have ended"))
+		const format = "the containers of pods that hold %s could not restart: keep the pool until those pods have ended"
+		out.WriteString(wording.Wrap("warn  ", fmt.Sprintf(format, resource)))
 	}
 	for _, resource := range d.Emptied {
-		out.WriteString(wording.Wrap("FAIL  ", resource+" would lose all of its healthy slots: if that is meant, give --may-empty "+resource))
+		const format = "%s would lose all of its healthy slots: if that is meant, give --may-empty %[1]s"
+		out.WriteString(wording.Wrap("FAIL  ", fmt.Sprintf(format, resource)))
 	}
 	return out.String()
 }
 
+func (c Change) heading() string {
+	switch {
+	case c.Before == nil:
+		return c.Resource + " is added"
+	case c.After == nil:
+		return c.Resource + " is removed"
+	}
+	return c.Resource + " changes"
+}
+
+// details returns a line for each part of the pool that changes, or "" if nothing does.
 func (c Change) details() string {
 	before, after := cmp.Or(c.Before, &Offer{}), cmp.Or(c.After, &Offer{})
 	var out strings.Builder
@@ -68,6 +75,7 @@ func (o *Offer) slots() string {
 	return fmt.Sprintf("%d of %d healthy", o.HealthySlots, o.HealthySlots+o.UnhealthySlots)
 }
 
+// assignments returns NAME=VALUE for each entry, in order of the names.
 func assignments(values map[string]string) []string {
 	var list []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -76,6 +84,7 @@ func assignments(values map[string]string) []string {
 	return list
 }
 
+// fromTo returns "BEFORE -> AFTER", or "" if the two are equal.
 func fromTo[T comparable](before, after T) string {
 	if before == after {
 		return ""

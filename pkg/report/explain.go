@@ -8,96 +8,6 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// An Explanation is a snapshot in its public JSON form. Its lists are never null.
-type Explanation struct {
-	// Node is its name, if that is known.
-	Node    string   `json:"node,omitempty"`
-	Devices []Device `json:"devices"`
-	Pools   []Pool   `json:"pools"`
-	// Warnings are those that belong to no pool.
-	Warnings []string `json:"warnings"`
-	// ConfigHash is the start of the SHA-256 of the config that is shown.
-	ConfigHash string `json:"configHash,omitempty"`
-}
-
-// A Device is an RDMA device of the host.
-type Device struct {
-	Name       string   `json:"name"`
-	Kind       string   `json:"kind"`
-	PCIAddress string   `json:"pciAddress"`
-	Vendor     string   `json:"vendor"`
-	DeviceID   string   `json:"deviceID"`
-	Driver     string   `json:"driver"`
-	NUMANode   int      `json:"numaNode"`
-	Ports      []Port   `json:"ports"`
-	Netdevs    []string `json:"netdevs"`
-	Files      []string `json:"files"`
-	BoardID    string   `json:"boardID"`
-	// SubDevices are the SMI devices whose files are among Files.
-	SubDevices []string `json:"subDevices,omitempty"`
-}
-
-// A Port is a port of a device.
-type Port struct {
-	Number   int    `json:"number"`
-	LinkType string `json:"linkType"`
-	State    string `json:"state"`
-	// RateGbps is 0 if it is unknown, or the port is not ACTIVE.
-	RateGbps float64 `json:"rateGbps"`
-	// Netdev is set where RDMA netlink was asked for it.
-	Netdev string `json:"netdev,omitempty"`
-}
-
-// A Pool is a resource in the config.
-type Pool struct {
-	Resource string `json:"resource"`
-	// Offered is false if the nodeSelector does not match, the labels are unknown, or the entry is faulty.
-	Offered        bool   `json:"offered"`
-	AllocationMode string `json:"allocationMode,omitempty"`
-	HealthySlots   int    `json:"healthySlots"`
-	UnhealthySlots int    `json:"unhealthySlots"`
-	// SlotsInUse is nil if it is unknown. AtMost tells that it may count pods that have ended.
-	SlotsInUse *int `json:"slotsInUse,omitempty"`
-	AtMost     bool `json:"-"`
-	// APIs are those through which this binary serves it.
-	APIs []config.API `json:"apis,omitempty"`
-	// Cause and Problem tell why no slot is Healthy.
-	Cause    string    `json:"cause,omitempty"`
-	Problem  string    `json:"problem,omitempty"`
-	Warnings []string  `json:"warnings"`
-	Members  []Verdict `json:"members"`
-	LeftOut  []Verdict `json:"leftOut"`
-	// Parents are the links on which its pods get interfaces.
-	Parents []Parent `json:"parents,omitempty"`
-	// DeviceProblems are those of the devices that it has, or should have.
-	DeviceProblems []DeviceProblem `json:"troubles"`
-	// ClaimableDevices counts the devices in its ResourceSlices. It is nil unless DRA serves the pool.
-	ClaimableDevices *int `json:"claimableDevices,omitempty"`
-}
-
-// A Parent is the link of one port.
-type Parent struct {
-	Device string `json:"device"`
-	Netdev string `json:"netdev"`
-	// Block is empty for a snapshot, which has no addresses.
-	Block string `json:"block,omitempty"`
-}
-
-// A DeviceProblem tells why a device is not healthy.
-type DeviceProblem struct {
-	Device  string `json:"device"`
-	Cause   string `json:"cause"`
-	Message string `json:"message"`
-}
-
-// A Verdict gives the reason for which a device is in a pool, or out of it.
-type Verdict struct {
-	Device string `json:"device"`
-	Reason string `json:"reason"`
-
-	group string
-}
-
 // Explain describes a snapshot.
 func Explain(s *pool.Snapshot) Explanation {
 	r := Explanation{Devices: []Device{}, Pools: []Pool{}, Warnings: []string{}}
@@ -136,7 +46,11 @@ func newDevice(d rdma.Device) Device {
 	}
 	for _, p := range d.Ports {
 		out.Ports = append(out.Ports, Port{
-			Number: p.Number, LinkType: string(p.LinkLayer), State: string(p.State), RateGbps: p.RateGbps, Netdev: p.Netdev,
+			Number:   p.Number,
+			LinkType: string(p.LinkLayer),
+			State:    string(p.State),
+			RateGbps: p.RateGbps,
+			Netdev:   p.Netdev,
 		})
 	}
 	for _, n := range d.Netdevs {
@@ -193,7 +107,8 @@ func newPool(p *pool.Pool) Pool {
 func warningsOf(p *pool.Pool) []string {
 	var warnings []string
 	forClaims := p.Problem(config.DRA)
-	if p.Through(config.DRA) && forClaims.Exists() && forClaims != p.MainProblem() {
+	isOnlyForClaims := forClaims.Exists() && forClaims != p.MainProblem()
+	if p.Through(config.DRA) && isOnlyForClaims {
 		warnings = append(warnings, "it cannot be claimed through DRA: "+forClaims.Message())
 	}
 	warnings = append(warnings, p.Warnings...)
@@ -205,7 +120,8 @@ func warningsOf(p *pool.Pool) []string {
 		}
 	}
 	for _, problem := range p.DeviceProblems {
-		if !problem.Cause.Meaning().Repeats && !problem.InPoolProblem {
+		isShownElsewhere := problem.Cause.Meaning().Repeats || problem.InPoolProblem
+		if !isShownElsewhere {
 			warnings = append(warnings, problem.Message())
 		}
 	}
@@ -217,7 +133,7 @@ func parentsOf(p *pool.Pool) []Parent {
 	for _, m := range p.Members {
 		for _, parent := range m.Parents {
 			shown := Parent{Device: m.Device.Name, Netdev: parent.Netdev.Name}
-			isOnlySubnet := parent.Address == parent.Host.Addr() // as in a snapshot
+			isOnlySubnet := parent.Address == parent.Host.Addr() // as in a saved snapshot of a host
 			if !isOnlySubnet {
 				shown.Block = parent.Block(parent.Address).String()
 			}

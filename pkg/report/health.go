@@ -9,7 +9,8 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// The conditions of the Node. A controller can drain by the first, and then never drains the fleet for a typo.
+// The conditions of the Node. A fault in the config makes only ConfigOK False. So a controller
+// that drains nodes by Healthy does not drain all of them because of a typo in the config.
 const (
 	Healthy  = "RDMAHealthy"
 	ConfigOK = "RDMAConfigOK"
@@ -37,10 +38,10 @@ type Health struct {
 	ShortGrants bool
 }
 
-// An Adapter is a device of a pool, by its key. Its name could pass to another device.
+// An Adapter names a device of a pool. It uses the key, since the name of a device can pass to another device.
 type Adapter struct{ Resource, Key string }
 
-// Health returns the problems that have a reason, and what they mean for pools and pods.
+// Health returns the problems that the Node's conditions show, and what they mean for pools and pods.
 func (s State) Health() Health {
 	const shown = 8
 	h := Health{
@@ -74,11 +75,14 @@ func (s State) Health() Health {
 
 func isFaultOfNode(p pool.Problem) bool { return hasReason(p) && ConditionOf(p) == Healthy }
 
-// concernsPods is false for a port that nothing needs, and for a problem that is normal for a moment.
+// concernsPods reports whether the pods that hold a device get an Event about its problem.
+// They get none for a port that nothing needs, or for a problem that is normal for a moment.
 func concernsPods(p pool.DeviceProblem) bool {
-	return p.Needed && hasReason(p.Problem) && !p.Cause.Meaning().Transient
+	isLasting := !p.Cause.Meaning().Transient
+	return p.Needed && hasReason(p.Problem) && isLasting
 }
 
+// costOf tells what is left of a pool that has a problem.
 func costOf(p *pool.Pool) string {
 	if p.MainProblem().Exists() {
 		return p.Config.Resource() + " now has no healthy slot"

@@ -36,6 +36,7 @@ func (s State) Blocking() []pool.Problem {
 	return slices.DeleteFunc(s.Problems(), func(p pool.Problem) bool { return !p.Cause.Meaning().Blocks })
 }
 
+// problemsOf returns the problems of a pool, and those of the devices that the pool needs.
 func problemsOf(p *pool.Pool) []pool.Problem {
 	var problems []pool.Problem
 	for _, problem := range p.DeviceProblems {
@@ -43,7 +44,8 @@ func problemsOf(p *pool.Pool) []pool.Problem {
 			problems = append(problems, problem.Problem)
 		}
 	}
-	// Any other problem of the whole pool only follows from those of its devices.
+	// A problem of the whole pool is left out if it has no reason and does not block.
+	// Such a problem only follows from the problems of the pool's devices.
 	main := p.MainProblem()
 	if hasReason(main) || main.Cause.Meaning().Blocks {
 		problems = append(problems, withPoolName(main))
@@ -63,11 +65,13 @@ func configProblems(status config.Status) []pool.Problem {
 		if status.InForce.Config == nil {
 			consequence = "no pool is offered"
 		}
-		fact := fmt.Sprintf("the config file is refused, and %s: %s", consequence, wording.Join(status.Refusals, "; ", 1))
+		why := wording.Join(status.Refusals, "; ", 1)
+		fact := fmt.Sprintf("the config file is refused, and %s: %s", consequence, why)
 		problems = append(problems, pool.Problem{Cause: pool.ConfigRefused, Fact: fact})
 	}
 	if faults := status.InForce.Faults(); len(faults) > 0 {
-		problems = append(problems, pool.Problem{Cause: pool.ConfigFault, Fact: "a part of the config is skipped: " + faults[0].String()})
+		fact := "a part of the config is skipped: " + faults[0].String()
+		problems = append(problems, pool.Problem{Cause: pool.ConfigFault, Fact: fact})
 	}
 	return problems
 }
@@ -81,7 +85,7 @@ func withPoolName(p pool.Problem) pool.Problem {
 	return p
 }
 
-// distinct leaves out a problem that has been said, as by another pool with the same device.
+// distinct keeps only the first problem with each message. Two pools with the same device give the same message.
 // It also makes each text fit for the API server, which takes only UTF-8.
 func distinct(problems []pool.Problem) []pool.Problem {
 	var kept []pool.Problem
@@ -101,6 +105,7 @@ func shortAndValid(text string) string {
 	return fmt.Sprintf("%.*s", longest, strings.ToValidUTF8(text, "?"))
 }
 
+// nodeFirst moves the problems of the node before those of the config, and otherwise keeps the order.
 func nodeFirst(problems []pool.Problem) []pool.Problem {
 	var ofNode, ofConfig []pool.Problem
 	for _, p := range problems {

@@ -3,9 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
@@ -27,92 +25,15 @@ func (r Explanation) Text() string {
 	}
 	out.WriteString("\n" + r.deviceTable())
 	for _, p := range r.Pools {
-		if details := p.details(); p.Offered && details != "" {
+		details := p.details()
+		if p.Offered && details != "" {
 			out.WriteString("\n" + wording.Wrap("", p.Resource) + details)
 		}
 	}
 	return out.String()
 }
 
-func (r Explanation) deviceTable() string {
-	if len(r.Devices) == 0 {
-		return "This host has no RDMA device.\n"
-	}
-	identities := [][]string{{"DEVICE", "KIND", "PCI ADDRESS", "ID", "DRIVER", "BOARD", "NUMA"}}
-	links := [][]string{{"DEVICE", "PORTS", "NETDEVS"}}
-	for _, d := range r.Devices {
-		var id, numaNode string
-		if d.Vendor != "" {
-			id = d.Vendor + ":" + d.DeviceID
-		}
-		if d.NUMANode >= 0 {
-			numaNode = strconv.Itoa(d.NUMANode)
-		}
-		identities = append(identities, []string{d.Name, d.Kind, d.PCIAddress, id, d.Driver, d.BoardID, numaNode})
-		links = append(links, []string{d.Name, portsCell(d.Ports), strings.Join(d.Netdevs, " ")})
-	}
-	return table(identities) + "\n" + table(links)
-}
-
-// table aligns all columns but the last, and wraps the last one beside them.
-func table(rows [][]string) string {
-	var aligned, out strings.Builder
-	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for _, cell := range row[:len(row)-1] {
-			fmt.Fprint(columns, wording.Safe(cmp.Or(cell, "-")), "\t")
-		}
-		fmt.Fprintln(columns)
-	}
-	_ = columns.Flush() // a Builder does not fail
-	starts := strings.Split(aligned.String(), "\n")
-	for i, row := range rows {
-		last := cmp.Or(row[len(row)-1], "-")
-		out.WriteString(wording.Wrap(starts[i], last))
-	}
-	return out.String()
-}
-
-var shortLinkTypes = map[string]string{"infiniband": " ib", "ether": " eth"}
-
-// portsCell joins the ports that are alike, as "1 ib ACTIVE 400G, 2-4,6 ib DOWN".
-func portsCell(ports []Port) string {
-	var kinds []string
-	numbers := map[string][]int{}
-	for _, p := range ports {
-		kind := shortLinkTypes[p.LinkType] + " " + p.State
-		if p.RateGbps > 0 {
-			kind += fmt.Sprintf(" %gG", p.RateGbps)
-		}
-		if numbers[kind] == nil {
-			kinds = append(kinds, kind)
-		}
-		numbers[kind] = append(numbers[kind], p.Number)
-	}
-	for i, kind := range kinds {
-		kinds[i] = runs(numbers[kind]) + kind
-	}
-	return strings.Join(kinds, ", ")
-}
-
-// runs writes ascending numbers with ranges, as "2-4,6".
-func runs(numbers []int) string {
-	var parts []string
-	for len(numbers) > 0 {
-		n := 1
-		for n < len(numbers) && numbers[n] == numbers[0]+n {
-			n++
-		}
-		part := strconv.Itoa(numbers[0])
-		if n > 1 {
-			part += "-" + strconv.Itoa(numbers[n-1])
-		}
-		parts = append(parts, part)
-		numbers = numbers[n:]
-	}
-	return strings.Join(parts, ",")
-}
-
+// summary tells in one line what a pool offers.
 func (p Pool) summary() string {
 	if !p.Offered {
 		return p.Resource + ": not offered: " + p.Problem
@@ -122,21 +43,28 @@ func (p Pool) summary() string {
 	if !isOnlyForDRA {
 		offers = append(offers, fmt.Sprintf("%d of %d slots healthy", p.HealthySlots, p.HealthySlots+p.UnhealthySlots))
 	}
-	if p.SlotsInUse != nil && p.AtMost && *p.SlotsInUse > 0 {
-		offers = append(offers, fmt.Sprintf("at most %d in use", *p.SlotsInUse))
-	} else if p.SlotsInUse != nil {
-		offers = append(offers, fmt.Sprintf("%d in use", *p.SlotsInUse))
+	if p.SlotsInUse != nil {
+		offers = append(offers, inUse(*p.SlotsInUse, p.AtMost))
 	}
 	if p.ClaimableDevices != nil {
 		offers = append(offers, fmt.Sprintf("%d claimable through DRA", *p.ClaimableDevices))
 	}
-	text := fmt.Sprintf("%s: %s (%s), devices: %d", p.Resource, strings.Join(offers, ", "), p.AllocationMode, len(p.Members))
+	text := fmt.Sprintf("%s: %s (%s), devices: %d",
+		p.Resource, strings.Join(offers, ", "), p.AllocationMode, len(p.Members))
 	if len(p.Warnings) > 0 {
 		text += fmt.Sprintf(", warnings: %d", len(p.Warnings))
 	}
 	return text
 }
 
+func inUse(slots int, isUpperBound bool) string {
+	if isUpperBound && slots > 0 {
+		return fmt.Sprintf("at most %d in use", slots)
+	}
+	return fmt.Sprintf("%d in use", slots)
+}
+
+// details returns the lines under a pool's name: its problem, warnings, networks and devices.
 func (p Pool) details() string {
 	var text string
 	if p.Problem != "" {
@@ -147,7 +75,8 @@ func (p Pool) details() string {
 	}
 	for _, parent := range p.Parents {
 		block := cmp.Or(parent.Block, "that its address picks")
-		text += wording.Wrap("  network  ", fmt.Sprintf("%s: on %s, with the block %s", parent.Device, parent.Netdev, block))
+		network := fmt.Sprintf("%s: on %s, with the block %s", parent.Device, parent.Netdev, block)
+		text += wording.Wrap("  network  ", network)
 	}
 	return text + verdicts("  in       ", p.Members) + verdicts("  out      ", p.LeftOut)
 }
