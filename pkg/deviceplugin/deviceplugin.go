@@ -72,13 +72,17 @@ func (f *FrontEnd) Unserved(snapshot *pool.Snapshot) []pool.Problem {
 	for _, p := range snapshot.Through(config.DevicePlugin) {
 		resource := p.Config.Resource()
 		if !statuses[resource].Registered {
-			problems = append(problems, pool.Problem{Cause: pool.NotServing, Subject: resource, Fact: resource + " has no stream to kubelet"})
+			problems = append(problems, pool.Problem{
+				Cause:   pool.NotServing,
+				Subject: resource,
+				Fact:    resource + " has no stream to kubelet",
+			})
 		}
 	}
 	return problems
 }
 
-// Listening reports whether each pool of a snapshot has done what it can until kubelet comes.
+// Listening reports whether the server of each pool of a snapshot has tried to make its first socket.
 func (f *FrontEnd) Listening(snapshot *pool.Snapshot) bool {
 	statuses := f.Statuses()
 	hasNotTried := func(p *pool.Pool) bool { return !statuses[p.Config.Resource()].Waiting }
@@ -104,22 +108,32 @@ func (f *FrontEnd) Run(ctx context.Context, _ func()) {
 func (f *FrontEnd) apply(ctx context.Context, snapshot *pool.Snapshot, tasks *sync.WaitGroup) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.updateServers(snapshot)
+	if snapshot != nil {
+		f.startServers(ctx, snapshot, tasks)
+	}
+}
+
+// updateServers gives each running server its new pool, or stops the server if the pool is gone.
+func (f *FrontEnd) updateServers(snapshot *pool.Snapshot) {
 	for resource, s := range f.servers {
 		// A pool that moves to DRA stays, with an empty list, so that kubelet learns its new options.
 		p := snapshot.Pool(resource)
-		if p != nil && (isListed(p) || !p.Retired()) {
+		stays := p != nil && (isListed(p) || !p.Retired())
+		if stays {
 			s.update(p)
 			continue
 		}
-		// Without an empty list, kubelet would keep a removed pool's capacity for five
-		// minutes. A standby sends none, since it would replace the other instance's list.
+		// Without an empty list, kubelet would keep a removed pool's capacity for five minutes.
+		// A standby has a nil snapshot. It sends no empty list, which would replace the other instance's list.
 		s.withdrawn.Store(snapshot != nil)
 		s.stop()
 		delete(f.servers, resource)
 	}
-	if snapshot == nil {
-		return
-	}
+}
+
+// startServers starts a server for each pool that needs one and has none.
+func (f *FrontEnd) startServers(ctx context.Context, snapshot *pool.Snapshot, tasks *sync.WaitGroup) {
 	for _, p := range snapshot.Pools {
 		resource := p.Config.Resource()
 		if f.servers[resource] == nil && isListed(p) {
@@ -131,5 +145,6 @@ func (f *FrontEnd) apply(ctx context.Context, snapshot *pool.Snapshot, tasks *sy
 	}
 }
 
-// isListed reports whether kubelet gets a list for a pool. It still does for a moment after the pool has left this API.
+// isListed reports whether kubelet gets a list of slots for a pool.
+// kubelet still gets one for a moment after the pool has left the device plugin API.
 func isListed(p *pool.Pool) bool { return p.Through(config.DevicePlugin) || len(p.Slots) > 0 }

@@ -126,7 +126,8 @@ func decide(h history, now situation) step {
 	next := step{route: now.route}
 	if now.route == Auto {
 		next.route = Watcher
-		if !now.registryExists || now.kubeletAnswers && preferRegister(h, now) {
+		isRegisterBetter := now.kubeletAnswers && preferRegister(h, now)
+		if !now.registryExists || isRegisterBetter {
 			next.route = Legacy
 		}
 	}

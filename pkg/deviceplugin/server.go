@@ -17,7 +17,6 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
@@ -29,7 +28,7 @@ type server struct {
 	pool     wake.Latest[*pool.Pool]
 	restarts wake.Signal
 	stop     context.CancelFunc
-	// withdrawn makes the last list an empty one.
+	// withdrawn tells that the pool was removed. kubelet then gets an empty list before the stream ends.
 	withdrawn atomic.Bool
 
 	// tried is set once the first socket listens, or has failed to.
@@ -40,21 +39,9 @@ type server struct {
 	// startRefusals has a counter for each cause. The map itself never changes.
 	startRefusals map[pool.Cause]*atomic.Uint64
 
-	// run alone uses these. failures holds one of each cause since the last steady stream.
+	// Only run uses these. failures has one entry for each cause of failure since the last steady stream.
 	journal  *journal.Journal
 	failures []journal.Entry
-}
-
-// Status is a server's state and its counters.
-type Status struct {
-	// Registered tells that a ListAndWatch stream is live.
-	Registered bool
-	// Waiting tells that the server has done what it can until kubelet comes.
-	Waiting                       bool
-	Slots                         []slot.Range
-	Registrations                 map[Route]uint64
-	Allocations, AllocationErrors uint64
-	StartRefusals                 map[pool.Cause]uint64
 }
 
 func newServer(o Options, p *pool.Pool, stop context.CancelFunc) *server {
@@ -90,31 +77,19 @@ func (s *server) options() *v1beta1.DevicePluginOptions {
 	return optionsOf(p)
 }
 
-// optionsOf tells kubelet which calls to make. Once a pool is only for DRA, it asks for no call before a container's start.
-// kubelet would otherwise refuse each container that gets the resource through a claim, since such a container has no slot.
+// optionsOf tells kubelet which optional calls to make.
+//
+// A pool that is only for DRA asks for no call before a container starts. kubelet would otherwise
+// refuse each container that gets the resource through a claim, since such a container has no slot.
 func optionsOf(p *pool.Pool) *v1beta1.DevicePluginOptions {
 	checksStarts := p.Config.Allows(config.DevicePlugin) && !p.Config.SkipStartCheck
-	return &v1beta1.DevicePluginOptions{PreStartRequired: checksStarts, GetPreferredAllocationAvailable: p.Config.PerDevice}
-}
-
-func (s *server) status() Status {
-	p, _ := s.pool.Get()
-	refusals := map[pool.Cause]uint64{}
-	for cause, count := range s.startRefusals {
-		refusals[cause] = count.Load()
-	}
-	return Status{
-		Registered:       s.streams.Load() > 0,
-		Waiting:          s.tried.Load(),
-		Slots:            p.Slots,
-		Registrations:    map[Route]uint64{Watcher: s.byWatcher.Load(), Legacy: s.byLegacy.Load()},
-		Allocations:      s.allocations.Load(),
-		AllocationErrors: s.allocationErrors.Load(),
-		StartRefusals:    refusals,
+	return &v1beta1.DevicePluginOptions{
+		PreStartRequired:                checksStarts,
+		GetPreferredAllocationAvailable: p.Config.PerDevice,
 	}
 }
 
-// run has one rule, until ctx ends: with no stream, register again.
+// run keeps the pool registered until ctx ends. Whenever there is no stream, it registers again.
 //
 // A stream that is still open is closed only after the next one has opened.
 // From Kubernetes 1.37 that leaves no gap.
@@ -166,6 +141,7 @@ func (s *server) awaitTurn(ctx context.Context, past *history) step {
 	}
 }
 
+// situation collects the facts about the node that the rules need.
 func (s *server) situation(ctx context.Context, v kubelet.View) situation {
 	now := situation{route: s.Route, peerServes: v.Peers(s.service).Other}
 	if s.Route == Auto {
@@ -190,6 +166,7 @@ func (s *server) report(last outcome) {
 	}
 }
 
+// reportFailure logs a failure, unless its cause has been logged since the last steady stream.
 func (s *server) reportFailure(message string, f failure) {
 	subject := fmt.Sprint("cause ", f.cause)
 	isLogged := slices.ContainsFunc(s.failures, func(e journal.Entry) bool { return e.Subject == subject })
@@ -197,7 +174,10 @@ func (s *server) reportFailure(message string, f failure) {
 		return
 	}
 	s.failures = append(s.failures, journal.Entry{
-		Subject: subject, Level: slog.LevelWarn, Message: message, Attrs: []slog.Attr{slog.Any("cause", f.err)},
+		Subject: subject,
+		Level:   slog.LevelWarn,
+		Message: message,
+		Attrs:   []slog.Attr{slog.Any("cause", f.err)},
 	})
 	s.journal.Set(s.failures...)
 }

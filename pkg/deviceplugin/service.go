@@ -10,7 +10,6 @@ import (
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
@@ -21,6 +20,7 @@ type service struct {
 
 	server  *server
 	attempt *attempt
+	// streams counts the open streams on this socket.
 	streams atomic.Int64
 }
 
@@ -34,7 +34,8 @@ func (s *service) ListAndWatch(_ *v1beta1.Empty, stream v1beta1.DevicePlugin_Lis
 	defer s.server.streams.Add(-1)
 	s.streams.Add(1)
 	defer func() {
-		if s.streams.Add(-1) == 0 {
+		stillOpen := s.streams.Add(-1)
+		if stillOpen == 0 {
 			s.attempt.fail(streamEnded, errStreamEnded)
 		}
 	}()
@@ -67,6 +68,7 @@ func (s *service) ListAndWatch(_ *v1beta1.Empty, stream v1beta1.DevicePlugin_Lis
 	}
 }
 
+// list returns the message that tells kubelet of each slot.
 func list(slots []slot.Range) *v1beta1.ListAndWatchResponse {
 	healthy, unhealthy := slot.Count(slots)
 	devices := make([]*v1beta1.Device, 0, healthy+unhealthy)
@@ -87,7 +89,9 @@ func list(slots []slot.Range) *v1beta1.ListAndWatchResponse {
 }
 
 // GetPreferredAllocation never fails: an error would fail the pod.
-func (s *service) GetPreferredAllocation(_ context.Context, request *v1beta1.PreferredAllocationRequest) (*v1beta1.PreferredAllocationResponse, error) {
+func (s *service) GetPreferredAllocation(
+	_ context.Context, request *v1beta1.PreferredAllocationRequest,
+) (*v1beta1.PreferredAllocationResponse, error) {
 	p, _ := s.server.pool.Get()
 	response := &v1beta1.PreferredAllocationResponse{}
 	for _, c := range request.GetContainerRequests() {
@@ -95,7 +99,8 @@ func (s *service) GetPreferredAllocation(_ context.Context, request *v1beta1.Pre
 		if p.Config.PerDevice {
 			ids = p.Prefer(c.GetAvailableDeviceIDs(), ids, int(c.GetAllocationSize()))
 		}
-		response.ContainerResponses = append(response.ContainerResponses, &v1beta1.ContainerPreferredAllocationResponse{DeviceIDs: ids})
+		preferred := &v1beta1.ContainerPreferredAllocationResponse{DeviceIDs: ids}
+		response.ContainerResponses = append(response.ContainerResponses, preferred)
 	}
 	return response, nil
 }
@@ -112,7 +117,8 @@ func (s *service) Allocate(_ context.Context, request *v1beta1.AllocateRequest) 
 			return nil, status.Error(codes.FailedPrecondition, err.Error())
 		}
 		s.server.Log.Debug("allocated", "slots", c.GetDevicesIds(), "env", record.Env)
-		response.ContainerResponses = append(response.ContainerResponses, responseOf(record.Answer(s.server.UseCDI)))
+		answer := record.Answer(s.server.UseCDI)
+		response.ContainerResponses = append(response.ContainerResponses, responseOf(answer))
 	}
 	return response, nil
 }
@@ -123,39 +129,8 @@ func responseOf(answer grant.Answer) *v1beta1.ContainerAllocateResponse {
 		response.CdiDevices = append(response.CdiDevices, &v1beta1.CDIDevice{Name: name})
 	}
 	for _, file := range answer.Files {
-		response.Devices = append(response.Devices, &v1beta1.DeviceSpec{HostPath: file, ContainerPath: file, Permissions: "rwm"})
+		device := &v1beta1.DeviceSpec{HostPath: file, ContainerPath: file, Permissions: "rwm"}
+		response.Devices = append(response.Devices, device)
 	}
 	return response
-}
-
-// PreStartContainer compares the grant that kubelet is about to give again with the host.
-// kubelet shows an error in the pod's status, and tries again.
-func (s *service) PreStartContainer(_ context.Context, request *v1beta1.PreStartContainerRequest) (*v1beta1.PreStartContainerResponse, error) {
-	problem := s.server.checkStart(request.GetDevicesIds())
-	if problem.Exists() {
-		s.server.startRefusals[problem.Cause].Add(1)
-		s.server.Log.Warn("kept a container from starting", "slots", request.GetDevicesIds(), "cause", problem.Message())
-		return nil, status.Error(codes.FailedPrecondition, problem.Message())
-	}
-	return &v1beta1.PreStartContainerResponse{}, nil
-}
-
-// checkStart tells why the container with these slots must not start, or returns zero.
-func (s *server) checkStart(ids []string) pool.Problem {
-	stored, err := s.Holders.Checkpointed()
-	if err != nil {
-		s.Log.Warn("letting a container start without a check of its adapters", "cause", err)
-		return pool.Problem{}
-	}
-	// An init container hands its slots on, and kubelet does not tell which container starts.
-	// So the start is refused only if every grant with these slots is refused.
-	p, _ := s.pool.Get()
-	var problem pool.Problem
-	for _, holder := range stored.WithSlots(s.resource, ids) {
-		problem = p.CheckStart(holder.Record)
-		if !problem.Exists() {
-			break
-		}
-	}
-	return problem
 }

@@ -14,8 +14,9 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 )
 
-// The scheduler tries every order of the GPUs before it gives up on a node that does not fit, and after 10 s
-// it fails the pod's attempt on all nodes. These sizes take it less than a second. test/bench/allocator measures that.
+// These are the numbers of GPUs for which there are claim templates. The scheduler tries every order of the GPUs
+// before it gives up on a node that does not fit, and after 10 s it fails the pod's attempt on all nodes.
+// With these numbers it needs less than a second. test/bench/allocator measures that.
 const (
 	maxPairs  = 4
 	wholeNode = 8
@@ -24,8 +25,8 @@ const (
 // Classes returns YAML with a DeviceClass for each pool that is for DRA. If gpus
 // is not 0, each perDevice pool also gets claim templates for that many GPUs and adapters.
 func Classes(c *config.Config, gpus int, gpuClass string) (string, error) {
-	isSafeSize := gpus >= 0 && gpus <= maxPairs || gpus == wholeNode
-	if !isSafeSize {
+	isFewPairs := gpus >= 0 && gpus <= maxPairs
+	if !isFewPairs && gpus != wholeNode {
 		return "", fmt.Errorf("--gpus is %d, and more than %d pairs can stall the scheduler: "+
 			"write 1 to %[2]d and use several pods, or %d for a whole node", gpus, maxPairs, wholeNode)
 	}
@@ -68,14 +69,18 @@ func toYAML[T resourceapi.DeviceClass | resourceapi.ResourceClaimTemplate](objec
 	return string(data)
 }
 
-// class returns the DeviceClass of a resource. If extended is set, pods can also request the class by the resource's name.
-// That is only for a pool without the device plugin. Otherwise a node whose slots are all Unhealthy would hand its pods to DRA.
+// class returns the DeviceClass of a resource.
+//
+// If extended is set, pods can also request the class by the resource's name. Set it only for a pool
+// without the device plugin. Otherwise a node whose slots are all Unhealthy would hand its pods to DRA.
 func class(resource string, extended bool) resourceapi.DeviceClass {
-	expression := fmt.Sprintf(`device.driver == %q && device.attributes[%[1]q].resource == %q`, Driver, resourceValue(resource))
+	expression := fmt.Sprintf(`device.driver == %q && device.attributes[%[1]q].resource == %q`,
+		Driver, resourceValue(resource))
+	selector := resourceapi.DeviceSelector{CEL: &resourceapi.CELDeviceSelector{Expression: expression}}
 	c := resourceapi.DeviceClass{
 		TypeMeta:   metav1.TypeMeta{APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "DeviceClass"},
 		ObjectMeta: metav1.ObjectMeta{Name: className(resource)},
-		Spec:       resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{Expression: expression}}}},
+		Spec:       resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{selector}},
 	}
 	if extended {
 		c.Spec.ExtendedResourceName = &resource
@@ -119,9 +124,12 @@ func pairs(class, gpuClass string, n int, attribute resourceapi.QualifiedName) (
 	return claim
 }
 
-// request asks for one device if count is 0.
+// request asks for count devices of a class. A count of 0 is left out of the YAML, and then means one device.
 func request(name, class string, count int) resourceapi.DeviceRequest {
-	return resourceapi.DeviceRequest{Name: name, Exactly: &resourceapi.ExactDeviceRequest{DeviceClassName: class, Count: int64(count)}}
+	return resourceapi.DeviceRequest{
+		Name:    name,
+		Exactly: &resourceapi.ExactDeviceRequest{DeviceClassName: class, Count: int64(count)},
+	}
 }
 
 func template(name string, claim resourceapi.DeviceClaim) string {

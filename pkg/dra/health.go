@@ -13,7 +13,8 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
-// resendInterval is well within the 30 s after which kubelet takes a device's health as unknown.
+// resendInterval is how often an unchanged report is sent again.
+// It is well within the 30 s after which kubelet takes a device's health as unknown.
 const resendInterval = 10 * time.Second
 
 // A healthServer tells kubelet about every device, also a withdrawn one. kubelet
@@ -29,7 +30,8 @@ func (h *healthServer) NodeWatchResources(
 ) error {
 	for {
 		o, replaced := h.front.offer.Get()
-		if err := stream.Send(&healthapi.NodeWatchResourcesResponse{Devices: h.healthOf(o.snapshot)}); err != nil {
+		report := &healthapi.NodeWatchResourcesResponse{Devices: h.healthOf(o.snapshot)}
+		if err := stream.Send(report); err != nil {
 			return err
 		}
 		// kubelet forgets the driver's report when the stream of any instance ends.
@@ -54,13 +56,14 @@ func (h *healthServer) healthOf(snapshot *pool.Snapshot) []*healthapi.DeviceHeal
 	const longestMessage = 250 // in characters, so that it fits the API's 1,024 bytes
 	var all []*healthapi.DeviceHealth
 	for _, p := range snapshot.Through(config.DRA) {
+		name := poolName(h.front.node.Name, p.Config.Resource())
 		for _, d := range devicesOf(p) {
 			health := healthapi.HealthStatus_UNHEALTHY
 			if d.offered {
 				health = healthapi.HealthStatus_HEALTHY
 			}
 			all = append(all, &healthapi.DeviceHealth{
-				Device:          &healthapi.DeviceIdentifier{PoolName: poolName(h.front.node.Name, p.Config.Resource()), DeviceName: d.name},
+				Device:          &healthapi.DeviceIdentifier{PoolName: name, DeviceName: d.name},
 				Health:          health,
 				LastUpdatedTime: time.Now().Unix(),
 				Message:         fmt.Sprintf("%.*s", longestMessage, strings.ToValidUTF8(d.message, "?")),

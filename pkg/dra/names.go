@@ -29,8 +29,10 @@ func label(text string, plain *regexp.Regexp) string {
 	return withHash(notLabel.ReplaceAllString(strings.ToLower(text), "-"), 42, text)
 }
 
+// withHash returns at most length characters of start, and then a hash of text.
 func withHash(start string, length int, text string) string {
-	return fmt.Sprintf("%.*s-%.8s", length, start, fmt.Sprintf("%x", sha256.Sum256([]byte(text))))
+	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+	return fmt.Sprintf("%.*s-%.8s", length, start, hash)
 }
 
 // className is rdma-ib for rdma/ib. The chart computes the same.
@@ -39,6 +41,7 @@ func className(resource string) string { return label(resource, plainResource) }
 // deviceName is 0000-3b-00-0 for the device with the key 0000:3b:00.0.
 func deviceName(key string) string { return label(key, plainKey) }
 
+// poolName is the name of a pool in ResourceSlices and claims, such as node-1/rdma-ib.
 func poolName(nodeName, resource string) string {
 	const longestNode = 200
 	if len(nodeName) > longestNode {

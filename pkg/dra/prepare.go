@@ -3,7 +3,6 @@ package dra
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -13,13 +12,12 @@ import (
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	draapi "k8s.io/kubelet/pkg/apis/dra/v1"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
 
-// wholeClaim is not a valid name for a request. So only a container that takes the whole claim gets a device with it.
+// wholeClaim is the request name of the extra device that [preparedDevices] adds. No real request can
+// have this name, so kubelet gives that device only to a container that takes the whole claim.
 const wholeClaim = "_all"
 
 // A preparer answers kubelet. It keeps no state, so any instance can unprepare what another prepared.
@@ -29,21 +27,26 @@ type preparer struct {
 	client kubernetes.Interface
 }
 
-func (p *preparer) NodePrepareResources(ctx context.Context, request *draapi.NodePrepareResourcesRequest) (*draapi.NodePrepareResourcesResponse, error) {
+func (p *preparer) NodePrepareResources(
+	ctx context.Context, request *draapi.NodePrepareResourcesRequest,
+) (*draapi.NodePrepareResourcesResponse, error) {
 	response := &draapi.NodePrepareResourcesResponse{Claims: map[string]*draapi.NodePrepareResourceResponse{}}
 	for _, claim := range request.GetClaims() {
 		devices, err := p.prepare(ctx, claim)
 		result := &draapi.NodePrepareResourceResponse{Devices: devices}
 		if err != nil { // kubelet tries again, and shows this in the pod's Events
 			result.Error = strings.ToValidUTF8(err.Error(), "?")
-			p.front.log.Warn("cannot prepare a claim", "namespace", claim.GetNamespace(), "claim", claim.GetName(), "cause", err)
+			p.front.log.Warn("cannot prepare a claim",
+				"namespace", claim.GetNamespace(), "claim", claim.GetName(), "cause", err)
 		}
 		response.Claims[claim.GetUid()] = result
 	}
 	return response, nil
 }
 
-func (p *preparer) NodeUnprepareResources(_ context.Context, request *draapi.NodeUnprepareResourcesRequest) (*draapi.NodeUnprepareResourcesResponse, error) {
+func (p *preparer) NodeUnprepareResources(
+	_ context.Context, request *draapi.NodeUnprepareResourcesRequest,
+) (*draapi.NodeUnprepareResourcesResponse, error) {
 	response := &draapi.NodeUnprepareResourcesResponse{Claims: map[string]*draapi.NodeUnprepareResourceResponse{}}
 	for _, claim := range request.GetClaims() {
 		result := &draapi.NodeUnprepareResourceResponse{}
@@ -80,7 +83,8 @@ func (p *preparer) read(ctx context.Context, reference *draapi.Claim) (*resource
 	ctx, cancel := context.WithTimeout(ctx, node.Timeout)
 	defer cancel()
 	// Not from the cache, which may not have the allocation yet.
-	claim, err := p.client.ResourceV1().ResourceClaims(reference.GetNamespace()).Get(ctx, reference.GetName(), metav1.GetOptions{})
+	claims := p.client.ResourceV1().ResourceClaims(reference.GetNamespace())
+	claim, err := claims.Get(ctx, reference.GetName(), metav1.GetOptions{})
 	switch {
 	case err != nil:
 		return nil, node.Advise(err, rights)
@@ -98,6 +102,7 @@ type allocatedRequest struct {
 	results []resourceapi.DeviceRequestAllocationResult
 }
 
+// requestsOf groups this driver's devices in a claim by their request. A subrequest counts as its parent request.
 func requestsOf(claim *resourceapi.ResourceClaim) []allocatedRequest {
 	var requests []allocatedRequest
 	for _, result := range claim.Status.Allocation.Devices.Results {
@@ -113,66 +118,6 @@ func requestsOf(claim *resourceapi.ResourceClaim) []allocatedRequest {
 		requests[i].results = append(requests[i].results, result)
 	}
 	return requests
-}
-
-// grantOf returns what the allocated devices give.
-func (f *FrontEnd) grantOf(id grant.ClaimID, requests []allocatedRequest) (grant.Claim, error) {
-	o, _ := f.offer.Get()
-	claim := grant.Claim{ID: id, Requests: make([][]grant.Share, len(requests))}
-	for i, request := range requests {
-		for _, result := range request.results {
-			share, err := f.shareOf(o.snapshot, id, result)
-			if err != nil {
-				return grant.Claim{}, err
-			}
-			claim.Requests[i] = append(claim.Requests[i], share)
-		}
-	}
-	return claim, nil
-}
-
-// shareOf returns what one allocated device gives. A dead port is no
-// reason to refuse, since the scheduler chose the device while it was healthy.
-func (f *FrontEnd) shareOf(snapshot *pool.Snapshot, id grant.ClaimID, result resourceapi.DeviceRequestAllocationResult) (grant.Share, error) {
-	pools := snapshot.Through(config.DRA)
-	i := slices.IndexFunc(pools, func(p *pool.Pool) bool { return poolName(f.node.Name, p.Config.Resource()) == result.Pool })
-	if i < 0 {
-		return grant.Share{}, fmt.Errorf("the pool %s is no longer configured for DRA on this node", result.Pool)
-	}
-	p := pools[i]
-	if problem := p.Problem(config.DRA); problem.Cause.Meaning().NoGrant {
-		return grant.Share{}, fmt.Errorf("%s: %s", p.Config.Resource(), problem.Message())
-	}
-
-	found := device{message: "it is no longer in the pool, or allocationMode has changed"}
-	for _, d := range devicesOf(p) {
-		if d.name == result.Device {
-			found = d
-		}
-	}
-	if len(found.members) > 0 {
-		return p.ShareOf(found.members), nil
-	}
-	if share, ok := f.earlierShare(p, id, result.Device); ok {
-		return share, nil
-	}
-	return grant.Share{}, fmt.Errorf("the device %s of %s cannot be given: %s", result.Device, p.Config.Resource(), found.message)
-}
-
-// earlierShare returns what a device gave when the claim was first prepared, if its CDI name is still defined.
-// kubelet prepares each claim again after its own restart. By then the pool may withhold the device from new pods.
-func (f *FrontEnd) earlierShare(p *pool.Pool, id grant.ClaimID, device string) (grant.Share, bool) {
-	prepared, _ := f.folder.Claim(id) // a new claim has no share
-	for _, share := range prepared.Shares() {
-		for _, cdiName := range share.DeviceNames {
-			named, _ := grant.ParseDevice(cdiName)
-			isSameDevice := device == deviceName(named.Key) || device == wholePool && named.Key == ""
-			if isSameDevice && len(p.MembersBehind(cdiName)) > 0 {
-				return share, true
-			}
-		}
-	}
-	return grant.Share{}, false
 }
 
 // preparedDevices returns kubelet's answer for a claim.

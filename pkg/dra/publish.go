@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
@@ -22,7 +21,7 @@ import (
 // change. kubelet deletes every slice when it starts, and the default is 30 s.
 const syncDelay = 500 * time.Millisecond
 
-// trustTime is how long the library believes that a slice which it has made exists, without seeing that slice in its watch.
+// trustTime is how long the library assumes that a slice which it has created exists, without seeing it in its watch.
 // A slice that is deleted during a gap in the watch stays missing for that long. The default is a minute.
 const trustTime = 15 * time.Second
 
@@ -34,13 +33,15 @@ func (f *FrontEnd) keepPublished(ctx context.Context, client kubernetes.Interfac
 	var stop context.CancelFunc
 	for {
 		o, replaced := f.offer.Get()
-		e, listening := f.endpoint.Get()
-		wanted := o.publish && e != nil
-		if wanted && stop == nil {
-			term, end := context.WithCancel(ctx)
-			stop = end
-			publisher.Go(func() { f.followNode(term, client) })
-		} else if !wanted && stop != nil {
+		endpoint, endpointChanged := f.endpoint.Get()
+		isWanted := o.publish && endpoint != nil
+		isRunning := stop != nil
+		switch {
+		case isWanted && !isRunning:
+			publisherCtx, cancel := context.WithCancel(ctx)
+			stop = cancel
+			publisher.Go(func() { f.followNode(publisherCtx, client) })
+		case !isWanted && isRunning:
 			stop()
 			stop = nil
 			publisher.Wait()
@@ -50,13 +51,14 @@ func (f *FrontEnd) keepPublished(ctx context.Context, client kubernetes.Interfac
 		case <-ctx.Done():
 			return
 		case <-replaced:
-		case <-listening:
+		case <-endpointChanged:
 		}
 	}
 }
 
 // followNode publishes the slices until ctx ends, and starts again when the Node has been registered anew.
-// The library reads the UID of the slices' owner only once, and the garbage collector deletes each slice with an old UID.
+// The library reads the UID of the slices' owner only once,
+// and the garbage collector deletes each slice whose owner has an old UID.
 func (f *FrontEnd) followNode(ctx context.Context, client kubernetes.Interface) {
 	retry := node.NewRetry(f.log, "the Node", "cannot publish ResourceSlices")
 	for {
@@ -124,7 +126,8 @@ func (f *FrontEnd) publish(ctx context.Context, client kubernetes.Interface, own
 		case <-checkNode:
 			checkNode = nil
 			if f.isNodeGone(ctx, client, owner) {
-				f.log.Warn("the Node has been deleted, and its ResourceSlices with it; they return when it is registered again")
+				f.log.Warn("the Node has been deleted, and its ResourceSlices with it; " +
+					"they return when it is registered again")
 				return nil
 			}
 		}
@@ -149,48 +152,4 @@ func (f *FrontEnd) startController(
 		MutationCacheTTL: new(trustTime),
 		ErrorHandler:     q.fail,
 	})
-}
-
-// A queue learns how each sync has ended, which the library tells in no other
-// way, and adds jitter to its retries. The library's one worker calls these methods.
-type queue struct {
-	workqueue.TypedRateLimitingInterface[string]
-	front *FrontEnd
-	retry *node.Retry
-	// failing holds the pools whose last sync failed.
-	failing map[string]bool
-	synced  wake.Signal
-}
-
-func newQueue(f *FrontEnd) *queue {
-	return &queue{
-		TypedRateLimitingInterface: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]()),
-
-		front:   f,
-		retry:   node.NewRetry(f.log, "ResourceSlices", "cannot publish ResourceSlices"),
-		failing: map[string]bool{},
-		synced:  wake.NewSignal(),
-	}
-}
-
-// fail is the library's handler of errors.
-func (q *queue) fail(ctx context.Context, err error, _ string) {
-	q.retry.FailedUnlessStopped(ctx, node.Advise(err, rights))
-}
-
-// AddRateLimited is called after the sync of a pool has failed.
-func (q *queue) AddRateLimited(name string) {
-	q.failing[name] = true
-	q.front.published.Delete(name)
-	q.AddAfter(name, q.retry.Pause())
-}
-
-// Forget is called after the sync of a pool has worked.
-func (q *queue) Forget(name string) {
-	q.front.published.Store(name, true)
-	q.synced.Notify()
-	delete(q.failing, name)
-	if len(q.failing) == 0 {
-		q.retry.Succeeded()
-	}
 }

@@ -3,8 +3,6 @@ package dra
 import (
 	"cmp"
 	"context"
-	"errors"
-	"log/slog"
 	"path/filepath"
 	"sync"
 	"time"
@@ -20,10 +18,8 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
-// patience is how long kubelet may take to connect before that is logged.
-const patience = 3 * time.Second
-
-// isRegistered goes by the connection, which kubelet keeps open to each driver that it has accepted.
+// isRegistered reports whether kubelet uses an endpoint.
+// kubelet keeps a connection open to each driver that it has accepted.
 func isRegistered(e *kubelet.Endpoint) bool {
 	if e == nil {
 		return false
@@ -79,10 +75,12 @@ func (f *FrontEnd) keepRegistered(ctx context.Context, client kubernetes.Interfa
 		var changed <-chan struct{}
 		if current.endpoint != nil {
 			_, rejection := current.endpoint.Accepted() // kubelet tries again by itself
-			changed, failure = current.endpoint.Changed, cmp.Or(failure, rejection)
+			failure = cmp.Or(failure, rejection)
+			changed = current.endpoint.Changed
 		}
 		var recheck <-chan time.Time
-		if outage.note(isWanted, isRegistered(current.endpoint), failure) {
+		isOutage := outage.note(isWanted, isRegistered(current.endpoint), failure)
+		if isOutage {
 			recheck = time.After(wake.Until(wake.Tick))
 		}
 		select {
@@ -98,7 +96,7 @@ func (f *FrontEnd) keepRegistered(ctx context.Context, client kubernetes.Interfa
 	}
 }
 
-// serve answers on a new socket. Its goroutine joins tasks.
+// serve answers on a new socket. It adds the goroutine that serves to tasks.
 func (f *FrontEnd) serve(ctx context.Context, client kubernetes.Interface, tasks *sync.WaitGroup) (socket, error) {
 	endpoint, err := f.listen(client)
 	if err != nil {
@@ -109,42 +107,20 @@ func (f *FrontEnd) serve(ctx context.Context, client kubernetes.Interface, tasks
 	return socket{endpoint: endpoint, stop: stop}, nil
 }
 
-// An outage is a time in which the driver should be registered, and is not.
-type outage struct {
-	journal *journal.Journal
-	since   time.Time
-}
-
-// note logs the start and the end of each outage, and reports whether there is one.
-func (o *outage) note(wanted, registered bool, failure error) bool {
-	const subject = "the DRA driver"
-	switch {
-	case !wanted:
-		o.journal.Set()
-	case registered && failure == nil:
-		o.journal.Set(journal.Entry{Subject: subject, Message: "registered the DRA driver"})
-	default:
-		o.since = cmp.Or(o.since, time.Now())
-		if failure != nil || time.Since(o.since) >= patience {
-			failure = cmp.Or(failure, errors.New("kubelet is not connected: is it running, and is --kubelet-root-dir its --root-dir?"))
-			e := journal.Failure(slog.LevelWarn, subject, "the DRA driver is not registered, and will keep trying", failure)
-			e.Fact, e.Ended = "unregistered", "" // each try has another socket's name in its error
-			o.journal.Set(e)
-		}
-		return true
-	}
-	o.since = time.Time{}
-	return false
-}
-
 // listen makes a socket with all of kubelet's services.
 //
 // The library's kubeletplugin is not used: it fails every claim of a call when
 // one cannot be read, and needs kubelet's folders at the host's own paths.
 func (f *FrontEnd) listen(client kubernetes.Interface) (*kubelet.Endpoint, error) {
-	e, err := kubelet.NewEndpoint(filepath.Join(f.kubelet.Registry, f.kubelet.FreshSocket(kubelet.DRA)), &registration.PluginInfo{
-		Type: registration.DRAPlugin, Name: Driver,
-		SupportedVersions: []string{draapi.DRAPluginService, healthapi.DRAResourceHealthService, oldhealthapi.DRAResourceHealthService},
+	path := filepath.Join(f.kubelet.Registry, f.kubelet.FreshSocket(kubelet.DRA))
+	e, err := kubelet.NewEndpoint(path, &registration.PluginInfo{
+		Type: registration.DRAPlugin,
+		Name: Driver,
+		SupportedVersions: []string{
+			draapi.DRAPluginService,
+			healthapi.DRAResourceHealthService,
+			oldhealthapi.DRAResourceHealthService,
+		},
 	})
 	if err != nil {
 		return nil, err
@@ -152,6 +128,7 @@ func (f *FrontEnd) listen(client kubernetes.Interface) (*kubelet.Endpoint, error
 	draapi.RegisterDRAPluginServer(e.Server, &preparer{front: f, client: client})
 	health := &healthServer{front: f, closing: e.Closing}
 	healthapi.RegisterDRAResourceHealthServer(e.Server, health)
-	oldhealthapi.RegisterDRAResourceHealthServer(e.Server, healthapi.V1ServerWrapper{Server: health}) // for kubelet up to 1.36
+	// Up to 1.36, kubelet knows only the old version of the health API.
+	oldhealthapi.RegisterDRAResourceHealthServer(e.Server, healthapi.V1ServerWrapper{Server: health})
 	return e, nil
 }

@@ -66,8 +66,8 @@ func (f *FrontEnd) connect(ctx context.Context) (client kubernetes.Interface, un
 	return client, unsupported, err
 }
 
-// checkSharing tells why the cluster cannot share devices, or returns "". Without the gate the API server
-// drops the sharing fields silently, and each adapter would serve one pod.
+// checkSharing tells why the cluster cannot share devices, or returns "". Without the feature gate, the API
+// server drops the sharing fields silently, and each adapter would serve one pod.
 func (f *FrontEnd) checkSharing(ctx context.Context, client kubernetes.Interface) (string, error) {
 	const needs = "shared devices need Kubernetes 1.36, or 1.35 with the feature gate DRAConsumableCapacity"
 	release, err := serverVersion(ctx, client)
@@ -77,13 +77,8 @@ func (f *FrontEnd) checkSharing(ctx context.Context, client kubernetes.Interface
 	if !isRecentEnough(release) {
 		return fmt.Sprintf("%s, and this cluster is %s", needs, release), nil
 	}
-	trial, err := client.ResourceV1().ResourceSlices().Create(ctx, &resourceapi.ResourceSlice{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: Driver + "-"},
-		Spec: resourceapi.ResourceSliceSpec{
-			Driver: Driver, NodeName: &f.node.Name, Pool: resourceapi.ResourcePool{Name: "trial", ResourceSliceCount: 1},
-			Devices: []resourceapi.Device{sharedDevice("trial", 1, nil)},
-		},
-	}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	trial, err := client.ResourceV1().ResourceSlices().Create(ctx, trialSlice(f.node.Name), dryRun)
 	switch {
 	case apierrors.IsNotFound(err):
 		return needs + ", and this cluster does not serve resource.k8s.io/v1", nil
@@ -93,6 +88,19 @@ func (f *FrontEnd) checkSharing(ctx context.Context, client kubernetes.Interface
 		return needs + ", and this cluster has that gate off", nil
 	}
 	return "", nil
+}
+
+// trialSlice returns a slice with one shared device, for a dry run.
+func trialSlice(nodeName string) *resourceapi.ResourceSlice {
+	return &resourceapi.ResourceSlice{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: Driver + "-"},
+		Spec: resourceapi.ResourceSliceSpec{
+			Driver:   Driver,
+			NodeName: &nodeName,
+			Pool:     resourceapi.ResourcePool{Name: "trial", ResourceSliceCount: 1},
+			Devices:  []resourceapi.Device{sharedDevice("trial", 1, nil)},
+		},
+	}
 }
 
 // serverVersion returns a text such as v1.37.2. client-go's own function for that takes no context.
@@ -106,7 +114,8 @@ func serverVersion(ctx context.Context, client kubernetes.Interface) (string, er
 	return info.GitVersion, err
 }
 
-// isRecentEnough is false for 1.34, although that has the gate: there a claim for two devices can crash the scheduler.
+// isRecentEnough reports whether a release is 1.35 or later.
+// 1.34 has the feature gate too, but there a claim for two devices can crash the scheduler.
 func isRecentEnough(release string) bool {
 	parsed, err := version.ParseGeneric(release)
 	return err == nil && parsed.AtLeast(version.MajorMinor(1, 35))

@@ -2,6 +2,7 @@ package dra
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -21,10 +22,10 @@ var (
 	errNoWatch = errors.New("no ResourceSlice is created while the API server allows no watch of them")
 )
 
-// A watchGuard stands between the library's controller and the API server, and follows the controller's watch of the slices.
+// A watchGuard stands between the library's controller and the API server. It follows the watch of the slices.
 //
-// The controller learns only from that watch which slices exist. Without the watch it forgets a slice that it has made,
-// and makes another one, again and again. So the guard lets no slice be created unless a watch is open.
+// The controller learns only from that watch which slices exist. Without the watch it forgets a slice that it has
+// made, and makes another one, again and again. So the guard lets no slice be created unless a watch is open.
 // It also logs why a watch is refused, about which the controller says nothing.
 type watchGuard struct {
 	next http.RoundTripper
@@ -55,8 +56,11 @@ func (f *FrontEnd) sliceClient() (kubernetes.Interface, error) {
 }
 
 func (g *watchGuard) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method == http.MethodPost && !g.hasWatch(request) {
-		return nil, errors.Join(errNoWatch, request.Body.Close())
+	if request.Method == http.MethodPost {
+		g.awaitFirstWatch(request.Context())
+		if g.openWatches.Load() == 0 {
+			return nil, errors.Join(errNoWatch, request.Body.Close()) // a RoundTripper must always close the body
+		}
 	}
 	response, err := g.next.RoundTrip(request)
 	isListOrWatch := request.Method == http.MethodGet && path.Base(request.URL.Path) == "resourceslices"
@@ -78,15 +82,14 @@ func (g *watchGuard) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// hasWatch reports whether a watch is open. At the start it waits for the first
-// one, since the controller can begin to write just before it opens that watch.
-func (g *watchGuard) hasWatch(request *http.Request) bool {
+// awaitFirstWatch waits, for a limited time, until a watch has been opened.
+// The controller can begin to write just before it opens its first watch.
+func (g *watchGuard) awaitFirstWatch(ctx context.Context) {
 	select {
 	case <-g.firstWatch:
-	case <-request.Context().Done():
+	case <-ctx.Done():
 	case <-time.After(node.Timeout):
 	}
-	return g.openWatches.Load() > 0
 }
 
 // follow counts a watch as open until its body is closed. The controller closes the body when the watch ends.
@@ -96,6 +99,7 @@ func (g *watchGuard) follow(body io.ReadCloser) io.ReadCloser {
 	return watchBody{ReadCloser: body, closed: sync.OnceFunc(func() { g.openWatches.Add(-1) })}
 }
 
+// A watchBody calls closed when it is closed.
 type watchBody struct {
 	io.ReadCloser
 	closed func()

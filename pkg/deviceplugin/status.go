@@ -1,0 +1,44 @@
+package deviceplugin
+
+import (
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+)
+
+// Status is a server's state and its counters.
+type Status struct {
+	// Registered tells that a ListAndWatch stream is live.
+	Registered bool
+	// Waiting tells that the server has tried to make its first socket. The next step is up to kubelet.
+	Waiting                       bool
+	Slots                         []slot.Range
+	Registrations                 map[Route]uint64
+	Allocations, AllocationErrors uint64
+	StartRefusals                 map[pool.Cause]uint64
+}
+
+func (s *server) status() Status {
+	p, _ := s.pool.Get()
+	refusals := map[pool.Cause]uint64{}
+	for cause, count := range s.startRefusals {
+		refusals[cause] = count.Load()
+	}
+	return Status{
+		Registered:       s.streams.Load() > 0,
+		Waiting:          s.tried.Load(),
+		Slots:            p.Slots,
+		Registrations:    map[Route]uint64{Watcher: s.byWatcher.Load(), Legacy: s.byLegacy.Load()},
+		Allocations:      s.allocations.Load(),
+		AllocationErrors: s.allocationErrors.Load(),
+		StartRefusals:    refusals,
+	}
+}
+
+func (s *server) countRegistration(route Route) {
+	if route == Watcher {
+		s.byWatcher.Add(1)
+	} else {
+		s.byLegacy.Add(1)
+	}
+	s.Log.Info("registered with kubelet", "route", route)
+}
