@@ -25,14 +25,18 @@ func (p *Pool) ShareOf(members []Member) grant.Share {
 	return grant.Share{Record: p.GrantOf(members), Templates: p.templates}
 }
 
+// deviceNames leaves out a name that would give no file. No spec defines such a name, so a runtime would refuse it.
 func (p *Pool) deviceNames(members []Member) []string {
 	resource := p.Config.Resource()
-	if !p.Config.PerDevice {
-		return []string{grant.Device{Resource: resource}.Name()}
-	}
-	names := make([]string, len(members))
-	for i, m := range members {
-		names[i] = grant.Device{Resource: resource, Key: m.Device.Key}.Name()
+	var names []string
+	for _, m := range members {
+		if len(m.Files) == 0 {
+			continue
+		}
+		if !p.Config.PerDevice {
+			return []string{grant.Device{Resource: resource}.Name()}
+		}
+		names = append(names, grant.Device{Resource: resource, Key: m.Device.Key}.Name())
 	}
 	return names
 }
