@@ -1,130 +1,156 @@
 package pool
 
 import (
-	"cmp"
 	"fmt"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
-func TestHeldSlotsAreHealthyWhileKubeletAdmitsItsPodsAgain(t *testing.T) {
-	start := time.Unix(1000, 0)
-	held := map[string][]slot.Range{"rdma/ib": {{First: 1, End: 2}, {First: 9, End: 10}, {Prefix: "k0-", End: 1}, {Prefix: "k1-", First: 1, End: 2}}}
-	const dead = `"health": {"gracePeriodSeconds": 0}`
-	for _, c := range []struct{ keys, host, during, after string }{
-		{dead + `, "rdmaHcaMax": 3`, "DD", "0! 1 2!", "0! 1! 2!"},
-		{dead, "", "0! 1!", "0! 1!"},
-		{perDevice + dead, "-D", "k0-0! k0-1! k1-0! k1-1", "k0-0! k0-1! k1-0! k1-1!"},
+func TestAGrantHasTheFilesAndVariablesOfItsAdapters(t *testing.T) {
+	host := hostWith(active("mlx5_2"), active("mlx5_10"))
+	for _, c := range []struct {
+		name, keys string
+		ids        []string
+		wantEnv    map[string]string
+	}{
+		{
+			name: "perDevice", keys: perDevice + `"envPresets": ["nccl", "ucx"], "deviceFiles": ["uverbs", "rdma_cm"]`,
+			ids: []string{"k10-1", "k2-0", "k10-0"},
+			wantEnv: map[string]string{
+				"RDMA_DEVICES_RDMA_IB":   "mlx5_2,mlx5_10",
+				"NCCL_IB_HCA":            "=mlx5_2:1,mlx5_10:1",
+				"RDMA_NCCL_LIST_RDMA_IB": "=mlx5_2:1,mlx5_10:1",
+				"UCX_NET_DEVICES":        "mlx5_2:1,mlx5_10:1,lo",
+				"RDMA_UCX_LIST_RDMA_IB":  "mlx5_2:1,mlx5_10:1,lo",
+			},
+		},
+		{
+			name: "allDevices", keys: `"resourceName": "a.b-c"`, ids: []string{"1"},
+			wantEnv: map[string]string{"RDMA_DEVICES_RDMA_A_B_C": "mlx5_2,mlx5_10"},
+		},
 	} {
-		in := Input{Config: parse(t, ib(c.keys)), Host: host("AA"), Readmitted: held, KubeletStart: start}
-		s := build(nil, in, start)
-		in.Host = host(c.host)
-		if s = build(s, in, start.Add(ReadmissionTime-1)); listed(s) != c.during {
-			t.Errorf("%s: at first got %s, want %s", c.keys, listed(s), c.during)
-		}
-		if c.during != c.after && !s.Expires.Equal(start.Add(ReadmissionTime)) {
-			t.Errorf("%s: the snapshot expires at %v", c.keys, s.Expires)
-		}
-		if s = build(s, in, start.Add(ReadmissionTime)); listed(s) != c.after {
-			t.Errorf("%s: later got %s, want %s", c.keys, listed(s), c.after)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			got := allocate(t, settledPool(t, c.keys, host), c.ids...)
+			expect(t, "the variables", got.Env, c.wantEnv)
+			expect(t, "the files", got.Files, []string{"rdma_cm", "uverbs2", "uverbs10"})
+		})
 	}
 }
 
-func TestPoolsOfOneLinkLayerShareAPresetsList(t *testing.T) {
-	h := host("AAAA")
-	h.Devices[2].Ports[0].LinkLayer = rdma.Ethernet
-	var entries []string
-	for n, more := range []string{`"envPresets": ["nccl", "ucx"]`, perDevice + `"envPresets": "nccl"`, `"envPresets": "nccl"`, `"envPresets": "nccl", "env": {"NCCL_IB_HCA": "{devices}"}`} {
-		entries = append(entries, fmt.Sprintf(`{"resourceName": "p%d", "rdmaHcaMax": 1, "selectors": {"rdmaDevices": "mlx5_%[1]d"}, %s}`, n, more))
+func TestARequestIsRefusedWithItsReason(t *testing.T) {
+	// poolAfter returns a pool that had two adapters, just after a change of its keys or its host.
+	poolAfter := func(keys, edit string, host rdma.Host) *Pool {
+		return build(settle(input(t, keys, activeHost(2))), input(t, edit, host), atSecond(1)).Pools[0]
 	}
-	s := settle(Input{Config: parse(t, strings.Join(entries, ",")), Host: h})
-	for n, want := range []string{"=mlx5_0:1,mlx5_1:1 mlx5_0:1,lo mlx5_0", "=mlx5_0:1,mlx5_1:1  mlx5_1", "=mlx5_2:1  mlx5_2", "mlx5_3  mlx5_3"} {
-		p := s.Pools[n]
-		g, err := p.Allocate([]string{p.Slots[0].ID(0)})
-		if got := g.Env["NCCL_IB_HCA"] + " " + g.Env["UCX_NET_DEVICES"] + " " + g.Env[p.Config.EnvName()]; got != want || err != nil || len(g.Adapters) != 1 {
-			t.Errorf("pool %d gives %q, %v, want %q", n, got, err, want)
-		}
-	}
-}
-
-func TestAGrantNamesItsPortsOnlyIfTheDeviceHasOthers(t *testing.T) {
-	h := host("A")
-	h.Devices[0].Ports = append(h.Devices[0].Ports, rdma.Port{Number: 2, LinkLayer: rdma.Ethernet, State: rdma.Active})
-	for keys, want := range map[string]string{"": "", `"selectors": {"linkTypes": "roce"}`: "mlx5_0:2"} {
-		if g, err := settle(Input{Config: parse(t, ib(keys)), Host: h}).Pools[0].Allocate([]string{"0"}); err != nil || g.Env["RDMA_PORTS_RDMA_IB"] != want {
-			t.Errorf("%s: got %v, %v", keys, g.Env, err)
-		}
-	}
-}
-
-func TestRawEthernetJoinsOnlyAPoolThatNamesIt(t *testing.T) {
-	h := host("AA")
-	h.Devices[1].Ports[0].RawEthernet = true
-	for keys, want := range map[string]int{"": 1, `"selectors": {"kinds": "pf"}`: 1, `"selectors": {"rdmaDevices": "mlx5_*"}`: 2} {
-		if members := settle(Input{Config: parse(t, ib(keys)), Host: h}).Pools[0].Members; len(members) != want {
-			t.Errorf("%s: got %d members", keys, len(members))
-		}
-	}
-}
-
-func TestAListIsNotSharedWhereALibraryWouldMisreadIt(t *testing.T) {
-	twoPorts := host("A")
-	twoPorts.Devices[0].Ports = append(twoPorts.Devices[0].Ports, rdma.Port{Number: 2, LinkLayer: rdma.InfiniBand, State: rdma.Active})
-	twoPorts.Devices[0].Netdevs = []rdma.Netdev{{Name: "a", Port: 1}, {Name: "b", Port: 2}}
-	many := host(strings.Repeat("A", 33))
-	for i := range many.Devices {
-		many.Devices[i].Netdevs = []rdma.Netdev{{Name: []string{"a", "b"}[min(i, 1)]}}
-	}
-	const pools = `{"resourceName": "a", "rdmaHcaMax": 1, "devices": "a", "envPresets": "nccl"}, {"resourceName": "b", "rdmaHcaMax": 1, "devices": "b", "envPresets": "nccl"}`
-	for _, h := range []rdma.Host{twoPorts, many} {
-		if g, err := settle(Input{Config: parse(t, pools), Host: h}).Pools[0].Allocate([]string{"0"}); err != nil || g.Env["NCCL_IB_HCA"] != "=mlx5_0:1" {
-			t.Errorf("got %v, %v", g.Env, err)
-		}
+	whole := poolAfter("", "", activeHost(1))
+	eachDevice := poolAfter(perDevice, perDevice, activeHost(1))
+	removed := build(settle(input(t, "", activeHost(1))), inputOf(t, activeHost(1)), atSecond(1)).Pools[0]
+	for _, c := range []struct {
+		name string
+		pool *Pool
+		ids  []string
+		want string
+	}{
+		{name: "no slot", pool: whole, want: "rdma/ib: the request names no slot"},
+		{name: "a leading zero", pool: whole, ids: []string{"01"}, want: "unknown slot"},
+		{name: "a sign", pool: whole, ids: []string{"+1"}, want: "unknown slot"},
+		{name: "an empty ID", pool: whole, ids: []string{""}, want: "unknown slot"},
+		{name: "a number past the end", pool: eachDevice, ids: []string{"k0-2"}, want: "unknown slot"},
+		{name: "an ID of the other mode", pool: eachDevice, ids: []string{"0"}, want: "unknown slot"},
+		{name: "a lost device", pool: eachDevice, ids: []string{"k1-0"}, want: `the device of slot "k1-0" is gone`},
+		{
+			name: "no device", pool: poolAfter("", "", hostWith()), ids: []string{"0"},
+			want: "the pool's devices are gone",
+		},
+		{
+			name: "an ID that lingers from allDevices", pool: poolAfter("", perDevice, activeHost(2)),
+			ids: []string{"0"}, want: "withdrawn when allocationMode changed",
+		},
+		{
+			name: "an ID that lingers from perDevice", pool: poolAfter(perDevice, "", activeHost(2)),
+			ids: []string{"k0-0"}, want: "withdrawn when allocationMode changed",
+		},
+		{name: "a removed pool", pool: removed, ids: []string{"0"}, want: "rdma/ib: it is no longer configured"},
+	} {
+		_, err := c.pool.Allocate(c.ids)
+		expectText(t, c.name, fmt.Sprint(err), c.want)
 	}
 }
 
 func TestAPerDeviceRequestGetsDifferentAdapters(t *testing.T) {
-	for name, c := range map[string]struct {
-		// had is the host before, if it was another.
-		had, host, slots   string
-		devices, requested string
+	for _, c := range []struct {
+		name        string
+		host        rdma.Host
+		ids         []string
+		wantDevices string
 	}{
-		"kubelet names enough":             {host: "AAA", slots: "k0-0 k2-0", devices: "mlx5_0,mlx5_2"},
-		"the free slots are of one":        {host: "AA", slots: "k1-0 k1-1", devices: "mlx5_0,mlx5_1"},
-		"the closest is added":             {host: "AAAA", slots: "k2-0 k2-1", devices: "mlx5_2,mlx5_3"},
-		"a working one comes before that":  {host: "DAAD", slots: "k2-0 k2-1", devices: "mlx5_1,mlx5_2"},
-		"one that is down is added last":   {host: "AD", slots: "k0-0 k0-1", devices: "mlx5_0,mlx5_1"},
-		"working ones, and then another":   {host: "AADDA", slots: "k0-0 k0-1 k1-0 k1-1", devices: "mlx5_0,mlx5_1,mlx5_2,mlx5_4"},
-		"the pool has never had that many": {host: "AA", slots: "k0-0 k0-1 k1-0", devices: "mlx5_0,mlx5_1"},
-		"the pool has lost one":            {had: "AAA", host: "AA", slots: "k0-0 k0-1 k1-0", devices: "mlx5_0,mlx5_1", requested: "3"},
-		"it has lost one, and has enough":  {had: "AAA", host: "AA", slots: "k0-0 k0-1", devices: "mlx5_0,mlx5_1"},
+		{
+			name: "kubelet names enough", host: activeHost(3), ids: []string{"k0-0", "k2-0"},
+			wantDevices: "mlx5_0,mlx5_2",
+		},
+		{
+			name: "the slots are of one", host: activeHost(2), ids: []string{"k1-0", "k1-1"},
+			wantDevices: "mlx5_0,mlx5_1",
+		},
+		{
+			name: "the closest is added", host: activeHost(4), ids: []string{"k2-0", "k2-1"},
+			wantDevices: "mlx5_2,mlx5_3",
+		},
+		{
+			name: "a working one comes before the closest",
+			host: hostWith(down("mlx5_0"), active("mlx5_1"), active("mlx5_2"), down("mlx5_3")),
+			ids:  []string{"k2-0", "k2-1"}, wantDevices: "mlx5_1,mlx5_2",
+		},
+		{
+			name: "one that is down is added last", host: hostWith(active("mlx5_0"), down("mlx5_1")),
+			ids: []string{"k0-0", "k0-1"}, wantDevices: "mlx5_0,mlx5_1",
+		},
+		{
+			name: "all working ones, and then another",
+			host: hostWith(active("mlx5_0"), active("mlx5_1"), down("mlx5_2"), down("mlx5_3"), active("mlx5_4")),
+			ids:  []string{"k0-0", "k0-1", "k1-0", "k1-1"}, wantDevices: "mlx5_0,mlx5_1,mlx5_2,mlx5_4",
+		},
+		{
+			name: "the pool has never had that many", host: activeHost(2),
+			ids: []string{"k0-0", "k0-1", "k1-0"}, wantDevices: "mlx5_0,mlx5_1",
+		},
 	} {
-		in := Input{Config: parse(t, ib(perDevice)), Host: host(cmp.Or(c.had, c.host))}
-		before := settle(in)
-		in.Host = host(c.host)
-		p := build(before, in, time.Unix(100, 0)).Pools[0]
-		g, err := p.Allocate(strings.Fields(c.slots))
-		if err != nil || g.Env["RDMA_DEVICES_RDMA_IB"] != c.devices || g.Env["RDMA_REQUESTED_RDMA_IB"] != c.requested {
-			t.Errorf("%s: got %v, %v", name, g.Env, err)
-		}
-		if refusal := p.CheckStart(replayOf(g, false)); refusal.Cause != "" {
-			t.Errorf("%s: the container is held: %s", name, refusal.Message())
-		}
-		if got, want := p.GivesTooFew(), c.had != ""; got != want {
-			t.Errorf("%s: GivesTooFew is %t", name, got)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			p := settledPool(t, perDevice, c.host)
+			got := allocate(t, p, c.ids...)
+			expect(t, "the variables", got.Env, map[string]string{"RDMA_DEVICES_RDMA_IB": c.wantDevices})
+			expect(t, "the missing adapters", got.Missing, 0)
+			expect(t, "the start check", p.CheckStart(storedWithPaths(got)), Problem{})
+			expect(t, "GivesTooFew", p.GivesTooFew(), false)
+		})
 	}
 }
 
-func TestAnAdapterThatDidNotComeBackFromARebootMakesAGrantShort(t *testing.T) {
-	in := Input{Config: parse(t, ib(perDevice)), Host: host("AA")}
-	in.Memory, in.Host = settle(in).Memory.AfterReboot(), host("A")
-	if g, err := settle(in).Pools[0].Allocate([]string{"k0-0", "k0-1"}); err != nil || g.Env["RDMA_REQUESTED_RDMA_IB"] != "2" {
-		t.Errorf("got %v, %v", g.Env, err)
+func TestAGrantIsShortIfThePoolHasLostAnAdapterThatItAsksFor(t *testing.T) {
+	hadThree := settle(input(t, perDevice, activeHost(3))).Memory
+	three := []string{"k0-0", "k0-1", "k1-0"}
+	for _, c := range []struct {
+		name          string
+		memory        Memory
+		ids           []string
+		wantRequested string
+		wantMissing   int
+	}{
+		{name: "it asks for three", memory: hadThree, ids: three, wantRequested: "3", wantMissing: 1},
+		{name: "after a reboot", memory: hadThree.AfterReboot(), ids: three, wantRequested: "3", wantMissing: 1},
+		{name: "it asks for two", memory: hadThree, ids: []string{"k0-0", "k0-1"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			p := settleWith(c.memory, input(t, perDevice, activeHost(2))).Pools[0]
+			got := allocate(t, p, c.ids...)
+			expect(t, "the devices", got.Env["RDMA_DEVICES_RDMA_IB"], "mlx5_0,mlx5_1")
+			expect(t, "the requested adapters", got.Env["RDMA_REQUESTED_RDMA_IB"], c.wantRequested)
+			expect(t, "the missing adapters", got.Missing, c.wantMissing)
+			expect(t, "the start check", p.CheckStart(storedWithPaths(got)), Problem{})
+			expect(t, "GivesTooFew", p.GivesTooFew(), true)
+		})
 	}
+	whole := settleWith(hadThree, input(t, "", activeHost(2))).Pools[0]
+	expect(t, "GivesTooFew without perDevice", whole.GivesTooFew(), false)
 }

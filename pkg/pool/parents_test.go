@@ -2,59 +2,88 @@ package pool
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/netip"
-	"strings"
 	"testing"
-	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-func TestEachRoCEAdapterNeedsAParent(t *testing.T) {
-	c := parse(t, ib(perDevice+`"memlock": "1Ki", "networks": [{"hostSubnet": "192.168.20.0/24", "podSubnet": "10.20.0.0/16"}]`))
-	build := func(memory Memory, change func(*rdma.Netdev)) *Snapshot {
-		h := host("AA") // the second is InfiniBand, and needs none
-		vlan := rdma.Netdev{Name: "eth0.7", Role: rdma.Upper, Port: 1, Addresses: []netip.Prefix{netip.MustParsePrefix("192.168.20.7/24")}}
-		change(&vlan)
-		h.Devices[0].Ports[0].LinkLayer, h.Devices[0].Netdevs = rdma.Ethernet, []rdma.Netdev{{Name: "eth0", Role: rdma.Own, Port: 1}, vlan}
-		return Build(nil, Input{Config: c, Host: h, Memory: memory, APIs: map[config.API]string{config.DevicePlugin: ""}}, time.Now())
+const withNetwork = `"networks": [{"hostSubnet": "192.168.20.0/24", "podSubnet": "10.20.0.0/16"}], `
+
+// hostWithVLAN has a RoCE adapter with the VLAN eth0.7, and an InfiniBand adapter, which needs no parent link.
+func hostWithVLAN(address string, hasMacvlans bool) rdma.Host {
+	vlan := rdma.Netdev{
+		Name: "eth0.7", Role: rdma.Upper, Port: 1,
+		Addresses: []netip.Prefix{netip.MustParsePrefix(address)}, HasMacvlans: hasMacvlans,
 	}
-	address := func(text string) func(*rdma.Netdev) {
-		return func(n *rdma.Netdev) { n.Addresses[0] = netip.MustParsePrefix(text) }
+	return hostWith(active("mlx5_0", roce, withNetdevs(vlan)), active("mlx5_1"))
+}
+
+func TestOnlyARoCEAdapterGetsAnInterfaceFromTheHook(t *testing.T) {
+	host := hostWithVLAN("192.168.20.7/24", false)
+	p := settledPool(t, perDevice+memlock+withNetwork, host)
+	const (
+		memlockName   = grant.HookKind + "=rdma_ib:memlock:1024"
+		interfaceName = grant.HookKind + "=rdma_ib:network:192.168.20.0-24:10.20.0.0-16:1:k0"
+	)
+	expect(t, "the hooks for InfiniBand", allocate(t, p, "k1-0").HookNames, []string{memlockName})
+	expect(t, "the hooks of the pool", p.HookNames(), []string{memlockName, interfaceName})
+	granted := allocate(t, p, "k0-0")
+	expect(t, "the hooks for RoCE", granted.HookNames, []string{memlockName, interfaceName})
+
+	var tasks []string
+	for _, hook := range granted.Hooks() {
+		expect(t, "the hook's resource", hook.Resource, "rdma/ib")
+		task, err := json.Marshal(hook.Task(host))
+		if err != nil {
+			t.Fatal(err)
+		}
+		tasks = append(tasks, string(task))
 	}
-	sound := build(Memory{}, func(*rdma.Netdev) {})
-	for id, want := range map[string]string{
-		"k1-0": `rdma_ib:memlock:1024 {"memlock":1024}`,
-		"k0-0": `rdma_ib:memlock:1024 {"memlock":1024}rdma_ib:network:192.168.20.0-24:10.20.0.0-16:1:k0 ` +
-			`{"rail":{"Host":"192.168.20.0/24","Pod":"10.20.0.0/16","key":"k0","port":1,"device":"mlx5_0","parent":"eth0.7"}}`,
+	expect(t, "the hook's tasks", tasks, []string{
+		`{"memlock":1024}`,
+		`{"rail":{"Host":"192.168.20.0/24","Pod":"10.20.0.0/16","key":"k0","port":1,"device":"mlx5_0","parent":"eth0.7"}}`,
+	})
+}
+
+func TestAParentLinkThatChangesIsAProblemAndKeepsItsCDIName(t *testing.T) {
+	const keys = perDevice + withNetwork
+	memory := settle(input(t, keys, hostWithVLAN("192.168.20.7/24", false))).Memory
+	for _, c := range []struct {
+		name, address string
+		hasMacvlans   bool
+		wantCause     Cause
+		wantFact      string
+	}{
+		{
+			name: "another prefix length", address: "192.168.20.7/25", wantCause: Withheld,
+			wantFact: "the same prefix length",
+		},
+		{
+			name: "macvlans", address: "192.168.20.7/24", hasMacvlans: true, wantCause: Withheld,
+			wantFact: "eth0.7 has macvlan",
+		},
+		{
+			name: "a new address", address: "192.168.20.8/24", wantCause: Renumbered,
+			wantFact: "the block of 192.168.20.7",
+		},
 	} {
-		granted, err := sound.Pools[0].Allocate([]string{id})
-		var got string
-		for _, name := range granted.HookNames {
-			hook, _ := grant.ParseHook(name)
-			resource := hook.Resource
-			text, _ := json.Marshal(hook.Task(sound.Host))
-			if got += strings.TrimPrefix(name, grant.HookKind+"=") + " " + string(text); resource != "rdma/ib" {
-				t.Errorf("%s belongs to %q", name, resource)
+		t.Run(c.name, func(t *testing.T) {
+			p := settleWith(memory, input(t, keys, hostWithVLAN(c.address, c.hasMacvlans))).Pools[0]
+			if len(p.DeviceProblems) != 1 {
+				t.Fatalf("got the problems %+v, want one", p.DeviceProblems)
 			}
-		}
-		if got != want || err != nil {
-			t.Errorf("%s gives %s, %v", id, got, err)
-		}
+			expect(t, "the cause", p.DeviceProblems[0].Cause, c.wantCause)
+			expectText(t, "the fact", p.DeviceProblems[0].Fact, c.wantFact)
+			expect(t, "the CDI names of the pool and both adapters", len(p.Definitions()), 3)
+		})
 	}
-	for want, change := range map[string]func(*rdma.Netdev){
-		"with the same prefix length":    address("192.168.20.7/25"),
-		"eth0.7 has macvlan children":    func(n *rdma.Netdev) { n.HasMacvlans = true },
-		"from the block of 192.168.20.7": address("192.168.20.8/24"),
-	} {
-		if p := build(sound.Memory, change).Pools[0]; len(p.DeviceProblems) != 1 || !strings.Contains(fmt.Sprint(p.DeviceProblems), want) || len(p.Definitions()) != 3 {
-			t.Errorf("got %v and %d CDI names, want %q and all 3", p.DeviceProblems, len(p.Definitions()), want)
-		}
-	}
-	if troubles := build(sound.Memory.Accepting(sound.Host), address("192.168.20.8/24")).Pools[0].DeviceProblems; len(troubles) > 0 {
-		t.Errorf("after SIGHUP there is still %v", troubles)
-	}
+}
+
+func TestSIGHUPAcceptsTheNewAddressOfAParentLink(t *testing.T) {
+	before := settle(input(t, withNetwork, hostWithVLAN("192.168.20.7/24", false)))
+	renumbered := input(t, withNetwork, hostWithVLAN("192.168.20.8/24", false))
+	p := settleWith(before.Memory.Accepting(before.Host), renumbered).Pools[0]
+	expect(t, "the number of problems", len(p.DeviceProblems), 0)
 }

@@ -1,266 +1,132 @@
 package pool
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
-const withholds = `"withholdUplink": true, "health": {"gracePeriodSeconds": 0}, `
+// In these hosts mlx5_0 is the uplink.
+var (
+	onlyUplink       = routed(activeHost(1, roce), "eth0")
+	uplinkAndAnother = routed(activeHost(2, roce), "eth0")
+	uplinkAndOneDown = routed(hostWith(active("mlx5_0", roce), down("mlx5_1", roce)), "eth0")
+)
 
-// roceHost has an Ethernet adapter mlx5_N, with the interface ethN, for each state. Its default routes
-// leave by these interfaces, and the first is the best.
-func roceHost(states []rdma.State, routes ...string) (h rdma.Host) {
-	for n, state := range states {
-		d := device(n, state)
-		d.Ports[0].LinkLayer = rdma.Ethernet
-		d.Netdevs = []rdma.Netdev{{Name: fmt.Sprint("eth", n), Role: rdma.Own, LinkLayer: rdma.Ethernet, Address: "02:00"}}
-		h.Devices = append(h.Devices, d)
-	}
-	for metric, netdev := range slices.Backward(routes) {
-		h.DefaultRoutes = append(h.DefaultRoutes, rdma.DefaultRoute{Netdev: netdev, Metric: metric})
-	}
-	return h
-}
-
-func active(n int) []rdma.State { return slices.Repeat([]rdma.State{rdma.Active}, n) }
-
-func memberNames(s *Snapshot) string { return Expand("{devices}", s.Pools[0].Members) }
-
-// expectNoFaultOfTheNode fails for anything that would make RDMAHealthy False.
-func expectNoFaultOfTheNode(t *testing.T, s *Snapshot) {
-	t.Helper()
-	p := s.Pools[0]
-	problems := append([]Problem{p.MainProblem()}, p.OtherProblems...)
-	for _, trouble := range p.DeviceProblems {
-		if trouble.Needed {
-			problems = append(problems, trouble.Problem)
-		}
-	}
-	for _, problem := range problems {
-		if meaning := problem.Cause.Meaning(); meaning.Reason != "" && !meaning.OfConfig {
-			t.Error("the node is blamed:", problem)
-		}
-	}
-}
-
-func TestWhichAdapterIsTheUplink(t *testing.T) {
-	stack := func(upper string, lowers ...int) func(*rdma.Host) {
-		return func(h *rdma.Host) {
-			for _, n := range lowers {
-				h.Devices[n].Netdevs = append(h.Devices[n].Netdevs, rdma.Netdev{Name: upper, Role: rdma.Upper, LinkLayer: rdma.Ethernet})
-			}
-		}
-	}
-	const every = "mlx5_0,mlx5_1,mlx5_2"
-	for name, c := range map[string]struct {
-		routes  []string
-		change  func(*rdma.Host)
-		members string
+func TestAVerdictTellsWhyAnAdapterWithADefaultRouteIsInThePool(t *testing.T) {
+	const plain = "matches vendors 15b3"
+	for _, c := range []struct {
+		name, keys  string
+		host        rdma.Host
+		wantReasons []string
 	}{
-		"its own interface":                {routes: []string{"eth1"}, members: "mlx5_0,mlx5_2"},
-		"a VLAN":                           {routes: []string{"vlan7"}, change: stack("vlan7", 0), members: "mlx5_1,mlx5_2"},
-		"a bond of two adapters":           {routes: []string{"bond0"}, change: stack("bond0", 0, 1), members: "mlx5_2"},
-		"two routes on one adapter":        {routes: []string{"eth0", "vlan7"}, change: stack("vlan7", 0), members: "mlx5_1,mlx5_2"},
-		"a spare route on another card":    {routes: []string{"eth0", "usb0"}, members: "mlx5_1,mlx5_2"},
-		"only a spare route on a rail":     {routes: []string{"eno1", "eth0"}, members: every},
-		"routes on several adapters":       {routes: []string{"eth0", "eth1"}, members: every},
-		"a route that cannot be traced":    {routes: []string{"br-ex"}, members: every},
-		"equal routes, one on an adapter":  {routes: []string{"eth0", "eno1"}, change: func(h *rdma.Host) { h.DefaultRoutes[0].Metric = 0 }, members: "mlx5_1,mlx5_2"},
-		"no route":                         {members: every},
-		"a software device":                {routes: []string{"eth0"}, change: func(h *rdma.Host) { h.Devices[0].Kind = rdma.Software }, members: every},
-		"IPoIB on an adapter's other port": {routes: []string{"eth0"}, change: func(h *rdma.Host) { h.Devices[0].Netdevs[0].LinkLayer = rdma.InfiniBand }, members: every},
-		"the same name in a pod":           {routes: []string{"eth0"}, change: func(h *rdma.Host) { h.DefaultRoutes[0].HardwareAddress = "02:99" }, members: every},
-		"an uplink that lacks its file":    {routes: []string{"eth0"}, change: func(h *rdma.Host) { h.Devices[0].Files = nil }, members: "mlx5_1,mlx5_2"},
+		{
+			name: "the pool lacks the key", host: uplinkAndAnother,
+			wantReasons: []string{plain + grantedUplinkRemark, plain},
+		},
+		{
+			name: "several adapters have a route", keys: withholds, host: routed(activeHost(3, roce), "eth0", "eth1"),
+			wantReasons: []string{plain + severalRoutesRemark, plain + severalRoutesRemark, plain},
+		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			h := roceHost(active(3), c.routes...)
-			if c.change != nil {
-				c.change(&h)
-			}
-			s := settle(Input{Config: parse(t, ib(withholds+`"selectors": {"rdmaDevices": "*"}`)), Host: h})
-			if got := memberNames(s); got != c.members {
-				t.Errorf("the members are %s, want %s", got, c.members)
-			}
-			expectNoFaultOfTheNode(t, s)
-		})
-	}
-}
-
-func TestWithoutTheKeyTheUplinkIsGrantedWithANote(t *testing.T) {
-	s := settle(Input{Config: parse(t, ib("")), Host: roceHost(active(2), "eth0")})
-	verdicts := s.Pools[0].Verdicts
-	if memberNames(s) != "mlx5_0,mlx5_1" || !strings.Contains(verdicts[0].Reason, "uplink") || strings.Contains(verdicts[1].Reason, "uplink") {
-		t.Errorf("got %+v", verdicts)
-	}
-}
-
-func TestExplainTellsWhyNoAdapterIsWithheld(t *testing.T) {
-	verdicts := settle(Input{Config: parse(t, ib(withholds)), Host: roceHost(active(3), "eth0", "eth1")}).Pools[0].Verdicts
-	if !strings.Contains(verdicts[0].Reason, "takes them for rails") || strings.Contains(verdicts[2].Reason, "rails") {
-		t.Errorf("got %+v", verdicts)
-	}
-}
-
-func TestARuleThatCountedTheUplinkSaysSo(t *testing.T) {
-	p := settle(Input{Config: parse(t, ib(withholds+`"health": {"minActiveDevices": 3}`)), Host: roceHost(active(3), "eth0")}).Pools[0]
-	if got := p.MainProblem().Message(); !strings.Contains(got, "the node's uplink does not count") {
-		t.Error("got", got)
-	}
-}
-
-func TestTheUplinkIsFoundOnceInEachBoot(t *testing.T) {
-	renamed := roceHost(active(2), "mgmt")
-	renamed.Devices[0].Netdevs[0].Name = "mgmt"
-	type scan struct {
-		host    rdma.Host
-		members string
-	}
-	for name, scans := range map[string][]scan{
-		"the route fails over to a rail": {{roceHost(active(2), "eth0"), "mlx5_1"}, {roceHost(active(2), "eth1"), "mlx5_1"}, {roceHost(active(2)), "mlx5_1"}},
-		"from a card with no RDMA":       {{roceHost(active(2), "eno1"), "mlx5_0,mlx5_1"}, {roceHost(active(2), "eth1"), "mlx5_0,mlx5_1"}},
-		"its interface is renamed":       {{roceHost(active(2), "eth0"), "mlx5_1"}, {renamed, "mlx5_1"}},
-		"its RDMA driver loads late":     {{roceHost(active(1), "eth1"), "mlx5_0"}, {roceHost(active(2), "eth1"), "mlx5_0"}},
-		"the first route comes late":     {{roceHost(active(2)), "mlx5_0,mlx5_1"}, {roceHost(active(2), "eth0"), "mlx5_1"}},
-		"it goes away":                   {{roceHost(active(2), "eth1"), "mlx5_0"}, {roceHost(active(1)), "mlx5_0"}},
-		"rails come one after another":   {{roceHost(active(1), "eth0", "eth1"), ""}, {roceHost(active(2), "eth0", "eth1"), "mlx5_0,mlx5_1"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			var s *Snapshot
-			in := Input{Config: parse(t, ib(withholds))}
-			for i, scan := range scans {
-				in.Host = scan.host
-				if s = build(s, in, time.Unix(int64(i), 0)); memberNames(s) != scan.members {
-					t.Errorf("after scan %d the members are %s, want %s", i, memberNames(s), scan.members)
-				}
-				expectNoFaultOfTheNode(t, s)
-			}
-			in.Memory, in.Host = s.Memory.AfterReboot(), roceHost(active(2), "eth1")
-			if s = settle(in); memberNames(s) != "mlx5_0" {
-				t.Error("after a reboot the members are", memberNames(s))
-			}
-			expectNoFaultOfTheNode(t, s)
-		})
-	}
-}
-
-func TestRailsWithDefaultRoutesStayWhileOneIsAway(t *testing.T) {
-	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2), "eth0", "eth1")}
-	before := settle(in)
-	in.Host.Devices = in.Host.Devices[:1]
-	if got := memberNames(build(before, in, time.Unix(1, 0))); got != "mlx5_0" {
-		t.Error("the members are", got)
+		p := settledPool(t, c.keys, c.host)
+		var reasons []string
+		for _, verdict := range p.Verdicts {
+			reasons = append(reasons, verdict.Reason)
+		}
+		expect(t, c.name+": the reasons", reasons, c.wantReasons)
+		expect(t, c.name+": the number of members", len(p.Members), len(c.host.Devices))
 	}
 }
 
 func TestAPoolWaitsForARouteOnlyInTheHostsFirstTwoMinutes(t *testing.T) {
-	boot := time.Unix(1000, 0)
-	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2)), BootTime: boot}
-	waiting := build(nil, in, boot.Add(119*time.Second))
-	p := waiting.Pools[0]
-	if len(p.Members) > 0 || !p.FollowsRoutes() || !p.DeviceProblems[0].Cause.Meaning().Blocks || !waiting.Expires.Equal(boot.Add(2*time.Minute)) {
-		t.Errorf("while it boots: members %s, problems %v, until %v", memberNames(waiting), p.DeviceProblems, waiting.Expires)
-	}
-	expectNoFaultOfTheNode(t, waiting)
-	if got := memberNames(build(waiting, in, waiting.Expires)); got != "mlx5_0,mlx5_1" {
-		t.Error("after two minutes the members are", got)
-	}
-	in.Host.RoutesUnknown = true
-	if got := memberNames(build(nil, in, boot.Add(time.Hour))); got != "" {
-		t.Error("before netlink has answered the members are", got)
-	}
-	in.Host = roceHost(active(2), "eth0")
-	if got := memberNames(build(waiting, in, boot)); got != "mlx5_1" {
-		t.Error("with a route the members are", got)
-	}
-	in.Host = host("A")
-	in.Host.Devices = append(in.Host.Devices, roceHost(active(2)).Devices[1])
-	if got := memberNames(build(nil, in, boot)); got != "mlx5_0" {
-		t.Error("beside an Ethernet adapter, InfiniBand waits too: the members are", got)
-	}
-}
-
-func TestAPoolWithOnlyTheUplinkIsNoFaultOfTheNode(t *testing.T) {
-	for _, states := range [][]rdma.State{{rdma.Active}, {rdma.Active, rdma.Down}} {
-		s := settle(Input{Config: parse(t, ib(withholds)), Host: roceHost(states, "eth0")})
-		if got := s.Pools[0].MainProblem().Message(); !strings.Contains(got, `mlx5_0, is the node's uplink: connect another adapter, or remove "withholdUplink"`) {
-			t.Errorf("with the ports %v the problem is %q", states, got)
-		}
-		expectNoFaultOfTheNode(t, s)
-	}
-}
-
-func TestTheUplinkDoesNotStandInForADeadRail(t *testing.T) {
-	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2), "eth0")}
-	before := settle(in)
-	in.Host.Devices[1].Ports[0].State = rdma.Down
-	p := build(before, in, time.Unix(1, 0)).Pools[0]
-	if !strings.Contains(p.MainProblem().Message(), "mlx5_1 port 1 is DOWN") || !p.DeviceProblems[0].Needed {
-		t.Errorf("got %v and %v", p.MainProblem(), p.DeviceProblems)
-	}
-}
-
-func TestWhileAHostBootsTheOrderOfItsRoutesDoesNotChooseTheUplink(t *testing.T) {
-	rail := rdma.DefaultRoute{Netdev: "eth1", Metric: 200}
-	railByIPv6 := rdma.DefaultRoute{Netdev: "eth1", Metric: 1024, IPv6: true}
-	management := rdma.DefaultRoute{Netdev: "eth0", Metric: 100}
-	spare := rdma.DefaultRoute{Netdev: "usb0", Metric: 900}
-	for name, c := range map[string]struct {
-		first   rdma.DefaultRoute
-		then    []rdma.DefaultRoute
-		second  int64
-		members string
+	withoutNetlink := activeHost(2, roce)
+	withoutNetlink.RoutesUnknown = true
+	for _, c := range []struct {
+		name              string
+		host              rdma.Host
+		secondsAfterBoot  float64
+		wantMembers       []string
+		wantCauses        []Cause
+		wantFollowsRoutes bool
 	}{
-		"IPv4 comes after IPv6":       {first: railByIPv6, then: []rdma.DefaultRoute{management}, members: "mlx5_1"},
-		"the best route comes last":   {first: spare, then: []rdma.DefaultRoute{management, spare}, members: "mlx5_1"},
-		"several adapters get one":    {first: rail, then: []rdma.DefaultRoute{management, rail}, members: "mlx5_0,mlx5_1"},
-		"the route moves":             {first: management, then: []rdma.DefaultRoute{rail, spare}, members: "mlx5_1"},
-		"only IPv6 is left":           {first: management, then: []rdma.DefaultRoute{railByIPv6}, members: "mlx5_1"},
-		"a route comes after booting": {first: management, then: []rdma.DefaultRoute{management, rail}, second: 120, members: "mlx5_1"},
+		{
+			name: "no route yet", host: activeHost(2, roce), secondsAfterBoot: 119,
+			wantCauses: []Cause{AwaitingRoute, AwaitingRoute}, wantFollowsRoutes: true,
+		},
+		{
+			name: "no route in time", host: activeHost(2, roce), secondsAfterBoot: 120,
+			wantMembers: []string{"mlx5_0", "mlx5_1"},
+		},
+		{name: "a route has come", host: uplinkAndAnother, wantMembers: []string{"mlx5_1"}, wantFollowsRoutes: true},
+		{
+			name: "netlink has not answered", host: withoutNetlink, secondsAfterBoot: 3600,
+			wantCauses: []Cause{AwaitingRoute, AwaitingRoute},
+		},
+		{
+			name: "InfiniBand does not wait beside RoCE", host: hostWith(active("mlx5_0"), active("mlx5_1", roce)),
+			wantMembers: []string{"mlx5_0"}, wantCauses: []Cause{AwaitingRoute}, wantFollowsRoutes: true,
+		},
+		{name: "only InfiniBand", host: activeHost(1), wantMembers: []string{"mlx5_0"}},
 	} {
-		in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2)), BootTime: time.Unix(0, 0)}
-		in.Host.DefaultRoutes = []rdma.DefaultRoute{c.first}
-		s := build(nil, in, time.Unix(0, 0))
-		in.Host.DefaultRoutes = c.then
-		if s = build(s, in, time.Unix(c.second, 0)); memberNames(s) != c.members {
-			t.Errorf("%s: the members are %s, want %s", name, memberNames(s), c.members)
-		}
-		expectNoFaultOfTheNode(t, s)
+		t.Run(c.name, func(t *testing.T) {
+			in := input(t, withholds, activeHost(2, roce))
+			in.BootTime = atSecond(0)
+			waiting := build(nil, in, atSecond(0))
+			expect(t, "the end of the wait", waiting.Expires, atSecond(120))
+
+			in.Host = c.host
+			p := build(waiting, in, atSecond(c.secondsAfterBoot)).Pools[0]
+			expect(t, "the members", namesOf(p.Members), c.wantMembers)
+			expect(t, "the causes", causesOf(p), c.wantCauses)
+			expect(t, "it follows routes", p.FollowsRoutes(), c.wantFollowsRoutes)
+			expectNoFaultOfTheNode(t, p)
+		})
 	}
 }
 
-func TestAfterARebootOnlyRailsAreMissed(t *testing.T) {
-	withUplink, withoutRail, withoutUplink := roceHost(active(3), "eth0"), roceHost(active(2), "eth0"), roceHost(active(3), "eth0")
-	withoutUplink.Devices = withoutUplink.Devices[1:]
-	for name, c := range map[string]struct {
-		keysBefore string
-		now        rdma.Host
-		isMissed   bool
+func TestAPoolThatLacksOnlyTheUplinkIsNoFaultOfTheNode(t *testing.T) {
+	const onlyAdapter = `mlx5_0, is the node's uplink: connect another adapter, or remove "withholdUplink"`
+	for _, c := range []struct {
+		name, keys string
+		host       rdma.Host
+		want       string
 	}{
-		"the uplink was a member":           {now: withUplink},
-		"and a rail is gone":                {now: withoutRail, isMissed: true},
-		"the uplink was withheld":           {keysBefore: withholds, now: withUplink},
-		"and a rail did not come back":      {keysBefore: withholds, now: withoutRail, isMissed: true},
-		"and its RDMA driver is not loaded": {keysBefore: withholds, now: withoutUplink},
+		{name: "it is the only adapter", host: onlyUplink, want: onlyAdapter},
+		{name: "the other has never had a cable", host: uplinkAndOneDown, want: onlyAdapter},
+		{
+			name: "minActiveDevices counts it", keys: needsTwo, host: uplinkAndAnother,
+			want: "the node's uplink does not count",
+		},
 	} {
-		before := settle(Input{Config: parse(t, ib(c.keysBefore)), Host: withUplink})
-		in := Input{Config: parse(t, ib(withholds)), Host: c.now, Memory: before.Memory.AfterReboot()}
-		in.Memory = settle(in).Memory // a second scan must not count the uplink again
-		if notices := settle(in).Pools[0].OtherProblems; (len(notices) > 0) != c.isMissed {
-			t.Errorf("%s: got %v", name, notices)
-		}
+		p := settledPool(t, withholds+c.keys, c.host)
+		expectText(t, c.name, p.MainProblem().Message(), c.want)
+		expectNoFaultOfTheNode(t, p)
 	}
 }
 
-// savedByLastRelease drops what a release without withholdUplink does not save.
-func savedByLastRelease(m Memory) Memory {
+func TestTheUplinkDoesNotHideTheFaultOfAnotherAdapter(t *testing.T) {
+	hadTwo := settle(input(t, withholds, uplinkAndAnother)).Memory
+	hadThree := settle(input(t, withholds, routed(activeHost(3, roce), "eth0"))).Memory
+	for _, c := range []struct {
+		name       string
+		memory     Memory
+		wantCauses []Cause
+	}{
+		{name: "it has worked", memory: hadTwo, wantCauses: []Cause{Down}},
+		{name: "a third is missing since a reboot", memory: hadThree.AfterReboot(), wantCauses: []Cause{Down, Missing}},
+	} {
+		p := settleWith(c.memory, input(t, withholds, uplinkAndOneDown)).Pools[0]
+		expectText(t, c.name, p.MainProblem().Message(), "mlx5_1 port 1 is DOWN")
+		expect(t, c.name+": the causes", causesOf(p), c.wantCauses)
+	}
+}
+
+// withoutUplinkMemory drops what a release without withholdUplink does not save.
+func withoutUplinkMemory(m Memory) Memory {
 	m.Uplink, m.Pools = uplink{}, maps.Clone(m.Pools)
 	for resource, p := range m.Pools {
 		p.Uplink = uplinkMemory{}
@@ -270,127 +136,131 @@ func savedByLastRelease(m Memory) Memory {
 }
 
 func TestAnUpgradeDoesNotEmptyAPoolThatWasServedWithTheUplink(t *testing.T) {
+	olderRelease := withoutUplinkMemory
+	olderReleaseAndReboot := func(m Memory) Memory { return withoutUplinkMemory(m).AfterReboot() }
 	thisRelease := func(m Memory) Memory { return m }
-	afterReboot := func(m Memory) Memory { return savedByLastRelease(m).AfterReboot() }
-	for name, c := range map[string]struct {
-		states           []rdma.State
-		keys             string
-		saved            func(Memory) Memory
-		hasPeer, keepsIt bool
+	nothing := func(Memory) Memory { return Memory{} }
+	for _, c := range []struct {
+		name, keys string
+		host       rdma.Host
+		// saved turns the memory of a pool without withholdUplink into what the new instance reads.
+		saved             func(Memory) Memory
+		hasPeer, wantKept bool
 	}{
-		"its only adapter":              {states: active(1), saved: savedByLastRelease, hasPeer: true, keepsIt: true},
-		"the older one has stopped":     {states: active(1), saved: savedByLastRelease, keepsIt: true},
-		"the node has rebooted":         {states: active(1), saved: afterReboot, keepsIt: true},
-		"the other has no cable":        {states: []rdma.State{rdma.Active, rdma.Down}, saved: savedByLastRelease, keepsIt: true},
-		"its rule needs the uplink":     {states: active(2), keys: `"health": {"minActiveDevices": 2}`, saved: savedByLastRelease, keepsIt: true},
-		"a rail is left":                {states: active(2), saved: savedByLastRelease, hasPeer: true},
-		"a peer serves without the key": {states: active(1), saved: thisRelease, hasPeer: true, keepsIt: true},
-		"an edit has added the key":     {states: active(1), saved: thisRelease},
-		"a new node":                    {states: active(1), saved: func(Memory) Memory { return Memory{} }, hasPeer: true},
+		{name: "its only adapter", host: onlyUplink, saved: olderRelease, hasPeer: true, wantKept: true},
+		{name: "the older instance has stopped", host: onlyUplink, saved: olderRelease, wantKept: true},
+		{name: "the node has rebooted", host: onlyUplink, saved: olderReleaseAndReboot, wantKept: true},
+		{name: "the other has no cable", host: uplinkAndOneDown, saved: olderRelease, wantKept: true},
+		{
+			name: "its rule needs the uplink", keys: needsTwo, host: uplinkAndAnother, saved: olderRelease,
+			wantKept: true,
+		},
+		{name: "it has no health rule", keys: `"health": false`, host: onlyUplink, saved: olderRelease, wantKept: true},
+		{name: "another adapter is left", host: uplinkAndAnother, saved: olderRelease, hasPeer: true},
+		{name: "a peer serves without the key", host: onlyUplink, saved: thisRelease, hasPeer: true, wantKept: true},
+		{name: "an edit has added the key", host: onlyUplink, saved: thisRelease},
+		{name: "a new node", host: onlyUplink, saved: nothing, hasPeer: true},
 	} {
-		t.Run(name, func(t *testing.T) {
-			h := roceHost(c.states, "eth0")
-			older := settle(Input{Config: parse(t, ib(c.keys)), Host: h})
-			in := Input{Config: parse(t, ib(withholds+c.keys)), Host: h, Memory: c.saved(older.Memory), HasPeer: c.hasPeer}
-			expect := func(when string, s *Snapshot, keepsIt bool) {
+		t.Run(c.name, func(t *testing.T) {
+			expectKept := func(when string, s *Snapshot, want bool) {
 				t.Helper()
-				blocks := slices.ContainsFunc(s.Pools[0].OtherProblems, func(p Problem) bool { return p.Cause.Meaning().Blocks })
-				if has := strings.Contains(memberNames(s), "mlx5_0"); has != keepsIt || blocks != keepsIt {
-					t.Errorf("%s: the members are %s, with the problems %v", when, memberNames(s), s.Pools[0].OtherProblems)
-				}
-				expectNoFaultOfTheNode(t, s)
+				p := s.Pools[0]
+				blocks := func(problem Problem) bool { return problem.Cause.Meaning().Blocks }
+				expect(t, when+", the pool has the uplink", slices.Contains(namesOf(p.Members), "mlx5_0"), want)
+				expect(t, when+", a problem stops the rollout", slices.ContainsFunc(p.OtherProblems, blocks), want)
+				expectNoFaultOfTheNode(t, p)
 			}
-			s := settle(in)
-			expect("at first", s, c.keepsIt)
-			in.Memory, in.HasPeer = s.Memory, !c.hasPeer
-			expect("once a peer has gone or come", settle(in), c.keepsIt)
+			in := input(t, withholds+c.keys, c.host)
+			in.HasPeer = c.hasPeer
+			s := settleWith(c.saved(settle(input(t, c.keys, c.host)).Memory), in)
+			expectKept("at first", s, c.wantKept)
 
-			booting := Input{Config: in.Config, Host: roceHost(c.states), Memory: s.Memory.AfterReboot(), BootTime: time.Unix(0, 0)}
-			in.Memory = build(nil, booting, time.Unix(1, 0)).Memory
-			expect("after a reboot", settle(in), c.keepsIt)
+			in.HasPeer = !c.hasPeer
+			expectKept("once a peer has gone or come", settleWith(s.Memory, in), c.wantKept)
 
-			in.Memory, in.HasPeer = s.Memory.Accepting(h), true
-			expect("after SIGHUP", settle(in), false)
+			booting := input(t, withholds+c.keys, hostWith(c.host.Devices...)) // it has no route yet
+			booting.Memory, booting.BootTime = s.Memory.AfterReboot(), atSecond(0)
+			expectKept("after a reboot", settleWith(build(nil, booting, atSecond(1)).Memory, in), c.wantKept)
+
+			in.HasPeer = true
+			expectKept("after SIGHUP", settleWith(s.Memory.Accepting(c.host), in), false)
 		})
 	}
 }
 
-func TestAnUplinkThatWasGrantedOnlyForLackOfARouteIsWithheldOnceThereIsOne(t *testing.T) {
-	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(1))}
-	before := settle(in)
-	in.Host = roceHost(active(1), "eth0")
-	if got := memberNames(build(before, in, time.Unix(1, 0))); got != "" {
-		t.Error("the members are", got)
+func TestAnUplinkThatWasGrantedOnlyWithoutARouteIsWithheldOnceThereIsOne(t *testing.T) {
+	before := settle(input(t, withholds, activeHost(1, roce)))
+	p := build(before, input(t, withholds, onlyUplink), atSecond(1)).Pools[0]
+	expect(t, "the members", namesOf(p.Members), nil)
+}
+
+// filesBehind returns the device files that a runtime finds behind a CDI name.
+func filesBehind(p *Pool, cdiName string) []string {
+	for _, definition := range p.Definitions() {
+		if definition.Name == cdiName {
+			return definition.Files
+		}
 	}
+	return nil
 }
 
 func TestRunningPodsRestartWithoutNewOnesGettingTheUplink(t *testing.T) {
-	// filesOf returns what the runtime finds behind a grant's CDI names.
-	filesOf := func(p *Pool, g grant.Record) (files []string) {
-		for _, defined := range p.Definitions() {
-			if slices.Contains(g.DeviceNames, defined.Name) {
-				files = append(files, defined.Files...)
-			}
-		}
-		return files
-	}
-	for name, c := range map[string]struct {
-		states            []rdma.State
-		keys, slot, files string
+	for _, c := range []struct {
+		name, keys, id string
+		host           rdma.Host
+		wantFiles      []string
 	}{
-		"its only adapter":       {states: active(1), slot: "0", files: "uverbs0"},
-		"the other has no cable": {states: []rdma.State{rdma.Active, rdma.Down}, slot: "0", files: "uverbs0 uverbs1"},
-		"new pods have the name": {states: active(2), slot: "0", files: "uverbs1"},
-		"a name of its own":      {states: active(2), keys: perDevice, slot: "k0-0", files: "uverbs0"},
+		{name: "its only adapter", host: onlyUplink, id: "0", wantFiles: []string{"uverbs0"}},
+		{name: "the other has no cable", host: uplinkAndOneDown, id: "0", wantFiles: []string{"uverbs0", "uverbs1"}},
+		{name: "new pods get the same name", host: uplinkAndAnother, id: "0", wantFiles: []string{"uverbs1"}},
+		{
+			name: "a name of its own", keys: perDevice, host: uplinkAndAnother, id: "k0-0",
+			wantFiles: []string{"uverbs0"},
+		},
 	} {
-		keys := c.keys + `"deviceFiles": "uverbs", "envPresets": "nccl"`
-		in := Input{Config: parse(t, ib(keys)), Host: roceHost(c.states, "eth0"), UseCDI: true}
-		before := settle(in)
-		granted, err := before.Pools[0].Allocate([]string{c.slot})
-		rig.Must(t, err)
-		in.Config, in.Memory = parse(t, ib(withholds+keys)), before.Memory
-		p := settle(in).Pools[0]
-		for _, useCDI := range []bool{false, true} {
-			if refusal := p.CheckStart(replayOf(granted, useCDI)); refusal.Cause != "" {
-				t.Errorf("%s: with CDI %t: %s", name, useCDI, refusal.Message())
-			}
-		}
-		if got := strings.Join(filesOf(p, granted), " "); got != c.files {
-			t.Errorf("%s: its CDI name gives %q, want %q", name, got, c.files)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			keys := c.keys + nccl + `"deviceFiles": "uverbs"`
+			in := input(t, keys, c.host)
+			in.UseCDI = true
+			before := settle(in)
+			granted := allocate(t, before.Pools[0], c.id)
+
+			in.Config = configOf(t, entry(withholds+keys))
+			p := settleWith(before.Memory, in).Pools[0]
+			expect(t, "the start with paths", p.CheckStart(storedWithPaths(granted)), Problem{})
+			expect(t, "the start with CDI", p.CheckStart(storedWithCDI(granted)), Problem{})
+			expect(t, "the files behind its CDI name", filesBehind(p, granted.DeviceNames[0]), c.wantFiles)
+		})
 	}
 }
 
 func TestThePoolsCDINameDoesNotFallBackToTheUplink(t *testing.T) {
-	deadRail := roceHost([]rdma.State{rdma.Active, rdma.Down}, "eth0")
-	granted := settle(Input{Config: parse(t, ib("")), Host: roceHost(active(2), "eth0")})
-	in := Input{Config: parse(t, ib(withholds)), Host: roceHost(active(2), "eth0"), Memory: granted.Memory}
-	withRail := settle(in).Memory
-	for name, later := range map[string]Input{
-		"the rail is lost":          {Host: roceHost(active(1), "eth0"), Memory: withRail},
-		"its loss is accepted":      {Host: roceHost(active(1), "eth0"), Memory: Memory{Pools: map[string]poolMemory{"rdma/ib": {Uplink: withRail.Pools["rdma/ib"].Uplink}}}},
-		"it is down":                {Host: deadRail, Memory: withRail},
-		"it is down since a reboot": {Host: deadRail, Memory: withRail.AfterReboot()},
-		"it is down on a new node":  {Host: deadRail},
+	withUplink := settle(input(t, "", uplinkAndAnother)).Memory
+	withOther := settleWith(withUplink, input(t, withholds, uplinkAndAnother)).Memory
+	lossAccepted := settleWith(withOther, input(t, withholds, onlyUplink)).Memory.Accepting(onlyUplink)
+	for _, c := range []struct {
+		name   string
+		host   rdma.Host
+		memory Memory
+	}{
+		{name: "the other adapter is lost", host: onlyUplink, memory: withOther},
+		{name: "its loss is accepted", host: onlyUplink, memory: lossAccepted},
+		{name: "it is down", host: uplinkAndOneDown, memory: withOther},
+		{name: "it is down since a reboot", host: uplinkAndOneDown, memory: withOther.AfterReboot()},
+		{name: "it is down on a new node", host: uplinkAndOneDown},
 	} {
-		later.Config = in.Config
-		for _, g := range settle(later).Pools[0].Definitions() {
-			if g.Name == grant.DeviceKind+"=rdma_ib" && slices.Contains(g.Files, "uverbs0") {
-				t.Errorf("%s: the name gives %v", name, g.Files)
-			}
+		p := settleWith(c.memory, input(t, withholds, c.host)).Pools[0]
+		if files := filesBehind(p, grant.DeviceKind+"=rdma_ib"); slices.Contains(files, "uverbs0") {
+			t.Errorf("%s: the name gives %v", c.name, files)
 		}
 	}
 }
 
 // kubelet can give a new pod the slot of an ended one, while the pool's name still has the uplink for older pods.
 func TestAPodThatNeverHadTheUplinkDoesNotStartWithIt(t *testing.T) {
-	in := Input{Config: parse(t, ib("")), Host: roceHost([]rdma.State{rdma.Active, rdma.Down}, "eth0"), UseCDI: true}
-	in.Memory = settle(in).Memory
-	in.Config = parse(t, ib(withholds))
-	p := settle(in).Pools[0]
-	granted, err := p.Allocate([]string{"0"})
-	rig.Must(t, err)
-	if refusal := p.CheckStart(replayOf(granted, true)); !strings.Contains(refusal.Message(), "now gives the node's uplink") {
-		t.Error("the start gives", refusal)
-	}
+	in := input(t, withholds, uplinkAndOneDown)
+	in.UseCDI = true
+	p := settleWith(settle(input(t, "", uplinkAndOneDown)).Memory, in).Pools[0]
+	refusal := p.CheckStart(storedWithCDI(allocate(t, p, "0")))
+	expectText(t, "the refusal", refusal.Message(), "now gives the node's uplink")
 }

@@ -1,0 +1,360 @@
+package pool
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+)
+
+// Devices and hosts.
+
+// A change makes a device differ from the one that [device] describes.
+type change = func(*rdma.Device)
+
+// device returns a Mellanox PF with one InfiniBand port. The number in its name gives the rest:
+// mlx5_3 has the key k3, the files uverbs3, umad3 and issm3, and the NUMA node 3/2.
+func device(name string, state rdma.State, changes ...change) rdma.Device {
+	number := strings.TrimPrefix(name, "mlx5_")
+	n, err := strconv.Atoi(number)
+	if err != nil {
+		panic("write a name such as mlx5_0, not " + name)
+	}
+	d := rdma.Device{
+		Name: name, Key: "k" + number, Kind: rdma.PF, NUMANode: n / 2, BoardID: "board",
+		PCI:   rdma.PCI{Vendor: "15b3", DeviceID: "1021"},
+		Ports: []rdma.Port{{Number: 1, LinkLayer: rdma.InfiniBand, State: state}},
+		Files: []rdma.File{
+			{Kind: rdma.Uverbs, Path: "uverbs" + number},
+			{Kind: rdma.Umad, Path: "umad" + number},
+			{Kind: rdma.Issm, Path: "issm" + number},
+			{Kind: rdma.RDMACM, Path: "rdma_cm"},
+		},
+		Unanswered: state == rdma.NoAnswer,
+	}
+	if state == rdma.Active {
+		d.Ports[0].RateGbps = 400
+	}
+	for _, apply := range changes {
+		apply(&d)
+	}
+	return d
+}
+
+func active(name string, changes ...change) rdma.Device { return device(name, rdma.Active, changes...) }
+func down(name string, changes ...change) rdma.Device   { return device(name, rdma.Down, changes...) }
+func inInit(name string, changes ...change) rdma.Device { return device(name, rdma.Init, changes...) }
+func unanswered(name string) rdma.Device                { return device(name, rdma.NoAnswer) }
+
+func named(name string) change      { return func(d *rdma.Device) { d.Name = name } }
+func withKey(key string) change     { return func(d *rdma.Device) { d.Key = key } }
+func ofKind(kind rdma.Kind) change  { return func(d *rdma.Device) { d.Kind = kind } }
+func ofVendor(vendor string) change { return func(d *rdma.Device) { d.PCI.Vendor = vendor } }
+func onNUMANode(node int) change    { return func(d *rdma.Device) { d.NUMANode = node } }
+func withRate(gbps float64) change  { return func(d *rdma.Device) { d.Ports[0].RateGbps = gbps } }
+func atAddress(address string) change {
+	return func(d *rdma.Device) { d.Key, d.PCI.Address = address, address }
+}
+
+func unidentified(d *rdma.Device) { d.Unidentified = true }
+func rawEthernet(d *rdma.Device)  { d.Ports[0].RawEthernet = true }
+
+// roce makes mlx5_N an Ethernet adapter with the interface ethN.
+func roce(d *rdma.Device) {
+	d.Ports[0].LinkLayer = rdma.Ethernet
+	name := "eth" + strings.TrimPrefix(d.Name, "mlx5_")
+	d.Netdevs = []rdma.Netdev{{Name: name, Role: rdma.Own, Port: 1, LinkLayer: rdma.Ethernet, Address: "02:00"}}
+}
+
+func withNetdevs(netdevs ...rdma.Netdev) change {
+	return func(d *rdma.Device) { d.Netdevs = append(d.Netdevs, netdevs...) }
+}
+
+func withInterface(name string) change { return withNetdevs(rdma.Netdev{Name: name, Role: rdma.Own}) }
+
+func withSecondPort(layer rdma.LinkLayer, state rdma.State) change {
+	return func(d *rdma.Device) { d.Ports = append(d.Ports, rdma.Port{Number: 2, LinkLayer: layer, State: state}) }
+}
+
+func withoutFile(kind rdma.FileKind) change {
+	return func(d *rdma.Device) {
+		d.Files = slices.DeleteFunc(d.Files, func(f rdma.File) bool { return f.Kind == kind })
+	}
+}
+
+func hostWith(devices ...rdma.Device) rdma.Host { return rdma.Host{Devices: devices} }
+
+// activeHost has n active devices, from mlx5_0 on.
+func activeHost(n int, changes ...change) rdma.Host {
+	var host rdma.Host
+	for i := range n {
+		host.Devices = append(host.Devices, active(fmt.Sprint("mlx5_", i), changes...))
+	}
+	return host
+}
+
+// routed gives a host a default route by each of these interfaces. The first route is the best, and is listed last.
+func routed(host rdma.Host, interfaces ...string) rdma.Host {
+	for metric, name := range slices.Backward(interfaces) {
+		host.DefaultRoutes = append(host.DefaultRoutes, rdma.DefaultRoute{Netdev: name, Metric: metric})
+	}
+	return host
+}
+
+const cardAddress = "0000:69:00.0"
+
+// withCard adds an InfiniBand card without an RDMA device to a host. By default it is the same model as the devices.
+func withCard(host rdma.Host, changes ...func(*rdma.Card)) rdma.Host {
+	card := rdma.Card{PCI: rdma.PCI{Address: cardAddress, Vendor: "15b3", DeviceID: "1021"}, LinkLayer: rdma.InfiniBand}
+	for _, apply := range changes {
+		apply(&card)
+	}
+	host.BareCards = append(host.BareCards, card)
+	return host
+}
+
+// Configs.
+
+// Keys of a pool's entry. Each ends with a comma, so that they can be added up.
+const (
+	perDevice   = `"allocationMode": "perDevice", `
+	needsAll    = `"health": {"minActiveDevices": "all"}, `
+	needsTwo    = `"health": {"minActiveDevices": 2}, `
+	needsActive = `"health": {}, `
+	noGrace     = `"health": {"gracePeriodSeconds": 0}, `
+	numaHints   = `"numaHints": true, `
+	nccl        = `"envPresets": "nccl", `
+	forDRA      = `"apis": ["dra"], `
+	forBothAPIs = `"apis": ["devicePlugin", "dra"], `
+	memlock     = `"memlock": "1Ki", `
+	// withholds has no grace period, so that a port's state counts at once.
+	withholds = `"withholdUplink": true, ` + noGrace
+)
+
+// entry describes the pool rdma/ib, with two slots for all Mellanox devices, unless the keys say otherwise.
+// Of a key that comes twice, the parser takes the later value, or merges two objects.
+func entry(keys string) string {
+	if !strings.Contains(keys, `"selectors"`) {
+		keys = `"selectors": {"vendors": "15b3"}, ` + keys
+	}
+	return `{"resourceName": "ib", "rdmaHcaMax": 2, ` + keys + `}`
+}
+
+func configOf(tb testing.TB, entries ...string) *config.Config {
+	tb.Helper()
+	c, problems := config.Parse("test", []byte(`{"configList": [`+strings.Join(entries, ",")+`]}`))
+	if slices.ContainsFunc(problems, func(p config.Problem) bool { return p.Fault }) {
+		tb.Fatal(problems)
+	}
+	return c
+}
+
+// Snapshots.
+
+var (
+	plainBinary = map[config.API]string{config.DevicePlugin: ""}
+	draBinary   = map[config.API]string{config.DevicePlugin: "", config.DRA: ""}
+)
+
+// input is that of the plain binary, with the one pool that [entry] describes.
+func input(tb testing.TB, keys string, host rdma.Host) Input {
+	tb.Helper()
+	return inputOf(tb, host, entry(keys))
+}
+
+func inputOf(tb testing.TB, host rdma.Host, entries ...string) Input {
+	tb.Helper()
+	return Input{Config: configOf(tb, entries...), Host: host, APIs: plainBinary}
+}
+
+// atSecond returns a time on the tests' clock, which starts at 0.
+func atSecond(second float64) time.Time { return time.UnixMilli(int64(second * 1000)) }
+
+// build returns the snapshot that follows prev, with its memory, as in the daemon. prev may be nil.
+func build(prev *Snapshot, in Input, now time.Time) *Snapshot {
+	if prev != nil {
+		in.Memory = prev.Memory
+	}
+	return Build(prev, in, now)
+}
+
+func settle(in Input) *Snapshot { return Settle(in, atSecond(0)) }
+
+// settleWith is [settle] for an instance that starts with some memory.
+func settleWith(memory Memory, in Input) *Snapshot {
+	in.Memory = memory
+	return settle(in)
+}
+
+// settledPool returns the pool that [entry] describes, once its waits are over.
+func settledPool(tb testing.TB, keys string, host rdma.Host) *Pool {
+	tb.Helper()
+	return settle(input(tb, keys, host)).Pools[0]
+}
+
+// A step is one scan of the host.
+type step struct {
+	second float64
+	host   rdma.Host
+	// edit replaces the pool's keys from this step on, unless it is empty.
+	edit string
+	want slots
+}
+
+// A timeline is the life of one pool, which starts with these keys.
+type timeline struct {
+	name, keys string
+	steps      []step
+}
+
+func runTimelines(t *testing.T, timelines []timeline) {
+	t.Helper()
+	for _, c := range timelines {
+		t.Run(c.name, func(t *testing.T) {
+			var s *Snapshot
+			keys := c.keys
+			for _, step := range c.steps {
+				if step.edit != "" {
+					keys = step.edit
+				}
+				now := atSecond(step.second)
+				s = build(s, input(t, keys, step.host), now)
+				expect(t, fmt.Sprintf("the slots at %v s", step.second), slotsOf(s.Pools[0]), step.want)
+				if !s.Expires.IsZero() && !s.Expires.After(now) {
+					t.Errorf("at %v s the snapshot has already expired", step.second)
+				}
+			}
+		})
+	}
+}
+
+// What a pool shows.
+
+// slots are the IDs that a pool lists for kubelet.
+type slots struct{ healthy, unhealthy []string }
+
+var (
+	noSlots       = slots{}
+	bothHealthy   = slots{healthy: []string{"0", "1"}}
+	bothUnhealthy = slots{unhealthy: []string{"0", "1"}}
+)
+
+func slotsOf(p *Pool) slots {
+	var s slots
+	for _, r := range p.Slots {
+		if r.Healthy {
+			s.healthy = append(s.healthy, idsOf(r)...)
+		} else {
+			s.unhealthy = append(s.unhealthy, idsOf(r)...)
+		}
+	}
+	return s
+}
+
+func idsOf(ranges ...slot.Range) []string {
+	var ids []string
+	for _, r := range ranges {
+		for n := r.First; n < r.End; n++ {
+			ids = append(ids, r.ID(n))
+		}
+	}
+	return ids
+}
+
+// hintsOf returns the NUMA node of each slot that has one, by ID.
+func hintsOf(p *Pool) map[string]int {
+	hints := map[string]int{}
+	for _, r := range p.Slots {
+		for _, id := range idsOf(r) {
+			if r.NUMANode != slot.NoNUMANode {
+				hints[id] = r.NUMANode
+			}
+		}
+	}
+	return hints
+}
+
+func namesOf(members []Member) []string {
+	var names []string
+	for _, m := range members {
+		names = append(names, m.Device.Name)
+	}
+	return names
+}
+
+// causesOf returns the causes that show on the Node: those of the needed devices, and then the pool's other problems.
+func causesOf(p *Pool) []Cause {
+	var causes []Cause
+	for _, problem := range p.DeviceProblems {
+		if problem.Needed {
+			causes = append(causes, problem.Cause)
+		}
+	}
+	for _, problem := range p.OtherProblems {
+		causes = append(causes, problem.Cause)
+	}
+	return causes
+}
+
+func absentCauses(s *Snapshot) []Cause {
+	var causes []Cause
+	for _, problem := range s.Absent {
+		causes = append(causes, problem.Cause)
+	}
+	return causes
+}
+
+func warningsOf(p *Pool) string { return strings.Join(p.Warnings, "\n") }
+
+// Grants.
+
+func allocate(tb testing.TB, p *Pool, ids ...string) grant.Record {
+	tb.Helper()
+	record, err := p.Allocate(ids)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return record
+}
+
+// storedWithPaths and storedWithCDI return a grant as it comes back from kubelet's checkpoint.
+func storedWithPaths(r grant.Record) grant.Record { return r.Answer(false).Record(r.Resource) }
+func storedWithCDI(r grant.Record) grant.Record   { return r.Answer(true).Record(r.Resource) }
+
+// Checks.
+
+// expect takes an empty list or map to be the same as nil.
+func expect[T any](tb testing.TB, what string, got, want T) {
+	tb.Helper()
+	if !cmp.Equal(got, want, cmpopts.EquateEmpty(), cmp.AllowUnexported(slots{})) {
+		tb.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
+	}
+}
+
+// expectText checks that a text contains want. If want is empty, the text must be empty too.
+func expectText(tb testing.TB, what, got, want string) {
+	tb.Helper()
+	if !strings.Contains(got, want) || (want == "" && got != "") {
+		tb.Errorf("%s:\n got %q\nwant %q", what, got, want)
+	}
+}
+
+// expectNoFaultOfTheNode fails for anything that would make the condition RDMAHealthy False.
+func expectNoFaultOfTheNode(tb testing.TB, p *Pool) {
+	tb.Helper()
+	for _, cause := range append(causesOf(p), p.MainProblem().Cause) {
+		if meaning := cause.Meaning(); meaning.Reason != "" && !meaning.OfConfig {
+			tb.Errorf("the node is blamed for the cause %s", cause)
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package pool
+
+import (
+	"testing"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+)
+
+func TestSIGHUPAcceptsTheHostAsItIs(t *testing.T) {
+	hadTwo := settle(input(t, needsAll, activeHost(2))).Memory
+	for _, c := range []struct {
+		name   string
+		memory Memory
+		host   rdma.Host
+		cause  Cause
+	}{
+		{name: "a lost adapter", memory: hadTwo, host: activeHost(1), cause: Lost},
+		{
+			name: "an adapter that is missing since a reboot", memory: hadTwo.AfterReboot(), host: activeHost(1),
+			cause: Missing,
+		},
+		{name: "a dead card", host: withCard(activeHost(1)), cause: Dead},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			in := input(t, needsAll, c.host)
+			before := settleWith(c.memory, in)
+			after := settleWith(before.Memory.Accepting(c.host), in)
+			after = settleWith(after.Memory, in)
+			expect(t, "the causes after SIGHUP", causesOf(after.Pools[0]), nil)
+			expect(t, "the slots after SIGHUP", slotsOf(after.Pools[0]), bothHealthy)
+			expect(t, "the causes without SIGHUP", causesOf(settleWith(before.Memory, in).Pools[0]), []Cause{c.cause})
+		})
+	}
+}
+
+func TestSIGHUPEndsAnExclusionOnlyIfTheDeviceHasAnotherName(t *testing.T) {
+	const exclude = `"exclude": {"ifNames": "storage"}`
+	memory := settle(input(t, exclude, activeHost(1, withInterface("storage")))).Memory
+	renamed := activeHost(1, withInterface("ib0"))
+	for _, c := range []struct {
+		name        string
+		atSIGHUP    rdma.Host
+		wantMembers []string
+	}{
+		{name: "it has another name", atSIGHUP: renamed, wantMembers: []string{"mlx5_0"}},
+		{name: "it has no name", atSIGHUP: activeHost(1)},
+		{name: "it is not fully known", atSIGHUP: activeHost(1, withInterface("ib0"), unidentified)},
+	} {
+		p := settleWith(memory.Accepting(c.atSIGHUP), input(t, exclude, renamed)).Pools[0]
+		expect(t, c.name, namesOf(p.Members), c.wantMembers)
+	}
+}
+
+func TestAPoolWasServedIfItsNameAndSelectorsAreTheSame(t *testing.T) {
+	memory := settle(input(t, "", activeHost(1))).Memory
+	for edit, want := range map[string]bool{
+		`"rdmaHcaMax": 3`:              true,
+		`"resourceName": "other"`:      false,
+		`"selectors": {"kinds": "pf"}`: false,
+		`"exclude": {"kinds": "vf"}`:   false,
+	} {
+		expect(t, edit, memory.Served(configOf(t, entry(edit)).Pools[0]), want)
+	}
+
+	withoutExclude := memory.Pools["rdma/ib"]
+	withoutExclude.Exclude = ""
+	memory.Pools["rdma/ib"] = withoutExclude
+	excluding := configOf(t, entry(`"exclude": {"kinds": "vf"}`)).Pools[0]
+	expect(t, "with saved state that lacks the hash of exclude", memory.Served(excluding), true)
+}
+
+func TestVFsAndSFsAreNotMissedAfterAReboot(t *testing.T) {
+	const keys = `"selectors": {"kinds": ["pf", "vf", "sf"]}`
+	before := hostWith(active("mlx5_0"), active("mlx5_1", ofKind(rdma.VF)), active("mlx5_2", ofKind(rdma.SF)))
+	memory := settle(input(t, keys, before)).Memory.AfterReboot()
+	expect(t, "the causes", causesOf(settleWith(memory, input(t, keys, activeHost(1))).Pools[0]), nil)
+}
