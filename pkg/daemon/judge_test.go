@@ -1,20 +1,12 @@
 package daemon_test
 
 import (
-	"bytes"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
-	"hash/crc32"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig/simnode"
 )
 
@@ -71,61 +63,6 @@ func TestAFirstMemlockLeavesTheSlotsAndTheNodeHealthyWithoutAHookFolder(t *testi
 	restart(r)
 	r.AwaitReadiness("which need --hook-dir")
 	r.AwaitSlots("ib", 3, 3)
-}
-
-// editState replaces a text in a saved state, as if another release or another boot had written it.
-func editState(t *testing.T, path string, old, replacement []byte) {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	rig.Must(t, err)
-	var saved struct{ State json.RawMessage }
-	rig.Must(t, json.Unmarshal(data, &saved))
-	if !bytes.Contains(saved.State, old) {
-		t.Fatalf("%s lacks %s", saved.State, old)
-	}
-	state := bytes.Replace(saved.State, old, replacement, 1)
-	rig.Must(t, os.WriteFile(path, fmt.Appendf(nil, `{"version": 1, "checksum": %d, "state": %s}`, crc32.ChecksumIEEE(state), state), 0o644))
-}
-
-func TestAConfigThatWasInForceIsServedWhateverItsFaults(t *testing.T) {
-	r := newWithState(t, 1)
-	r.Options.ProbeSocket = "" // so that a start with no pool would fail
-	sound, faulty := simnode.Pools(simnode.Entry("ib", 3, "")), simnode.Pools(simnode.Entry("ib", 3, `"exlude": {}`))
-	r.Write(r.ConfigFile, sound)
-	r.Start()
-	r.AwaitSlots("ib", 3, 3)
-	r.Stop()
-	encoded := func(text string) []byte { return []byte(base64.StdEncoding.EncodeToString([]byte(text + "\n"))) }
-	editState(t, r.Path(stateFile), encoded(sound), encoded(faulty))
-	r.Write(r.ConfigFile, faulty)
-	restart(r)
-	r.AwaitSlots("ib", 3, 3)
-	r.AwaitLog("keeping the last good config")
-
-	r.Await("the kept config", func() bool {
-		kept, _ := os.ReadFile(awaitKept(r, 1)[0])
-		return bytes.Contains(kept, encoded(faulty))
-	})
-	r.Stop()
-	r.Delete("/run")
-	restart(r)
-	r.AwaitSlots("ib", 3, 3)
-	r.Configure(simnode.Entry("ib", 4, ""))
-	r.AwaitSlots("ib", 4, 4)
-}
-
-func TestAPoolThatWasSkippedStaysClosedAfterARestart(t *testing.T) {
-	r := newWithState(t, 1)
-	r.Options.Config.Optional = true
-	r.Delete(filepath.Dir(r.ConfigFile))
-	r.Start()
-	r.AwaitSlots("ib", 1000, 1000) // of the embedded default, whose selectors the faulty pool has too
-	r.Configure(`{"resourceName": "ib", "rdmaHcaMax": 1, "selectors": {"linkTypes": "ib", "kinds": ["pf", "software"]}, "exlude": {"ifNames": "ib0"}}`,
-		simnode.Entry("sound", 2, ""))
-	r.AwaitSlots("sound", 2, 2)
-	r.Stop()
-	r.Start()
-	r.AwaitReadiness("rdma/ib: its entry in the config has a fault")
 }
 
 func TestOnANewNodeAPoolThatLacksTheHookFolderIsAFaultOfTheConfig(t *testing.T) {

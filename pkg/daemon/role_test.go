@@ -8,9 +8,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/configs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/deviceplugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
+	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig/simnode"
 )
@@ -193,4 +196,35 @@ func TestStandbyStepsBackAfterARestartOfKubelet(t *testing.T) {
 		sockets, _ := filepath.Glob(u.old.Kubelet.PluginDir() + "/rdma-*")
 		return len(sockets) == 1 && u.offer() == 2
 	})
+}
+
+func TestAnUpgradeStopsWhereTheUplinkIsThePoolsOnlyAdapter(t *testing.T) {
+	t.Parallel()
+	old := simnode.New(t, 0)
+	old.WatchRegistry()
+	old.Add(fakehost.Adapter{Name: "mlx5_0", PCI: "0000:01:00.0", Ports: fakehost.RoCE("eth0")})
+	old.SetDefaultRoute("eth0")
+	next := old.NewDaemon()
+	old.Options.StateDir, next.Options.StateDir, next.Options.ReportToNode = "/run/state", "/run/state", true
+	old.Write(old.ConfigFile, strings.Replace(configs.Default, `"withholdUplink": true,`, "", 1))
+	next.Write(next.ConfigFile, configs.Default)
+	old.Start()
+	old.AwaitSlots("roce", 63, 63)
+	_, err := old.Kubelet.Admit("job", "rdma/roce", 1)
+	rig.Must(t, err)
+
+	const complaint = "rdma/roce still has the node's uplink"
+	next.Start()
+	next.AwaitLog("standing by")
+	next.AwaitReadiness(complaint)
+	old.Stop()
+	next.AwaitLog("registered with kubelet")
+	next.AwaitSlots("roce", 63, 63)
+	next.AwaitReadiness(complaint)
+
+	next.HangUp()
+	next.AwaitSlots("roce", 0, 0)
+	next.AwaitReadiness("")
+	rig.Eventually(t, func() error { return next.Kubelet.StartContainer("job") })
+	next.Await("a healthy node", func() bool { return strings.HasPrefix(next.API.Condition(report.Healthy), "True") })
 }

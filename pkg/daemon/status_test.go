@@ -1,16 +1,23 @@
 package daemon_test
 
 import (
+	"errors"
+	"io"
 	"net"
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/metrics"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
@@ -173,4 +180,174 @@ func TestAnAnswerOfThePodResourcesAPIPastItsLimitIsLogged(t *testing.T) {
 	rig.Must(t, err)
 	r.AwaitSeries("pod_resources_up 0")
 	r.ExpectLogged("larger than max", 1)
+}
+
+func TestAPodThatGetsTooFewAdaptersStartsAndItsOwnerHears(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 2)
+	r.Options.ReportToNode = true
+	r.Configure(simnode.Entry("ib", 2, `"allocationMode": "perDevice"`))
+	r.Start()
+	r.AwaitSlots("ib", 4, 4)
+	r.Delete("/dev/infiniband/uverbs1") // a problem that gives no other pod an Event
+	r.AwaitSlots("ib", 2, 4)
+	_, err := r.Kubelet.Admit("job", "rdma/ib", 2)
+	rig.Must(t, errors.Join(err, r.Kubelet.StartContainer("job")))
+	r.Await("the pod's Event", func() (told bool) {
+		r.API.With(func(o *apiserver.Objects) {
+			for _, e := range o.Events {
+				told = told || e.InvolvedObject.Name == "job" && strings.Contains(e.Message, "lacks 1 of the adapters that it asked for from rdma/ib")
+			}
+		})
+		return told
+	})
+}
+
+func TestNodeConditionAndEventsFollowTheNode(t *testing.T) {
+	r := newWithState(t, 3)
+	r.Options.ReportToNode = true
+	r.SetState("mlx5_2", 1, fakehost.Down) // it has never had a cable
+	health := `"health": {"gracePeriodSeconds": 0}`
+	r.Configure(simnode.Entry("ib", 1, health), simnode.Entry("twin", 1, health), `{"resourceName": "roce", "rdmaHcaMax": 1, "selectors": {"linkTypes": "ether"}}`)
+	r.API.Answer(http.StatusInternalServerError)
+	r.Start()
+	r.AwaitSlots("ib", 1, 1)
+	r.AwaitLog("cannot report to the Node")
+	r.API.Answer(http.StatusOK)
+	awaitReport(r, "True RDMAIsHealthy: adapters in each pool: rdma/ib: 3, rdma/twin: 3, rdma/roce: 0")
+
+	r.SetState("mlx5_0", 1, fakehost.Down)
+	awaitReport(r, "False LinkDown: mlx5_0 port 1 is DOWN", "LinkDown")
+	restart(r)
+	r.SetState("mlx5_0", 1, fakehost.Active)
+	awaitReport(r, "True", "LinkDown", "LinkDownResolved")
+	r.Write(r.ConfigFile, "{")
+	awaitReport(r, "False ConfigRefused", "LinkDown", "LinkDownResolved", "ConfigRefused")
+	if healthy := r.API.Condition(report.Healthy); !strings.HasPrefix(healthy, "True") {
+		t.Error("after a typo RDMAHealthy is", healthy)
+	}
+	r.Stop()
+	awaitReport(r, "Unknown PluginStopped", "LinkDown", "LinkDownResolved", "ConfigRefused")
+}
+
+func TestAPoolForAnAPIThatTheBinaryLacksIsAProblem(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 1)
+	r.Options.ReportToNode = true
+	r.Configure(simnode.Entry("ib", 1, `"apis": "dra"`))
+	r.StartWithMetrics()
+	awaitReport(r, "False DRANotAvailable: rdma/ib: its apis has only", "DRANotAvailable")
+	r.AwaitSeries(`pool_problem{cause="no_dra",resource="rdma/ib"} 1`)
+}
+
+func TestADRABinaryWithNoPoolForDRAIsNotReady(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 2).WithDRA()
+	r.Options.ReportToNode = true
+	r.Configure(simnode.Entry("ib", 1, ""))
+	r.Start()
+	awaitReport(r, "False ConfigFault: no pool of the config is for DRA", "ConfigFault")
+	r.AwaitReadiness(`add "apis": ["dra"]`)
+	r.AwaitSlots("ib", 1, 1)
+	r.AwaitDevices()
+}
+
+func TestAPodHearsOfItsOwnAdapterAlone(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 2)
+	r.Options.ReportToNode = true
+	r.Configure(simnode.Entry("ib", 1, `"allocationMode": "perDevice"`))
+	r.Start()
+	r.AwaitSlots("ib", 2, 2)
+	for _, pod := range []string{"suffers", "unharmed"} {
+		_, err := r.Kubelet.Admit(pod, "rdma/ib", 1)
+		rig.Must(t, err)
+	}
+	r.SetPCIe("mlx5_0", "32.0 GT/s PCIe", 4)
+	r.MakeFile("event")
+	awaitReport(r, "False PCIeLinkSlow: mlx5_0 runs at PCIe x4 of x16", "PCIeLinkSlow", "PCIeLinkSlow")
+	r.API.With(func(o *apiserver.Objects) {
+		const want = "mlx5_0 runs at PCIe x4 of x16, and carries 126 of 400 Gb/s. This is a fault of the node."
+		for _, e := range o.Events {
+			isForThePod := string(e.InvolvedObject.UID) == fakekubelet.PodUID("suffers") && e.Message == want
+			if e.InvolvedObject.Kind != "Node" && !isForThePod {
+				t.Errorf("got %+v", e)
+			}
+		}
+	})
+}
+
+func TestIdleConnectionsAreLimitedAndLockNobodyOut(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 1)
+	r.Configure(simnode.Entry("ib", 1, ""))
+	r.StartWithMetrics()
+	var idle []net.Conn
+	for range 100 {
+		conn, err := (&net.Dialer{}).DialContext(t.Context(), "tcp", r.Options.HTTPAddress)
+		rig.Must(t, err)
+		defer conn.Close()
+		idle = append(idle, conn)
+		_, err = io.WriteString(conn, "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
+		rig.Must(t, err)
+		_, err = conn.Read(make([]byte, 1))
+		rig.Must(t, err)
+	}
+	for _, conn := range idle[:50] {
+		rig.Must(t, conn.SetDeadline(time.Now().Add(time.Minute))) // well within the idle timeout
+		_, err := io.ReadAll(conn)
+		rig.Must(t, err)
+	}
+	r.AwaitSeries("build_info")
+	rig.Must(t, metrics.Probe(t.Context(), r.Options.ProbeSocket, "/healthz"))
+}
+
+func TestAfterASwapOfNamesTheHarmedPodHearsAndTheOtherDoesNot(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 2)
+	r.Options.ReportToNode = true
+	r.Configure(simnode.Entry("ib", 1, strict))
+	r.Start()
+	r.AwaitSlots("ib", 2, 2)
+	for _, pod := range []string{"harmed", "unharmed"} { // they get mlx5_0 and mlx5_1
+		_, err := r.Kubelet.Admit(pod, "rdma/ib", 1)
+		rig.Must(t, err)
+	}
+	r.Rename("mlx5_0", "spare")
+	r.Rename("mlx5_1", "mlx5_0")
+	r.Rename("spare", "mlx5_1")
+	r.SetState("mlx5_1", 1, fakehost.Down)
+	var events []string
+	r.Await("an Event on a pod", func() bool {
+		r.API.With(func(o *apiserver.Objects) {
+			events = nil
+			for _, e := range o.Events {
+				if e.InvolvedObject.Kind == "Pod" {
+					events = append(events, e.InvolvedObject.Name+": "+e.Message)
+				}
+			}
+		})
+		return slices.Contains(events, "harmed: mlx5_1 port 1 is DOWN. This is a fault of the node.")
+	})
+	if slices.ContainsFunc(events, func(e string) bool { return strings.HasPrefix(e, "unharmed") }) {
+		t.Error("the Events are", events)
+	}
+}
+
+func TestAnInstanceThatStopsBesideAnotherLeavesTheConditions(t *testing.T) {
+	u := newUpgrade(t, config.DevicePlugin)
+	u.new.Options.ReportToNode = false // so that only the old instance can change them
+	u.new.Start()
+	u.old.AwaitLog("a newer instance has taken over")
+	u.old.Stop()
+
+	// The next instance is the newer one, and so is active. It stops while the other still runs.
+	u.old.Start()
+	u.new.AwaitLog("a newer instance has taken over")
+	u.old.Remove("mlx5_1")
+	awaitReport(u.old, "False AdapterLost", "AdapterLost")
+	u.old.Stop()
+	if got := conditionOf(u.old); !strings.HasPrefix(got, "False AdapterLost") {
+		t.Error("the condition has become", got)
+	}
 }

@@ -1,9 +1,9 @@
 package daemon_test
 
 import (
-	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
@@ -89,96 +89,53 @@ func TestRescansThatFindNothingNewLogNothing(t *testing.T) {
 	r.ExpectLogged("mlx5_1 is the RDMA device's name", 1)
 }
 
-func TestFailedScanKeepsTheLastDevices(t *testing.T) {
-	t.Parallel()
-	r := simnode.New(t, 1)
-	r.Configure(simnode.Entry("ib", 3, `"deviceFiles": "uverbs"`))
-	r.Start()
-	r.AwaitSlots("ib", 3, 3)
-	r.Write("/rdma-snapshot.json", "garbage")
-	r.MakeFile("event")
-	r.AwaitLog("cannot scan")
-	r.AwaitGrant("mlx5_0 uverbs0")
-	r.SetExclusive(false)
-	r.MakeFile("another")
-	r.AwaitLog("recovered")
-	if lists := r.Kubelet.State("rdma/ib").Lists; lists != 1 {
-		t.Errorf("sent %d lists", lists)
-	}
-}
-
-func TestPreferenceThroughGRPC(t *testing.T) {
-	t.Parallel()
-	r := simnode.New(t, 4)
-	r.Configure(simnode.Entry("ib", 2, `"allocationMode": "perDevice"`))
-	r.Start()
-	r.AwaitSlots("ib", 8, 8)
-	short := strings.NewReplacer("0000:13:00.0", "a", "0000:14:00.0", "b", "0000:1b:00.0", "c", "0000:1c:00.0", "d")
-	all := r.Kubelet.State("rdma/ib").Healthy()
-	for _, c := range []struct {
-		available, must []string
-		size            int
-		want            string
-	}{
-		{all, nil, 2, "[a-0 b-0]"},
-		{all, []string{}, 2, "[a-0 b-0]"},
-		{all, all[7:], 2, "[d-1 c-0]"},
-		{all, nil, 6, "[a-0 b-0 c-0 d-0 a-1 b-1]"},
-		{append([]string{"", "x", "x-1", "0000:13:00.0-9"}, all[2:4]...), nil, 3, "[b-0 b-1]"},
-		{all, []string{"unknown"}, 2, "[unknown a-0]"},
-		{nil, nil, 1, "[]"},
-		{all, nil, -1, "[]"},
-	} {
-		got, err := r.Kubelet.Prefer("rdma/ib", c.available, c.must, c.size)
-		if err != nil || short.Replace(fmt.Sprint(got)) != c.want {
-			t.Errorf("%d with %v: got %v, %v, want %s", c.size, c.must, got, err, c.want)
-		}
-	}
-}
-
-func TestSlotsWaitForTheirCDISpec(t *testing.T) {
+func TestConfigAndCDIFolderNeedNoScan(t *testing.T) {
 	t.Parallel()
 	r := simnode.New(t, 1)
 	r.Options.UseCDI = true
-	r.Write("/var/run/cdi", "not a folder")
-	r.Configure(simnode.Entry("ib", 3, ""))
-	r.Start()
-	r.AwaitSlots("ib", 0, 3)
-	if _, err := r.Kubelet.Allocate("rdma/ib", "0"); err == nil {
-		t.Error("a name that no spec defines was handed out")
-	}
-
-	r.Delete("/var/run/cdi")
-	r.AwaitSlots("ib", 3, 3)
-	r.ExpectLogged(`msg="pool has no healthy slot" resource=rdma/ib cause="it offers nothing until its CDI spec is written`, 1)
-	r.ExpectLogged("pool offers slots", 1)
-	response, err := r.Kubelet.Allocate("rdma/ib", "0")
-	rig.Must(t, err)
-	if len(response.GetDevices()) > 0 || response.GetAnnotations()["cdi.k8s.io/k8s-rdma-shared-dp_be15338e1aa2545a"] == "" || response.GetCdiDevices()[0].GetName() != "k8s-rdma-shared-dp/rdma=rdma_ib" {
-		t.Errorf("got %v", response)
-	}
-
-	specs := func() bool {
-		entries, _ := os.ReadDir(r.Path("/var/run/cdi"))
-		return len(entries) == 2
-	}
-	_ = os.RemoveAll(r.Path("/var/run/cdi")) // the daemon may refill it first
-	r.Await("the specs to be written again", specs)
-	if r.Stop(); !specs() {
-		t.Error("the specs went on exit")
-	}
-}
-
-func TestRateIsPolledWhereARuleNeedsIt(t *testing.T) {
-	t.Parallel()
-	r := simnode.New(t, 1)
-	r.Configure(simnode.Entry("ib", 1, `"health": {"minRateGbps": 400}`))
+	r.LogAll()
+	r.Configure(simnode.Entry("ib", 1, ""))
 	r.Start()
 	r.AwaitSlots("ib", 1, 1)
-	for range 2 { // a rescan at the start could find the first change
-		r.SetRate("mlx5_0", 1, 100)
-		r.AwaitSlots("ib", 0, 1)
-		r.SetRate("mlx5_0", 1, 400)
-		r.AwaitSlots("ib", 1, 1)
+	r.Configure(simnode.Entry("ib", 2, ""))
+	r.AwaitSlots("ib", 2, 2)
+	rig.Must(t, syscall.Mkfifo(r.Path("/var/run/cdi/pipe.json"), 0o644))
+	const spec = "/var/run/cdi/nvidia.com-k8s-rdma-shared-dp.json"
+	r.Delete(spec)
+	r.Await("the spec", func() bool { _, err := os.Stat(r.Path(spec)); return err == nil })
+	r.ExpectLogged("msg=scanned", 1)
+}
+
+func TestFlapIsSummarisedAndCountsAsDown(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 1)
+	r.LogAll()
+	r.Configure(simnode.Entry("ib", 1, `"health": {"gracePeriodSeconds": 0}`), simnode.Entry("limited", 1, `"health": {"gracePeriodSeconds": 999, "maxFlaps": 5}`))
+	r.Start()
+	for i := range 20 {
+		r.AwaitSlots("ib", 1-i%2, 1)
+		r.SetState("mlx5_0", 1, []string{fakehost.Down, fakehost.Active}[i%2])
+		r.MakeFile(strings.Repeat("e", i+1)) // in place of a link event
 	}
+	r.AwaitSlots("ib", 1, 1)
+	r.AwaitSlots("limited", 0, 1)
+	r.ExpectLogged("mlx5_0 port 1 is DOWN", 2)
+	r.ExpectLogged("mlx5_0 port 1 keeps changing", 1)
+	r.ExpectLogged("mlx5_0 port 1 is flapping", 1)
+}
+
+func TestHangupBeforeTheFirstScanIsNotLost(t *testing.T) {
+	r := newWithState(t, 2)
+	r.Configure(simnode.Entry("ib", 3, `"health": {"minActiveDevices": "all"}`))
+	r.Start()
+	r.AwaitSlots("ib", 3, 3)
+	r.Remove("mlx5_1")
+	r.AwaitLog("is lost")
+	r.Stop()
+	release := r.Hang(r.Dir("mlx5_0") + "/ports/1/state")
+	defer release()
+	r.Start()
+	r.HangUp()
+	release()
+	r.AwaitSlots("ib", 3, 3)
 }

@@ -1,0 +1,56 @@
+package daemon_test
+
+import (
+	"net/http"
+	"path/filepath"
+	"runtime"
+	"runtime/pprof"
+	"testing"
+	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig/simnode"
+)
+
+// It is not parallel, since it counts the process's goroutines and files.
+func TestLabelsAreWatchedOnlyWhileTheConfigUsesThem(t *testing.T) {
+	r := simnode.New(t, 1)
+	plain, labelled := simnode.Entry("plain", 1, ""), simnode.Entry("ib", 2, `"nodeSelector": {"fabric": "ib"}`)
+	r.Configure()
+	r.Start()
+	r.AwaitLog("no pool")
+	r.Configure(plain)
+	r.AwaitSlots("plain", 1, 1)
+	if r.API.Requests.Load() > 0 {
+		t.Error("the API server was asked with no need")
+	}
+	openFiles := func() int {
+		files, _ := filepath.Glob("/proc/self/fd/*")
+		return len(files)
+	}
+	goroutines, files := runtime.NumGoroutine(), openFiles()
+
+	r.API.Answer(http.StatusForbidden)
+	r.Configure(labelled, simnode.Entry("plain", 5, ""))
+	r.AwaitSlots("plain", 5, 5) // it does not wait
+	r.API.Answer(http.StatusOK)
+	r.API.Label(map[string]string{"fabric": "ib"})
+	r.AwaitSlots("ib", 2, 2)
+	r.API.Label(nil)
+	r.Await("the pool to close", func() bool { return !r.Kubelet.State("rdma/ib").Live })
+
+	const watches = 16
+	for range watches {
+		r.Configure(plain)
+		r.Await("the watch to end", func() bool { return r.API.Watches.Load() == 0 })
+		r.Configure(plain, labelled)
+		r.Await("a watch", func() bool { return r.API.Watches.Load() == 1 })
+	}
+	r.Configure(plain)
+	// A leak adds at least one for each watch. A task that started after the first count adds a few.
+	if r.Kubelet.Await(time.Minute, func() bool {
+		return r.API.Watches.Load() == 0 && runtime.NumGoroutine() < goroutines+watches/2 && openFiles() < files+watches/2
+	}) != nil {
+		_ = pprof.Lookup("goroutine").WriteTo(t.Output(), 1) // only a help for the reader
+		t.Errorf("%d goroutines and %d files have become %d and %d", goroutines, files, runtime.NumGoroutine(), openFiles())
+	}
+}
