@@ -26,7 +26,19 @@ func (s *scanner) poll(ctx context.Context, host rdma.Host, plan Plan, patience 
 		}
 	}
 	runJobs(ctx, jobs, patience, s.lateAnswer)
-	return s.lastScanIsIncomplete() || s.summaryHasChanged()
+	return s.lastScanIsIncomplete() || s.summaryHasChanged() || s.hasMovedDevice()
+}
+
+// hasMovedDevice reports whether the folder of a polled device is gone. That is the
+// only sign of two devices that have swapped names, since the summary stays the same.
+func (s *scanner) hasMovedDevice() bool {
+	isUnknown := func(p rdma.Port) bool { return p.State == rdma.Unknown }
+	for dir, device := range s.devices {
+		if slices.ContainsFunc(device.get().value.Ports, isUnknown) && !s.tree.exists(dir) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *scanner) summaryJob() func() {

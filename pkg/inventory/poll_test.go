@@ -35,7 +35,17 @@ func TestPollSeesWhatHasNoEvent(t *testing.T) {
 			{name: "a rate that a rule needs", change: func() { h.SetRate("mlx5_2", 1, 100) }, want: differs},
 			{name: "a pooled port", change: func() { h.SetState("mlx5_0", 1, fakehost.Down) }, want: differs},
 			{name: "a port in no pool", change: func() { h.SetState("mlx5_1", 1, fakehost.Down) }},
+			{name: "a state that cannot be read", change: func() { h.Break(h.Dir("mlx5_0") + "/ports/1/state") }, want: differs},
 			{name: "a rename", change: func() { h.Rename("mlx5_1", "other") }, want: scanDue},
+			{
+				name: "a swap of two names",
+				change: func() {
+					h.Rename("mlx5_0", "spare")
+					h.Rename("mlx5_2", "mlx5_0")
+					h.Rename("spare", "mlx5_2")
+				},
+				want: news{ScanDue: true, Differs: true},
+			},
 			{name: "a device file", change: func() { h.Delete("/dev/infiniband/rdma_cm") }, want: scanDue},
 			{name: "the mode", change: func() { h.SetExclusive(true) }, want: scanDue},
 			{name: "an owner that cannot be read", change: func() { h.Break(owner) }},
@@ -43,7 +53,7 @@ func TestPollSeesWhatHasNoEvent(t *testing.T) {
 				name: "that owner, after a scan",
 				change: func() {
 					h.Delete(owner)
-					h.Write(owner, "mlx5_0")
+					h.Write(owner, "mlx5_2")
 				},
 				want: scanDue,
 			},
