@@ -9,6 +9,8 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 func TestHereDescribesThisProcess(t *testing.T) {
@@ -37,7 +39,7 @@ func isExemptByProc(t *testing.T) bool {
 	_, scanErr := fmt.Sscanf(rest, "%x", &capabilities)
 	namespace, linkErr := os.Readlink("/proc/self/ns/user")
 	if err := errors.Join(statusErr, scanErr, linkErr); err != nil {
-		t.Skip("/proc does not tell:", err)
+		rig.Missing(t, "the capabilities in /proc", err)
 	}
 	return capabilities&(1<<unix.CAP_IPC_LOCK) != 0 && namespace == "user:[4026531837]"
 }

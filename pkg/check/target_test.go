@@ -1,6 +1,7 @@
 package check
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 // A fakeProc is the /proc of a debug container, whose first mount has the ID 100.
@@ -16,7 +18,7 @@ type fakeProc struct{ *fakehost.Host }
 func newFakeProc(t *testing.T) fakeProc {
 	t.Helper()
 	if (Pod{Root: "/"}).hasRDMA() {
-		t.Skip("this machine has /dev/infiniband, so a container here never looks for a target")
+		rig.Missing(t, "a machine without RDMA", errors.New("with /dev/infiniband, a container never looks for a target"))
 	}
 	proc := fakeProc{Host: fakehost.New(t.TempDir())}
 	proc.Write("/self/ns/pid", "")

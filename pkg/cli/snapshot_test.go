@@ -6,12 +6,14 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 func TestSnapshotWritesNoArchiveToATerminal(t *testing.T) {
 	terminal, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
 	if err != nil {
-		t.Skip("there is no pseudo-terminal:", err)
+		rig.Missing(t, "a pseudo-terminal", err)
 	}
 	defer terminal.Close()
 	var stderr strings.Builder

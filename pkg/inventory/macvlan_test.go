@@ -22,18 +22,6 @@ func TestAMacvlanShowsInItsParentsUnicastFilter(t *testing.T) {
 	})
 }
 
-func TestAMacvlanOnAVLANDoesNotCountForTheLinkBelow(t *testing.T) {
-	inOwnNetwork(t, func() {
-		parent := addRaisedLink(t, veth("eth0"))
-		attrs := netlink.LinkAttrs{Name: "eth0.7", ParentIndex: parent.Attrs().Index}
-		vlan := addRaisedLink(t, &netlink.Vlan{LinkAttrs: attrs, VlanId: 7})
-		addRaisedLink(t, macvlan("child", vlan))
-		netdevs := []rdma.Netdev{netdevOf(parent, rdma.Own), netdevOf(vlan, rdma.Upper)}
-		expectEqual(t, "the link below", hasMacvlans(netdevs[0], netdevs), false)
-		expectEqual(t, "the VLAN", hasMacvlans(netdevs[1], netdevs), true)
-	})
-}
-
 func TestOnlyAVLANOfTheSameParentExplainsAnAddress(t *testing.T) {
 	const parent = 7
 	for _, c := range []struct {

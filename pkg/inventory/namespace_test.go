@@ -16,7 +16,7 @@ import (
 )
 
 // inOwnNetwork runs the body of a top-level test in a new process, which has an empty network
-// namespace and may change it. It skips the test on a machine that does not allow that.
+// namespace and may change it.
 func inOwnNetwork(t *testing.T, body func()) {
 	t.Helper()
 	const marker = "TEST_IN_OWN_NETWORK"
@@ -36,7 +36,7 @@ func inOwnNetwork(t *testing.T, body func()) {
 	reason, _, skipped := strings.Cut(string(output), "--- SKIP")
 	switch {
 	case child.Process == nil:
-		t.Skip("cannot make a network namespace:", err)
+		rig.Missing(t, "a network namespace of its own", err)
 	case err != nil:
 		t.Errorf("%v:\n%s", err, output)
 	case skipped:
@@ -44,12 +44,12 @@ func inOwnNetwork(t *testing.T, body func()) {
 	}
 }
 
-// addLink makes a link that is down. It skips the test if the kernel does not offer such a link.
+// addLink makes a link that is down.
 func addLink(t *testing.T, link netlink.Link) netlink.Link {
 	t.Helper()
 	err := netlink.LinkAdd(link)
 	if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EPERM) {
-		t.Skipf("cannot add a %s: %v", link.Type(), err)
+		rig.Missing(t, "a link of the type "+link.Type(), err)
 	}
 	rig.Must(t, err)
 	added, err := netlink.LinkByName(link.Attrs().Name)

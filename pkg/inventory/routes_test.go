@@ -30,7 +30,7 @@ func TestDefaultRoutesAreThoseOfIPv4OrElseOfIPv6(t *testing.T) {
 
 		err := netlink.RouteAdd(&netlink.Route{Dst: anyIPv6, LinkIndex: eth1.Attrs().Index, Priority: 50})
 		if err != nil {
-			t.Skip("the kernel has no IPv6:", err)
+			rig.Missing(t, "IPv6", err)
 		}
 		expectEqual(t, "with a route of IPv6", live.defaultRoutes(), []rdma.DefaultRoute{hop(eth1, 50, true)})
 

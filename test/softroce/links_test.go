@@ -46,3 +46,20 @@ func TestDefaultRoutesAreTracedToTheirAdapter(t *testing.T) {
 		shell(t, "ip nexthop flush; ip route flush exact 0.0.0.0/0 table all; ip -6 route flush exact ::/0")
 	}
 }
+
+func TestAMacvlanOnAVLANDoesNotCountForTheLinkBelow(t *testing.T) {
+	reset(t)
+	shell(t, `modprobe -a rdma_rxe rdma_ucm 8021q macvlan; rdma link add rxe0 type rxe netdev eth0
+		ip link add link eth0 name vlan7 type vlan id 7; ip link add link vlan7 name child type macvlan
+		for n in eth0 vlan7 child; do ip link set $n up; done`)
+	defer shell(t, "ip link delete vlan7")
+	host, err := inventory.Scan("/", nil)
+	must(t, err)
+	hasMacvlans := map[string]bool{}
+	for _, n := range host.Devices[0].Netdevs {
+		hasMacvlans[n.Name] = n.HasMacvlans
+	}
+	if hasMacvlans["eth0"] || !hasMacvlans["vlan7"] {
+		t.Errorf("the links with macvlans are %v, want only vlan7", hasMacvlans)
+	}
+}
