@@ -71,8 +71,8 @@ func TestExplainAsksTheAPIServerOnlyForLabelsThatAreNotGiven(t *testing.T) {
 	api := apiserver.Start(t, map[string]string{"fabric": "ib"})
 	flags := flagsFor(newHost(t, 1), `{"configList": [
 		{"resourceName": "ib", "rdmaHcaMax": 7, "devices": "ib*", "nodeSelector": {"fabric": "ib"}}]}`)
-	args := append(flags, "explain", "--node-name", apiserver.NodeName, "--kubeconfig", api.Kubeconfig)
+	flags = append(flags, "explain", "--node-name", apiserver.NodeName, "--kubeconfig", api.Kubeconfig)
 
-	expectOutput(t, args, "rdma/ib: 7 of 7 slots healthy")
-	expectOutput(t, append(args, "--node-labels", "fabric=none"), "rdma/ib: not offered")
+	expectOutput(t, flags, "rdma/ib: 7 of 7 slots healthy")
+	expectOutput(t, append(flags, "--node-labels", "fabric=none"), "rdma/ib: not offered")
 }

@@ -42,7 +42,7 @@ func checkSizes(path string, text []byte) error {
 	for number := jsonDocuments + 1; ; number++ {
 		document, err := documents.Read()
 		if err != nil {
-			return nil //nolint:nilerr // This is the end, or a bad separator at which the decoder stops too.
+			return nil // this is the end, or a bad separator at which the decoder stops too
 		}
 		added, err := addedByAliases(document)
 		if err != nil {

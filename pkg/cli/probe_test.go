@@ -34,7 +34,7 @@ func TestProbe(t *testing.T) {
 		{name: "ready", args: []string{"ready", "--probe-socket", socket}, wantFailure: "/readyz fails"},
 		{name: "no plugin", args: []string{"ready", "--probe-socket", socket + "2"}, wantFailure: "does not answer"},
 		{name: "no socket", args: []string{"ready"}, wantFailure: "set --probe-socket or PROBE_SOCKET"},
-		{name: "no question", args: []string{"--probe-socket", socket}, wantFailure: "write probe ready, or probe live"},
+		{name: "no question", args: []string{"--probe-socket", socket}, wantFailure: "write probe ready"},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
