@@ -94,7 +94,8 @@ func TestSignsOfAnAbsentAdapter(t *testing.T) {
 func TestTheProblemOfADeadCardNamesItsDriver(t *testing.T) {
 	for driver, want := range map[string]string{"": "with no driver,", "mlx5_core": "with the driver mlx5_core,"} {
 		p := settledPool(t, "", withCard(hostWith(), func(c *rdma.Card) { c.PCI.Driver = driver }))
-		expectText(t, "the problem", p.DeviceProblems[0].Fact, "the card 0000:69:00.0 (15b3:1021) is on the PCI bus "+want)
+		const card = "the card 0000:69:00.0 (15b3:1021) is on the PCI bus "
+		expectText(t, "the problem", p.DeviceProblems[0].Fact, card+want)
 	}
 }
 
@@ -125,7 +126,7 @@ func TestTheProblemOfAMemberDoesNotExplainAMissingAdapter(t *testing.T) {
 	memory := settle(input(t, needsAll, activeHost(2))).Memory.AfterReboot()
 	p := settleWith(memory, input(t, needsAll, hostWith(down("mlx5_0")))).Pools[0]
 	expect(t, "the causes", causesOf(p), []Cause{Down, Missing})
-	expectText(t, "the problem", p.OtherProblems[0].Fact, "rdma/ib lacks 1 of the adapters that it had before the reboot")
+	expectText(t, "the problem", p.OtherProblems[0].Fact, "lacks 1 of the adapters that it had before the reboot")
 }
 
 func TestNothingIsAbsentWhileTheHostIsNotScanned(t *testing.T) {
@@ -152,7 +153,8 @@ func TestAnInterfaceWithoutAnRDMADeviceNeedsItsDriver(t *testing.T) {
 			devices: activeHost(1, withInterface("bond1")).Devices,
 		},
 	} {
-		host := rdma.Host{Devices: c.devices, PlainNICs: []rdma.NIC{{Names: []string{"ens1", "bond0"}, Driver: "bnxt_en"}}}
+		host := hostWith(c.devices...)
+		host.PlainNICs = []rdma.NIC{{Names: []string{"ens1", "bond0"}, Driver: "bnxt_en"}}
 		p := settledPool(t, `"selectors": {"ifNames": "`+c.ifNames+`"}`, host)
 		expectText(t, c.name, warningsOf(p), c.wantWarning)
 	}

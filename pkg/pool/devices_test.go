@@ -45,7 +45,8 @@ func TestADeviceProblemIsNeededOnlyIfThePoolServesLessThanItShould(t *testing.T)
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := build(nil, input(t, c.keys, hostWith(active("mlx5_0"), c.before)), atSecond(0))
-			problems := build(s, input(t, c.keys, hostWith(active("mlx5_0"), c.now)), atSecond(1)).Pools[0].DeviceProblems
+			s = build(s, input(t, c.keys, hostWith(active("mlx5_0"), c.now)), atSecond(1))
+			problems := s.Pools[0].DeviceProblems
 			if len(problems) != 1 {
 				t.Fatalf("got the problems %+v, want one", problems)
 			}

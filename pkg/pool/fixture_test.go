@@ -53,7 +53,7 @@ func device(name string, state rdma.State, changes ...change) rdma.Device {
 
 func active(name string, changes ...change) rdma.Device { return device(name, rdma.Active, changes...) }
 func down(name string, changes ...change) rdma.Device   { return device(name, rdma.Down, changes...) }
-func inInit(name string, changes ...change) rdma.Device { return device(name, rdma.Init, changes...) }
+func inInit(name string) rdma.Device                    { return device(name, rdma.Init) }
 func unanswered(name string) rdma.Device                { return device(name, rdma.NoAnswer) }
 
 func named(name string) change      { return func(d *rdma.Device) { d.Name = name } }

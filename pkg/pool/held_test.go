@@ -67,7 +67,7 @@ func TestAfterARebootAMemberWithAnAdaptersNameIsThatAdapter(t *testing.T) {
 	memory := settle(input(t, "", activeHost(2))).Memory.AfterReboot()
 	newAddress := hostWith(active("mlx5_0", withKey("new")), active("mlx5_1"))
 	lost := grant.Adapter{Key: "k0", Name: "k0"}
-	// The grant is from the pool rdma/ib, which had two adapters. Each case follows the grant's mlx5_0, whose key was k0.
+	// The pool had two adapters. Each case follows the grant's mlx5_0, whose key was k0.
 	for _, c := range []struct {
 		name, keys, bootOfGrant string
 		host                    rdma.Host
@@ -113,7 +113,7 @@ func draSnapshot(t *testing.T, keys string, host rdma.Host) *Snapshot {
 	return settle(in)
 }
 
-// claimOf returns a claim with these requests. Each request has shares, and each share has members of a pool.
+// claimOf returns a claim with these requests. Each request is a list of shares.
 func claimOf(requests ...[]grant.Share) grant.Claim {
 	return grant.Claim{ID: grant.ClaimIDOf("uid"), Requests: requests}
 }

@@ -19,7 +19,8 @@ func TestOnlyAnInactivePortOfAWorkingDeviceMayBeARepresentor(t *testing.T) {
 		{name: "the port is ACTIVE", physicalPortsUnknown: true, state: rdma.Active},
 		{name: "the device has no good port", physicalPortsUnknown: true, problem: Down, state: rdma.Down},
 	} {
-		m := Member{Device: rdma.Device{PhysicalPortsUnknown: c.physicalPortsUnknown}, Problem: Problem{Cause: c.problem}}
+		d := rdma.Device{PhysicalPortsUnknown: c.physicalPortsUnknown}
+		m := Member{Device: d, Problem: Problem{Cause: c.problem}}
 		expect(t, c.name, m.MayBeRepresentor(rdma.Port{State: c.state}), c.want)
 	}
 }

@@ -121,7 +121,8 @@ func TestRawEthernetJoinsOnlyAPoolThatNamesIt(t *testing.T) {
 
 func TestAPoolThatNothingMatchesNamesTheClosestDeviceFirst(t *testing.T) {
 	p := settledPool(t, `"selectors": {"ifNames": "mlx5_3"}`, activeHost(4))
-	const want = `mlx5_3: ifNames wants "mlx5_3", but it has none (mlx5_3 is the RDMA device's name: use rdmaDevices); ` +
+	const want = `mlx5_3: ifNames wants "mlx5_3", but it has none ` +
+		`(mlx5_3 is the RDMA device's name: use rdmaDevices); ` +
 		`mlx5_0: ifNames wants "mlx5_3", but it has none (and 2 more)`
 	expect(t, "the near matches", p.NearMatches(), want)
 	expect(t, "the group of a far device", p.Verdicts[0].Group, `ifNames wants "mlx5_3"`)

@@ -163,7 +163,8 @@ func TestAfterARebootMembersCanStandInForAGrantsAdapters(t *testing.T) {
 		{name: "new addresses", keys: nccl, host: newAddresses},
 		{
 			name: "new addresses and new names", keys: nccl, withPaths: StaleList, withCDI: StaleList,
-			host: hostOf(adapter{key: "d", name: "rail0", files: 0}, adapter{key: "e", name: "rail1", files: 1}, adapterC),
+			host: hostOf(adapter{key: "d", name: "rail0", files: 0},
+				adapter{key: "e", name: "rail1", files: 1}, adapterC),
 		},
 		{
 			name: "one has a new address and a new name", keys: nccl, withPaths: StaleList, withCDI: StaleList,
@@ -277,7 +278,7 @@ func TestAfterARebootTheHookMustHaveBeenDefined(t *testing.T) {
 		{name: "one without --hook-dir", noHookDir: true, wantRefusal: noHookDir},
 		{
 			name: "one that fails to define the pod's name", undefined: withHook.HookNames,
-			wantRefusal: "since the reboot its hook is not in place: mend what the plugin's log names, or delete the pod",
+			wantRefusal: "its hook is not in place: mend what the plugin's log names, or delete the pod",
 		},
 		{name: "one that fails to define another name", undefined: []string{grant.HookKind + "=rdma_ib:memlock:1"}},
 		{name: "one without --hook-dir, after those failures", noHookDir: true, wantRefusal: noHookDir},

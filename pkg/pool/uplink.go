@@ -139,7 +139,7 @@ func (b builder) withholdUplink(s selection, memory uplinkMemory) (selection, up
 	var formerMembers, formerParentless []Member
 	formerMembers, s.members = split(s.members, isUplink)
 	formerParentless, s.withheld.parentless = split(s.withheld.parentless, isUplink)
-	s.withheld.uplinks = append(formerMembers, formerParentless...)
+	s.withheld.uplinks = slices.Concat(formerMembers, formerParentless)
 	return s, memory
 }
 

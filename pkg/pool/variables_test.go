@@ -58,7 +58,10 @@ func TestVariablesThatLinuxWouldRefuseEmptyThePool(t *testing.T) {
 func TestPoolsOfOneLinkLayerShareAPresetsList(t *testing.T) {
 	// Each pool has one adapter, whose name it also has.
 	pools := []struct{ adapter, keys, wantNCCL, wantUCX string }{
-		{adapter: "mlx5_0", keys: `"envPresets": ["nccl", "ucx"]`, wantNCCL: "=mlx5_0:1,mlx5_1:1", wantUCX: "mlx5_0:1,lo"},
+		{
+			adapter: "mlx5_0", keys: `"envPresets": ["nccl", "ucx"]`,
+			wantNCCL: "=mlx5_0:1,mlx5_1:1", wantUCX: "mlx5_0:1,lo",
+		},
 		{adapter: "mlx5_1", keys: perDevice + nccl, wantNCCL: "=mlx5_0:1,mlx5_1:1"},
 		{adapter: "mlx5_2", keys: nccl, wantNCCL: "=mlx5_2:1"},
 		{adapter: "mlx5_3", keys: nccl + `"env": {"NCCL_IB_HCA": "{devices}"}`, wantNCCL: "mlx5_3"},
