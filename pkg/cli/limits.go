@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"unicode"
 
 	"gopkg.in/yaml.v3"
@@ -22,6 +23,10 @@ const (
 	// deepestList is how many objects of a List kind may be nested in each other.
 	deepestList = 4
 )
+
+// tagDirective matches the YAML directive %TAG at the start of a line. The decoder repeats the directive's
+// prefix in each tag that uses it, much as it does for an alias. Manifests have no use for the directive.
+var tagDirective = regexp.MustCompile(`(^|[\n\r\x{85}\x{2028}\x{2029}])%TAG[ \t]`)
 
 // checkSizes returns an error if a file of manifests is too large to decode.
 //
@@ -43,6 +48,9 @@ func checkSizes(path string, text []byte) error {
 		document, err := documents.Read()
 		if err != nil {
 			return nil // this is the end, or a bad separator at which the decoder stops too
+		}
+		if tagDirective.Match(document) {
+			return fmt.Errorf("%s, document %d: the YAML directive %%TAG is not supported: remove it", path, number)
 		}
 		added, err := addedByAliases(document)
 		if err != nil {

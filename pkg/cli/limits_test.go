@@ -89,6 +89,12 @@ func TestSizesAreCheckedWithAliasesExpanded(t *testing.T) {
 			wantError: "m.yaml, document 1: error converting YAML to JSON: yaml: unknown anchor 'typo'",
 		},
 		{name: "broken YAML with no anchor is left to the decoder", text: "b: *typo\n"},
+		{
+			name:      "a tag directive, with a line break that kubectl does not split at",
+			text:      "%TAG !a! tag:long\u0085---\u0085a: !a!b c\n",
+			wantError: "m.yaml, document 1: the YAML directive %TAG is not supported",
+		},
+		{name: "the same word in a value", text: "script: |\n  %TAG is replaced\n"},
 		{name: "the largest document", text: strings.Repeat("x", 4*hostfs.MiB-1) + "\n"},
 		{
 			name:      "a larger document",
