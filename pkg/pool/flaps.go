@@ -47,6 +47,7 @@ func trackPorts(before map[string]portRecord, host rdma.Host, now time.Time) map
 		if r.Flaps > 0 {
 			r = r.aged(now)
 			r.Active = false
+			r.Counted = false // nothing would tell when the counter has grown
 			ports[key] = r
 		}
 	}

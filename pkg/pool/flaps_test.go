@@ -123,6 +123,17 @@ func TestFlapsAreCountedOnceFromTheStateAndTheCounter(t *testing.T) {
 	}
 }
 
+func TestWhatACounterGainsWhileItsPortIsGoneIsNoFlap(t *testing.T) {
+	withDowns := func(downs int) rdma.Host {
+		return activeHost(1, func(d *rdma.Device) { d.Ports[0].Downs, d.Ports[0].Counted = downs, true })
+	}
+	var s *Snapshot
+	for second, host := range []rdma.Host{withDowns(0), withDowns(1), {}, withDowns(40)} {
+		s = build(s, input(t, "", host), atSecond(float64(second)))
+	}
+	expect(t, "the flaps", s.Flaps(s.Host.Devices[0], 1), 1)
+}
+
 func TestASnapshotExpiresWhenAPortThatFlappedIsSteady(t *testing.T) {
 	s := build(nil, input(t, noGrace, hostWith(active("mlx5_0"))), atSecond(0))
 	expect(t, "it expires before any flap", !s.Expires.IsZero(), false)
