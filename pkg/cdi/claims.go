@@ -68,6 +68,21 @@ func ReadClaims(root string) map[grant.ClaimID]grant.ClaimSpec {
 	return claims
 }
 
+// withNamesOfClaims returns the held names, and those of each claim that this instance remembers.
+// The held names come from files. So they lack the names of a claim whose spec was lost, and is about to be written again.
+func (f *Folder) withNamesOfClaims(held map[string]bool) map[string]bool {
+	all := map[string]bool{}
+	maps.Copy(all, held)
+	for _, known := range f.claims {
+		for _, share := range known.claim.Shares() {
+			for _, name := range share.CDINames() {
+				all[name] = true
+			}
+		}
+	}
+	return all
+}
+
 // mendClaims brings the spec of each claim in line with its record and with today's names of its adapters.
 func (f *Folder) mendClaims(c Contents) error {
 	if !f.duties.Claims {

@@ -164,3 +164,16 @@ func TestWhichFilesBelongToClaims(t *testing.T) {
 		}
 	}
 }
+
+func TestAClaimKeepsAnOlderHookWhenTheWholeFolderIsLost(t *testing.T) {
+	f := newFixture(t)
+	f.sync(withHook)
+	p := f.folder.snapshot.Pools[0]
+	rig.Must(t, f.folder.AddClaim(grant.Claim{ID: someID, Requests: [][]grant.Share{{p.ShareOf(p.Members)}}}))
+	f.sync(whole)
+
+	f.Delete("/var/run/cdi")
+	f.sync(whole) // Held lacks the claim's names, since it was read from the folder
+	f.expectDefined(someID.Name("0"), true)
+	f.expectDefined(hookName, true)
+}

@@ -95,6 +95,7 @@ func (f *Folder) Sync(c Contents) Result {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.snapshot, f.isActive = c.Snapshot, true
+	c.Held = f.withNamesOfClaims(c.Held)
 
 	f.renameFirstOriginalFile()
 	own := f.ownFiles(c.Snapshot)
