@@ -5,10 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/pprof"
 	"strings"
 	"time"
-
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 )
 
 // usage is that of the whole process: the daemon, the stand-in kubelet and the test.
@@ -29,24 +28,31 @@ func (u usage) within(first usage) bool {
 		u.sockets <= first.sockets && u.heapKiB <= first.heapKiB+1024
 }
 
+// warmUp runs a pod and a claim. The libraries build a cache for each type that they encode, which would look like a leak.
+func (w *world) warmUp() {
+	w.awaitTruth()
+	w.admitOnCard("default", odd, 1)
+	w.prepareClaimFor(odd, w.API.Devices(draPool(odd))[0])
+}
+
 // restingUsage goes back to the state of the start, so that readings compare.
 func (w *world) restingUsage() usage {
 	w.settle()
 	for len(w.instances) > 1 {
 		w.stopInstance(1)
 	}
-	for _, a := range adapters {
-		if w.Dir(a.Name) == "" {
-			w.plug(a)
+	w.endAllPods()
+	w.events.reset()
+	for _, c := range w.cards {
+		if !w.isPlugged(c) {
+			w.plug(c)
 		}
 	}
-	w.goodConfig = restingConfig
-	w.Write(configFile, w.goodConfig)
+	w.configure(restingConfig())
 	w.settle()
-	if left, _ := filepath.Glob(w.Path("/var/run/cdi/*claim*")); len(left) > 0 {
+	if left := w.glob(claimSpecs); len(left) > 0 {
 		w.t.Errorf("claims have left %v", left)
 	}
-	w.API.With(func(o *apiserver.Objects) { o.Events = nil }) // the stand-in keeps them on our heap
 	// A reading counts once it has stood for a second.
 	last, since := measure(w), time.Now()
 	_ = w.Kubelet.Await(time.Minute, func() bool {
@@ -57,6 +63,18 @@ func (w *world) restingUsage() usage {
 		return time.Since(since) > time.Second
 	})
 	return last
+}
+
+func (w *world) expectUsageWithin(first usage) {
+	var now usage
+	err := w.Kubelet.Await(time.Minute, func() bool {
+		now = measure(w)
+		return now.within(first)
+	})
+	if err != nil {
+		_ = pprof.Lookup("goroutine").WriteTo(w.t.Output(), 1) // only a help for the reader
+		w.t.Fatalf("usage has grown from %v to %v", first, now)
+	}
 }
 
 func measure(w *world) usage {

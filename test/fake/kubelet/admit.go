@@ -124,6 +124,10 @@ func (k *Kubelet) checkpoint(pod, name string, ids []string, response *v1beta1.C
 	answer, err := proto.Marshal(response)
 	must(err)
 	k.grants = append(k.grants, checkpointEntry{PodUID(pod), "main", name, map[int][]string{-1: ids}, answer})
+	k.writeCheckpoint()
+}
+
+func (k *Kubelet) writeCheckpoint() {
 	entries, err := json.Marshal(k.grants)
 	must(err)
 	healthy := map[string][]string{}
