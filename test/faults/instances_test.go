@@ -9,9 +9,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig/simnode"
 )
 
 // startInstance starts one of several releases, with or without --use-cdi. So pods outlive the flags that they were admitted with.
@@ -34,8 +36,22 @@ func (w *world) startRelease(program string) {
 	d.Options.Log = slog.New(slog.NewTextHandler(w.queue, nil)).With("instance", fmt.Sprintf("%p", d))
 	w.settlesAlone = 0
 	d.Start()
-	d.HangUp() // taken once it has read its config
+	w.awaitStart(d)
 	w.instances = append(w.instances, d)
+}
+
+// awaitStart sends a signal, which an instance takes once it has read its config. An instance that has exited takes none.
+func (w *world) awaitStart(d *simnode.Daemon) {
+	taken := make(chan struct{})
+	go func() {
+		d.HangUp()
+		close(taken)
+	}()
+	select {
+	case <-taken:
+	case <-time.After(rig.Patience):
+		w.t.Fatal("an instance has not started")
+	}
 }
 
 func (w *world) stopInstance(i int) {
