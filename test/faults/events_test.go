@@ -57,9 +57,9 @@ func (w *world) expectEventAboutDeadLink() {
 	w.settle()
 	w.events.forbids.Store(true)
 	w.events.setDelay(time.Second)
-	w.admitOnCard(forbiddenNamespace, odd, dead)
-	w.admitOnCard("team", odd, sound)
-	victim := w.admitOnCard("team", odd, dead)
+	w.admitOnCard(forbiddenNamespace, dead)
+	w.admitOnCard("team", sound)
+	victim := w.admitOnCard("team", dead)
 	w.SetState(w.cards[dead].Name, 1, fakehost.Down)
 
 	isAboutDeadLink := func(e corev1.Event) bool {

@@ -49,7 +49,8 @@ func (w *world) admitRandomPod() {
 }
 
 // admitOnCard admits a pod that holds a card. The node must have settled.
-func (w *world) admitOnCard(namespace, resource string, number int) *pod {
+func (w *world) admitOnCard(namespace string, number int) *pod {
+	resource := resources[number%2]
 	var admitted *pod
 	rig.Eventually(w.t, func() error {
 		for _, id := range w.freeSlots(resource) {

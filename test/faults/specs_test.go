@@ -139,7 +139,7 @@ func (w *world) expectNoLeftovers() {
 	w.repairCards()
 	w.configure(restingConfig())
 	w.settle()
-	holder := w.admitOnCard("default", odd, 1)
+	holder := w.admitOnCard("default", 1)
 	w.configure(simnode.Pools(entry(even, keys{"memlock": "2Gi"}), entry(odd, keys{"memlock": "2Gi"})))
 	w.settle()
 	w.upgrade()

@@ -31,7 +31,7 @@ func (u usage) within(first usage) bool {
 // warmUp runs a pod and a claim. The libraries build a cache for each type that they encode, which would look like a leak.
 func (w *world) warmUp() {
 	w.awaitTruth()
-	w.admitOnCard("default", odd, 1)
+	w.admitOnCard("default", 1)
 	w.prepareClaimFor(odd, w.API.Devices(draPool(odd))[0])
 }
 
