@@ -8,10 +8,13 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
@@ -30,17 +33,8 @@ func start(t *testing.T, w *Watcher) *probe {
 	var running sync.WaitGroup
 	running.Go(func() { w.Run(t.Context()) })
 	t.Cleanup(running.Wait)
-	await(t, "the first poll", func() bool { return p.polls.Load() > 0 })
+	rig.Await(t, "the first poll", func() bool { return p.polls.Load() > 0 })
 	return p
-}
-
-func await(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("timed out waiting for", what)
-		}
-	}
 }
 
 func (p *probe) seesNewFolder(t *testing.T, path string) {
@@ -49,7 +43,7 @@ func (p *probe) seesNewFolder(t *testing.T, path string) {
 	if err := os.Mkdir(path, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	await(t, "an event for "+path, func() bool { _, seen := p.paths.Load(path); return seen })
+	rig.Await(t, "an event for "+path, func() bool { _, seen := p.paths.Load(path); return seen })
 }
 
 func TestFollowsAFolderThatComesAndGoes(t *testing.T) {
@@ -96,11 +90,36 @@ func TestPollsWhileOutOfWatchesAndRecovers(t *testing.T) {
 		}
 		return w.Add(dir)
 	}})
-	await(t, "more polls", func() bool { return p.polls.Load() >= 3 })
+	rig.Await(t, "more polls", func() bool { return p.polls.Load() >= 3 })
 	fixed.Store(true)
-	await(t, "recovery", func() bool { return p.log.Count("inotify works again") == 1 })
+	rig.Await(t, "recovery", func() bool { return p.log.Count("inotify works again") == 1 })
 	p.seesNewFolder(t, filepath.Join(dir, "new"))
 	if n := p.log.Count("max_user_watches"); n != 1 {
 		t.Errorf("the fix was logged %d times, want once:\n%s", n, &p.log)
+	}
+}
+
+func TestPollsSoonerWhileAFolderCouldAppearWithoutAnEvent(t *testing.T) {
+	parent := t.TempDir()
+	absent := filepath.Join(parent, "absent")
+	file := filepath.Join(parent, "file")
+	rig.Must(t, os.WriteFile(file, nil, 0o644))
+	for name, c := range map[string]struct {
+		dirs []string
+		want time.Duration
+	}{
+		"each folder is watched":               {dirs: []string{parent}, want: pollInterval},
+		"an absent folder's parent is watched": {dirs: []string{parent, absent}, want: pollInterval},
+		"an absent folder's parent is not":     {dirs: []string{absent}, want: wake.Tick},
+		"a folder cannot be watched":           {dirs: []string{file + "/below"}, want: blindInterval},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w := Watcher{Dirs: c.dirs, add: (*fsnotify.Watcher).Add, journal: journal.New(slog.New(slog.DiscardHandler))}
+			got := w.renewWatches()
+			rig.Must(t, w.inotify.Close())
+			if got != c.want {
+				t.Errorf("%s: the next poll is in %v, want %v", name, got, c.want)
+			}
+		})
 	}
 }
