@@ -184,3 +184,20 @@ func TestOnlyOurAbandonedDraftsAreRemoved(t *testing.T) {
 		t.Errorf("left %v", left)
 	}
 }
+
+func TestDraftThatTakesNoDataIsAFailure(t *testing.T) {
+	f := writtenFile(t)
+	f.Close()
+	readOnly, err := os.Open(f.Path)
+	rig.Must(t, err)
+	defer readOnly.Close()
+	if err := f.fill(readOnly, []byte("data")); !errors.Is(err, syscall.EBADF) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFolderThatIsGoneCannotBeSynced(t *testing.T) {
+	if err := syncFolder(filepath.Join(t.TempDir(), "gone")); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,37 +1,106 @@
 package report
 
 import (
-	"strings"
 	"testing"
-	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// The commands' tests cover the answers of explain, and the daemon's the log.
+func TestFaultOfTheConfigDoesNotMakeTheNodeUnhealthy(t *testing.T) {
+	expectEqual(t, ConditionOf(pool.Problem{Cause: pool.ConfigRefused}), ConfigOK)
+	expectEqual(t, ConditionOf(pool.Problem{Cause: pool.Down}), Healthy)
+}
 
-func TestProblemsAreSaidOnceWithThoseOfTheNodeFirst(t *testing.T) {
-	const rule = `"rdmaHcaMax": 1, "selectors": {"kinds": "pf"}, "health": {"gracePeriodSeconds": 0}`
-	status := config.Status{}.After(config.ParseVersion("test", []byte(`{"configList": [{"resourceName": "faulty"},
-		{"resourceName": "a", `+rule+`}, {"resourceName": "b", `+rule+`}, {"resourceName": "c", "nodeSelector": {"a": "b"}, `+rule+`}]}`)))
-	host := rdma.Host{Devices: []rdma.Device{{
-		Name: "mlx5_0", Key: "k0", Kind: rdma.PF, Ports: []rdma.Port{{Number: 1, State: rdma.Down}},
-		Files: []rdma.File{{Kind: rdma.Uverbs}, {Kind: rdma.RDMACM}},
-	}}}
-	s := State{Config: status, Snapshot: pool.Settle(pool.Input{Config: status.InForce.Config, Host: host, APIs: map[config.API]string{config.DevicePlugin: ""}}, time.Now())}
-	for want, problems := range map[string][]pool.Problem{
-		"down no_labels faulty_entry config_fault": s.Problems(),
-		"no_labels faulty_entry config_fault":      s.Blocking(),
-		"down no_labels config_fault":              s.Health().Problems,
+func TestHealthTellsWhatAFaultCostsAndWhichPodsHearOfIt(t *testing.T) {
+	second := Adapter{Resource: "rdma/ib", Key: "key1"}
+	three := devices(active(0), active(1), active(2))
+	for name, c := range map[string]struct {
+		node            testNode
+		wantCost        string
+		wantAdapters    map[Adapter][]pool.Cause
+		wantShortGrants bool
+	}{
+		"a sound pool":                     {node: testNode{devices: three}},
+		"a port that nothing needs":        {node: testNode{devices: devices(active(0), adapter(1, rdma.Down))}},
+		"a rule that the node cannot meet": {node: testNode{keys: needsTwo, devices: devices(active(0))}},
+		"a port that has gone down": {
+			node: testNode{
+				keys: needsOne, hadDevices: three, devices: devices(active(0), adapter(1, rdma.Down), active(2)),
+			},
+			wantCost:     "rdma/ib still takes pods (working adapters: 2)",
+			wantAdapters: map[Adapter][]pool.Cause{second: {pool.Down}},
+		},
+		"a port that the health rule needs": {
+			node:         testNode{keys: needsTwo, devices: devices(active(0), adapter(1, rdma.Down))},
+			wantCost:     "rdma/ib now has no healthy slot",
+			wantAdapters: map[Adapter][]pool.Cause{second: {pool.Down}},
+		},
+		"a file that is missing, as is normal for a moment": {
+			node:     testNode{hadDevices: three, devices: devices(active(0), edited(active(1), withoutFiles), active(2))},
+			wantCost: "rdma/ib still takes pods (working adapters: 2)",
+		},
+		"a lost adapter of a perDevice pool": {
+			node:            testNode{keys: `"allocationMode": "perDevice"`, hadDevices: three, devices: devices(active(0), active(2))},
+			wantCost:        "rdma/ib still takes pods (working adapters: 2)",
+			wantAdapters:    map[Adapter][]pool.Cause{second: {pool.Lost}},
+			wantShortGrants: true,
+		},
 	} {
-		var causes []string
-		for _, p := range problems {
-			causes = append(causes, string(p.Cause))
-		}
-		if got := strings.Join(causes, " "); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
+		t.Run(name, func(t *testing.T) {
+			h := c.node.state().Health()
+			adapters := map[Adapter][]pool.Cause{}
+			for a, problems := range h.Adapters {
+				adapters[a] = causesOf(problems)
+			}
+			expectEqual(t, h.Cost, c.wantCost)
+			expectEqual(t, adapters, c.wantAdapters)
+			expectEqual(t, h.ShortGrants, c.wantShortGrants)
+			expectEqual(t, h.MayConcernPods(), c.wantAdapters != nil)
+		})
+	}
+}
+
+func TestShortGrantsAloneMayConcernPods(t *testing.T) {
+	expectEqual(t, Health{ShortGrants: true}.MayConcernPods(), true)
+}
+
+func TestSummaryCountsTheAdaptersOfEachPoolThatIsStillConfigured(t *testing.T) {
+	two := testNode{entries: []string{entry("a", ""), entry("b", "")}, devices: devices(active(0), active(1))}.state()
+	expectEqual(t, two.Health().Summary, "adapters in each pool: rdma/a: 2, rdma/b: 2")
+	none := testNode{entries: []string{}}.after(two.Snapshot)
+	expectEqual(t, none.Health().Summary, "no pool is configured for this node")
+}
+
+func TestContainerHearsOfItsOwnAdaptersWhateverTheirNames(t *testing.T) {
+	// The adapters have swapped their names, and the one with key1 has gone down.
+	h := testNode{
+		keys:       needsOne,
+		hadDevices: devices(active(0), active(1)),
+		devices: devices(
+			edited(adapter(1, rdma.Down), func(d *rdma.Device) { d.Name = "mlx5_0" }),
+			edited(active(0), func(d *rdma.Device) { d.Name = "mlx5_1" }),
+		),
+	}.state().Health()
+	sound, broken := []grant.Adapter{{Key: "key0", Name: "mlx5_0"}}, []grant.Adapter{{Key: "key1", Name: "mlx5_1"}}
+	for name, c := range map[string]struct {
+		record     grant.Record
+		wantStarts []string
+	}{
+		"the sound adapter": {record: grant.Record{Resource: "rdma/ib", Adapters: sound}},
+		"the broken adapter": {
+			record:     grant.Record{Resource: "rdma/ib", Adapters: broken},
+			wantStarts: []string{"mlx5_0 port 1 is DOWN"},
+		},
+		"the broken adapter, from another pool": {record: grant.Record{Resource: "rdma/other", Adapters: broken}},
+		"fewer adapters than it asked for": {
+			record:     grant.Record{Resource: "rdma/ib", Adapters: sound, Missing: 1},
+			wantStarts: []string{"the container main lacks 1 of the adapters that it asked for from rdma/ib"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			expectStarts(t, messagesOf(h.ProblemsOf("main", c.record)), c.wantStarts)
+		})
 	}
 }

@@ -1,0 +1,130 @@
+package report
+
+import (
+	"encoding/json"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+)
+
+func TestDeviceIsExplainedWithoutItsRepresentors(t *testing.T) {
+	d := active(0)
+	d.PCI = rdma.PCI{Address: "0000:3b:00.0", Vendor: "15b3", DeviceID: "1021", Driver: "mlx5_core"}
+	d.NUMANode, d.BoardID = 1, "MT_1"
+	d.Ports[0].RateGbps = 400
+	d.Netdevs = []rdma.Netdev{{Name: "ib0", Role: rdma.Own}, {Name: "rep0", Role: rdma.Representor}}
+	expectEqual(t, Explain(testNode{devices: devices(d)}.state().Snapshot).Devices, []Device{{
+		Name:       "mlx5_0",
+		Kind:       "pf",
+		PCIAddress: "0000:3b:00.0",
+		Vendor:     "15b3",
+		DeviceID:   "1021",
+		Driver:     "mlx5_core",
+		NUMANode:   1,
+		BoardID:    "MT_1",
+		Ports:      []Port{{Number: 1, LinkType: "infiniband", State: "ACTIVE", RateGbps: 400}},
+		Netdevs:    []string{"ib0"},
+		Files:      []string{"/dev/infiniband/uverbs0"},
+	}})
+}
+
+func TestPoolIsExplainedWithAVerdictForEachDevice(t *testing.T) {
+	snapshot := testNode{
+		entries: []string{entry("ib", `"apis": ["devicePlugin", "dra"], `+needsOne), faultyEntry},
+		devices: devices(adapter(0, rdma.Down), edited(active(1), asVF)),
+		hasDRA:  true,
+	}.state().Snapshot
+	p := snapshot.Pools[0]
+	portIsDown := p.DeviceProblems[0].Message()
+	expectEqual(t, Explain(snapshot).Pools, []Pool{
+		{
+			Resource:         "rdma/ib",
+			Offered:          true,
+			AllocationMode:   "allDevices",
+			UnhealthySlots:   3,
+			APIs:             []config.API{config.DevicePlugin, config.DRA},
+			Cause:            "too_few_devices",
+			Problem:          p.MainProblem().Message(),
+			Warnings:         []string{portIsDown},
+			Members:          []Verdict{{Device: "mlx5_0", Reason: p.Verdicts[0].Reason}},
+			LeftOut:          []Verdict{{Device: "mlx5_1", Reason: p.Verdicts[1].Reason}},
+			DeviceProblems:   []DeviceProblem{{Device: "mlx5_0", Cause: "down", Message: portIsDown}},
+			ClaimableDevices: new(0),
+		},
+		{Resource: "rdma/faulty", Problem: "its entry in the config has a fault: see validate"},
+	})
+}
+
+func TestEachWarningIsShownOnce(t *testing.T) {
+	const bothAPIs = `"apis": ["devicePlugin", "dra"]`
+	withRepresentors := func(d *rdma.Device) { d.PhysicalPortsUnknown = true }
+	for name, c := range map[string]struct {
+		node                   testNode
+		wantOfNode, wantOfPool []string
+	}{
+		"a sound pool": {node: testNode{keys: bothAPIs, devices: devices(active(0)), hasDRA: true}},
+		"a second port that is down": {
+			node:       testNode{devices: devices(adapter(0, rdma.Active, rdma.Down))},
+			wantOfPool: []string{"mlx5_0 port 2 is DOWN"},
+		},
+		"a port that may be a representor's": {
+			node:       testNode{devices: devices(edited(adapter(0, rdma.Active, rdma.Down), withRepresentors))},
+			wantOfPool: []string{"the kernel does not tell which ports"},
+		},
+		"a member that does not answer": {
+			node:       testNode{devices: devices(active(0), edited(active(1), unanswered))},
+			wantOfPool: []string{"mlx5_1 port 1 does not answer"},
+		},
+		"another device that does not answer": {
+			node:       testNode{devices: devices(active(0), edited(edited(active(1), asVF), unanswered))},
+			wantOfNode: []string{"mlx5_1 port 1 does not answer"},
+		},
+		"a lost adapter": {
+			node:       testNode{hadDevices: devices(active(0), active(1)), devices: devices(active(0))},
+			wantOfPool: []string{"mlx5_1"},
+		},
+		"a lost adapter that the pool's problem names": {node: testNode{hadDevices: devices(active(0))}},
+		"a problem for claims alone": {
+			node:       testNode{keys: bothAPIs, devices: devices(active(0)), hasDRA: true, adjust: withoutCDISpec},
+			wantOfPool: []string{"it cannot be claimed through DRA: it offers nothing until its CDI spec is written"},
+		},
+		"a binary for DRA, and no pool for it": {
+			node:       testNode{keys: `"apis": "devicePlugin"`, devices: devices(active(0)), hasDRA: true},
+			wantOfNode: []string{"no pool of the config is for DRA"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			explanation := Explain(c.node.state().Snapshot)
+			expectStarts(t, explanation.Warnings, c.wantOfNode)
+			expectStarts(t, explanation.Pools[0].Warnings, c.wantOfPool)
+		})
+	}
+}
+
+func TestParentHasABlockOnlyIfItsAddressIsKnown(t *testing.T) {
+	network := rdma.Network{Host: netip.MustParsePrefix("10.0.0.0/24"), Pod: netip.MustParsePrefix("10.1.0.0/16")}
+	p := &pool.Pool{Members: []pool.Member{{Device: active(0), Parents: []rdma.Parent{
+		{Network: network, Netdev: rdma.Netdev{Name: "eth0"}, Address: netip.MustParseAddr("10.0.0.7")},
+		{Network: network, Netdev: rdma.Netdev{Name: "eth1"}, Address: network.Host.Addr()},
+	}}}}
+	expectEqual(t, parentsOf(p), []Parent{
+		{Device: "mlx5_0", Netdev: "eth0", Block: "10.1.7.0/24"},
+		{Device: "mlx5_0", Netdev: "eth1"},
+	})
+}
+
+func TestExplanationHasNoNullInJSON(t *testing.T) {
+	for _, snapshot := range []*pool.Snapshot{
+		{},
+		testNode{entries: []string{entry("ib", ""), faultyEntry}, devices: devices(edited(active(0), withoutFiles))}.state().Snapshot,
+	} {
+		text, err := json.Marshal(Explain(snapshot))
+		if err != nil || strings.Contains(string(text), "null") {
+			t.Errorf("got %s, %v", text, err)
+		}
+	}
+}

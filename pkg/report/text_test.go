@@ -1,0 +1,97 @@
+package report
+
+import (
+	"testing"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+)
+
+func TestTextOfAnExplanation(t *testing.T) {
+	for name, c := range map[string]struct {
+		explanation Explanation
+		want        string
+	}{
+		"an empty node": {want: `
+The config has no pool.
+
+This host has no RDMA device.
+`},
+		"pools with and without details": {
+			explanation: Explanation{
+				Node:     "worker",
+				Warnings: []string{"of the node"},
+				Pools: []Pool{
+					{Resource: "rdma/absent", Problem: "for other nodes"},
+					{Resource: "rdma/plain", Offered: true, AllocationMode: "allDevices"},
+					{
+						Resource:       "rdma/ib",
+						Offered:        true,
+						AllocationMode: "perDevice",
+						UnhealthySlots: 3,
+						Problem:        "too few",
+						Warnings:       []string{"of the pool"},
+						Parents:        []Parent{{Device: "a", Netdev: "eth0", Block: "10.1.7.0/24"}, {Device: "a", Netdev: "eth1"}},
+						Members:        []Verdict{{Device: "a", Reason: "it matches"}},
+						LeftOut:        []Verdict{{Device: "b", Reason: "it is a VF"}},
+					},
+				},
+			},
+			want: `
+Node worker
+rdma/absent: not offered: for other nodes
+rdma/plain: 0 of 0 slots healthy (allDevices), devices: 0
+rdma/ib: 0 of 3 slots healthy (perDevice), devices: 1, warnings: 1
+warning  of the node
+
+This host has no RDMA device.
+
+rdma/ib
+  problem  too few
+  warning  of the pool
+  network  a: on eth0, with the block 10.1.7.0/24
+  network  a: on eth1, with the block that its address picks
+  in       a: it matches
+  out      b: it is a VF
+`},
+	} {
+		t.Run(name, func(t *testing.T) { expectEqual(t, "\n"+c.explanation.Text(), c.want) })
+	}
+}
+
+func TestSummaryHasTheCountsThatAreKnown(t *testing.T) {
+	for name, c := range map[string]struct {
+		pool Pool
+		want string
+	}{
+		"only slots":      {pool: Pool{APIs: []config.API{config.DevicePlugin}}, want: "3 of 3 slots healthy"},
+		"slots in use":    {pool: Pool{SlotsInUse: new(2)}, want: "3 of 3 slots healthy, 2 in use"},
+		"an upper bound":  {pool: Pool{SlotsInUse: new(2), AtMost: true}, want: "3 of 3 slots healthy, at most 2 in use"},
+		"a bound of zero": {pool: Pool{SlotsInUse: new(0), AtMost: true}, want: "3 of 3 slots healthy, 0 in use"},
+		"only DRA":        {pool: Pool{APIs: []config.API{config.DRA}, ClaimableDevices: new(1)}, want: "1 claimable through DRA"},
+		"both APIs": {
+			pool: Pool{APIs: []config.API{config.DevicePlugin, config.DRA}, ClaimableDevices: new(1)},
+			want: "3 of 3 slots healthy, 1 claimable through DRA",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := c.pool
+			p.Resource, p.Offered, p.AllocationMode, p.HealthySlots = "rdma/ib", true, "allDevices", 3
+			expectEqual(t, p.summary(), "rdma/ib: "+c.want+" (allDevices), devices: 0")
+		})
+	}
+}
+
+func TestDevicesWithTheSameKindOfReasonShareALine(t *testing.T) {
+	got := verdicts("out ", []Verdict{
+		{Device: "a", Reason: "its driver is efa", group: "another driver"},
+		{Device: "b", Reason: "it is a VF", group: "another kind"},
+		{Device: "c", Reason: "its driver is irdma", group: "another driver"},
+		{Device: "d", Reason: "it is a VF", group: "another kind"},
+		{Device: "e", Reason: "it is excluded"},
+	})
+	expectEqual(t, "\n"+got, `
+out a, c: another driver
+out b, d: it is a VF
+out e: it is excluded
+`)
+}
