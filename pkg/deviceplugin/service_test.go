@@ -1,8 +1,13 @@
 package deviceplugin_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/testing/protocmp"
+	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/deviceplugin"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
@@ -27,7 +32,10 @@ func TestOnlyChangesAreSentAndTheLastListGoesOut(t *testing.T) {
 
 func TestLongestListFitsADefaultClientAndOneMoreDoesNot(t *testing.T) {
 	for name, r := range map[string]slot.Range{
-		"plain": {NUMANode: slot.NoNUMANode}, "node 0": {}, "node 1": {NUMANode: 1}, "per device": {Prefix: "0000:3b:00.0-", NUMANode: 200},
+		"plain":      {NUMANode: slot.NoNUMANode},
+		"node 0":     {},
+		"node 1":     {NUMANode: 1},
+		"per device": {Prefix: "0000:3b:00.0-", NUMANode: 200},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newNode(t)
@@ -51,22 +59,25 @@ func TestRefusedAllocationSaysWhyAndIsCounted(t *testing.T) {
 	i := n.serve(deviceplugin.Legacy, offer(3))
 	n.awaitSlots(3, 0)
 	_, err := n.Allocate(resource, "0")
-	if status := i.Statuses()[resource]; err == nil || !strings.Contains(err.Error(), "devices are gone") || status.Allocations != 1 || status.AllocationErrors != 1 {
-		t.Errorf("got %v and %+v", err, status)
+	if !strings.Contains(fmt.Sprint(err), "devices are gone") {
+		t.Errorf("got %v", err)
+	}
+	if status := i.Statuses()[resource]; status.Allocations != 1 || status.AllocationErrors != 1 {
+		t.Errorf("got %+v", status)
 	}
 }
 
-func TestKubeletLearnsOfANewPreference(t *testing.T) {
+func TestListHasTheHealthAndTheNUMAHintOfEachSlot(t *testing.T) {
 	n := newNode(t)
 	n.Start()
-	i := n.serve(deviceplugin.Legacy, offer(3))
-	if n.awaitSlots(3, 0).Prefers {
-		t.Error("kubelet asks a pool whose slots are alike")
+	snapshot := offer(1)
+	snapshot.Pools[0].Slots = append(snapshot.Pools[0].Slots, slot.Range{First: 1, End: 2, NUMANode: 1})
+	n.serve(deviceplugin.Legacy, snapshot)
+	want := []*v1beta1.Device{
+		{ID: "0", Health: v1beta1.Healthy},
+		{ID: "1", Health: v1beta1.Unhealthy, Topology: &v1beta1.TopologyInfo{Nodes: []*v1beta1.NUMANode{{ID: 1}}}},
 	}
-	choosy := offer(3)
-	choosy.Pools[0].Config.PerDevice = true
-	i.Offer(choosy, true)
-	if !n.awaitSlots(3, 1).Prefers {
-		t.Error("kubelet does not ask")
+	if diff := cmp.Diff(want, n.awaitSlots(2, 0).Devices, protocmp.Transform()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -25,6 +25,8 @@ type Objects struct {
 	NodeUID string
 	// DeniesWatch forbids new lists and watches of slices.
 	DeniesWatch bool
+	// ThrottlesWatch answers new lists and watches of slices with 429.
+	ThrottlesWatch bool
 
 	// LosesAnswers makes a write of the conditions fail, after it was applied.
 	LosesAnswers bool
@@ -62,6 +64,16 @@ func (o *Objects) ReplaceNode(uid string) {
 // DenyWatch also ends the watches that are open.
 func (o *Objects) DenyWatch() {
 	o.DeniesWatch = true
+	o.endWatches()
+}
+
+// ThrottleWatch also ends the watches that are open.
+func (o *Objects) ThrottleWatch() {
+	o.ThrottlesWatch = true
+	o.endWatches()
+}
+
+func (o *Objects) endWatches() {
 	for watcher := range o.watchers {
 		close(watcher)
 	}
@@ -71,7 +83,8 @@ func (o *Objects) DenyWatch() {
 func (o *Objects) change(kind string, slice resourceapi.ResourceSlice) resourceapi.ResourceSlice {
 	o.revision++
 	slice.ResourceVersion = strconv.Itoa(o.revision)
-	if o.Slices[slice.Name] = slice; kind == "DELETED" {
+	o.Slices[slice.Name] = slice
+	if kind == "DELETED" {
 		delete(o.Slices, slice.Name)
 	}
 	for watcher := range o.watchers {
@@ -131,9 +144,10 @@ func (s *Server) addRoutes() {
 	})
 	handle(s, "GET /apis/resource.k8s.io/v1/namespaces/default/resourceclaims/{name}", func(o *Objects, r *http.Request, _ none) *resourceapi.ResourceClaim {
 		claim, ok := o.Claims[r.PathValue("name")]
-		if claim.TypeMeta = typeOf("ResourceClaim"); !ok {
+		if !ok {
 			return nil
 		}
+		claim.TypeMeta = typeOf("ResourceClaim")
 		return &claim
 	})
 	handle(s, "POST "+slicesPath, func(o *Objects, r *http.Request, slice resourceapi.ResourceSlice) *resourceapi.ResourceSlice {
@@ -145,7 +159,8 @@ func (s *Server) addRoutes() {
 		}
 		o.Writes++
 		slice.Name = fmt.Sprint(slice.GenerateName, o.revision)
-		if slice = o.change("ADDED", slice); string(slice.OwnerReferences[0].UID) != o.NodeUID {
+		slice = o.change("ADDED", slice)
+		if string(slice.OwnerReferences[0].UID) != o.NodeUID {
 			o.change("DELETED", slice) // as the garbage collector does
 		}
 		return &slice
@@ -155,7 +170,8 @@ func (s *Server) addRoutes() {
 			slice, ok := o.Slices[r.PathValue("name")]
 			if !ok {
 				return nil
-			} else if kind == "MODIFIED" {
+			}
+			if kind == "MODIFIED" {
 				slice.Spec = update.Spec
 			}
 			o.Writes++
@@ -165,26 +181,39 @@ func (s *Server) addRoutes() {
 	s.routes.HandleFunc("GET "+slicesPath, s.watchSlices)
 }
 
-// watchSlices starts with the present slices and a bookmark, as client-go asks for in place of a list.
+// openWatch returns the HTTP status of a list or a watch of slices. A watch starts with
+// the present slices and a bookmark, which is what client-go asks for in place of a list.
+func (o *Objects) openWatch(r *http.Request, events chan string) int {
+	switch {
+	case o.DeniesWatch:
+		return http.StatusForbidden
+	case o.ThrottlesWatch:
+		return http.StatusTooManyRequests
+	case r.FormValue("sendInitialEvents") != "true":
+		return http.StatusGone
+	}
+	o.watchers[events] = true
+	for _, name := range slices.Sorted(maps.Keys(o.Slices)) {
+		events <- sliceEvent("ADDED", o.Slices[name])
+	}
+	events <- sliceEvent("BOOKMARK", resourceapi.ResourceSlice{
+		TypeMeta: typeOf("ResourceSlice"),
+		ObjectMeta: metav1.ObjectMeta{
+			ResourceVersion: strconv.Itoa(o.revision),
+			Annotations:     map[string]string{metav1.InitialEventsAnnotationKey: "true"},
+		},
+	})
+	return http.StatusOK
+}
+
 func (s *Server) watchSlices(w http.ResponseWriter, r *http.Request) {
-	var denied bool
-	if s.With(func(o *Objects) { denied = o.DeniesWatch }); denied {
-		w.WriteHeader(http.StatusForbidden)
-		return
-	} else if r.FormValue("sendInitialEvents") != "true" {
-		w.WriteHeader(http.StatusGone)
+	events := make(chan string, 10_000)
+	var status int
+	s.With(func(o *Objects) { status = o.openWatch(r, events) })
+	if status != http.StatusOK {
+		w.WriteHeader(status)
 		return
 	}
-	events := make(chan string, 10_000)
-	s.With(func(o *Objects) {
-		o.watchers[events] = true
-		for _, name := range slices.Sorted(maps.Keys(o.Slices)) {
-			events <- sliceEvent("ADDED", o.Slices[name])
-		}
-		events <- sliceEvent("BOOKMARK", resourceapi.ResourceSlice{TypeMeta: typeOf("ResourceSlice"), ObjectMeta: metav1.ObjectMeta{
-			ResourceVersion: strconv.Itoa(o.revision), Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"},
-		}})
-	})
 	defer s.With(func(o *Objects) { delete(o.watchers, events) })
 	for {
 		select {
