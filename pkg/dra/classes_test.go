@@ -50,8 +50,12 @@ func TestEachResourceForDRAGetsOneClassAndItsTemplates(t *testing.T) {
 	}{
 		"a pool only for DRA": {pools: []config.Pool{onlyDRA}, want: []object{class}},
 		"a pool for both APIs, beside others": {
-			pools: []config.Pool{onlyDRA, entry("both", false, config.DevicePlugin, config.DRA), entry("old", true, config.DevicePlugin)},
-			want:  []object{class, {Name: "rdma-both"}},
+			pools: []config.Pool{
+				onlyDRA,
+				entry("both", false, config.DevicePlugin, config.DRA),
+				entry("old", true, config.DevicePlugin),
+			},
+			want: []object{class, {Name: "rdma-both"}},
 		},
 		"two entries of one resource": {pools: []config.Pool{onlyDRA, onlyDRA}, want: []object{class}},
 		"one GPU": {
@@ -93,7 +97,11 @@ func TestEachResourceForDRAGetsOneClassAndItsTemplates(t *testing.T) {
 				}
 				rig.Must(t, yaml.Unmarshal([]byte(document), &parsed))
 				claim := parsed.Spec.Spec.Devices
-				o := object{Name: parsed.Metadata.Name, ExtendedResource: parsed.Spec.ExtendedResourceName, Constraints: len(claim.Constraints)}
+				o := object{
+					Name:             parsed.Metadata.Name,
+					ExtendedResource: parsed.Spec.ExtendedResourceName,
+					Constraints:      len(claim.Constraints),
+				}
 				for _, request := range claim.Requests {
 					o.Requests = append(o.Requests, request.Name)
 				}

@@ -34,8 +34,9 @@ func adapter(n int, state rdma.State) rdma.Device {
 
 // snapshotOf returns the snapshot after prev, which may be nil. It has the pool rdma/NAME, with more keys.
 func snapshotOf(prev *pool.Snapshot, name, keys string, devices ...rdma.Device) *pool.Snapshot {
-	parsed, _ := config.Parse("config.json", fmt.Appendf(nil, `{"configList": [{"resourceName": %q, "rdmaHcaMax": 3, "apis": "dra",
-		"selectors": {"kinds": "pf"}, "deviceFiles": "uverbs", "health": {"gracePeriodSeconds": 0}, %s}]}`, name, keys))
+	const format = `{"configList": [{"resourceName": %q, "rdmaHcaMax": 3, "apis": "dra",
+		"selectors": {"kinds": "pf"}, "deviceFiles": "uverbs", "health": {"gracePeriodSeconds": 0}, %s}]}`
+	parsed, _ := config.Parse("config.json", fmt.Appendf(nil, format, name, keys))
 	in := pool.Input{Config: parsed, Host: rdma.Host{Devices: devices}, APIs: map[config.API]string{config.DRA: ""}}
 	if prev != nil {
 		in.Memory = prev.Memory

@@ -54,10 +54,10 @@ func inject(r *simnode.Daemon, result *draapi.NodePrepareResourceResponse, reque
 	var c container
 	variables := map[string]string{}
 	for _, name := range names {
-		device := cache.GetDevice(name)
-		if device == nil {
+		if !slices.Contains(cache.ListDevices(), name) {
 			r.T.Fatal("no spec defines", name)
 		}
+		device := cache.GetDevice(name)
 		for _, node := range device.ContainerEdits.DeviceNodes {
 			c.Files = append(c.Files, filepath.Base(node.Path))
 		}

@@ -59,7 +59,8 @@ func (f *guardFixture) RoundTrip(request *http.Request) (*http.Response, error) 
 
 // send makes a request through the guard. The answer stays open until end is called.
 func (f *guardFixture) send(method, url string) (end func(), err error) {
-	response, err := f.guard.RoundTrip(httptest.NewRequestWithContext(f.t.Context(), method, url, nil))
+	request := httptest.NewRequestWithContext(f.t.Context(), method, url, nil)
+	response, err := f.guard.RoundTrip(request) //nolint:bodyclose // The caller decides when a watch ends.
 	return func() { _ = response.Body.Close() }, err
 }
 

@@ -26,6 +26,10 @@ func TestCompareFindsThePoolsThatChangeAndTheHarm(t *testing.T) {
 		"a new rule":                       {before: side(plain), after: side(entry("ib", needsOne)), wantChanged: ib},
 		"a removed pool":                   {before: side(plain), after: side(), wantChanged: ib, wantStranded: ib},
 		"a removed pool that had no slots": {before: side(entry("ib", `"apis": "dra"`)), after: side(), wantChanged: ib},
+		"a removed pool that had no devices either": {
+			before: side(`{"resourceName": "ib", "rdmaHcaMax": 3, "selectors": {"kinds": "vf"}, "apis": "dra"}`),
+			after:  side(), wantChanged: ib,
+		},
 		"a rule that the node cannot meet": {
 			before: side(plain), after: side(entry("ib", needsTwo)),
 			wantChanged: ib, wantEmptied: ib,

@@ -118,10 +118,8 @@ func TestParentHasABlockOnlyIfItsAddressIsKnown(t *testing.T) {
 }
 
 func TestExplanationHasNoNullInJSON(t *testing.T) {
-	for _, snapshot := range []*pool.Snapshot{
-		{},
-		testNode{entries: []string{entry("ib", ""), faultyEntry}, devices: devices(edited(active(0), withoutFiles))}.state().Snapshot,
-	} {
+	n := testNode{entries: []string{entry("ib", ""), faultyEntry}, devices: devices(edited(active(0), withoutFiles))}
+	for _, snapshot := range []*pool.Snapshot{{}, n.state().Snapshot} {
 		text, err := json.Marshal(Explain(snapshot))
 		if err != nil || strings.Contains(string(text), "null") {
 			t.Errorf("got %s, %v", text, err)

@@ -42,7 +42,9 @@ func TestHealthTellsWhatAFaultCostsAndWhichPodsHearOfIt(t *testing.T) {
 			wantCost: "rdma/ib still takes pods (working adapters: 2)",
 		},
 		"a lost adapter of a perDevice pool": {
-			node:            testNode{keys: `"allocationMode": "perDevice"`, hadDevices: three, devices: devices(active(0), active(2))},
+			node: testNode{
+				keys: `"allocationMode": "perDevice"`, hadDevices: three, devices: devices(active(0), active(2)),
+			},
 			wantCost:        "rdma/ib still takes pods (working adapters: 2)",
 			wantAdapters:    map[Adapter][]pool.Cause{second: {pool.Lost}},
 			wantShortGrants: true,

@@ -57,7 +57,9 @@ func TestFirstPassLogsAllThatIsUnusualOnce(t *testing.T) {
 			wantStarts: []string{`level=WARN msg="mlx5_1`, offersSlots},
 		},
 		"two adapters without their files": {
-			node:       testNode{devices: devices(active(0), edited(active(1), withoutFiles), edited(active(2), withoutFiles))},
+			node: testNode{
+				devices: devices(active(0), edited(active(1), withoutFiles), edited(active(2), withoutFiles)),
+			},
 			wantStarts: []string{`level=WARN msg="a device is withheld until /dev/infiniband has its uverbs`, offersSlots},
 		},
 		"the uplink": {

@@ -30,9 +30,12 @@ This host has no RDMA device.
 						UnhealthySlots: 3,
 						Problem:        "too few",
 						Warnings:       []string{"of the pool"},
-						Parents:        []Parent{{Device: "a", Netdev: "eth0", Block: "10.1.7.0/24"}, {Device: "a", Netdev: "eth1"}},
-						Members:        []Verdict{{Device: "a", Reason: "it matches"}},
-						LeftOut:        []Verdict{{Device: "b", Reason: "it is a VF"}},
+						Parents: []Parent{
+							{Device: "a", Netdev: "eth0", Block: "10.1.7.0/24"},
+							{Device: "a", Netdev: "eth1"},
+						},
+						Members: []Verdict{{Device: "a", Reason: "it matches"}},
+						LeftOut: []Verdict{{Device: "b", Reason: "it is a VF"}},
 					},
 				},
 			},
@@ -67,7 +70,10 @@ func TestSummaryHasTheCountsThatAreKnown(t *testing.T) {
 		"slots in use":    {pool: Pool{SlotsInUse: new(2)}, want: "3 of 3 slots healthy, 2 in use"},
 		"an upper bound":  {pool: Pool{SlotsInUse: new(2), AtMost: true}, want: "3 of 3 slots healthy, at most 2 in use"},
 		"a bound of zero": {pool: Pool{SlotsInUse: new(0), AtMost: true}, want: "3 of 3 slots healthy, 0 in use"},
-		"only DRA":        {pool: Pool{APIs: []config.API{config.DRA}, ClaimableDevices: new(1)}, want: "1 claimable through DRA"},
+		"only DRA": {
+			pool: Pool{APIs: []config.API{config.DRA}, ClaimableDevices: new(1)},
+			want: "1 claimable through DRA",
+		},
 		"both APIs": {
 			pool: Pool{APIs: []config.API{config.DevicePlugin, config.DRA}, ClaimableDevices: new(1)},
 			want: "3 of 3 slots healthy, 1 claimable through DRA",

@@ -63,8 +63,9 @@ func New(kubeconfig string, labels map[string]string) (s *Server, stop func(), e
 	server.Config.SetKeepAlivesEnabled(false)
 	server.Config.ReadHeaderTimeout = 10 * time.Second
 	server.Start()
-	return s, server.Close, os.WriteFile(kubeconfig, fmt.Appendf(nil, `{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
-		"clusters": [{"name": "c", "cluster": {"server": %q}}]}`, server.URL), 0o600)
+	text := fmt.Appendf(nil, `{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+		"clusters": [{"name": "c", "cluster": {"server": %q}}]}`, server.URL)
+	return s, server.Close, os.WriteFile(kubeconfig, text, 0o600)
 }
 
 // Label replaces the node's labels.
@@ -120,7 +121,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 				return
 			}
 			conditions, _ := json.Marshal(o.Conditions)
-			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Node", "metadata": {"uid": %q}, "status": {"conditions": %s}}`, o.NodeUID, conditions)
+			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Node", "metadata": {"uid": %q}, "status": {"conditions": %s}}`,
+				o.NodeUID, conditions)
 		})
 	case r.FormValue("watch") == "true" && r.FormValue("fieldSelector") == "metadata.name="+NodeName:
 		s.watch(w, r)

@@ -116,7 +116,10 @@ func handle[In, Out any](s *Server, pattern string, answer func(*Objects, *http.
 	})
 }
 
-const slicesPath = "/apis/resource.k8s.io/v1/resourceslices"
+const (
+	slicesPath = "/apis/resource.k8s.io/v1/resourceslices"
+	claimsPath = "/apis/resource.k8s.io/v1/namespaces/default/resourceclaims"
+)
 
 func typeOf(kind string) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: "resource.k8s.io/v1", Kind: kind}
@@ -130,7 +133,8 @@ func (s *Server) addRoutes() {
 	handle(s, "PATCH /api/v1/nodes/"+NodeName+"/status", func(o *Objects, _ *http.Request, patch corev1.Node) *corev1.Node {
 		o.Writes++
 		for _, c := range patch.Status.Conditions {
-			o.Conditions = append(slices.DeleteFunc(o.Conditions, func(old corev1.NodeCondition) bool { return old.Type == c.Type }), c)
+			isReplaced := func(old corev1.NodeCondition) bool { return old.Type == c.Type }
+			o.Conditions = append(slices.DeleteFunc(o.Conditions, isReplaced), c)
 		}
 		if o.LosesAnswers {
 			return nil
@@ -142,7 +146,7 @@ func (s *Server) addRoutes() {
 		o.Events = append(o.Events, e)
 		return &e
 	})
-	handle(s, "GET /apis/resource.k8s.io/v1/namespaces/default/resourceclaims/{name}", func(o *Objects, r *http.Request, _ none) *resourceapi.ResourceClaim {
+	handle(s, "GET "+claimsPath+"/{name}", func(o *Objects, r *http.Request, _ none) *resourceapi.ResourceClaim {
 		claim, ok := o.Claims[r.PathValue("name")]
 		if !ok {
 			return nil
@@ -255,8 +259,13 @@ func (s *Server) Allocate(claim, pool string, devices ...string) {
 	c := resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Name: claim, UID: types.UID(claim)}}
 	c.Status.Allocation = &resourceapi.AllocationResult{}
 	for i, device := range devices {
-		c.Status.Allocation.Devices.Results = append(c.Status.Allocation.Devices.Results,
-			resourceapi.DeviceRequestAllocationResult{Request: fmt.Sprint("nic", i), Driver: "k8s-rdma-shared-dp", Pool: pool, Device: device})
+		result := resourceapi.DeviceRequestAllocationResult{
+			Request: fmt.Sprint("nic", i),
+			Driver:  "k8s-rdma-shared-dp",
+			Pool:    pool,
+			Device:  device,
+		}
+		c.Status.Allocation.Devices.Results = append(c.Status.Allocation.Devices.Results, result)
 	}
 	s.With(func(o *Objects) { o.Claims[claim] = c })
 }
