@@ -207,6 +207,18 @@ func TestClaimGetsTheHook(t *testing.T) {
 	rig.Must(t, err)
 }
 
+// publishedNames returns the name of the adapter behind each device in the ResourceSlices.
+func publishedNames(r *simnode.Daemon) (names []string) {
+	r.API.With(func(o *apiserver.Objects) {
+		for _, slice := range o.Slices {
+			for _, d := range slice.Spec.Devices {
+				names = append(names, *d.Attributes["rdmaDevice"].StringValue)
+			}
+		}
+	})
+	return names
+}
+
 func TestClaimsVariablesFollowASwapOfNames(t *testing.T) {
 	r := newNode(t, 2, perDevice)
 	r.Start()
@@ -217,7 +229,9 @@ func TestClaimsVariablesFollowASwapOfNames(t *testing.T) {
 	r.Rename("mlx5_0", "spare")
 	r.Rename("mlx5_1", "mlx5_0")
 	r.Rename("spare", "mlx5_1")
-	r.Await("the new name", func() bool { return inject(r, result, wholeClaim).NCCL == withSecond.NCCL })
+	// A scan between two of the renames can miss an adapter, whose CDI name is then undefined for a moment.
+	r.Await("both new names", func() bool { return slices.Equal(publishedNames(r), []string{"mlx5_1", "mlx5_0"}) })
+	r.Await("the new variables", func() bool { return inject(r, result, wholeClaim).NCCL == withSecond.NCCL })
 	want := withSecond
 	want.Files = withFirst.Files
 	expectContainer(t, inject(r, result, wholeClaim), want)

@@ -2,6 +2,7 @@ package dra_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
@@ -40,7 +41,10 @@ func TestEarlierClaimIsNotPreparedOnALostAdapter(t *testing.T) {
 	r.AwaitReadiness("")
 	expectContainer(t, inject(r, prepare(r, "claim", second), wholeClaim), withSecond)
 	r.Remove("mlx5_1")
-	r.AwaitDevices(first)
+	r.Await("the loss", func() bool { // on its way out, an adapter may first count as down
+		health, _ := r.Kubelet.Health()
+		return len(health) == 2 && strings.Contains(health[1].GetMessage(), "is lost")
+	})
 	expectRefusal(t, prepare(r, "claim", second), "the device "+second+" of rdma/ib cannot be given: mlx5_1")
 }
 

@@ -12,11 +12,15 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+	"go.uber.org/goleak"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
+
+// A watcher that has stopped must leave no goroutine of inotify.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type probe struct {
 	paths sync.Map
