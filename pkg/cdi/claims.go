@@ -93,8 +93,8 @@ func (f *Folder) mendClaims(c Contents) error {
 	for id, known := range f.claims {
 		_, isPresent := present[id]
 		// kubelet may have told another instance to remove the file. If there is no other, the file was lost by accident.
-		mayBeUnprepared := !isPresent && !c.Alone
-		if mayBeUnprepared || !isPresent && !known.hasRecord {
+		mayRestore := c.Alone && known.hasRecord
+		if !isPresent && !mayRestore {
 			delete(f.claims, id)
 			continue
 		}

@@ -3,6 +3,7 @@ package cdi
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -151,6 +152,9 @@ func (f *Folder) Close() {
 func (r *Result) add(p plan, err error) {
 	isWaiting := errors.Is(err, errNotCopiedYet)
 	r.NeedsProgram = r.NeedsProgram || isWaiting
+	if err != nil && p.err == nil { // a plan's own error has its fix already
+		err = fmt.Errorf("is /var/run/cdi mounted writable, with room? %w", err)
+	}
 	switch {
 	case err != nil && p.neededBy != "":
 		r.Unwritten[p.neededBy] = cmp.Or(r.Unwritten[p.neededBy], err.Error())

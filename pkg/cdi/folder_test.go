@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -173,6 +174,8 @@ func (f *fixture) leaveNoRoom() {
 	}
 }
 
+var hintAndCause = regexp.MustCompile(`^is /var/run/cdi mounted writable, with room\? .*not a directory`)
+
 func TestAnInstanceWithNoDutyTouchesNothing(t *testing.T) {
 	f := newFixture(t)
 	f.sync(each)
@@ -222,7 +225,7 @@ func TestSyncAndTryTellWhichPoolsLackASpec(t *testing.T) {
 	f.Write("/var/run/cdi", "not a folder")
 	const empty = `{"resourceName": "empty", "rdmaHcaMax": 1, "devices": "none"}`
 	for name, result := range map[string]Result{"Try": f.folder.Try(f.contents(whole + empty)), "Sync": f.folder.Sync(f.contents(whole + empty))} {
-		if len(result.Unwritten) != 1 || !strings.Contains(result.Unwritten["rdma/ib"], "not a directory") {
+		if len(result.Unwritten) != 1 || !hintAndCause.MatchString(result.Unwritten["rdma/ib"]) {
 			t.Errorf("%s gives %v", name, result.Unwritten)
 		}
 		if hasOtherFailure := result.Err != nil; hasOtherFailure != (name == "Sync") { // no pool needs the original's names

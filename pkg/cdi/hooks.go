@@ -2,6 +2,7 @@ package cdi
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	specs "tags.cncf.io/container-device-interface/specs-go"
@@ -12,7 +13,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// hookSeconds is when the runtime stops the hook. The hook gives up by itself before that.
+// hookSeconds is the runtime's timeout for the hook. The hook gives up by itself before that.
 const hookSeconds = 30
 
 // readHookSpecs returns, by resource, the hook's spec that the folder has for each pool.
@@ -30,7 +31,7 @@ func (f *Folder) readHookSpecs(snapshot *pool.Snapshot) map[string]specs.Spec {
 // planHooks returns one spec for each pool, which calls the hook. found is the result of readHookSpecs.
 //
 // The spec has the names that the pool gives to new pods, and those that older pods hold.
-// Any other name that it has today stays until that name has been unused for a while.
+// A name that is already in the file stays until no pod has held it for unusedTime.
 func (f *Folder) planHooks(c Contents, found map[string]specs.Spec) []plan {
 	if !f.duties.Hooks {
 		return nil
@@ -38,11 +39,11 @@ func (f *Folder) planHooks(c Contents, found map[string]specs.Spec) []plan {
 	var plans []plan
 	for _, p := range c.Snapshot.Pools {
 		resource := p.Config.Resource()
-		isDue := func(name string) bool { return f.unused.isDue(name, c.Now) }
-		recent := slices.DeleteFunc(namesIn(found[resource]), isDue)
+		isExpired := func(name string) bool { return f.unused.isExpired(name, c.Now) }
+		notYetExpired := slices.DeleteFunc(namesIn(found[resource]), isExpired)
 		given := p.HookNames()
 
-		next := planHookSpec(hookFile(resource), slices.Concat(given, c.heldHooks(resource), recent), c)
+		next := planHookSpec(hookFile(resource), slices.Concat(given, c.heldHooks(resource), notYetExpired), c)
 		if len(given) > 0 {
 			next.neededBy = resource
 		}
@@ -53,15 +54,10 @@ func (f *Folder) planHooks(c Contents, found map[string]specs.Spec) []plan {
 
 // heldHooks returns the hook's names that pods hold from one resource.
 func (c Contents) heldHooks(resource string) []string {
-	var names []string
-	for name := range c.Held {
-		if hook, ok := grant.ParseHook(name); ok && hook.Resource == resource {
-			names = append(names, name)
-		}
-	}
-	return names
+	return grant.HookNamesOf(resource, slices.Collect(maps.Keys(c.Held)))
 }
 
+// planHookSpec returns a spec that defines these names of the hook.
 func planHookSpec(file string, names []string, c Contents) plan {
 	p := plan{file: file}
 	p.spec.Kind = grant.HookKind
@@ -72,6 +68,7 @@ func planHookSpec(file string, names []string, c Contents) plan {
 			p.spec.Devices = append(p.spec.Devices, newDevice(name, callingHook(c.Program.Path, hook, c.Snapshot.Host)))
 		}
 	}
+	// A spec with names needs a copy of the hook that works. A spec without names is only removed.
 	if len(p.spec.Devices) > 0 {
 		p.err = c.Program.Err
 	}

@@ -65,7 +65,7 @@ func (c Contents) unheld(names []string) []string {
 // It also removes each unattended spec that has become wrong, although pods hold it. Their containers then fail to start,
 // which is better than a start with another adapter. That includes a spec that this instance has just failed to write.
 func (f *Folder) removeLeftovers(c Contents, leftovers map[string]specs.Spec) error {
-	isInUse := func(name string) bool { return !f.unused.isDue(name, c.Now) }
+	isInUse := func(name string) bool { return !f.unused.isExpired(name, c.Now) }
 	var failures []error
 	for _, file := range f.unattendedFiles() {
 		spec, isLeftover := leftovers[file]

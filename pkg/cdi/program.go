@@ -137,8 +137,9 @@ func copyFile(source *os.File, path string) error {
 		return err
 	}
 	defer os.Remove(draft.Name())
+	lockErr := unix.Flock(int(draft.Fd()), unix.LOCK_SH) // on a slow disk, tidy would otherwise remove the draft
 	_, err = io.Copy(draft, fromStart(source))
-	if err = cmp.Or(err, draft.Chmod(programMode), draft.Close()); err != nil {
+	if err = cmp.Or(lockErr, err, draft.Chmod(programMode), draft.Close()); err != nil {
 		return err
 	}
 	return os.Rename(draft.Name(), path)

@@ -29,7 +29,7 @@ func (p programFolder) keepTidy(ctx context.Context) {
 func (p programFolder) tidy(before unusedSince, now time.Time) unusedSince {
 	unused := before.after(p.unusedCopies(), now)
 	for hostPath := range unused {
-		if unused.isDue(hostPath, now) {
+		if unused.isExpired(hostPath, now) {
 			_ = os.Remove(filepath.Join(p.root, hostPath)) // a copy that stays does no harm
 		}
 	}

@@ -25,8 +25,8 @@ func (u unusedSince) after(unused []string, now time.Time) unusedSince {
 	return next
 }
 
-// isDue reports whether a thing has been unused for so long that it can go.
-func (u unusedSince) isDue(name string, now time.Time) bool {
+// isExpired reports whether a thing has been unused for so long that it can go.
+func (u unusedSince) isExpired(name string, now time.Time) bool {
 	since, isUnused := u[name]
 	return isUnused && now.Sub(since) >= unusedTime
 }

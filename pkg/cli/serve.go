@@ -77,7 +77,7 @@ func (a *app) daemonOptions(root *cli.Command, log *slog.Logger, hangups chan os
 		DRA:          a.DRA,
 		Version:      root.Version,
 		Log:          log,
-		Hangups:      hangups,
+		SIGHUPs:      hangups,
 		NotifySocket: os.Getenv("NOTIFY_SOCKET"),
 		BootTime:     bootTime(),
 	}

@@ -25,7 +25,7 @@ func (d *daemon) followConfig(ctx context.Context, current config.Status) {
 		case <-ctx.Done():
 			return
 		case <-touched:
-		case <-d.Hangups:
+		case <-d.SIGHUPs:
 			isHangup = true
 		}
 
@@ -36,7 +36,7 @@ func (d *daemon) followConfig(ctx context.Context, current config.Status) {
 			d.handOver(ctx, current)
 		}
 		if isHangup {
-			d.hungUp.Notify()
+			d.sighups.Notify()
 		} else if hasChanged {
 			d.stale.Notify()
 		}

@@ -51,9 +51,9 @@ type Options struct {
 	Version                  string
 	// Log must not block, since the loop writes to it.
 	Log *slog.Logger
-	// Hangups has a value for each request to reread the config, forget lost
+	// SIGHUPs has a value for each request to reread the config, forget lost
 	// devices and register again.
-	Hangups <-chan os.Signal
+	SIGHUPs <-chan os.Signal
 	// NotifySocket, if set, is where systemd waits to hear that the pools' sockets listen.
 	NotifySocket string
 	// BootTime is when the host booted, or zero.
@@ -90,9 +90,9 @@ type daemon struct {
 	holders *holders.Finder
 	judge   Judge
 
-	// stale and hungUp wake the loop for a refresh. pings only shows that the loop answers.
-	stale, hungUp wake.Signal
-	pings         chan struct{}
+	// stale and sighups wake the loop for a refresh. pings only shows that the loop answers.
+	stale, sighups wake.Signal
+	pings          chan struct{}
 
 	// The inputs. Each notifies stale after it has left a new value. configs and scans are nil until their first.
 	configs   wake.Latest[*config.Status]
@@ -139,7 +139,7 @@ func Run(ctx context.Context, o Options) error {
 
 	d.startInputs(ctx, first, saved.Keys)
 	d.startOutputs(ctx)
-	d.loop(ctx, pass{memory: saved.Memory, holders: knownHolders{readmitted: saved.Readmitted, kubeletStart: saved.KubeletStart}})
+	d.loop(ctx, loopState{memory: saved.Memory, holders: knownHolders{readmitted: saved.Readmitted, kubeletStart: saved.KubeletStart}})
 	d.tasks.Wait()
 	return nil
 }
@@ -150,7 +150,7 @@ func newDaemon(o Options) *daemon {
 		Options:   o,
 		node:      &node.Client{Name: o.NodeName, Kubeconfig: o.Kubeconfig},
 		stale:     wake.NewSignal(),
-		hungUp:    wake.NewSignal(),
+		sighups:   wake.NewSignal(),
 		pings:     make(chan struct{}),
 		watcher:   inventory.NewWatcher(o.HostRoot, o.Log),
 		installer: cdi.NewInstaller(o.HostRoot, o.HookDir, o.HookProgram),

@@ -28,7 +28,7 @@ func (d decision) isFit() bool { return len(d.blocking) == 0 }
 //
 // These depend on each other. A pool offers nothing without its CDI spec, and that blocks a take-over.
 // But only the active instance may write a spec. So any other instance first tests that it could.
-func (d *daemon) decide(last pass, in inputs) decision {
+func (d *daemon) decide(last loopState, in inputs) decision {
 	now := time.Now()
 	snapshot := pool.Build(last.snapshot, in.forBuild, now)
 	peers := d.peers(wanted(snapshot))

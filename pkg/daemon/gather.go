@@ -42,7 +42,7 @@ type knownHolders struct {
 }
 
 // gather takes the newest value of each input. If a source has failed, its last good answer stands.
-func (d *daemon) gather(ctx context.Context, last pass, scan inventory.Result, configStatus config.Status) inputs {
+func (d *daemon) gather(ctx context.Context, last loopState, scan inventory.Result, configStatus config.Status) inputs {
 	c := configStatus.Served()
 	host := last.host
 	if scan.Err == nil {
@@ -106,8 +106,8 @@ func (d *daemon) readHolders(last knownHolders, c *config.Config) (knownHolders,
 		next.list = holders.List{Holders: last.list.Holders, Complete: false}
 	}
 
-	// The slots are noted once for each start of kubelet. Those that pods
-	// get later are not spared, so a dead pool does not go on taking pods.
+	// Held slots stay Healthy while kubelet admits its pods again. They are noted once for each start of
+	// kubelet. Slots that pods get later are not added, so a dead pool does not go on taking pods.
 	if !isReadmitting {
 		next.readmitted = nil
 	} else if kubeletIsNew {

@@ -13,11 +13,12 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
-// A pass is the loop's working state: what one refresh hands on to the next.
-type pass struct {
+// A loopState is what one refresh hands on to the next.
+type loopState struct {
 	// snapshot is nil before the first refresh.
 	snapshot *pool.Snapshot
-	// memory is the snapshot's, unless SIGHUP has changed it since. At first it comes from the saved state.
+	// memory is what the next Build remembers. It comes from the saved state, and then from each snapshot.
+	// SIGHUP takes the lost adapters out of it.
 	memory pool.Memory
 	// host and holders are the last good answers of their sources.
 	host    knownHost
@@ -31,27 +32,29 @@ type pass struct {
 }
 
 // loop refreshes the snapshot whenever an input may have changed, until ctx ends.
-func (d *daemon) loop(ctx context.Context, last pass) {
+func (d *daemon) loop(ctx context.Context, last loopState) {
 	for {
 		view, surveyed := d.kubelet.View()
 		if d.hasKubeletChanged(last, view) {
 			d.stale.Notify()
 		}
-		var hangups wake.Signal
-		if last.snapshot != nil { // a hangup waits for the first snapshot, which tells what is lost
-			hangups = d.hungUp
+		// SIGHUP forgets the lost adapters, and only a snapshot knows which those are.
+		// Before the first snapshot this channel is nil, so the signal waits.
+		var sighups wake.Signal
+		if last.snapshot != nil {
+			sighups = d.sighups
 		}
 
 		select {
 		case <-ctx.Done():
 			return
 		case <-d.pings:
-			continue
+			continue // the ping only proves that the loop is alive
 		case <-surveyed:
-			continue
-		case <-d.stale:
-		case <-timerAt(last.due):
-		case <-hangups:
+			continue // the top of the loop checks whether kubelet has changed
+		case <-d.stale: // an input has changed
+		case <-timerAt(last.due): // a grace period or another wait has ended
+		case <-sighups:
 			last.memory = last.memory.Accepting(last.host.Host)
 			d.reconnect()
 		}
@@ -65,7 +68,7 @@ func (d *daemon) loop(ctx context.Context, last pass) {
 }
 
 // hasKubeletChanged reports whether kubelet has restarted, or another instance has come or gone, since the last refresh.
-func (d *daemon) hasKubeletChanged(last pass, view kubelet.View) bool {
+func (d *daemon) hasKubeletChanged(last loopState, view kubelet.View) bool {
 	if last.snapshot == nil {
 		return false
 	}
@@ -82,7 +85,7 @@ func (d *daemon) reconnect() {
 }
 
 // refresh builds a snapshot from the newest inputs, and hands it to the outputs.
-func (d *daemon) refresh(ctx context.Context, last pass, scan inventory.Result, configStatus config.Status) pass {
+func (d *daemon) refresh(ctx context.Context, last loopState, scan inventory.Result, configStatus config.Status) loopState {
 	inputs := d.gather(ctx, last, scan, configStatus)
 	decided := d.decide(last, inputs)
 	if decided.folder.NeedsProgram {
@@ -93,11 +96,13 @@ func (d *daemon) refresh(ctx context.Context, last pass, scan inventory.Result, 
 	state := decided.state
 	state.SaveError = d.save(decided)
 
-	d.journal.Set(append(state.Entries(last.snapshot), decided.role.entry(decided.blocking))...)
+	logEntries := state.Entries(last.snapshot)
+	logEntries = append(logEntries, decided.role.entry(decided.blocking))
+	d.journal.Set(logEntries...)
 	d.published.Set(&status{State: state, scanTime: scan.Took, role: decided.role, blocking: decided.blocking})
 	d.offer(state.Snapshot, decided.role, configStatus.Served())
 
-	return pass{
+	return loopState{
 		snapshot: state.Snapshot,
 		memory:   state.Snapshot.Memory,
 		host:     inputs.host,
@@ -126,11 +131,12 @@ func (d *daemon) offer(snapshot *pool.Snapshot, r role, c *config.Config) {
 	if r == standby {
 		offered = nil
 	}
+	mayWrite := r == active
 	for _, f := range d.frontEnds {
-		f.Offer(offered, r == active)
+		f.Offer(offered, mayWrite)
 	}
 
-	if r == active && c.SetLinksUp {
+	if mayWrite && c.SetLinksUp {
 		d.linksToRaise.Set(snapshot)
 	} else {
 		d.linksToRaise.Set(nil)
@@ -144,7 +150,8 @@ func retryTime(state report.State, decided decision) time.Time {
 	if !cdiHasFailed && state.SaveError == nil {
 		return time.Time{}
 	}
-	return time.Now().Add(wake.Until(wake.Tick))
+	untilNextPoll := wake.Until(wake.Tick)
+	return time.Now().Add(untilNextPoll)
 }
 
 // earliest returns the first of the times that are not zero, or zero.

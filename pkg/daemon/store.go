@@ -5,12 +5,13 @@ package daemon
 //	state.json  has the whole state. The loop writes it, and does not wait for the disk.
 //	kept.json   has what outlives a reboot. A goroutine of its own writes it, and waits for the disk.
 //
-// Both are in a hidden folder below kubelet's device-plugins, which every deployment mounts and kubelet leaves alone:
+// Both are in a hidden folder below kubelet's device-plugins, which every deployment mounts and kubelet leaves alone.
+// A node can have several installations of the plugin. They differ in the flag --state-dir, or in the
+// resources of their configs. So the path has a hash of each:
 //
 //	device-plugins/.k8s-rdma-shared-dp/HASH_OF_STATE_DIR/HASH_OF_RESOURCES/
 //
-// A node can have several installations of the plugin, even with the same flags. So the last folder
-// is named after the resources of the config in force. With --state-dir, state.json is in that folder instead.
+// If --state-dir is set, state.json is in that folder, and only kept.json is in the hidden one.
 
 import (
 	"cmp"
@@ -34,7 +35,7 @@ const (
 
 // A Store knows where the state of one installation is, and loads it. See [saver] for the writing.
 type Store struct {
-	// hiddenDir has one folder for each installation that has the same --state-dir.
+	// hiddenDir has one folder for each installation. With --state-dir, it belongs to one installation alone.
 	hiddenDir string
 	// stateDir is --state-dir below the host's root, or empty without that flag.
 	stateDir string
@@ -56,7 +57,7 @@ func NewStore(hostRoot, kubeletRoot, stateDir string) Store {
 	return s
 }
 
-// firstThatExists returns the first of the folders if none exists.
+// firstThatExists returns the first folder that exists, or dirs[0] if none does.
 func firstThatExists(dirs []string) string {
 	for _, dir := range dirs {
 		if _, err := os.Stat(dir); err == nil {
@@ -94,14 +95,14 @@ func (s Store) Load(file File) (State, error) {
 func (s Store) load(file File) (state State, folder string, err error) {
 	state, folder, err = s.findHidden(file)
 	if s.stateDir != "" {
-		whole, wholeErr := readState(filepath.Join(s.stateDir, stateFile))
-		if whole.isSaved() {
-			state = whole
+		inStateDir, readErr := readState(filepath.Join(s.stateDir, stateFile))
+		if inStateDir.isSaved() {
+			state = inStateDir
 		}
-		err = cmp.Or(wholeErr, err)
+		err = cmp.Or(readErr, err)
 	}
 
-	// kept.json has no boot ID, since afterReboot was applied before it was written.
+	// A state without a boot ID comes from kept.json, which already holds only what outlives a reboot.
 	isOfEarlierBoot := state.BootID != "" && state.BootID != s.bootID
 	if isOfEarlierBoot {
 		state = state.afterReboot()
@@ -126,12 +127,12 @@ func (s Store) findHidden(file File) (State, string, error) {
 // readFolder returns the state in state.json. If that is absent or damaged,
 // as after a loss of power, it returns the state in kept.json.
 func readFolder(folder string) (State, error) {
-	whole, wholeErr := readState(filepath.Join(folder, stateFile))
-	if whole.isSaved() {
-		return whole, nil
+	state, stateErr := readState(filepath.Join(folder, stateFile))
+	if state.isSaved() {
+		return state, nil
 	}
 	kept, keptErr := readState(filepath.Join(folder, keptFile))
-	return kept, cmp.Or(wholeErr, keptErr)
+	return kept, cmp.Or(stateErr, keptErr)
 }
 
 // owns reports whether a hidden folder with this state belongs to the installation that has this config file.
@@ -146,7 +147,7 @@ func (s Store) owns(folder string, state State, file File) bool {
 			return true
 		}
 	}
-	// A faulty file may have lost the names of its resources. It takes any folder that no running instance has locked.
+	// A file with faults may name no resource. Then accept any folder that no running instance has locked.
 	isFaulty := len(version.Faults()) > 0
 	return isFaulty && !hostfs.Locked(filepath.Join(folder, stateFile))
 }

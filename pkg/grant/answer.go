@@ -16,7 +16,8 @@ type Answer struct {
 
 // A receipt is the part of a record for which the API has no field. It is stored as an annotation.
 //
-// It must never get a field "requested": after a rollback, the release 3488db8 would refuse to start the container.
+// It has Missing, and must never get a field "requested". After a rollback, the
+// release 3488db8 would read that field, and refuse to start a container that got too few adapters.
 type receipt struct {
 	// Version is left out for as long as it is 1. A receipt with a later version is not read.
 	Version int    `json:"version,omitempty"`

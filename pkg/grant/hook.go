@@ -93,3 +93,14 @@ func (r Record) Hooks() []Hook {
 	}
 	return hooks
 }
+
+// HookNamesOf returns those of some CDI names that call the hook for one resource.
+func HookNamesOf(resource string, cdiNames []string) []string {
+	var names []string
+	for _, name := range cdiNames {
+		if hook, ok := ParseHook(name); ok && hook.Resource == resource {
+			names = append(names, name)
+		}
+	}
+	return names
+}

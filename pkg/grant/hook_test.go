@@ -62,3 +62,11 @@ func FuzzHookName(f *testing.F) {
 		}
 	})
 }
+
+func TestHookNamesAreChosenByTheirResource(t *testing.T) {
+	ours := Hook{Resource: "rdma/ib", Memlock: 1 << 30}.Name()
+	names := []string{Device{Resource: "rdma/ib"}.Name(), ours, Hook{Resource: "rdma/roce", Memlock: 1 << 30}.Name()}
+	if got := HookNamesOf("rdma/ib", names); !slices.Equal(got, []string{ours}) {
+		t.Errorf("got %v", got)
+	}
+}

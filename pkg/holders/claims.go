@@ -18,14 +18,14 @@ type Users struct {
 	Fixed bool
 }
 
-type claimName struct{ namespace, name string }
+type claimRef struct{ namespace, name string }
 
 // claimHolders joins the running pods with the records of their claims. The caller holds the lock of f.running.
 func (f *Finder) claimHolders(pods []*podresources.PodResources) []Holder {
 	specs := cdi.ReadClaims(f.hostRoot)
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	users := map[claimName]Users{}
+	users := map[claimRef]Users{}
 
 	var holders []Holder
 	for _, pod := range pods {
@@ -35,7 +35,7 @@ func (f *Finder) claimHolders(pods []*podresources.PodResources) []Holder {
 				if len(records) == 0 {
 					continue // it has only other drivers' devices
 				}
-				name := claimName{claim.GetClaimNamespace(), claim.GetClaimName()}
+				name := claimRef{claim.GetClaimNamespace(), claim.GetClaimName()}
 				if _, isRead := users[name]; !isRead {
 					users[name] = f.usersOf(ctx, name)
 				}
@@ -52,7 +52,7 @@ func (f *Finder) claimHolders(pods []*podresources.PodResources) []Holder {
 
 // usersOf finds the UIDs of a claim's pods, which kubelet does not tell. It reads a claim for a single pod only once.
 // If the API server does not answer, the last answer stands.
-func (f *Finder) usersOf(ctx context.Context, claim claimName) Users {
+func (f *Finder) usersOf(ctx context.Context, claim claimRef) Users {
 	known := f.running.users[claim]
 	if known.Fixed || f.readUsers == nil {
 		return known
@@ -78,11 +78,19 @@ func recordsOf(claim *podresources.DynamicResource, specs map[grant.ClaimID]gran
 			}
 		}
 	}
+	recorded, hasRecord := specs[id].Claim(id)
+	knowsItsHooks := hasRecord && !recorded.IsRebuilt
+
 	var records []grant.Record
 	for _, name := range names {
-		if record, ok := specs[id].RecordOf(name); ok {
-			records = append(records, record)
+		record, isDevice := specs[id].RecordOf(name)
+		if !isDevice {
+			continue
 		}
+		if !knowsItsHooks {
+			record.HookNames = grant.HookNamesOf(record.Resource, names)
+		}
+		records = append(records, record)
 	}
 	return id, records
 }

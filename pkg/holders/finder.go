@@ -20,8 +20,8 @@ type Finder struct {
 	// readUsers is nil if the API server cannot be asked.
 	readUsers UserReader
 
-	// stored is what was last read from the checkpoint.
-	stored struct {
+	// checkpointed is what was last read from the checkpoint.
+	checkpointed struct {
 		sync.Mutex
 		checkpoint kubelet.Checkpoint
 		list       List
@@ -29,10 +29,11 @@ type Finder struct {
 	// running is the last answer of the pod-resources API. It has its own lock, so that a slow call delays no container's start.
 	running struct {
 		sync.Mutex
+		// list is the last good answer, also if err is set.
 		list    List
 		err     error
 		readAt  time.Time
-		users   map[claimName]Users
+		users   map[claimRef]Users
 		journal *journal.Journal
 	}
 }
@@ -51,10 +52,10 @@ func NewFinder(hostRoot string, paths kubelet.Paths, readUsers UserReader, log *
 //
 // It decodes the checkpoint only if that has changed, since all containers of a node may start at once.
 func (f *Finder) Checkpointed() (List, error) {
-	f.stored.Lock()
-	defer f.stored.Unlock()
-	if f.kubelet.IsCurrent(f.stored.checkpoint) {
-		return f.stored.list, nil
+	f.checkpointed.Lock()
+	defer f.checkpointed.Unlock()
+	if f.kubelet.IsCurrent(f.checkpointed.checkpoint) {
+		return f.checkpointed.list, nil
 	}
 	checkpoint, err := f.kubelet.ReadCheckpoint()
 	if err != nil {
@@ -65,7 +66,7 @@ func (f *Finder) Checkpointed() (List, error) {
 		list.Holders = append(list.Holders, holderOf(allocation))
 	}
 	checkpoint.Allocations = nil // the list has all that is needed of them
-	f.stored.checkpoint, f.stored.list = checkpoint, list
+	f.checkpointed.checkpoint, f.checkpointed.list = checkpoint, list
 	return list, nil
 }
 

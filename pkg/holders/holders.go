@@ -123,7 +123,18 @@ func (l List) HasHooks() bool {
 func (l List) On(snapshot *pool.Snapshot) List {
 	l.Holders = slices.Clone(l.Holders)
 	for i, h := range l.Holders {
+		if len(h.Record.Adapters) == 0 { // the checkpoint may have no record, or may be unreadable
+			h.Record.Adapters = snapshot.AdaptersOfSlots(h.Record.Resource, h.slotIDs())
+		}
 		l.Holders[i].Record.Adapters = snapshot.AdaptersOf(h.Record)
 	}
 	return l
+}
+
+func (h Holder) slotIDs() []string {
+	ids := make([]string, len(h.Slots))
+	for i, s := range h.Slots {
+		ids[i] = s.ID
+	}
+	return ids
 }

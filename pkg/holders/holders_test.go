@@ -1,6 +1,7 @@
 package holders
 
 import (
+	"encoding/json"
 	"maps"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 func slotHolder(resource, container string, slots ...Slot) Holder {
@@ -82,5 +84,15 @@ func TestAHolderFollowsItsAdapterThroughASwapOfNames(t *testing.T) {
 	}
 	if name := list.Holders[0].Record.Adapters[0].Name; name != "mlx5_a" {
 		t.Error("the shared list has changed to", name)
+	}
+}
+
+func TestAHolderWithoutARecordHasTheAdapterOfItsSlot(t *testing.T) {
+	var snapshot pool.Snapshot
+	memory := `{"pools": {"rdma/ib": {"devices": {"a": {"name": "mlx5_a"}, "b": {"name": "mlx5_b"}}}}}`
+	rig.Must(t, json.Unmarshal([]byte(memory), &snapshot.Memory))
+	list := List{Holders: []Holder{{Slots: []Slot{{ID: "b-0"}}, Record: grant.Record{Resource: "rdma/ib"}}}}
+	if diff := cmp.Diff([]grant.Adapter{{Key: "b", Name: "mlx5_b"}}, list.On(&snapshot).Holders[0].Record.Adapters); diff != "" {
+		t.Error(diff)
 	}
 }

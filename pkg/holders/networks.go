@@ -45,9 +45,8 @@ func (f *Finder) Addresses(host rdma.Host) Addresses {
 // NetworksInUse returns the networks on which running pods were given interfaces.
 // A holder counts if the pod-resources API lists it, or if one of the addresses is in its network's podSubnet.
 func (f *Finder) NetworksInUse(addresses Addresses) []rdma.Network {
-	running, _ := f.Running() // what cannot be read shows no pod
-	stored, _ := f.Stored()
-	inUse := running.networks()
+	inUse := f.lastKnownRunning().networks()
+	stored, _ := f.Stored() // what cannot be read shows no pod
 	for _, network := range stored.networks() {
 		if addresses.HasAnyIn(network.Pod) && !slices.Contains(inUse, network) {
 			inUse = append(inUse, network)

@@ -5,11 +5,19 @@ import (
 	"slices"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
+)
+
+var (
+	network       = rdma.Network{Host: netip.MustParsePrefix("192.168.20.0/24"), Pod: netip.MustParsePrefix("10.20.0.0/16")}
+	interfaceName = grant.Hook{Resource: "rdma/ib", Network: network, Port: 1, Key: "a"}.Name()
 )
 
 func TestAnAddressKnowsItsParentIfTheHookHasMadeItsInterface(t *testing.T) {
@@ -29,7 +37,6 @@ func TestAnAddressKnowsItsParentIfTheHookHasMadeItsInterface(t *testing.T) {
 }
 
 func TestANetworkIsInUseOnlyIfKubeletOrAGIDConfirmsItsHolder(t *testing.T) {
-	network := rdma.Network{Host: netip.MustParsePrefix("192.168.20.0/24"), Pod: netip.MustParsePrefix("10.20.0.0/16")}
 	for name, c := range map[string]struct {
 		isRunning bool
 		address   string
@@ -56,6 +63,41 @@ func TestANetworkIsInUseOnlyIfKubeletOrAGIDConfirmsItsHolder(t *testing.T) {
 				want = []rdma.Network{network}
 			}
 			if got := f.finder.NetworksInUse(Addresses{{Addr: netip.MustParseAddr(c.address)}}); !slices.Equal(got, want) {
+				t.Errorf("got %v", got)
+			}
+		})
+	}
+}
+
+func TestANetworkStaysInUseWhileKubeletDoesNotAnswer(t *testing.T) {
+	f := newFixture(t)
+	record := recordOf("a")
+	record.HookNames = []string{interfaceName}
+	f.writeCheckpoint(entry{container: "main", ids: map[int][]string{0: {"0"}}, record: record})
+	f.serve(podWithSlots("job", "0"))
+	f.finder.NetworksInUse(nil)
+
+	f.mu.Lock()
+	f.listErr = status.Error(codes.Unavailable, "")
+	f.mu.Unlock()
+	if _, err := f.askAgain(); err == nil {
+		t.Fatal("kubelet still answers")
+	}
+	if got := f.finder.NetworksInUse(nil); !slices.Equal(got, []rdma.Network{network}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestKubeletTellsTheNetworksOfAClaimWithoutItsOwnRecord(t *testing.T) {
+	for name, spec := range map[string]grant.ClaimSpec{
+		"it has no record":      {"0": {"RDMA_DEVICES_RDMA_IB": "mlx5_a"}},
+		"its record is rebuilt": specOf(true, recordOf("a")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.writeClaim(spec)
+			f.serve(podWithClaim([]string{someClaim.Name("0"), poolName + ":a", interfaceName}))
+			if got := f.finder.NetworksInUse(nil); !slices.Equal(got, []rdma.Network{network}) {
 				t.Errorf("got %v", got)
 			}
 		})

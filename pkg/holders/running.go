@@ -35,10 +35,24 @@ func (f *Finder) Running() (List, error) {
 	f.running.Lock()
 	defer f.running.Unlock()
 	if time.Since(f.running.readAt) >= cacheTime {
-		f.running.list, f.running.err = f.readRunning()
-		f.running.readAt = time.Now()
+		list, err := f.readRunning()
+		f.running.err, f.running.readAt = err, time.Now()
+		if err == nil {
+			f.running.list = list
+		}
 	}
-	return f.running.list, f.running.err
+	if f.running.err != nil {
+		return List{}, f.running.err
+	}
+	return f.running.list, nil
+}
+
+// lastKnownRunning is like [Finder.Running], but while kubelet does not answer, its last answer stands.
+func (f *Finder) lastKnownRunning() List {
+	_, _ = f.Running() // it updates f.running.list if it can
+	f.running.Lock()
+	defer f.running.Unlock()
+	return f.running.list
 }
 
 func (f *Finder) readRunning() (List, error) {

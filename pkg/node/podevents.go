@@ -63,7 +63,7 @@ func newPodEventWriter(api *Client, log *slog.Logger) *podEventWriter {
 func (w *podEventWriter) run(ctx context.Context, latest *wake.Latest[histories]) {
 	for ctx.Err() == nil {
 		all, changed := latest.Get()
-		w.forgetOthers(all)
+		w.trackOnly(all)
 		pod, m, isDue := w.next(all, time.Now())
 		if !isDue || w.limiter.Tokens() < 1 {
 			await(ctx, changed, wake.Until(sampleInterval))
@@ -76,8 +76,8 @@ func (w *podEventWriter) run(ctx context.Context, latest *wake.Latest[histories]
 	}
 }
 
-// forgetOthers keeps only what is about these pods, and about pauses that have not ended.
-func (w *podEventWriter) forgetOthers(all histories) {
+// trackOnly gives each of these pods an entry in told. It forgets all other pods, and the pauses that have ended.
+func (w *podEventWriter) trackOnly(all histories) {
 	for pod := range all {
 		if w.told[pod] == nil {
 			w.told[pod] = &told{limiter: rate.NewLimiter(rate.Every(podInterval), podBurst)}
@@ -138,7 +138,8 @@ func (t *told) news(h history, now time.Time) (message, bool) {
 
 	hasNewFacts := !slices.EqualFunc(lasting, lastingOf(t.episodes), func(a, b episode) bool { return a.Fact == b.Fact })
 	isRepeatDue := now.Sub(t.at) >= repeatInterval
-	if len(missed) > 0 || len(lasting) > 0 && (hasNewFacts || isRepeatDue) {
+	mustTellLasting := len(lasting) > 0 && (hasNewFacts || isRepeatDue)
+	if len(missed) > 0 || mustTellLasting {
 		return warningOf(append(lasting, missed...)), true
 	}
 	if len(lasting) == 0 && h.isRunning && t.openReason != "" {

@@ -41,8 +41,8 @@ type podWatcher struct {
 	histories wake.Latest[histories]
 	// running is the last answer of kubelet during the present problems. It stands while kubelet is away.
 	running holders.List
-	// unmatched is a sample with problems that was taken before kubelet had given such an answer. It may be nil.
-	unmatched *sample
+	// unmatched has the start of a problem for which kubelet has given no answer yet, and then the end of that problem.
+	unmatched []sample
 }
 
 // A sample is the health of the node at one time.
@@ -70,23 +70,30 @@ func (w *podWatcher) run(ctx context.Context, source Source) {
 
 // observe returns the histories after one more sample. On a sound node it does not ask kubelet.
 func (w *podWatcher) observe(known histories, now sample, source Source) histories {
-	if !now.health.MayConcernPods() && !known.hasLasting() && w.unmatched == nil {
+	if !now.health.MayConcernPods() && !known.hasLasting() && len(w.unmatched) == 0 {
 		w.running = holders.List{}
 		return known.withoutOld(now.at)
 	}
 	running, err := source.Holders()
 	if err != nil {
-		isFirstSight := w.unmatched == nil && len(w.running.Holders) == 0
-		if isFirstSight && len(now.health.Adapters) > 0 {
-			w.unmatched = &now
-		}
+		w.noteUnmatched(now)
 		return known.after(now, w.running)
 	}
-	if w.unmatched != nil {
-		known = known.after(*w.unmatched, running)
+	for _, earlier := range w.unmatched {
+		known = known.after(earlier, running)
 	}
 	w.running, w.unmatched = running, nil
 	return known.after(now, running)
+}
+
+// noteUnmatched keeps a sample that begins or ends a problem, if it is not known which pods have that problem.
+func (w *podWatcher) noteUnmatched(now sample) {
+	hasProblem := len(now.health.Adapters) > 0
+	isStart := len(w.unmatched) == 0 && hasProblem && len(w.running.Holders) == 0
+	isEnd := len(w.unmatched) == 1 && !hasProblem
+	if isStart || isEnd {
+		w.unmatched = append(w.unmatched, now)
+	}
 }
 
 func (all histories) hasLasting() bool {
@@ -98,7 +105,7 @@ func (all histories) hasLasting() bool {
 	return false
 }
 
-// withoutOld drops the episodes that ended long ago. None may last.
+// withoutOld drops the episodes that ended long ago. Call it only when every episode has ended.
 func (all histories) withoutOld(now time.Time) histories {
 	next := histories{}
 	for pod, h := range all {

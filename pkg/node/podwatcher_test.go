@@ -52,7 +52,7 @@ func TestAProblemThatEndsWhileKubeletIsAwayIsToldOnceItIsBack(t *testing.T) {
 		r.expect("while it is away", reasonsOf(r.pass(time.Minute).podEvents))
 		r.change(func() { r.kubeletIsAway = false })
 		r.expect("once it is back", messagesOf(r.pass(time.Hour).podEvents),
-			"from 00:00:00 to 00:01:30 UTC: mlx5_0 is DOWN. This was a fault of the node.")
+			"from 00:00:00 to 00:00:30 UTC: mlx5_0 is DOWN. This was a fault of the node.")
 	})
 }
 

@@ -10,14 +10,15 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
-// sampleInterval is how often a source is asked again. Some problems, and new pods, cause no signal.
+// sampleInterval is how often a source is asked again. Its channel does not announce new pods, or every problem.
 const sampleInterval = 10 * time.Second
 
 // A Source gives [Client.Report] what it reports. It is safe for concurrent use.
 type Source interface {
 	// Health is nil while this instance must not report. The channel is closed when the result may have changed.
 	Health() (*report.Health, <-chan struct{})
-	// Holders returns the running holders, with today's keys of their adapters. It is called only after Health has had a result.
+	// Holders returns the running holders, whose adapters all have a key and today's name.
+	// It is called only after Health has had a result.
 	Holders() (holders.List, error)
 	// Alone reports whether no other instance will report once this one has stopped.
 	Alone() bool
@@ -25,7 +26,7 @@ type Source interface {
 
 // Report keeps the Node's conditions up to date, and records Events on the Node and on pods, until ctx ends.
 //
-// Nodes are drained by the conditions, so no Event may delay them. Each part runs by itself:
+// Other tools drain a node when its conditions turn False, so no Event may delay a condition. Each part runs by itself:
 //
 //	source ─┬─> conditionWriter ─> nodeEventWriter
 //	        └─> podWatcher ──────> podEventWriter

@@ -2,8 +2,10 @@ package pool
 
 // This file looks for signs of adapters that a pool should have, and has not had since the host booted.
 //
-// Nodes are drained for their faults, so a guess must not blame the node. Only two signs do: a card
-// without an RDMA device, and fewer adapters than before the reboot. The others blame the config.
+// Operators drain a node that is reported as faulty, so a guess must not blame the node. Only two signs count as the
+// node's fault: a card without an RDMA device, and fewer adapters than before the reboot. The others blame the config.
+//
+// In this file, everMembers holds each device that the pool has, or has had since the host booted, by key.
 
 import (
 	"fmt"
@@ -14,18 +16,19 @@ import (
 )
 
 // deadCards returns a problem for each card that should be in the pool, and has no RDMA device.
-// devices holds, by key, each device that the pool has or has had.
-func (b builder) deadCards(members []Member, devices map[string]record) []DeviceProblem {
+func (b builder) deadCards(members []Member, everMembers map[string]deviceMemory) []DeviceProblem {
 	var problems []DeviceProblem
 	for _, card := range b.in.Host.BareCards {
 		address := card.PCI.Address
-		_, wasMember := devices[address] // it is then reported as lost
+		_, wasMember := everMembers[address] // it is then reported as lost
 		isAccepted := slices.Contains(b.node.Accepted, address)
 		isExpected, isCertain := b.expects(card, members)
 		if !isExpected || wasMember || isAccepted {
 			continue
 		}
-		problems = append(problems, DeviceProblem{Problem: deadCard(card), Device: address, Needed: true, optional: !isCertain})
+		problem := DeviceProblem{Problem: deadCard(card), Device: address, Needed: true}
+		problem.isExemptFromAll = !isCertain // a guess must not take the slots of a pool that needs "all" devices
+		problems = append(problems, problem)
 	}
 	return problems
 }
@@ -53,15 +56,17 @@ func deadCard(card rdma.Card) Problem {
 }
 
 // countMissing returns how many adapters from before the reboot are gone without a trace.
+// awaited is how many of them have not joined the pool again.
 // An adapter that is on the host, but is dead or withheld, has a problem of its own and is not counted again.
-func (b builder) countMissing(awaited int, devices map[string]record, problems []DeviceProblem) int {
+func (b builder) countMissing(awaited int, everMembers map[string]deviceMemory, problems []DeviceProblem) int {
 	if !b.isScanned() {
 		return 0
 	}
 	explained := 0
 	for _, problem := range problems {
-		_, wasMember := devices[problem.Subject]
-		if !wasMember && !problem.optional {
+		_, wasMember := everMembers[problem.Subject]
+		isOfAwaitedAdapter := !wasMember && !problem.isExemptFromAll
+		if isOfAwaitedAdapter {
 			explained++
 		}
 	}
@@ -69,7 +74,7 @@ func (b builder) countMissing(awaited int, devices map[string]record, problems [
 }
 
 // absentAdapters returns the problems of adapters of which the host shows no trace.
-func (b builder) absentAdapters(members []Member, devices map[string]record, missing int) []Problem {
+func (b builder) absentAdapters(members []Member, everMembers map[string]deviceMemory, missing int) []Problem {
 	resource := b.entry.Resource()
 	var problems []Problem
 	if missing > 0 {
@@ -77,7 +82,7 @@ func (b builder) absentAdapters(members []Member, devices map[string]record, mis
 			fmt.Sprintf("%s lacks %d of the adapters that it had before the reboot", resource, missing),
 			"see dmesg, or send the plugin SIGHUP if they were removed on purpose"))
 	}
-	for _, address := range b.emptyAddresses(members, devices) {
+	for _, address := range b.emptyAddresses(members, everMembers) {
 		problems = append(problems, Problem{
 			Cause:   Unmet,
 			Subject: address,
@@ -90,13 +95,13 @@ func (b builder) absentAdapters(members []Member, devices map[string]record, mis
 
 // emptyAddresses returns the entries of pciAddresses that have no RDMA device, if the pool needs all of its devices.
 // It leaves out the address of a lost adapter or of a dead card, since those have problems of their own.
-func (b builder) emptyAddresses(members []Member, devices map[string]record) []string {
+func (b builder) emptyAddresses(members []Member, everMembers map[string]deviceMemory) []string {
 	needsAll := b.entry.Health != nil && b.entry.Health.MinActive == config.AllDevices
 	if !needsAll || !b.isScanned() {
 		return nil
 	}
 	hasOwnProblem := map[string]bool{}
-	for key := range devices {
+	for key := range everMembers {
 		hasOwnProblem[key] = true
 	}
 	for _, card := range b.in.Host.BareCards {
@@ -112,17 +117,22 @@ func (b builder) emptyAddresses(members []Member, devices map[string]record) []s
 // has chosen this node, the pool has no adapter, and no other problem tells why.
 func (b builder) unmetNodeSelector(members []Member, deviceProblems []DeviceProblem, others []Problem) []Problem {
 	isForThisNode := len(b.entry.NodeSelector) > 0
-	isExplained := len(deviceProblems) > 0 || len(others) > 0 || b.in.Host.Exclusive || !b.isScanned()
-	if !isForThisNode || len(members) > 0 || isExplained {
+	if !isForThisNode || len(members) > 0 || !b.isScanned() {
+		return nil
+	}
+	// Exclusive mode is a problem of the whole host, so it is in neither list.
+	hasOtherProblem := len(deviceProblems) > 0 || len(others) > 0 || b.in.Host.Exclusive
+	if hasOtherProblem {
 		return nil
 	}
 	fact := b.entry.Resource() + " is for this node by its nodeSelector, and has no adapter"
-	return []Problem{b.problem(Unmet, fact, "see in explain why")}
+	return []Problem{b.problem(Unmet, fact, "run explain to see why")}
 }
 
 // missingDrivers returns a problem for each interface that ifNames asks for, and that has no RDMA device.
 func (b builder) missingDrivers(members []Member) []Problem {
-	countsGlobs := len(members) == 0 // otherwise a glob may have matched that interface by accident
+	// If the pool has members, a glob such as eth* may match an ordinary NIC by accident. Then only exact names count.
+	countsGlobs := len(members) == 0
 	var problems []Problem
 	for _, message := range b.matcher.Undriven(b.in.Host.PlainNICs, countsGlobs) {
 		problems = append(problems, Problem{Cause: NoDriver, Subject: message, Fact: message})

@@ -15,7 +15,7 @@ func (b builder) isEmptiedByEdit(isHealthy bool) bool {
 
 // blameEdit returns the diagnosis of a pool that an edit has emptied. What the pool's
 // new rules find is then no fault of the node, so that a typo cannot drain the fleet.
-func (b builder) blameEdit(found diagnosis, devices map[string]record) diagnosis {
+func (b builder) blameEdit(found diagnosis, devices map[string]deviceMemory) diagnosis {
 	found.devices = slices.Clone(found.devices)
 	for i, problem := range found.devices {
 		hasNeverHadCable := problem.Cause == Down && !devices[problem.Subject].Worked

@@ -11,7 +11,7 @@ import (
 
 // deviceProblems returns the problems of the members, and of the devices that should be members.
 // devices holds, by key, each device that the pool has or has had.
-func (b builder) deviceProblems(s selection, devices map[string]record, firstAddresses map[string]netip.Addr) []DeviceProblem {
+func (b builder) deviceProblems(s selection, devices map[string]deviceMemory, firstAddresses map[string]netip.Addr) []DeviceProblem {
 	if !b.isScanned() {
 		return nil
 	}
@@ -26,12 +26,12 @@ func (b builder) deviceProblems(s selection, devices map[string]record, firstAdd
 	return problems
 }
 
-func problemsOfMember(m Member, r record, firstAddresses map[string]netip.Addr) []DeviceProblem {
+func problemsOfMember(m Member, r deviceMemory, firstAddresses map[string]netip.Addr) []DeviceProblem {
 	var problems []DeviceProblem
 	// A member that has one of these problems still works, so minActiveDevices counts it.
 	addOptional := func(found []Problem) {
 		for _, problem := range found {
-			p := DeviceProblem{Problem: problem, Device: m.Device.Name, Needed: true, optional: true}
+			p := DeviceProblem{Problem: problem, Device: m.Device.Name, Needed: true, isExemptFromAll: true}
 			if !slices.Contains(problems, p) { // the ports of a device share its PCIe link
 				problems = append(problems, p)
 			}
@@ -49,7 +49,7 @@ func problemsOfMember(m Member, r record, firstAddresses map[string]netip.Addr) 
 
 // isNeeded reports whether a member's problem makes the pool serve less than it should.
 // A port that is down does so only if it is meant to have a cable, and its grace period is over.
-func isNeeded(m Member, r record) bool {
+func isNeeded(m Member, r deviceMemory) bool {
 	if m.Problem.Cause != Down {
 		return true
 	}
@@ -59,7 +59,7 @@ func isNeeded(m Member, r record) bool {
 }
 
 // problemsOfOutsiders covers the devices of the host that are withheld, or that the selectors no longer match.
-func (b builder) problemsOfOutsiders(verdicts []Verdict, devices map[string]record) []DeviceProblem {
+func (b builder) problemsOfOutsiders(verdicts []Verdict, devices map[string]deviceMemory) []DeviceProblem {
 	var problems []DeviceProblem
 	for i, d := range b.in.Host.Devices {
 		verdict, name := verdicts[i], wording.Valid(d.Name)
@@ -70,10 +70,10 @@ func (b builder) problemsOfOutsiders(verdicts []Verdict, devices map[string]reco
 		_, wasMember := devices[d.Key]
 		if wasMember && !verdict.In && !b.in.Host.Exclusive {
 			problems = append(problems, DeviceProblem{
-				Problem:  Problem{Cause: Left, Subject: d.Key, Fact: name + " has left the pool: " + verdict.Reason},
-				Device:   name,
-				Needed:   d.Kind == rdma.PF, // a VF or an SF is meant to go into a pod
-				optional: true,
+				Problem:         Problem{Cause: Left, Subject: d.Key, Fact: name + " has left the pool: " + verdict.Reason},
+				Device:          name,
+				Needed:          d.Kind == rdma.PF, // a VF or an SF is meant to go into a pod
+				isExemptFromAll: true,
 			})
 		}
 	}
@@ -81,7 +81,7 @@ func (b builder) problemsOfOutsiders(verdicts []Verdict, devices map[string]reco
 }
 
 // lostDevices covers the former members that are gone from the host.
-func (b builder) lostDevices(devices map[string]record) []DeviceProblem {
+func (b builder) lostDevices(devices map[string]deviceMemory) []DeviceProblem {
 	keysOnHost := make(map[string]bool, len(b.in.Host.Devices))
 	namesOnHost := make(map[string]bool, len(b.in.Host.Devices))
 	for _, d := range b.in.Host.Devices {

@@ -21,7 +21,7 @@ var ExclusiveMode = Problem{
 type evidence struct {
 	selection
 	// devices holds, by key, each device that the pool has or has had.
-	devices        map[string]record
+	devices        map[string]deviceMemory
 	deviceProblems []DeviceProblem
 	// missing counts the adapters from before the reboot of which there is no trace.
 	missing   int
@@ -105,7 +105,7 @@ func (b builder) applyMinActive(e evidence) diagnosis {
 			"remove that key, or lower minActiveDevices")
 	} else {
 		found.problem = b.problem(TooFewDevices, shortage+": the selectors match too few devices",
-			"see in explain why the others are out, or lower minActiveDevices")
+			"run explain to see why the others are out, or lower minActiveDevices")
 	}
 	return found
 }
@@ -115,7 +115,7 @@ func (b builder) applyMinActive(e evidence) diagnosis {
 func (e evidence) countAll(usable map[string]bool) int {
 	count := len(usable) + e.missing
 	for _, problem := range e.deviceProblems {
-		if !usable[problem.Subject] && !problem.optional {
+		if !usable[problem.Subject] && !problem.isExemptFromAll {
 			count++
 		}
 	}
@@ -162,8 +162,7 @@ func (b builder) apiProblems() map[config.API]Problem {
 		case b.entry.UsesHook() && unwritten != "":
 			problems[api] = b.problem(NoCDISpec, "it offers nothing until its hook and its CDI spec are in place", unwritten)
 		case needsSpec && unwritten != "":
-			problems[api] = b.problem(NoCDISpec, "it offers nothing until its CDI spec is written",
-				"is /var/run/cdi mounted writable, with room? "+unwritten)
+			problems[api] = b.problem(NoCDISpec, "it offers nothing until its CDI spec is written", unwritten)
 		}
 	}
 	return problems

@@ -42,7 +42,7 @@ func TestAPoolSaysWhyItHasNoHealthySlot(t *testing.T) {
 		},
 		{
 			name: "the selectors match too few", keys: needsTwo, host: activeHost(1),
-			wantCause: TooFewDevices, wantMessage: "see in explain why the others are out, or lower minActiveDevices",
+			wantCause: TooFewDevices, wantMessage: "run explain to see why the others are out, or lower minActiveDevices",
 		},
 		{
 			name: "a member has left", keys: needsTwo, before: activeHost(2),

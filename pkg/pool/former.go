@@ -13,8 +13,8 @@ import (
 //
 // The pool forgets a device that is now excluded, or is the withheld uplink. An edit of the selectors that changes
 // the members makes it forget all devices. After any other edit, it keeps those that the new selectors may match.
-func (b builder) formerDevices(members []Member, exclusions map[string]selector.Exclusion, uplinks []string) map[string]record {
-	former := make(map[string]record, len(members))
+func (b builder) formerDevices(members []Member, exclusions map[string]selector.Exclusion, uplinks []string) map[string]deviceMemory {
+	former := make(map[string]deviceMemory, len(members))
 	hasNewSelectors := b.before.Selectors != b.hashes.Selectors
 	if hasNewSelectors && !b.hasSameMembers(members) {
 		return former
@@ -43,7 +43,7 @@ func (b builder) formerDevices(members []Member, exclusions map[string]selector.
 	// The key of a software device changes when its interface is renamed. The old key is then no lost device.
 	for _, m := range members {
 		if m.Device.Kind == rdma.Software {
-			maps.DeleteFunc(former, func(_ string, r record) bool { return r.Name == m.Device.Name })
+			maps.DeleteFunc(former, func(_ string, r deviceMemory) bool { return r.Name == m.Device.Name })
 		}
 	}
 	return former
@@ -63,7 +63,7 @@ func (b builder) hasSameMembers(members []Member) bool {
 
 // countAwaited returns how many of the adapters from before the reboot have not come back.
 // Only their number is known, so each adapter that is new to the pool counts as one of them.
-func (b builder) countAwaited(devices map[string]record, uplinks []string) int {
+func (b builder) countAwaited(devices map[string]deviceMemory, uplinks []string) int {
 	selectsTheSame := b.before.Selectors == b.hashes.Selectors && b.before.Exclude == b.hashes.Exclude
 	if !selectsTheSame {
 		return 0

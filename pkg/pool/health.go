@@ -13,19 +13,19 @@ import (
 // A healthResult has the members with their health, and what the pool remembers of each, by key.
 type healthResult struct {
 	members []Member
-	records map[string]record
+	records map[string]deviceMemory
 	// deadlines are the ends of the grace periods that are running.
 	deadlines []time.Time
 }
 
 // applyHealthRule decides the health of each member.
 func (b builder) applyHealthRule(members []Member) healthResult {
-	result := healthResult{members: slices.Clone(members), records: make(map[string]record, len(members))}
+	result := healthResult{members: slices.Clone(members), records: make(map[string]deviceMemory, len(members))}
 	for i := range result.members {
 		m := &result.members[i]
 		m.Problem = b.examinePorts(*m)
 
-		r := recordOf(m.Device)
+		r := memoryOf(m.Device)
 		r.Member = true
 		r.Working = b.isWorking(*m)
 		r.Worked = !m.Problem.Exists() || b.before.Devices[m.Device.Key].Worked

@@ -3,11 +3,13 @@ package pool
 // This file compares a grant that a pod holds with the host as it is today.
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
 
 // AdaptersOf returns the adapters of a grant with the keys and the names that they have today.
@@ -66,24 +68,45 @@ func (s *Snapshot) keyOfLost(resource, name string) string {
 	return ""
 }
 
-// ClaimSpec returns the variables of a claim for today's host. They
-// list the adapters that a container gets if it starts now, by today's names.
+// AdaptersOfSlots returns the adapters to which some slots belong. A slot of an allDevices pool belongs to none.
+func (s *Snapshot) AdaptersOfSlots(resource string, ids []string) []grant.Adapter {
+	var adapters []grant.Adapter
+	devices := s.Memory.Pools[resource].Devices
+	for _, key := range slices.Sorted(maps.Keys(devices)) {
+		isItsSlot := func(id string) bool {
+			prefix, _, _ := slot.Split(id)
+			return prefix == slotPrefix(key)
+		}
+		if slices.ContainsFunc(ids, isItsSlot) {
+			adapters = append(adapters, grant.Adapter{Key: key, Name: devices[key].Name})
+		}
+	}
+	return adapters
+}
+
+// ClaimSpec returns the variables of a claim for today's host. They list the claim's adapters by today's names.
 func (s *Snapshot) ClaimSpec(claim grant.Claim) grant.ClaimSpec {
 	return claim.Spec(func(r grant.Record) []grant.Adapter {
-		if members := s.membersBehind(r); len(members) > 0 {
+		if members := s.membersToList(r); len(members) > 0 {
 			return Adapters(members)
 		}
 		return s.AdaptersOf(r)
 	})
 }
 
-// membersBehind returns the devices that the CDI name of a claim's share gives today.
-func (s *Snapshot) membersBehind(r grant.Record) []Member {
+// membersToList returns those of a share's own adapters that its CDI name gives today. The name of a whole pool
+// can give further adapters, on which the pod may have no address. They count only if none of its own is left.
+func (s *Snapshot) membersToList(r grant.Record) []Member {
 	p := s.Pool(r.Resource)
 	if p == nil || len(r.DeviceNames) == 0 {
 		return nil
 	}
-	return p.MembersBehind(r.DeviceNames[0])
+	own, others := split(p.MembersBehind(r.DeviceNames[0]), r.Has)
+	if len(own) > 0 {
+		return own
+	}
+	replacements, _ := split(others, p.hasMember)
+	return replacements
 }
 
 // RebuildClaim works out the record of a claim that was stored without one. It looks up the names

@@ -106,6 +106,14 @@ func TestAfterARebootAMemberWithAnAdaptersNameIsThatAdapter(t *testing.T) {
 	}
 }
 
+func TestOnlyASlotOfAPerDevicePoolTellsItsAdapter(t *testing.T) {
+	memory := settle(input(t, perDevice, activeHost(3))).Memory
+	s := settleWith(memory, input(t, perDevice, activeHost(2)))
+	want := []grant.Adapter{{Key: "k0", Name: "mlx5_0"}, {Key: "k2", Name: "mlx5_2"}}
+	expect(t, "a present and a lost adapter", s.AdaptersOfSlots("rdma/ib", []string{"k0-0", "k0-1", "k2-0"}), want)
+	expect(t, "a slot of the whole pool", s.AdaptersOfSlots("rdma/ib", []string{"0"}), nil)
+}
+
 func draSnapshot(t *testing.T, keys string, host rdma.Host) *Snapshot {
 	t.Helper()
 	in := input(t, forDRA+keys, host)
@@ -118,7 +126,7 @@ func claimOf(requests ...[]grant.Share) grant.Claim {
 	return grant.Claim{ID: grant.ClaimIDOf("uid"), Requests: requests}
 }
 
-func TestAClaimsVariablesListWhatAContainerGetsNow(t *testing.T) {
+func TestAClaimsVariablesListItsAdaptersByTodaysNames(t *testing.T) {
 	renamed := hostWith(active("mlx5_0", named("rail0")), active("mlx5_1"))
 	// The claim has one share, which had only mlx5_0.
 	for _, c := range []struct {
@@ -127,7 +135,8 @@ func TestAClaimsVariablesListWhatAContainerGetsNow(t *testing.T) {
 		want             string
 	}{
 		{name: "nothing has changed", host: activeHost(1), want: "mlx5_0"},
-		{name: "the whole pool has grown", host: activeHost(2), want: "mlx5_0,mlx5_1"},
+		{name: "the whole pool has grown", host: activeHost(2), want: "mlx5_0"},
+		{name: "the whole pool was replaced", host: hostWith(active("mlx5_1")), want: "mlx5_1"},
 		{name: "its one adapter has a new name", keys: perDevice, host: renamed, want: "rail0"},
 		{name: "its adapter is lost", host: hostWith(), want: "mlx5_0"},
 		{name: "another has the name of its adapter", keys: perDevice, host: activeHost(1, withKey("new")), want: "k0"},

@@ -42,7 +42,7 @@ type poolMemory struct {
 	// Awaited counts the adapters that the pool had before the reboot, and has not had since.
 	Awaited int `json:"awaited,omitempty"`
 	// Devices holds, by key, each device that is a member or has been one.
-	Devices map[string]record `json:"devices,omitempty"`
+	Devices map[string]deviceMemory `json:"devices,omitempty"`
 	// Excluded holds, by key, each device that exclude has matched by a name.
 	Excluded map[string]selector.Exclusion `json:"excluded,omitempty"`
 	// Parents holds the first address of each parent link, by [parentKey].
@@ -78,8 +78,8 @@ func hashSelectors(s selector.Selector) string {
 	return hex.EncodeToString(hash.Sum(nil)[:8])
 }
 
-// A record is what a pool remembers of a device.
-type record struct {
+// A deviceMemory is what a pool remembers of a device.
+type deviceMemory struct {
 	Name     string   `json:"name"`
 	NUMANode int      `json:"numaNode"`
 	IfNames  []string `json:"ifNames,omitempty"`
@@ -95,8 +95,8 @@ type record struct {
 	GraceSince time.Time `json:"graceSince,omitzero"`
 }
 
-func recordOf(d rdma.Device) record {
-	return record{
+func memoryOf(d rdma.Device) deviceMemory {
+	return deviceMemory{
 		Name:     d.Name,
 		NUMANode: d.NUMANode,
 		IfNames:  selector.IfNames.Values(d),
@@ -105,7 +105,7 @@ func recordOf(d rdma.Device) record {
 }
 
 // device returns what is known of a device that is gone, so that selectors can be tried on it.
-func (r record) device(key string) rdma.Device {
+func (r deviceMemory) device(key string) rdma.Device {
 	d := rdma.Device{Name: r.Name, NUMANode: r.NUMANode, PCI: rdma.PCI{Address: key}, Unidentified: true}
 	for _, name := range r.IfNames {
 		d.Netdevs = append(d.Netdevs, rdma.Netdev{Name: name})
@@ -134,7 +134,7 @@ func (p poolMemory) accepting(host rdma.Host) poolMemory {
 		p.Uplink.Rule = ruleApplied
 	}
 	p.Devices = maps.Clone(p.Devices)
-	maps.DeleteFunc(p.Devices, func(_ string, r record) bool { return !r.Member })
+	maps.DeleteFunc(p.Devices, func(_ string, r deviceMemory) bool { return !r.Member })
 
 	// An exclusion ends if its device has another name. It stays if the device has no name, as when its netdev is in a pod.
 	p.Excluded = maps.Clone(p.Excluded)

@@ -32,6 +32,6 @@ type DeviceProblem struct {
 	// InPoolProblem tells that the pool's own problem includes this message.
 	InPoolProblem bool
 
-	// optional tells that "minActiveDevices": "all" does not ask for the device because of this problem.
-	optional bool
+	// isExemptFromAll tells that "minActiveDevices": "all" does not ask for the device because of this problem.
+	isExemptFromAll bool
 }

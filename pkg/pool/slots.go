@@ -116,7 +116,7 @@ func (p *Pool) ranges(numaNodes []int, listed scope) []slot.Range {
 }
 
 // hintFor returns the NUMA hint for the slots of one device.
-func hintFor(r record, numaNodes []int) int {
+func hintFor(r deviceMemory, numaNodes []int) int {
 	switch {
 	case len(numaNodes) == 0:
 		return slot.NoNUMANode

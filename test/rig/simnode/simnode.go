@@ -75,7 +75,7 @@ func (n *Node) NewDaemon() *Daemon {
 	d.Options = daemon.Options{
 		Config: daemon.Source{Path: n.Path(d.ConfigFile)}, HostRoot: n.Root, KubeletRoot: kubelet.DefaultRoot, Route: deviceplugin.Auto,
 		ProbeSocket: n.Path(fmt.Sprint("p", n.daemons)), NodeName: apiserver.NodeName, Kubeconfig: n.API.Kubeconfig,
-		Hangups: d.hangups, Version: "test", Log: slog.New(slog.NewTextHandler(&d.Log, nil)),
+		SIGHUPs: d.hangups, Version: "test", Log: slog.New(slog.NewTextHandler(&d.Log, nil)),
 	}
 	n.T.Cleanup(func() {
 		if d.Stop(); n.T.Failed() {
