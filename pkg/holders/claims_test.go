@@ -2,6 +2,7 @@ package holders
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
@@ -28,7 +29,7 @@ func TestTheHolderOfAClaimHasARecordForEachDevice(t *testing.T) {
 	f.users = Users{UIDs: map[string]string{"job": "1"}}
 	f.writeClaim(specOf(false, recordOf("a"), recordOf("b")))
 	first := []string{someClaim.Name("0"), poolName + ":a", memlockName}
-	second := append(first[:len(first):len(first)], someClaim.Name("0_1"), poolName+":b") // kubelet repeats the earlier names
+	second := slices.Concat(first, []string{someClaim.Name("0_1"), poolName + ":b"}) // kubelet repeats the earlier names
 	f.serve(podWithClaim(first, second, []string{"example.com/gpu=0"}), podWithClaim([]string{"example.com/gpu=1"}))
 	got, err := f.finder.Running()
 	pod := Pod{Namespace: "jobs", Name: "job", UID: "1"}
