@@ -1,5 +1,7 @@
 package cdi
 
+// Each CDI name of the hook stands for one task: a limit on locked memory, or an interface on one port.
+
 import (
 	"encoding/json"
 	"maps"
@@ -45,7 +47,7 @@ func (f *Folder) planHooks(c Contents, found map[string]specs.Spec) []plan {
 
 		next := planHookSpec(hookFile(resource), slices.Concat(given, c.heldHooks(resource), notYetExpired), c)
 		if len(given) > 0 {
-			next.neededBy = resource
+			next.neededBy = resource // if this file cannot be written, the pool offers nothing
 		}
 		plans = append(plans, next)
 	}
@@ -68,7 +70,7 @@ func planHookSpec(file string, names []string, c Contents) plan {
 			p.spec.Devices = append(p.spec.Devices, newDevice(name, callingHook(c.Program.Path, hook, c.Snapshot.Host)))
 		}
 	}
-	// A spec with names needs a copy of the hook that works. A spec without names is only removed.
+	// A spec with names needs a copy of the hook that works. A spec without names is deleted, so it needs none.
 	if len(p.spec.Devices) > 0 {
 		p.err = c.Program.Err
 	}

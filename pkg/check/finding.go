@@ -10,7 +10,7 @@ import (
 // A Level is the weight of a finding.
 type Level string
 
-// The levels. RDMA cannot work if any finding is a Failure.
+// The levels. Any Failure fails the check.
 const (
 	OK Level = "ok"
 	// A Note is about something that many jobs do not need.

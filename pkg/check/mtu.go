@@ -80,7 +80,8 @@ func (e *examination) activeMTUs() map[string]int {
 // parseActiveMTUs reads the output of ibv_devinfo.
 func parseActiveMTUs(output string) map[string]int {
 	mtus := map[string]int{}
-	var device, number string
+	var device string
+	var number int
 	for line := range strings.Lines(output) {
 		var key, value string
 		_, _ = fmt.Sscan(line, &key, &value) // a word that is missing stays empty
@@ -88,9 +89,9 @@ func parseActiveMTUs(output string) map[string]int {
 		case "hca_id:":
 			device = value
 		case "port:":
-			number = value
+			number, _ = strconv.Atoi(value)
 		case "active_mtu:":
-			mtus[device+" port "+number], _ = strconv.Atoi(value)
+			mtus[portName(device, number)], _ = strconv.Atoi(value)
 		}
 	}
 	return mtus

@@ -19,7 +19,9 @@ type port struct {
 	gids []gid
 }
 
-func (p *port) name() string { return fmt.Sprintf("%s port %d", p.device.Name, p.Number) }
+func (p *port) name() string { return portName(p.device.Name, p.Number) }
+
+func portName(device string, number int) string { return fmt.Sprintf("%s port %d", device, number) }
 
 func (p *port) isInfiniBand() bool { return p.LinkLayer == rdma.InfiniBand }
 

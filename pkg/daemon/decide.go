@@ -22,7 +22,7 @@ type decision struct {
 	role     role
 }
 
-func (d decision) isFit() bool { return len(d.blocking) == 0 }
+func (d decision) hasBeenFit() bool { return len(d.blocking) == 0 }
 
 // decide builds the snapshot, brings the CDI folder up to date, and finds the role.
 //
@@ -48,7 +48,7 @@ func (d *daemon) decide(last loopState, in inputs) decision {
 		if !last.everFit {
 			decided.blocking = decided.state.Blocking()
 		}
-		decided.role = roleOf(decided.isFit(), peers)
+		decided.role = roleOf(decided.hasBeenFit(), peers)
 		return decided
 	}
 

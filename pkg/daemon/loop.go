@@ -34,7 +34,7 @@ type loopState struct {
 // loop refreshes the snapshot whenever an input may have changed, until ctx ends.
 func (d *daemon) loop(ctx context.Context, last loopState) {
 	for {
-		view, surveyed := d.kubelet.View()
+		view, viewUpdated := d.kubelet.View()
 		if d.hasKubeletChanged(last, view) {
 			d.stale.Notify()
 		}
@@ -50,7 +50,7 @@ func (d *daemon) loop(ctx context.Context, last loopState) {
 			return
 		case <-d.pings:
 			continue // the ping only proves that the loop is alive
-		case <-surveyed:
+		case <-viewUpdated:
 			continue // the top of the loop checks whether kubelet has changed
 		case <-d.stale: // an input has changed
 		case <-timerAt(last.due): // a grace period or another wait has ended
@@ -108,7 +108,7 @@ func (d *daemon) refresh(ctx context.Context, last loopState, scan inventory.Res
 		host:     inputs.host,
 		holders:  inputs.holders,
 		peers:    decided.peers,
-		everFit:  decided.isFit(),
+		everFit:  decided.hasBeenFit(),
 		due:      earliest(state.Snapshot.Expires, d.journal.Due(), decided.folder.Recheck, retryTime(state, decided)),
 	}
 }
@@ -117,8 +117,8 @@ func (d *daemon) refresh(ctx context.Context, last loopState, scan inventory.Res
 func (d *daemon) save(decided decision) error {
 	configStatus := decided.state.Config
 	hasGoodConfig := configStatus.InForce.Name == config.Embedded || configStatus.InForce.Usable()
-	isScanned := decided.input.ScanError == nil
-	if decided.role != active || !hasGoodConfig || !isScanned {
+	hasEverScanned := decided.input.ScanError == nil
+	if decided.role != active || !hasGoodConfig || !hasEverScanned {
 		return nil
 	}
 	state := stateOf(configStatus.InForce, decided.input, decided.state.Snapshot, d.judge.Unsupported)

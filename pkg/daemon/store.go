@@ -35,7 +35,7 @@ const (
 
 // A Store knows where the state of one installation is, and loads it. See [saver] for the writing.
 type Store struct {
-	// hiddenDir has one folder for each installation. With --state-dir, it belongs to one installation alone.
+	// hiddenDir is the folder HASH_OF_STATE_DIR. Installations without --state-dir share it, and each has its own subfolder.
 	hiddenDir string
 	// stateDir is --state-dir below the host's root, or empty without that flag.
 	stateDir string
@@ -141,13 +141,17 @@ func (s Store) owns(folder string, state State, file File) bool {
 		return true // no two installations have the same --state-dir
 	}
 	version := config.ParseVersion(file.Name, file.Data)
-	inFile := config.Status{InForce: version}.Served().Resources()
+	var resourcesInFile []string
+	if version.Config != nil {
+		resourcesInFile = version.Config.Resources()
+	}
 	for _, resource := range state.InForce().Served().Resources() {
-		if slices.Contains(inFile, resource) {
+		if slices.Contains(resourcesInFile, resource) {
 			return true
 		}
 	}
-	// A file with faults may name no resource. Then accept any folder that no running instance has locked.
+	// A faulty config may name no resource, so its folder cannot be recognised.
+	// A folder that no running instance has locked is then taken to be ours.
 	isFaulty := len(version.Faults()) > 0
 	return isFaulty && !hostfs.Locked(filepath.Join(folder, stateFile))
 }

@@ -85,7 +85,7 @@ func (f *FrontEnd) Unserved(snapshot *pool.Snapshot) []pool.Problem {
 // Listening reports whether the server of each pool of a snapshot has tried to make its first socket.
 func (f *FrontEnd) Listening(snapshot *pool.Snapshot) bool {
 	statuses := f.Statuses()
-	hasNotTried := func(p *pool.Pool) bool { return !statuses[p.Config.Resource()].Waiting }
+	hasNotTried := func(p *pool.Pool) bool { return !statuses[p.Config.Resource()].HasTriedToListen }
 	return !slices.ContainsFunc(snapshot.Through(config.DevicePlugin), hasNotTried)
 }
 

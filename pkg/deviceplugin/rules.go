@@ -162,8 +162,8 @@ func preferRegister(h history, now situation) bool {
 		// kubelet drops whoever is connecting when it sees our old watcher socket gone.
 		return h.failures < registerTries
 	}
-	// At start beside another instance, whose exit may end our stream: giving up
-	// a watcher socket then would make a second gap.
+	// This is the first attempt. If another instance runs, its exit may end our
+	// stream, and removing a watcher socket then would cause a second gap.
 	return now.peerServes
 }
 

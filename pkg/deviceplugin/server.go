@@ -31,8 +31,8 @@ type server struct {
 	// withdrawn tells that the pool was removed. kubelet then gets an empty list before the stream ends.
 	withdrawn atomic.Bool
 
-	// tried is set once the first socket listens, or has failed to.
-	tried                         atomic.Bool
+	// hasTriedToListen is set once the first socket listens, or has failed to.
+	hasTriedToListen              atomic.Bool
 	streams                       atomic.Int64
 	byWatcher, byLegacy           atomic.Uint64
 	allocations, allocationErrors atomic.Uint64
@@ -104,7 +104,7 @@ func (s *server) run(ctx context.Context) {
 			return
 		}
 		a := s.open(ctx, next.route, &sockets)
-		s.tried.Store(true)
+		s.hasTriedToListen.Store(true)
 		last := s.supervise(ctx, a, next.patience, closeOld)
 		if last.streamed {
 			closeOld = a.close

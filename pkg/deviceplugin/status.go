@@ -9,8 +9,8 @@ import (
 type Status struct {
 	// Registered tells that a ListAndWatch stream is live.
 	Registered bool
-	// Waiting tells that the server has tried to make its first socket. The next step is up to kubelet.
-	Waiting                       bool
+	// HasTriedToListen tells that the server has tried to make its first socket. The next step is up to kubelet.
+	HasTriedToListen              bool
 	Slots                         []slot.Range
 	Registrations                 map[Route]uint64
 	Allocations, AllocationErrors uint64
@@ -25,7 +25,7 @@ func (s *server) status() Status {
 	}
 	return Status{
 		Registered:       s.streams.Load() > 0,
-		Waiting:          s.tried.Load(),
+		HasTriedToListen: s.hasTriedToListen.Load(),
 		Slots:            p.Slots,
 		Registrations:    map[Route]uint64{Watcher: s.byWatcher.Load(), Legacy: s.byLegacy.Load()},
 		Allocations:      s.allocations.Load(),

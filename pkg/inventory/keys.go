@@ -52,7 +52,7 @@ func (k *keyring) assign(devices []rdma.Device) []string {
 		taken[key] = true
 
 		isContested := wantedBy[d.Key] > 1
-		// A key with a bad character gives the same hash in each scan, so that hash need not be saved.
+		// A hash that replaces a valid key must be saved. The hash for a key with a bad character is the same in each scan.
 		gaveUpValidKey := key != d.Key && keyPattern.MatchString(d.Key)
 		if isContested || gaveUpValidKey {
 			saved[ids[i]] = key

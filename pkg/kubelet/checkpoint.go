@@ -28,7 +28,7 @@ type Allocation struct {
 	PodUID, Container, Resource string
 	// IDs holds the container's slots by their NUMA node, which is -1 for a slot without a hint.
 	IDs map[int][]string
-	// Answer is what the resource's plugin answered at admission. It is empty if that cannot be decoded.
+	// Answer is what the resource's plugin answered at admission. It is empty if those bytes are no such message.
 	Answer *v1beta1.ContainerAllocateResponse
 }
 

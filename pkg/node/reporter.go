@@ -10,14 +10,14 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
-// sampleInterval is how often a source is asked again. Its channel does not announce new pods, or every problem.
+// sampleInterval is how often the [Source] is polled. The channel of Source.Health stays open for new pods, and for some problems.
 const sampleInterval = 10 * time.Second
 
 // A Source gives [Client.Report] what it reports. It is safe for concurrent use.
 type Source interface {
 	// Health is nil while this instance must not report. The channel is closed when the result may have changed.
 	Health() (*report.Health, <-chan struct{})
-	// Holders returns the running holders, whose adapters all have a key and today's name.
+	// Holders returns the running containers that hold adapters. Each adapter has its key and its current name.
 	// It is called only after Health has had a result.
 	Holders() (holders.List, error)
 	// Alone reports whether no other instance will report once this one has stopped.

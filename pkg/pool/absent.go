@@ -27,7 +27,8 @@ func (b builder) deadCards(members []Member, everMembers map[string]deviceMemory
 			continue
 		}
 		problem := DeviceProblem{Problem: deadCard(card), Device: address, Needed: true}
-		problem.isExemptFromAll = !isCertain // a guess must not take the slots of a pool that needs "all" devices
+		// If it is only a guess that the card belongs to the pool, "minActiveDevices": "all" does not wait for the card.
+		problem.isOptional = !isCertain
 		problems = append(problems, problem)
 	}
 	return problems
@@ -56,7 +57,7 @@ func deadCard(card rdma.Card) Problem {
 }
 
 // countMissing returns how many adapters from before the reboot are gone without a trace.
-// awaited is how many of them have not joined the pool again.
+// awaited counts the adapters from before the reboot that are not in the pool yet.
 // An adapter that is on the host, but is dead or withheld, has a problem of its own and is not counted again.
 func (b builder) countMissing(awaited int, everMembers map[string]deviceMemory, problems []DeviceProblem) int {
 	if !b.isScanned() {
@@ -65,8 +66,8 @@ func (b builder) countMissing(awaited int, everMembers map[string]deviceMemory, 
 	explained := 0
 	for _, problem := range problems {
 		_, wasMember := everMembers[problem.Subject]
-		isOfAwaitedAdapter := !wasMember && !problem.isExemptFromAll
-		if isOfAwaitedAdapter {
+		// A device that has a problem and was never a member is one of the awaited adapters, unless it is only a guess.
+		if !wasMember && !problem.isOptional {
 			explained++
 		}
 	}
@@ -116,8 +117,8 @@ func (b builder) emptyAddresses(members []Member, everMembers map[string]deviceM
 // unmetNodeSelector returns a problem if the pool's nodeSelector
 // has chosen this node, the pool has no adapter, and no other problem tells why.
 func (b builder) unmetNodeSelector(members []Member, deviceProblems []DeviceProblem, others []Problem) []Problem {
-	isForThisNode := len(b.entry.NodeSelector) > 0
-	if !isForThisNode || len(members) > 0 || !b.isScanned() {
+	hasNodeSelector := len(b.entry.NodeSelector) > 0 // it matches this node, or the pool would not be built
+	if !hasNodeSelector || len(members) > 0 || !b.isScanned() {
 		return nil
 	}
 	// Exclusive mode is a problem of the whole host, so it is in neither list.

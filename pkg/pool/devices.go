@@ -31,7 +31,7 @@ func problemsOfMember(m Member, r deviceMemory, firstAddresses map[string]netip.
 	// A member that has one of these problems still works, so minActiveDevices counts it.
 	addOptional := func(found []Problem) {
 		for _, problem := range found {
-			p := DeviceProblem{Problem: problem, Device: m.Device.Name, Needed: true, isExemptFromAll: true}
+			p := DeviceProblem{Problem: problem, Device: m.Device.Name, Needed: true, isOptional: true}
 			if !slices.Contains(problems, p) { // the ports of a device share its PCIe link
 				problems = append(problems, p)
 			}
@@ -70,10 +70,10 @@ func (b builder) problemsOfOutsiders(verdicts []Verdict, devices map[string]devi
 		_, wasMember := devices[d.Key]
 		if wasMember && !verdict.In && !b.in.Host.Exclusive {
 			problems = append(problems, DeviceProblem{
-				Problem:         Problem{Cause: Left, Subject: d.Key, Fact: name + " has left the pool: " + verdict.Reason},
-				Device:          name,
-				Needed:          d.Kind == rdma.PF, // a VF or an SF is meant to go into a pod
-				isExemptFromAll: true,
+				Problem:    Problem{Cause: Left, Subject: d.Key, Fact: name + " has left the pool: " + verdict.Reason},
+				Device:     name,
+				Needed:     d.Kind == rdma.PF, // a VF or an SF is meant to go into a pod
+				isOptional: true,
 			})
 		}
 	}

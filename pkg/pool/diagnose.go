@@ -115,7 +115,7 @@ func (b builder) applyMinActive(e evidence) diagnosis {
 func (e evidence) countAll(usable map[string]bool) int {
 	count := len(usable) + e.missing
 	for _, problem := range e.deviceProblems {
-		if !usable[problem.Subject] && !problem.isExemptFromAll {
+		if !usable[problem.Subject] && !problem.isOptional {
 			count++
 		}
 	}

@@ -15,13 +15,9 @@ import (
 // AdaptersOf returns the adapters of a grant with the keys and the names that they have today.
 // An adapter that is gone keeps its name. If another device has taken that name, its key stands in for the name.
 func (s *Snapshot) AdaptersOf(r grant.Record) []grant.Adapter {
-	p := s.Pool(r.Resource)
-	if len(r.Adapters) == 0 && p != nil {
-		return Adapters(p.Members) // Mellanox's plugin records nothing, and gives each pod the whole pool
-	}
-	adapters := make([]grant.Adapter, len(r.Adapters))
-	for i, a := range r.Adapters {
-		adapters[i] = s.today(a, r)
+	var adapters []grant.Adapter
+	for _, a := range r.Adapters {
+		adapters = append(adapters, s.today(a, r))
 	}
 	return adapters
 }
@@ -54,30 +50,40 @@ func (s *Snapshot) hasNewAddress(d rdma.Device, r grant.Record) bool {
 	if !hasRebooted || p == nil {
 		return false
 	}
-	// If the pool still waits for an adapter, the names may only have moved up.
+	// If an adapter is still missing, the kernel may have given its name to the next adapter.
 	return p.memory.Awaited == 0 && p.hasMember(d) && !r.Has(d)
 }
 
-// keyOfLost returns the key of the former member that had this name, or "".
+// keyOfLost returns the key of the former member that had this name, or "" if none or several had it.
 func (s *Snapshot) keyOfLost(resource, name string) string {
-	for key, r := range s.Memory.Pools[resource].Devices {
-		if r.Name == name {
-			return key
+	var keys []string
+	for key, device := range s.Memory.Pools[resource].Devices {
+		if device.Name == name {
+			keys = append(keys, key)
 		}
 	}
-	return ""
+	if len(keys) != 1 {
+		return ""
+	}
+	return keys[0]
 }
 
-// AdaptersOfSlots returns the adapters to which some slots belong. A slot of an allDevices pool belongs to none.
+// AdaptersOfSlots tells the adapters of a holder without a record, such as a pod that Mellanox's plugin has admitted.
+// The ID of a perDevice slot names its adapter. Any other holder has the whole pool.
 func (s *Snapshot) AdaptersOfSlots(resource string, ids []string) []grant.Adapter {
+	prefixes := map[string]bool{}
+	for _, id := range ids {
+		if prefix, _, _ := slot.Split(id); prefix != "" {
+			prefixes[prefix] = true
+		}
+	}
+	if p := s.Pool(resource); p != nil && len(prefixes) == 0 {
+		return Adapters(p.Members)
+	}
 	var adapters []grant.Adapter
 	devices := s.Memory.Pools[resource].Devices
 	for _, key := range slices.Sorted(maps.Keys(devices)) {
-		isItsSlot := func(id string) bool {
-			prefix, _, _ := slot.Split(id)
-			return prefix == slotPrefix(key)
-		}
-		if slices.ContainsFunc(ids, isItsSlot) {
+		if prefixes[slotPrefix(key)] {
 			adapters = append(adapters, grant.Adapter{Key: key, Name: devices[key].Name})
 		}
 	}

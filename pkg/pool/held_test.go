@@ -51,16 +51,10 @@ func TestAGrantsAdaptersGoByTodaysNames(t *testing.T) {
 			granted: []grant.Adapter{{Key: "k0"}, {Key: "k1"}},
 			want:    []grant.Adapter{{Key: "k0", Name: "mlx5_0"}, {Key: "k1", Name: "k1"}},
 		},
-		{
-			name: "a record without adapters has the whole pool", host: activeHost(2),
-			want: []grant.Adapter{first, second},
-		},
 	} {
 		s := settleWith(memory, input(t, "", c.host))
 		expect(t, c.name, s.AdaptersOf(grant.Record{Resource: "rdma/ib", Adapters: c.granted}), c.want)
 	}
-	unknownPool := grant.Record{Resource: "rdma/other"}
-	expect(t, "a record without adapters or a pool", settle(input(t, "", activeHost(2))).AdaptersOf(unknownPool), nil)
 }
 
 func TestAfterARebootAMemberWithAnAdaptersNameIsThatAdapter(t *testing.T) {
@@ -106,12 +100,21 @@ func TestAfterARebootAMemberWithAnAdaptersNameIsThatAdapter(t *testing.T) {
 	}
 }
 
-func TestOnlyASlotOfAPerDevicePoolTellsItsAdapter(t *testing.T) {
+func TestAHolderWithoutARecordIsKnownByItsSlots(t *testing.T) {
 	memory := settle(input(t, perDevice, activeHost(3))).Memory
 	s := settleWith(memory, input(t, perDevice, activeHost(2)))
 	want := []grant.Adapter{{Key: "k0", Name: "mlx5_0"}, {Key: "k2", Name: "mlx5_2"}}
 	expect(t, "a present and a lost adapter", s.AdaptersOfSlots("rdma/ib", []string{"k0-0", "k0-1", "k2-0"}), want)
-	expect(t, "a slot of the whole pool", s.AdaptersOfSlots("rdma/ib", []string{"0"}), nil)
+	expect(t, "an adapter that was forgotten", s.AdaptersOfSlots("rdma/ib", []string{"k9-0"}), nil)
+	expect(t, "a slot of the whole pool", s.AdaptersOfSlots("rdma/ib", []string{"0"}), Adapters(s.Pools[0].Members))
+	expect(t, "another pool", s.AdaptersOfSlots("rdma/other", []string{"0"}), nil)
+}
+
+func TestANameThatTwoLostAdaptersHadTellsNoKey(t *testing.T) {
+	lost := map[string]deviceMemory{"a": {Name: "mlx5_0"}, "b": {Name: "mlx5_0"}}
+	s := Snapshot{Memory: Memory{Pools: map[string]poolMemory{"rdma/ib": {Devices: lost}}}}
+	byName := []grant.Adapter{{Name: "mlx5_0"}}
+	expect(t, "the adapters", s.AdaptersOf(grant.Record{Resource: "rdma/ib", Adapters: byName}), byName)
 }
 
 func draSnapshot(t *testing.T, keys string, host rdma.Host) *Snapshot {

@@ -38,7 +38,8 @@ func lingeringSlots(live []slot.Range, prev *Pool, held []slot.Range, now time.T
 	return list.lingering
 }
 
-// withdrawnFrom returns each range of a pool that would still linger now if it were no longer live.
+// withdrawnFrom returns the ranges that may need to linger: all that
+// prev listed as live, and those of its lingering ranges that have not expired.
 func withdrawnFrom(prev *Pool, now time.Time) []lingering {
 	if prev == nil {
 		return nil
@@ -77,7 +78,7 @@ func newSlotList(live []slot.Range) *slotList {
 
 // add appends the IDs of a range that are not listed yet, and returns them. It reports false if there is none, or no room.
 func (list *slotList) add(l lingering) (slot.Range, bool) {
-	// The listed ranges of a prefix run on from 0. So what they do not have of l is the end of l.
+	// The listed IDs of a prefix start at 0 and have no gaps. So only the upper part of l can be new.
 	for _, r := range list.listed[l.Prefix] {
 		if r.First <= l.First {
 			l.First = max(l.First, r.End)

@@ -3,7 +3,8 @@ package pool
 // A Problem is a way in which a device, a pool or the plugin serves less than it should. The zero value is no problem.
 type Problem struct {
 	Cause Cause
-	// Subject is a pool's resource or a device's key. It is empty for the whole plugin.
+	// Subject tells apart the problems that have the same Cause. It is usually a
+	// pool's resource or a device's key, and is empty for the whole plugin.
 	Subject string
 	// Fact tells what is wrong. Fix tells the operator what to do about it, and may be empty.
 	Fact, Fix string
@@ -32,6 +33,6 @@ type DeviceProblem struct {
 	// InPoolProblem tells that the pool's own problem includes this message.
 	InPoolProblem bool
 
-	// isExemptFromAll tells that "minActiveDevices": "all" does not ask for the device because of this problem.
-	isExemptFromAll bool
+	// isOptional tells that "minActiveDevices": "all" does not wait for the device because of this problem.
+	isOptional bool
 }

@@ -45,8 +45,8 @@ func (s *Snapshot) Through(api config.API) []*Pool {
 }
 
 // IsInAPool reports whether the host's device with this index is a member of any pool.
-func (s *Snapshot) IsInAPool(device int) bool {
-	return slices.ContainsFunc(s.Pools, func(p *Pool) bool { return !p.Retired() && p.Verdicts[device].In })
+func (s *Snapshot) IsInAPool(index int) bool {
+	return slices.ContainsFunc(s.Pools, func(p *Pool) bool { return !p.Retired() && p.Verdicts[index].In })
 }
 
 // nextDeadline returns when a wait, a flap or a lingering ID runs out, or zero.

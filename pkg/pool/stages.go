@@ -39,15 +39,15 @@ func newPool(entry config.Pool, in Input, node Memory, now time.Time) *Pool {
 
 	// Which devices are members, and are they healthy?
 	exclusions := b.exclusions()
-	uplink := b.applyUplinkRule(b.selectDevices(exclusions))
-	selected := uplink.selection
+	afterUplinkRule := b.applyUplinkRule(b.selectDevices(exclusions))
+	selected := afterUplinkRule.selection
 	health := b.applyHealthRule(selected.members)
 	selected.members = health.members
 
 	// Which devices has the pool had?
-	devices := b.formerDevices(selected.members, exclusions, uplink.memory.Withheld)
+	devices := b.formerDevices(selected.members, exclusions, afterUplinkRule.memory.Withheld)
 	maps.Copy(devices, health.records)
-	awaited := b.countAwaited(devices, uplink.memory.Withheld)
+	awaited := b.countAwaited(devices, afterUplinkRule.memory.Withheld)
 	parents := b.firstAddresses(selected.members)
 
 	// What is wrong?
@@ -57,9 +57,10 @@ func newPool(entry config.Pool, in Input, node Memory, now time.Time) *Pool {
 	found := b.diagnose(evidence{
 		selection: selected, devices: devices, deviceProblems: deviceProblems, missing: missing, templates: templates,
 	})
-	absent := slices.Concat(uplink.problems, b.absentAdapters(selected.members, devices, missing))
-	found.others = slices.Concat(absent, b.unmetNodeSelector(selected.members, deviceProblems, absent), found.others,
-		b.missingDrivers(selected.members))
+	absent := slices.Concat(afterUplinkRule.problems, b.absentAdapters(selected.members, devices, missing))
+	unmet := b.unmetNodeSelector(selected.members, deviceProblems, absent)
+	undriven := b.missingDrivers(selected.members)
+	found.others = slices.Concat(absent, unmet, found.others, undriven)
 	warnings := slices.Concat(selected.warnings, messagesOf(found.others), memberWarnings(selected.members))
 
 	// Is the node to blame, or an edit?
@@ -67,6 +68,7 @@ func newPool(entry config.Pool, in Input, node Memory, now time.Time) *Pool {
 	isEmptied := b.isEmptiedByEdit(isHealthy)
 	if isEmptied {
 		found = b.blameEdit(found, devices)
+		// The problems that follow from the edit stay as warnings. Only the problem about the edit itself is new.
 		warnings = append(warnings, messagesOf(found.others)...)
 	}
 	if found.problem.Cause == TooLong {
@@ -89,7 +91,7 @@ func newPool(entry config.Pool, in Input, node Memory, now time.Time) *Pool {
 		templates:     templates,
 		sharedLists:   map[string][]grant.Adapter{},
 		deadlines:     slices.Concat(selected.deadlines, health.deadlines),
-		followsRoutes: uplink.followsRoutes,
+		followsRoutes: afterUplinkRule.followsRoutes,
 		memory: poolMemory{
 			entryHashes: b.hashes,
 			Healthy:     isHealthy,
@@ -98,7 +100,7 @@ func newPool(entry config.Pool, in Input, node Memory, now time.Time) *Pool {
 			Devices:     devices,
 			Excluded:    exclusions,
 			Parents:     parents,
-			Uplink:      uplink.memory.afterDiagnosis(isHealthy),
+			Uplink:      afterUplinkRule.memory.afterDiagnosis(isHealthy),
 		},
 
 		host:      in.Host,

@@ -58,7 +58,7 @@ func (p *Pool) CheckStart(r grant.Record) Problem {
 	return s.checkHook()
 }
 
-// problem returns one that lasts for as long as the pod has this grant.
+// problem returns a refusal whose fix is to delete the pod.
 func (s start) problem(cause Cause, fact string) Problem {
 	resource := s.pool.Config.Resource()
 	return Problem{Cause: cause, Subject: resource, Fact: resource + ": " + fact, Fix: "delete the pod, so that it gets a new grant"}
@@ -133,7 +133,8 @@ func (s start) checkCDINames() ([]rdma.Device, Problem) {
 
 func (s start) undefinedName(name string) Problem {
 	problem := s.problem(WrongFile, "no adapter is left behind the CDI name "+name)
-	if len(s.pool.withheld.awaitingRoute) > 0 {
+	// An adapter that waits keeps its own CDI name, so only the name of the whole pool can be undefined for that cause.
+	if !s.pool.Config.PerDevice && len(s.pool.withheld.awaitingRoute) > 0 {
 		problem.Fix = "wait until the node has its default route, which withholdUplink needs"
 	}
 	return problem

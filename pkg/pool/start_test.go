@@ -332,3 +332,11 @@ func FuzzWhatKubeletSendsBack(f *testing.F) {
 		}
 	})
 }
+
+func TestAContainerWhoseAdapterIsGoneIsNotToldToWaitForARoute(t *testing.T) {
+	in := input(t, perDevice+withholds, routed(activeHost(2, roce), "eth0"))
+	in.UseCDI = true
+	granted := storedWithCDI(allocate(t, settle(in).Pools[0], "k1-0"))
+	in.BootID, in.BootTime, in.Host = "next", atSecond(0), activeHost(1, roce)
+	expectText(t, "the fix", build(nil, in, atSecond(1)).Pools[0].CheckStart(granted).Fix, "delete the pod")
+}

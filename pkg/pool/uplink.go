@@ -118,7 +118,7 @@ func (b builder) awaitRoute(s selection) selection {
 	return s
 }
 
-// withholdUplink takes the uplink out. If the uplink was out already for another cause, that is then no problem of the pool.
+// withholdUplink takes the uplink out. If it was already withheld for another cause, that problem is dropped.
 func (b builder) withholdUplink(s selection, memory uplinkMemory) (selection, uplinkMemory) {
 	const reason = "withheld, since it is the node's uplink, with its default route: " +
 		`to give it to pods, remove "withholdUplink" from the pool`

@@ -125,6 +125,7 @@ func (p *Pool) listWarnings() []string {
 func ListWarnings(preset, template string, members []Member) []string {
 	var warnings []string
 	variable := config.Libraries[preset].List
+	// NCCL splits the value at its commas, and a template from the config can add entries of its own.
 	entries := strings.Count(Expand(template, members), ",") + 1
 	if preset == "nccl" && entries > config.NCCLEntries {
 		warnings = append(warnings, fmt.Sprintf("%s has %d entries, and NCCL ignores all after the first %d: "+
