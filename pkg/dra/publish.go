@@ -109,7 +109,8 @@ func (f *FrontEnd) publish(ctx context.Context, client kubernetes.Interface, own
 	}
 	defer controller.Stop()
 
-	var checkNode <-chan time.Time
+	var checkNode, syncAgain <-chan time.Time
+	var updates int64
 	for {
 		select {
 		case <-ctx.Done():
@@ -123,6 +124,13 @@ func (f *FrontEnd) publish(ctx context.Context, client kubernetes.Interface, own
 			}
 		case <-q.synced:
 			checkNode = cmp.Or(checkNode, time.After(syncDelay))
+			// The library trusts a slice that it has updated, too. But it syncs again only after a create.
+			if count := controller.GetStats().NumUpdates; count > updates {
+				updates = count
+				syncAgain = time.After(trustTime)
+			}
+		case <-syncAgain:
+			controller.Update(published)
 		case <-checkNode:
 			checkNode = nil
 			if f.isNodeGone(ctx, client, owner) {

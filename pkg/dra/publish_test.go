@@ -2,8 +2,10 @@ package dra_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	healthapi "k8s.io/kubelet/pkg/apis/dra-health/v1"
 
@@ -106,4 +108,21 @@ func TestADeniedWatchIsTold(t *testing.T) {
 	r.API.With(func(o *apiserver.Objects) { o.DeniesWatch = false })
 	r.Await("the new pool", func() bool { return len(r.API.Devices(simnode.DRAPool("new"))) == 1 })
 	r.AwaitReadiness("")
+}
+
+func TestASliceReturnsThatWasCreatedUpdatedAndDeletedUnseen(t *testing.T) {
+	r := newNode(t, 2, `"apis": "dra"`)
+	r.Start()
+	r.AwaitReadiness("")
+	r.API.With((*apiserver.Objects).MuteWatches)
+	awaitDevices := func(want int) {
+		r.Await(fmt.Sprint(want, " devices in the new pool"), func() bool { return len(r.API.Devices(simnode.DRAPool("new"))) == want })
+	}
+	r.Configure(simnode.Entry("ib", 3, `"apis": "dra"`), simnode.Entry("new", 3, `"apis": "dra", "allocationMode": "perDevice"`))
+	awaitDevices(2)
+	time.Sleep(2 * time.Second) // so the library still trusts the update when it checks its create again
+	r.Remove("mlx5_1")
+	awaitDevices(1)
+	r.API.With((*apiserver.Objects).DeleteSlices)
+	awaitDevices(1)
 }

@@ -73,6 +73,9 @@ func (o *Objects) ThrottleWatch() {
 	o.endWatches()
 }
 
+// MuteWatches makes the open watches miss all further changes, as a watch does just before it breaks.
+func (o *Objects) MuteWatches() { clear(o.watchers) }
+
 func (o *Objects) endWatches() {
 	for watcher := range o.watchers {
 		close(watcher)
