@@ -63,6 +63,8 @@ type Folder struct {
 	snapshot *pool.Snapshot
 	isActive bool
 	unused   unusedSince
+	// lastHookNames holds, by resource, the names that the hook's spec had after the last Sync.
+	lastHookNames map[string][]string
 }
 
 // NewFolder returns the folder of the host under root. It writes nothing until a pool needs a spec.
@@ -103,7 +105,7 @@ func (f *Folder) Sync(c Contents) Result {
 	result := Result{Unwritten: map[string]string{}, Err: f.releaseOthers(own)}
 
 	leftovers := f.readLeftovers(own)
-	hooks := f.readHookSpecs(c.Snapshot)
+	hooks := f.knownHookNames(c.Snapshot)
 	candidates := namesNotGiven(c.Snapshot, leftovers, hooks)
 	f.unused = f.unused.after(c.unheld(candidates), c.Now)
 
@@ -111,7 +113,8 @@ func (f *Folder) Sync(c Contents) Result {
 		result.add(p, f.apply(p))
 	}
 	result.Err = errors.Join(result.Err, f.mendClaims(c), f.removeLeftovers(c, leftovers))
-	result.UndefinedHooks = f.undefinedHooks(c)
+	f.lastHookNames = f.hookNamesInFolder(c.Snapshot)
+	result.UndefinedHooks = c.undefinedHooks(f.lastHookNames)
 	if len(candidates) > 0 {
 		result.Recheck = c.Now.Add(recheckInterval)
 	}
@@ -132,7 +135,7 @@ func (f *Folder) Try(c Contents) Result {
 			result.add(p, f.try(p))
 		}
 	}
-	result.UndefinedHooks = f.undefinedHooks(c)
+	result.UndefinedHooks = c.undefinedHooks(f.hookNamesInFolder(c.Snapshot))
 	return result
 }
 
@@ -145,7 +148,7 @@ func (f *Folder) Close() {
 	}
 	clear(f.files)
 	clear(f.claims)
-	f.isActive, f.unused = false, nil
+	f.isActive, f.unused, f.lastHookNames = false, nil, nil
 }
 
 // add records the outcome of one plan. err is nil for a success.
@@ -153,7 +156,7 @@ func (r *Result) add(p plan, err error) {
 	isWaiting := errors.Is(err, errNotCopiedYet)
 	r.NeedsProgram = r.NeedsProgram || isWaiting
 	if err != nil && p.err == nil { // a plan's own error has its fix already
-		err = fmt.Errorf("is /var/run/cdi mounted writable, with room? %w", err)
+		err = fmt.Errorf("%w: is /var/run/cdi mounted writable, with room?", err)
 	}
 	switch {
 	case err != nil && p.neededBy != "":

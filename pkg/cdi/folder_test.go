@@ -174,7 +174,7 @@ func (f *fixture) leaveNoRoom() {
 	}
 }
 
-var hintAndCause = regexp.MustCompile(`^is /var/run/cdi mounted writable, with room\? .*not a directory`)
+var causeAndHint = regexp.MustCompile(`not a directory: is /var/run/cdi mounted writable`)
 
 func TestAnInstanceWithNoDutyTouchesNothing(t *testing.T) {
 	f := newFixture(t)
@@ -225,7 +225,7 @@ func TestSyncAndTryTellWhichPoolsLackASpec(t *testing.T) {
 	f.Write("/var/run/cdi", "not a folder")
 	const empty = `{"resourceName": "empty", "rdmaHcaMax": 1, "devices": "none"}`
 	for name, result := range map[string]Result{"Try": f.folder.Try(f.contents(whole + empty)), "Sync": f.folder.Sync(f.contents(whole + empty))} {
-		if len(result.Unwritten) != 1 || !hintAndCause.MatchString(result.Unwritten["rdma/ib"]) {
+		if len(result.Unwritten) != 1 || !causeAndHint.MatchString(result.Unwritten["rdma/ib"]) {
 			t.Errorf("%s gives %v", name, result.Unwritten)
 		}
 		if hasOtherFailure := result.Err != nil; hasOtherFailure != (name == "Sync") { // no pool needs the original's names

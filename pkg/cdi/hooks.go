@@ -18,23 +18,36 @@ import (
 // hookSeconds is the runtime's timeout for the hook. The hook gives up by itself before that.
 const hookSeconds = 30
 
-// readHookSpecs returns, by resource, the hook's spec that the folder has for each pool.
-func (f *Folder) readHookSpecs(snapshot *pool.Snapshot) map[string]specs.Spec {
+// hookNamesInFolder returns, by resource, the names in the hook's spec of each pool.
+func (f *Folder) hookNamesInFolder(snapshot *pool.Snapshot) map[string][]string {
 	if !f.duties.Hooks {
 		return nil
 	}
-	found := map[string]specs.Spec{}
+	names := map[string][]string{}
 	for _, p := range snapshot.Pools {
-		found[p.Config.Resource()] = readSpec(f.path(hookFile(p.Config.Resource())))
+		resource := p.Config.Resource()
+		names[resource] = namesIn(readSpec(f.path(hookFile(resource))))
 	}
-	return found
+	return names
 }
 
-// planHooks returns one spec for each pool, which calls the hook. found is the result of readHookSpecs.
+// knownHookNames is hookNamesInFolder, but a spec that is damaged or deleted counts with the names that it had.
+// The list of holders may lack some of those names.
+func (f *Folder) knownHookNames(snapshot *pool.Snapshot) map[string][]string {
+	names := f.hookNamesInFolder(snapshot)
+	for resource := range names {
+		if len(names[resource]) == 0 {
+			names[resource] = f.lastHookNames[resource]
+		}
+	}
+	return names
+}
+
+// planHooks returns one spec for each pool, which calls the hook. known is the result of knownHookNames.
 //
 // The spec has the names that the pool gives to new pods, and those that older pods hold.
 // A name that is already in the file stays until no pod has held it for unusedTime.
-func (f *Folder) planHooks(c Contents, found map[string]specs.Spec) []plan {
+func (f *Folder) planHooks(c Contents, known map[string][]string) []plan {
 	if !f.duties.Hooks {
 		return nil
 	}
@@ -42,7 +55,7 @@ func (f *Folder) planHooks(c Contents, found map[string]specs.Spec) []plan {
 	for _, p := range c.Snapshot.Pools {
 		resource := p.Config.Resource()
 		isExpired := func(name string) bool { return f.unused.isExpired(name, c.Now) }
-		notYetExpired := slices.DeleteFunc(namesIn(found[resource]), isExpired)
+		notYetExpired := slices.DeleteFunc(slices.Clone(known[resource]), isExpired)
 		given := p.HookNames()
 
 		next := planHookSpec(hookFile(resource), slices.Concat(given, c.heldHooks(resource), notYetExpired), c)
@@ -89,10 +102,10 @@ func callingHook(program string, hook grant.Hook, host rdma.Host) specs.Containe
 }
 
 // undefinedHooks returns the hook's names that pods hold, and that the folder does not have.
-func (f *Folder) undefinedHooks(c Contents) []string {
+// inFolder is the result of hookNamesInFolder.
+func (c Contents) undefinedHooks(inFolder map[string][]string) []string {
 	var undefined []string
-	for resource, spec := range f.readHookSpecs(c.Snapshot) {
-		defined := namesIn(spec)
+	for resource, defined := range inFolder {
 		for _, name := range c.heldHooks(resource) {
 			if !slices.Contains(defined, name) {
 				undefined = append(undefined, name)

@@ -51,6 +51,16 @@ func TestAnOlderNameStaysForAsLongAsAPodMayHoldIt(t *testing.T) {
 	}
 }
 
+func TestAnOlderNameComesBackWithItsSpecAlthoughItsHolderIsUnknown(t *testing.T) {
+	f := newFixture(t)
+	f.next.HeldIsComplete = false
+	f.sync(withHook)
+	f.sync(withLargerHook)
+	f.Delete("/var/run/cdi")
+	f.sync(withLargerHook)
+	f.expectDefined(hookName, true)
+}
+
 func TestTheHooksSpecGoesWithItsLastName(t *testing.T) {
 	f := newFixture(t)
 	f.sync(withHook)

@@ -144,7 +144,7 @@ func TestTheCopyComesOnceItsFolderCanBeWritten(t *testing.T) {
 		rig.Must(t, os.WriteFile(filepath.Join(p.root, p.dir), nil, 0o644))
 		i := startInstaller(t, p)
 		i.Await(t.Context())
-		const want = "copy the hook to /hook: is it mounted writable, with room? not a directory"
+		const want = "cannot copy the hook to /hook: not a directory: is that folder mounted writable, with room?"
 		if err := i.Program().Err; err == nil || err.Error() != want {
 			t.Errorf("got %v", err)
 		}

@@ -39,15 +39,15 @@ func (f *Folder) readLeftovers(own map[string]bool) map[string]specs.Spec {
 }
 
 // namesNotGiven returns the names that new pods do not get: those of the leftovers, and older names in the hook's specs.
-func namesNotGiven(snapshot *pool.Snapshot, leftovers, hooks map[string]specs.Spec) []string {
+func namesNotGiven(snapshot *pool.Snapshot, leftovers map[string]specs.Spec, hookNames map[string][]string) []string {
 	var names []string
 	for _, spec := range leftovers {
 		names = append(names, namesIn(spec)...)
 	}
-	for resource, spec := range hooks {
+	for resource, known := range hookNames {
 		given := snapshot.Pool(resource).HookNames()
 		isGiven := func(name string) bool { return slices.Contains(given, name) }
-		names = append(names, slices.DeleteFunc(namesIn(spec), isGiven)...)
+		names = append(names, slices.DeleteFunc(slices.Clone(known), isGiven)...)
 	}
 	return names
 }

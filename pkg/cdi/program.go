@@ -53,12 +53,12 @@ func (p programFolder) install(ctx context.Context) (installedCopy, error) {
 	c, err := p.findOrCopy()
 	if err != nil {
 		cause := cmp.Or(errors.Unwrap(err), err) // without the draft's random name
-		return installedCopy{}, fmt.Errorf("copy the hook to %s: is it mounted writable, with room? %w", p.dir, cause)
+		return installedCopy{}, fmt.Errorf("cannot copy the hook to %s: %w: is that folder mounted writable, with room?", p.dir, cause)
 	}
 	ctx, cancel := context.WithTimeout(ctx, trialTime)
 	defer cancel()
 	if err := exec.CommandContext(ctx, c.path, "version").Run(); err != nil {
-		return c, fmt.Errorf("the hook does not run: is %s mounted with noexec? %w", p.dir, err)
+		return c, fmt.Errorf("the hook does not run: %w: is %s mounted with noexec?", err, p.dir)
 	}
 	return c, nil
 }

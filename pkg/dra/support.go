@@ -122,4 +122,4 @@ func isRecentEnough(release string) bool {
 }
 
 // rights is the fix for a request that is forbidden.
-const rights = "grant what the dra component, or the chart's dra.enabled, grants"
+const rights = "the plugin needs the rights of the dra component, or of the chart's dra.enabled"

@@ -25,6 +25,8 @@ type Finder struct {
 		sync.Mutex
 		checkpoint kubelet.Checkpoint
 		list       List
+		// hasHadFile tells that the checkpoint has existed at some time.
+		hasHadFile bool
 	}
 	// running is the last answer of the pod-resources API. It has its own lock, so that a slow call delays no container's start.
 	running struct {
@@ -61,7 +63,10 @@ func (f *Finder) Checkpointed() (List, error) {
 	if err != nil {
 		return List{}, err
 	}
-	list := List{Complete: checkpoint.Found}
+	// If someone deletes the file, kubelet still knows its pods, and writes them down again at its next change.
+	wasDeleted := f.checkpointed.hasHadFile && !checkpoint.HasFile
+	f.checkpointed.hasHadFile = f.checkpointed.hasHadFile || checkpoint.HasFile
+	list := List{Complete: checkpoint.Found && !wasDeleted}
 	for _, allocation := range checkpoint.Allocations {
 		list.Holders = append(list.Holders, holderOf(allocation))
 	}

@@ -224,3 +224,21 @@ func TestTheStoredListIsCompleteOnlyIfEachHoldersNamesAreKnown(t *testing.T) {
 		})
 	}
 }
+
+func TestACheckpointThatWasDeletedDoesNotShowThatNoPodIsLeft(t *testing.T) {
+	f := newFixture(t)
+	dir := f.finder.kubelet.PluginDirs[0]
+	rig.Must(t, os.MkdirAll(dir, 0o755))
+	rig.Must(t, os.WriteFile(kubelet.Socket(dir), nil, 0o600))
+	expectComplete := func(when string, want bool) {
+		t.Helper()
+		if got, err := f.finder.Checkpointed(); err != nil || got.Complete != want {
+			t.Errorf("%s, got %+v, %v", when, got, err)
+		}
+	}
+	expectComplete("before the first checkpoint", true)
+	f.writeCheckpoint(entry{record: recordOf("a")})
+	expectComplete("with a checkpoint", true)
+	rig.Must(t, os.Remove(filepath.Join(dir, "kubelet_internal_checkpoint")))
+	expectComplete("once it is deleted", false)
+}

@@ -9,15 +9,14 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// An Address is one that is in use on an adapter. The adapter's GID table shows it, whichever network namespace has it.
-// With MLNX_OFED or DOCA the table shows only the host's own addresses.
+// An Address is one that a pod has on an adapter. The adapter's GID table shows it, except with MLNX_OFED or DOCA.
 type Address struct {
 	netip.Addr
 	// Parent is the host's link below the interface that has the address. It is zero unless the hook has made that interface.
 	Parent rdma.Netdev
 }
 
-// Addresses are all that the GID tables of a host show.
+// Addresses are those of all pods on a host.
 type Addresses []Address
 
 // HasAnyIn reports whether one of the addresses is in a subnet.
@@ -30,12 +29,18 @@ func (f *Finder) Addresses(host rdma.Host) Addresses {
 	var all Addresses
 	for _, d := range host.Devices {
 		parents := map[string]rdma.Netdev{}
+		isOfHost := map[netip.Addr]bool{}
 		for _, link := range d.Netdevs {
 			parents[grant.InterfaceName(link.Index)] = link
+			for _, own := range link.Addresses {
+				isOfHost[own.Addr()] = true
+			}
 		}
 		for _, port := range d.Ports {
 			for _, gid := range inventory.GIDs(d, f.hostRoot, port.Number) {
-				all = append(all, Address{Addr: gid.Address, Parent: parents[gid.Netdev]})
+				if !isOfHost[gid.Address] {
+					all = append(all, Address{Addr: gid.Address, Parent: parents[gid.Netdev]})
+				}
 			}
 		}
 	}

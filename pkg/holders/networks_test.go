@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -33,6 +34,30 @@ func TestAnAddressKnowsItsParentIfTheHookHasMadeItsInterface(t *testing.T) {
 	}
 	if parent, isListed := parents["192.168.20.7"]; !isListed || parent != "" || parents["10.20.7.9"] != "eth0" {
 		t.Errorf("got %v", parents)
+	}
+}
+
+func TestTheHostsOwnAddressIsNoPods(t *testing.T) {
+	f := newFixture(t)
+	f.Add(fakehost.Adapter{Name: "mlx5_0", PCI: "0000:3b:00.0", Ports: fakehost.RoCE("eth0")})
+	host, err := inventory.Scan(f.Root, nil)
+	rig.Must(t, err)
+	host.Devices[0].Netdevs[0].Addresses = []netip.Prefix{netip.MustParsePrefix("10.20.0.5/24")}
+	f.SetGID("mlx5_0", 2, "10.20.0.5", "eth0")
+	if addresses := f.finder.Addresses(host); addresses.HasAnyIn(network.Pod) {
+		t.Errorf("got %v", addresses)
+	}
+}
+
+func TestANetworkIsInUseAsSoonAsKubeletListsItsPod(t *testing.T) {
+	f := newFixture(t)
+	record := recordOf("a")
+	record.HookNames = []string{interfaceName}
+	f.writeCheckpoint(entry{container: "main", ids: map[int][]string{0: {"0"}}, record: record})
+	f.serve(podWithSlots("job", "0"))
+	f.finder.running.readAt = time.Now() // a scrape has just had an answer without the pod
+	if got := f.finder.NetworksInUse(nil); !slices.Equal(got, []rdma.Network{network}) {
+		t.Errorf("got %v", got)
 	}
 }
 

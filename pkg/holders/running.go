@@ -29,12 +29,17 @@ var ErrNoPodResources = errors.New("kubelet's pod-resources API is not mounted")
 // Running returns the holders that kubelet's pod-resources API confirms, with the names of their pods.
 // It can wait for a few seconds, and its answer can be as old.
 func (f *Finder) Running() (List, error) {
+	return f.runningWithin(cacheTime)
+}
+
+// runningWithin asks kubelet, unless the last answer is newer than maxAge.
+func (f *Finder) runningWithin(maxAge time.Duration) (List, error) {
 	if !f.kubelet.HasPodResources() {
 		return List{}, ErrNoPodResources
 	}
 	f.running.Lock()
 	defer f.running.Unlock()
-	if time.Since(f.running.readAt) >= cacheTime {
+	if time.Since(f.running.readAt) >= maxAge {
 		list, err := f.readRunning()
 		f.running.err, f.running.readAt = err, time.Now()
 		if err == nil {
@@ -47,9 +52,9 @@ func (f *Finder) Running() (List, error) {
 	return f.running.list, nil
 }
 
-// lastKnownRunning is like [Finder.Running], but while kubelet does not answer, its last answer stands.
+// lastKnownRunning asks kubelet now, so that it misses no new pod. While kubelet does not answer, its last answer stands.
 func (f *Finder) lastKnownRunning() List {
-	_, _ = f.Running() // it updates f.running.list if it can
+	_, _ = f.runningWithin(0) // it updates f.running.list if it can
 	f.running.Lock()
 	defer f.running.Unlock()
 	return f.running.list

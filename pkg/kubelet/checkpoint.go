@@ -39,6 +39,8 @@ type Checkpoint struct {
 	Allocations []Allocation
 	// Found is false if no folder has a checkpoint or kubelet's socket. kubelet's folder may then be somewhere else.
 	Found bool
+	// HasFile tells that a folder has a checkpoint. kubelet writes none until a device plugin has registered.
+	HasFile bool
 
 	// files has, for each of the PluginDirs, the state of its checkpoint before the read. It has nil for an absent file.
 	files  []fs.FileInfo
@@ -60,7 +62,7 @@ func (p Paths) ReadCheckpoint() (Checkpoint, error) {
 		case err != nil:
 			return Checkpoint{}, fmt.Errorf("read kubelet's checkpoint in %s: %w", dir, err)
 		default:
-			c.Found = true
+			c.Found, c.HasFile = true, true
 			c.Allocations = append(c.Allocations, allocations...)
 		}
 	}

@@ -73,7 +73,8 @@ func (c *Client) Close() {
 
 // Advise adds the fix to an error that comes from a lack of rights.
 func Advise(err error, fix string) error {
-	if apierrors.IsForbidden(err) {
+	isNamespaceEnding := apierrors.HasStatusCause(err, "NamespaceTerminating") // that is a 403 too
+	if apierrors.IsForbidden(err) && !isNamespaceEnding {
 		return fmt.Errorf("%w: %s", err, fix)
 	}
 	return err

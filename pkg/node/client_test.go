@@ -1,7 +1,14 @@
 package node
 
 import (
+	"errors"
+	"strings"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
@@ -26,4 +33,15 @@ func TestCloseEndsTheRequestsThatAreOpen(t *testing.T) {
 			return false
 		}
 	})
+}
+
+func TestANamespaceThatIsBeingDeletedGetsNoAdviceOnRights(t *testing.T) {
+	err := apierrors.NewForbidden(schema.GroupResource{Resource: "events"}, "", errors.New("refused"))
+	if got := Advise(err, "the fix").Error(); !strings.HasSuffix(got, ": the fix") {
+		t.Error("for a lack of rights, got", got)
+	}
+	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause}}
+	if got := Advise(err, "the fix").Error(); got != err.Error() {
+		t.Error("got", got)
+	}
 }

@@ -124,7 +124,7 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) ([]
 	}
 	result := request.Do(ctx)
 	if err := result.Error(); err != nil {
-		return nil, Advise(err, "grant what the report-to-node component, or the chart's reportToNode, grants")
+		return nil, Advise(err, "the plugin needs the rights of the report-to-node component, or of the chart's reportToNode")
 	}
 	return result.Raw()
 }

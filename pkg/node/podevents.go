@@ -33,8 +33,15 @@ type podEventWriter struct {
 	retry   *Retry
 	limiter *rate.Limiter
 	told    map[holders.Pod]*told
-	// pausedUntil holds the namespaces that have refused an Event, as one does while it is being deleted.
-	pausedUntil map[string]time.Time
+	// refusals holds the namespaces that have refused their last Event, as one does while it is being deleted.
+	refusals map[string]*refusal
+	log      *slog.Logger
+}
+
+// A refusal is the state of one namespace that takes no Events.
+type refusal struct {
+	pausedUntil time.Time
+	retry       *Retry
 }
 
 // told is what one pod has heard.
@@ -51,11 +58,12 @@ type told struct {
 
 func newPodEventWriter(api *Client, log *slog.Logger) *podEventWriter {
 	return &podEventWriter{
-		api:         api,
-		retry:       NewRetry(log, "Events on pods", "cannot record an Event on a pod"),
-		limiter:     rate.NewLimiter(rate.Every(nodeInterval), nodeBurst),
-		told:        map[holders.Pod]*told{},
-		pausedUntil: map[string]time.Time{},
+		api:      api,
+		retry:    NewRetry(log, "Events on pods", "cannot record an Event on a pod"),
+		limiter:  rate.NewLimiter(rate.Every(nodeInterval), nodeBurst),
+		told:     map[holders.Pod]*told{},
+		refusals: map[string]*refusal{},
+		log:      log,
 	}
 }
 
@@ -76,15 +84,17 @@ func (w *podEventWriter) run(ctx context.Context, latest *wake.Latest[histories]
 	}
 }
 
-// trackOnly gives each of these pods an entry in told. It forgets all other pods, and the pauses that have ended.
+// trackOnly gives each of these pods an entry in told. It forgets all other pods, and the namespaces that have none of these.
 func (w *podEventWriter) trackOnly(all histories) {
+	namespaces := map[string]bool{}
 	for pod := range all {
+		namespaces[pod.Namespace] = true
 		if w.told[pod] == nil {
 			w.told[pod] = &told{limiter: rate.NewLimiter(rate.Every(podInterval), podBurst)}
 		}
 	}
 	maps.DeleteFunc(w.told, func(pod holders.Pod, _ *told) bool { return len(all[pod].episodes) == 0 })
-	maps.DeleteFunc(w.pausedUntil, func(_ string, until time.Time) bool { return time.Now().After(until) })
+	maps.DeleteFunc(w.refusals, func(namespace string, _ *refusal) bool { return !namespaces[namespace] })
 }
 
 // next returns the Event that has waited longest. So each pod gets its turn, also while others keep failing.
@@ -93,7 +103,8 @@ func (w *podEventWriter) next(all histories, now time.Time) (pod holders.Pod, m 
 		return cmp.Or(w.told[a].triedAt.Compare(w.told[b].triedAt), cmp.Compare(a.Name, b.Name))
 	}
 	for _, pod := range slices.SortedFunc(maps.Keys(all), byTurn) {
-		_, isPaused := w.pausedUntil[pod.Namespace]
+		refused := w.refusals[pod.Namespace]
+		isPaused := refused != nil && now.Before(refused.pausedUntil)
 		if isPaused || w.told[pod].limiter.Tokens() < 1 {
 			continue
 		}
@@ -115,12 +126,15 @@ func (w *podEventWriter) tell(ctx context.Context, pod holders.Pod, h history, m
 	}
 	w.limiter.Allow()
 	if isRefusedByNamespace {
-		w.retry.Failed(err)
-		w.pausedUntil[pod.Namespace] = time.Now().Add(namespacePause)
+		w.pause(pod.Namespace, err)
 		return nil
 	}
 
 	w.retry.Succeeded()
+	if refused := w.refusals[pod.Namespace]; refused != nil {
+		refused.retry.Succeeded()
+		delete(w.refusals, pod.Namespace)
+	}
 	t.limiter.Allow()
 	t.episodes, t.at = h.episodes, time.Now()
 	if m.eventType == normal {
@@ -129,6 +143,16 @@ func (w *podEventWriter) tell(ctx context.Context, pod holders.Pod, h history, m
 		t.openReason = m.reason
 	}
 	return nil
+}
+
+// pause leaves a namespace alone for a while, and logs its first refusal.
+func (w *podEventWriter) pause(namespace string, err error) {
+	if w.refusals[namespace] == nil {
+		log := w.log.With("namespace", namespace)
+		w.refusals[namespace] = &refusal{retry: NewRetry(log, "Events in a namespace", "a namespace refuses Events on its pods")}
+	}
+	w.refusals[namespace].retry.Failed(err)
+	w.refusals[namespace].pausedUntil = time.Now().Add(namespacePause)
 }
 
 // news returns the Event that a pod should get now, and reports false if it has heard everything.

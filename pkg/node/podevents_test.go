@@ -100,9 +100,15 @@ func TestANamespaceThatRefusesEventsHoldsNoOtherUp(t *testing.T) {
 			if r.refusedEvents > 11 {
 				t.Errorf("in ten minutes that namespace was asked %d times", r.refusedEvents)
 			}
+			if r.log.Count("namespace=closed") != 1 || r.log.Count("recovered") > 0 {
+				t.Errorf("the log has:\n%s", &r.log)
+			}
 			r.change(func() { clear(r.eventStatus) })
 			if got := warnedPods(r.pass(10*time.Minute, down).podEvents, "closed"); got != 55 {
 				t.Errorf("once it takes Events, %d of its pods were warned", got)
+			}
+			if r.log.Count("msg=recovered namespace=closed") != 1 {
+				t.Errorf("then the log has:\n%s", &r.log)
 			}
 		})
 	}

@@ -212,7 +212,7 @@ func (s start) checkHook() Problem {
 		}
 		if slices.Contains(s.pool.hooks.undefined, name) {
 			problem := s.problem(BrokenHook, "the pod was admitted with memlock or networks, and since the reboot its hook is not in place")
-			problem.Fix = "mend what the plugin's log names, or delete the pod"
+			problem.Fix = "see the plugin's log for the cause, or delete the pod"
 			return problem
 		}
 	}

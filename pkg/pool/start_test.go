@@ -278,7 +278,7 @@ func TestAfterARebootTheHookMustHaveBeenDefined(t *testing.T) {
 		{name: "one without --hook-dir", noHookDir: true, wantRefusal: noHookDir},
 		{
 			name: "one that fails to define the pod's name", undefined: withHook.HookNames,
-			wantRefusal: "its hook is not in place: mend what the plugin's log names, or delete the pod",
+			wantRefusal: "its hook is not in place: see the plugin's log for the cause, or delete the pod",
 		},
 		{name: "one that fails to define another name", undefined: []string{grant.HookKind + "=rdma_ib:memlock:1"}},
 		{name: "one without --hook-dir, after those failures", noHookDir: true, wantRefusal: noHookDir},
