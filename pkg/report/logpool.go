@@ -44,6 +44,7 @@ func poolEntry(prev, p *pool.Pool, host rdma.Host) journal.Entry {
 	e.Message = "pool offers slots"
 	if !p.Through(config.DevicePlugin) {
 		e.Message = "pool offers devices through DRA"
+		healthy = p.Claimable()
 	}
 	e.Attrs = append(e.Attrs, slog.Int("healthy", healthy), slog.String("devices", wording.Join(names, ",", shown)))
 	return e

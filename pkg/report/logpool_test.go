@@ -25,7 +25,7 @@ func TestPoolsLineTellsWhatItOffersOrWhyNot(t *testing.T) {
 		},
 		"only DRA": {
 			node:      testNode{keys: `"apis": "dra"`, devices: devices(active(0)), hasDRA: true},
-			wantStart: `level=INFO msg="pool offers devices through DRA"`,
+			wantStart: `level=INFO msg="pool offers devices through DRA" resource=rdma/ib healthy=1`,
 		},
 		"a host without devices": {
 			wantStart: `level=INFO msg="pool has no healthy slot" resource=rdma/ib cause="no RDMA device was found`,

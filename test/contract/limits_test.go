@@ -42,7 +42,7 @@ func TestNoInputTakesUnboundedMemoryOrTime(t *testing.T) {
 		"a huge document":    {input("[" + strings.Repeat("a,", 3<<20) + "]"), manifest, "limit of 4 MiB"},
 		"a long flow list":   {input("a: [" + strings.Repeat("a,", 2<<20-8) + "]"), manifest, "has no ConfigMap"},
 		"a recursive alias":  {input("&a {kind: List, items: [*a]}"), manifest, "contains itself"},
-		"nested aliases":     {input(aliases), manifest, "excessive aliasing"},
+		"nested aliases":     {input(aliases), manifest, "its YAML aliases make it larger than the limit"},
 		"nested lists":       {input(strings.Repeat(`{"kind": "List", "items": [`, 4000) + strings.Repeat("]}", 4000)), manifest, "limit of 4"},
 		"a List on one line": {input("{kind: List, items: [" + strings.Repeat(`{kind: ConfigMap, data: {config.json: '{"configList": [], "a": 1}'}},`, 8000) + "]}"), manifest, "is valid"},
 		"a huge snapshot":    {func(h *fakehost.Host) { writeBomb(t, h.Path("/input")) }, "explain --host-root input", "limit of 16 MiB"},
