@@ -35,25 +35,32 @@ func (f *Folder) Watch(ctx context.Context, log *slog.Logger, resync func()) {
 
 // needsSync reports whether a change of one file matters. The folder's own writes do not.
 func (f *Folder) needsSync(file string) bool {
+	if id, isClaim := claimIDOf(file); isClaim {
+		return f.duties.Claims && f.hasClaimChanged(id)
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if own := f.files[file]; own != nil {
 		return !own.Intact()
 	}
-	if id, isClaim := claimIDOf(file); isClaim {
-		return f.duties.Claims && f.hasClaimChanged(id)
-	}
 	return f.isActive && f.duties.Pools && file != originalFile && mayDefineOriginalNames(file)
 }
 
+// hasClaimChanged looks at the file without the lock, so that it does not hold up kubelet's calls.
+// If such a call changes the file meanwhile, the only cost is one more Sync.
 func (f *Folder) hasClaimChanged(id grant.ClaimID) bool {
+	f.mu.Lock()
+	known, isKnown := f.claims[id]
+	isActive := f.isActive
+	f.mu.Unlock()
+
 	path := f.path(claimFileName(id))
-	if known, isKnown := f.claims[id]; isKnown {
+	if isKnown {
 		return !hostfs.Holds(path, known.data)
 	}
 	_, err := os.Lstat(path)
 	isNew := err == nil
-	return isNew && f.isActive
+	return isNew && isActive
 }
 
 // isIntact reports whether each file that this instance looks after is as it should be.
@@ -65,8 +72,8 @@ func (f *Folder) isIntact() bool {
 			return false
 		}
 	}
-	for id := range f.claims {
-		if f.hasClaimChanged(id) {
+	for id, known := range f.claims {
+		if !hostfs.Holds(f.path(claimFileName(id)), known.data) {
 			return false
 		}
 	}
