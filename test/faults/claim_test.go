@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/apiserver"
@@ -132,10 +133,27 @@ func (w *world) checkClaimOn(p *pool.Pool) error {
 	if p == nil {
 		return nil
 	}
-	for _, number := range cardsBehind(w.claim.poolNames[0], p) {
-		if name := w.cards[number].Name; !slices.Contains(listed, name) {
-			return fmt.Errorf("its variables list %v, and lack %s", listed, name)
-		}
+	if want := w.namesToList(p); len(want) > 0 && !slices.Equal(slices.Sorted(slices.Values(listed)), want) {
+		return fmt.Errorf("its variables list %v, and not %v", listed, want)
 	}
 	return w.checkNames(w.claim.poolNames, p)
+}
+
+// namesToList returns today's names of the cards that the claim was granted and still gets, in order.
+// If it gets none of those any more, it returns the names of the cards that it gets instead.
+func (w *world) namesToList(p *pool.Pool) []string {
+	deviceName := w.claim.poolNames[0]
+	id, _, _ := grant.ParseClaimName(w.claim.ownName)
+	record, _ := cdi.ReadClaims(w.Root)[id].RecordOf(deviceName)
+	var own, all []string
+	for _, number := range cardsBehind(deviceName, p) {
+		all = append(all, w.cards[number].Name)
+		if slices.ContainsFunc(record.Adapters, func(a grant.Adapter) bool { return cardAt(a.Key) == number }) {
+			own = append(own, w.cards[number].Name)
+		}
+	}
+	if len(own) == 0 {
+		return slices.Sorted(slices.Values(all))
+	}
+	return slices.Sorted(slices.Values(own))
 }
