@@ -51,7 +51,8 @@ func TestAMacvlanOnAVLANDoesNotCountForTheLinkBelow(t *testing.T) {
 	reset(t)
 	shell(t, `modprobe -a rdma_rxe rdma_ucm 8021q macvlan; rdma link add rxe0 type rxe netdev eth0
 		ip link add link eth0 name vlan7 type vlan id 7; ip link add link vlan7 name child type macvlan
-		for n in eth0 vlan7 child; do ip link set $n up; done`)
+		for n in eth0 vlan7 child; do ip link set $n up; done
+		ip address add 192.0.2.2/24 dev eth0; ip address add 198.51.100.2/24 dev vlan7`) // only a link with an address is examined
 	defer shell(t, "ip link delete vlan7")
 	host, err := inventory.Scan("/", nil)
 	must(t, err)
