@@ -1,10 +1,13 @@
 package daemon
 
 import (
+	"log/slog"
 	"maps"
 	"slices"
 	"testing"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
@@ -26,5 +29,24 @@ func TestOnlyTheOwnLinksOfSelectedPortsAreSetUp(t *testing.T) {
 	}
 	if links := pooledLinks(nil); len(links) > 0 {
 		t.Error("no snapshot has", links)
+	}
+}
+
+func TestOnlyTheActiveInstanceSetsLinksUpAndOnlyIfTheConfigAsks(t *testing.T) {
+	for name, c := range map[string]struct {
+		role       role
+		setLinksUp bool
+		wantRaised bool
+	}{
+		"active, and asked":     {role: active, setLinksUp: true, wantRaised: true},
+		"active, and not asked": {role: active},
+		"standby":               {role: standby, setLinksUp: true},
+		"superseded":            {role: superseded, setLinksUp: true},
+	} {
+		d := &daemon{watcher: inventory.NewWatcher(t.TempDir(), slog.New(slog.DiscardHandler))}
+		d.offer(&pool.Snapshot{}, c.role, &config.Config{SetLinksUp: c.setLinksUp})
+		if snapshot, _ := d.linksToRaise.Get(); (snapshot != nil) != c.wantRaised {
+			t.Errorf("%s: the links to raise are those of %v", name, snapshot)
+		}
 	}
 }
