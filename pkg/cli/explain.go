@@ -211,13 +211,14 @@ func (e *explainer) labelsOf(
 // addSlotsInUse sets each pool's number of slots in use, from kubelet's pod-resources API.
 // Without that API it counts the slots in kubelet's checkpoint. That number can be too
 // high, because the checkpoint keeps a pod that has ended until the next pod comes.
+// Without a checkpoint too, the number is unknown.
 func (e *explainer) addSlotsInUse(s *site, pools []report.Pool) {
 	list, err := s.holders.Running()
 	isExact := err == nil
 	if !isExact {
 		list = s.checkpointed
 	}
-	isKnown := isExact || list.Complete
+	isKnown := isExact || list.FromCheckpoint
 	held := list.HeldSlots()
 	for i, p := range pools {
 		if isKnown && slices.Contains(p.APIs, config.DevicePlugin) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -64,6 +65,10 @@ func TestExplainCountsTheSlotsInUse(t *testing.T) {
 	// Without kubelet's API there is only its checkpoint.
 	k.Stop()
 	expectOutput(t, append(flags, "explain"), ", at most 2 in use")
+
+	// Someone may delete the checkpoint while pods hold slots, so its absence does not mean that none is in use.
+	rig.Must(t, os.Remove(h.Path("/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint")))
+	expectOutput(t, append(flags, "explain"), "7 slots healthy (allDevices)")
 }
 
 func TestExplainAsksTheAPIServerOnlyForLabelsThatAreNotGiven(t *testing.T) {

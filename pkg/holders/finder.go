@@ -66,7 +66,7 @@ func (f *Finder) Checkpointed() (List, error) {
 	// If someone deletes the file, kubelet still knows its pods, and writes them down again at its next change.
 	wasDeleted := f.checkpointed.hasHadFile && !checkpoint.HasFile
 	f.checkpointed.hasHadFile = f.checkpointed.hasHadFile || checkpoint.HasFile
-	list := List{Complete: checkpoint.Found && !wasDeleted}
+	list := List{Complete: checkpoint.Found && !wasDeleted, FromCheckpoint: checkpoint.HasFile}
 	for _, allocation := range checkpoint.Allocations {
 		list.Holders = append(list.Holders, holderOf(allocation))
 	}

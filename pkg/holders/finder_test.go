@@ -230,15 +230,15 @@ func TestACheckpointThatWasDeletedDoesNotShowThatNoPodIsLeft(t *testing.T) {
 	dir := f.finder.kubelet.PluginDirs[0]
 	rig.Must(t, os.MkdirAll(dir, 0o755))
 	rig.Must(t, os.WriteFile(kubelet.Socket(dir), nil, 0o600))
-	expectComplete := func(when string, want bool) {
+	expect := func(when string, want List) {
 		t.Helper()
-		if got, err := f.finder.Checkpointed(); err != nil || got.Complete != want {
+		if got, err := f.finder.Checkpointed(); err != nil || got.Complete != want.Complete || got.FromCheckpoint != want.FromCheckpoint {
 			t.Errorf("%s, got %+v, %v", when, got, err)
 		}
 	}
-	expectComplete("before the first checkpoint", true)
+	expect("before the first checkpoint", List{Complete: true})
 	f.writeCheckpoint(entry{record: recordOf("a")})
-	expectComplete("with a checkpoint", true)
+	expect("with a checkpoint", List{Complete: true, FromCheckpoint: true})
 	rig.Must(t, os.Remove(filepath.Join(dir, "kubelet_internal_checkpoint")))
-	expectComplete("once it is deleted", false)
+	expect("once it is deleted", List{})
 }

@@ -46,6 +46,8 @@ type List struct {
 	Holders []Holder
 	// Complete tells that no pod holds a CDI name which the list lacks.
 	Complete bool
+	// FromCheckpoint tells that the slots were read from kubelet's checkpoint. It is false if there is no such file.
+	FromCheckpoint bool
 }
 
 // WithSlots returns the holders that have exactly these slots of a resource.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/Mellanox/rdmamap"
+	"github.com/google/go-cmp/cmp"
 	"github.com/vishvananda/netlink"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
@@ -154,8 +155,8 @@ func TestReplay(t *testing.T) {
 	must(t, err)
 	want, err := os.ReadFile(guestOutput(t, "explain.json"))
 	must(t, err)
-	if got != strings.TrimSpace(string(want)) {
-		t.Errorf("the replay says:\n%s\nthe guest said:\n%s", got, want)
+	if diff := cmp.Diff(strings.TrimSpace(string(want)), got); diff != "" {
+		t.Errorf("the replay differs from the guest (-guest +replay):\n%s", diff)
 	}
 	for _, fact := range []string{"matches ifNames uplink", "matches ifNames bond0", "rxe1 port 1 is DOWN", `"healthySlots": 5`, `"netdev": "eth1"`} {
 		if !strings.Contains(got, fact) {

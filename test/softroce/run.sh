@@ -33,4 +33,7 @@ if [ ! -e "$work/out/passed" ]; then
   echo "The guest's tests failed. Its logs are in bin/softroce-logs." >&2
   exit 1
 fi
-[ $# -gt 0 ] || GUEST_OUTPUT=$work/out PATH=$work/in/bin:$PATH "$work/in/bin/softroce.test" -test.v -test.run TestReplay
+# With test flags, the guest may have left out the test that takes the snapshot.
+if [ $# -eq 0 ] || [ -e "$work/out/snapshot.tar.gz" ]; then
+  GUEST_OUTPUT=$work/out PATH=$work/in/bin:$PATH "$work/in/bin/softroce.test" -test.v -test.run TestReplay
+fi
