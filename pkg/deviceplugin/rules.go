@@ -20,7 +20,7 @@ const (
 	// per resource, and would drop a new one that came before it had dropped the old.
 	minPause = 2 * time.Millisecond
 	maxPause = 5 * time.Second
-	// steadyStream is how long a stream must last to reset the backoff.
+	// steadyStream is how long a stream must last to reset the backoff, and to replace an older stream.
 	steadyStream = 100 * time.Millisecond
 	// registerTries is how often Auto calls Register before it goes back to the watcher.
 	registerTries = 7

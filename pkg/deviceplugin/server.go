@@ -91,8 +91,11 @@ func optionsOf(p *pool.Pool) *v1beta1.DevicePluginOptions {
 
 // run keeps the pool registered until ctx ends. Whenever there is no stream, it registers again.
 //
-// A stream that is still open is closed only after the next one has opened.
-// From Kubernetes 1.37 that leaves no gap.
+// A stream that is still open is closed only when the next one is steady. From Kubernetes 1.37 that leaves no gap.
+//
+// Up to 1.36, kubelet answers the end of the old stream by dropping the new one, and we register a third time.
+// If kubelet were still storing the new stream's first list, it would finish that drop late, and hit the third client.
+// That client would serve, but kubelet would not notice its end, and would offer its slots after we have stopped.
 func (s *server) run(ctx context.Context) {
 	var sockets sync.WaitGroup
 	defer sockets.Wait()
@@ -107,6 +110,7 @@ func (s *server) run(ctx context.Context) {
 		s.hasTriedToListen.Store(true)
 		last := s.supervise(ctx, a, next.patience, closeOld)
 		if last.streamed {
+			closeOld() // in case the attempt has ended before it was steady
 			closeOld = a.close
 		} else {
 			a.close()

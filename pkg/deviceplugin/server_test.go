@@ -3,7 +3,9 @@ package deviceplugin_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/deviceplugin"
@@ -98,6 +100,22 @@ func TestUpgradeAndRestartLeaveNoGapOnAKubeletThatAllowsIt(t *testing.T) {
 				t.Errorf("kubelet was without the resource for %v", state.Downtime)
 			}
 		})
+	}
+}
+
+func TestTheOldStreamStaysOpenWhileKubeletStoresTheFirstListOfTheNewOne(t *testing.T) {
+	n := newNode(t)
+	n.KeyedByPath = true
+	n.Start()
+	i := n.serve(deviceplugin.Legacy, offer(3))
+	old := n.awaitSlots(3, 0).Socket
+
+	began := time.Now()
+	i.Restart()
+	n.await("the old socket to go", func() bool { return !slices.Contains(n.sockets(), old) })
+	// This is a lower limit, so a slow machine cannot fail it.
+	if overlap := time.Since(began); overlap < 100*time.Millisecond {
+		t.Errorf("the old stream was closed after only %v", overlap)
 	}
 }
 

@@ -13,6 +13,9 @@ type watch struct {
 	// onStream is called when kubelet opens its first stream, at streamedAt.
 	onStream   func()
 	streamedAt time.Time
+	// onSteady is called when the timer steady shows that the stream has lasted for steadyStream.
+	onSteady func()
+	steady   <-chan time.Time
 	// These timers are nil once a stream is open. timeout ends the wait for a stream.
 	// unconnected runs while kubelet has accepted the registration, and is not connected.
 	timeout, unconnected <-chan time.Time
@@ -24,16 +27,19 @@ func (w *watch) noteStream() {
 	if !w.hasStreamed() {
 		w.streamedAt = time.Now()
 		w.timeout, w.unconnected = nil, nil
+		w.steady = time.After(steadyStream)
 		w.onStream()
 	}
 }
 
-// supervise waits for a reason to register again. It calls onStream when the first stream opens.
-func (s *server) supervise(ctx context.Context, a *attempt, patience time.Duration, onStream func()) outcome {
-	w := &watch{attempt: a, timeout: time.After(patience), onStream: func() {
-		onStream()
-		s.countRegistration(a.route)
-	}}
+// supervise waits for a reason to register again. It calls onSteady when the attempt has a steady stream.
+func (s *server) supervise(ctx context.Context, a *attempt, patience time.Duration, onSteady func()) outcome {
+	w := &watch{
+		attempt:  a,
+		timeout:  time.After(patience),
+		onStream: func() { s.countRegistration(a.route) },
+		onSteady: onSteady,
+	}
 	reason := s.awaitFailure(ctx, w, patience)
 	if len(a.streaming) > 0 { // a stream has opened and ended since the last look
 		w.noteStream()
@@ -71,6 +77,8 @@ func (s *server) awaitFailure(ctx context.Context, w *watch, patience time.Durat
 		case <-surveyed:
 		case <-w.streaming:
 			w.noteStream()
+		case <-w.steady:
+			w.onSteady()
 		case <-w.Changed:
 			w.readVerdict()
 		case <-w.unconnected:
