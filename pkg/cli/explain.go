@@ -211,7 +211,7 @@ func (e *explainer) labelsOf(
 // addSlotsInUse sets each pool's number of slots in use, from kubelet's pod-resources API.
 // Without that API it counts the slots in kubelet's checkpoint. That number can be too
 // high, because the checkpoint keeps a pod that has ended until the next pod comes.
-// Without a checkpoint too, the number is unknown.
+// If there is neither the API nor a checkpoint, the number stays unknown.
 func (e *explainer) addSlotsInUse(s *site, pools []report.Pool) {
 	list, err := s.holders.Running()
 	isExact := err == nil

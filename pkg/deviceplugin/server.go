@@ -91,11 +91,11 @@ func optionsOf(p *pool.Pool) *v1beta1.DevicePluginOptions {
 
 // run keeps the pool registered until ctx ends. Whenever there is no stream, it registers again.
 //
-// A stream that is still open is closed only when the next one is steady. From Kubernetes 1.37 that leaves no gap.
+// An old stream stays open until the new one is steady. From Kubernetes 1.37 that leaves no gap.
 //
-// Up to 1.36, kubelet answers the end of the old stream by dropping the new one, and we register a third time.
-// If kubelet were still storing the new stream's first list, it would finish that drop late, and hit the third client.
-// That client would serve, but kubelet would not notice its end, and would offer its slots after we have stopped.
+// The wait matters for kubelet 1.25 to 1.36, which drops the new stream when the old one ends. We then register once more.
+// If kubelet is still saving the new stream's first list, the drop ends late, and can remove that next registration
+// from kubelet's records. kubelet would then miss our exit, and keep offering our slots.
 func (s *server) run(ctx context.Context) {
 	var sockets sync.WaitGroup
 	defer sockets.Wait()

@@ -10,12 +10,11 @@ import (
 // A watch follows one attempt until there is a reason to register again.
 type watch struct {
 	*attempt
-	// onStream is called when kubelet opens its first stream, at streamedAt.
-	onStream   func()
+	// streamedAt is when kubelet opened its first stream.
 	streamedAt time.Time
-	// onSteady is called when the timer steady shows that the stream has lasted for steadyStream.
-	onSteady func()
+	// steady fires once that stream has lasted for steadyStream. Then onSteady is called.
 	steady   <-chan time.Time
+	onSteady func()
 	// These timers are nil once a stream is open. timeout ends the wait for a stream.
 	// unconnected runs while kubelet has accepted the registration, and is not connected.
 	timeout, unconnected <-chan time.Time
@@ -23,26 +22,22 @@ type watch struct {
 
 func (w *watch) hasStreamed() bool { return !w.streamedAt.IsZero() }
 
-func (w *watch) noteStream() {
+// noteStream records that kubelet has opened a stream. Only the first stream of an attempt counts.
+func (s *server) noteStream(w *watch) {
 	if !w.hasStreamed() {
 		w.streamedAt = time.Now()
 		w.timeout, w.unconnected = nil, nil
 		w.steady = time.After(steadyStream)
-		w.onStream()
+		s.countRegistration(w.route)
 	}
 }
 
 // supervise waits for a reason to register again. It calls onSteady when the attempt has a steady stream.
 func (s *server) supervise(ctx context.Context, a *attempt, patience time.Duration, onSteady func()) outcome {
-	w := &watch{
-		attempt:  a,
-		timeout:  time.After(patience),
-		onStream: func() { s.countRegistration(a.route) },
-		onSteady: onSteady,
-	}
+	w := &watch{attempt: a, timeout: time.After(patience), onSteady: onSteady}
 	reason := s.awaitFailure(ctx, w, patience)
 	if len(a.streaming) > 0 { // a stream has opened and ended since the last look
-		w.noteStream()
+		s.noteStream(w)
 	}
 	o := outcome{failure: reason, route: a.route, streamed: w.hasStreamed(), kubeletStart: a.kubeletStart}
 	if o.streamed {
@@ -76,7 +71,7 @@ func (s *server) awaitFailure(ctx context.Context, w *watch, patience time.Durat
 		select {
 		case <-surveyed:
 		case <-w.streaming:
-			w.noteStream()
+			s.noteStream(w)
 		case <-w.steady:
 			w.onSteady()
 		case <-w.Changed:
