@@ -128,15 +128,15 @@ func (pod Pod) checkPKey(p *port, state string) Finding {
 		"or change the subnet manager's partitions", state, key)
 }
 
-// checkPCIe warns of each port whose PCIe link cannot carry the port's rate.
+// checkPCIe warns of each adapter with a faulty PCIe link.
 func checkPCIe(ports []*port) []Finding {
 	var findings []Finding
+	isChecked := map[string]bool{}
 	for _, p := range ports {
-		if link := p.device.PCIe; link.Limits(p.RateGbps) {
-			findings = append(findings, warningf(
-				"%s runs at %s, and carries %g of %g Gb/s: this is a fault of the node",
-				p.device.Name, link, p.device.Carries(p.Port), p.RateGbps))
+		if fact, _ := p.device.PCIeFault(); fact != "" && !isChecked[p.device.Name] {
+			findings = append(findings, warningf("%s: this is a fault of the node", fact))
 		}
+		isChecked[p.device.Name] = true
 	}
 	return findings
 }

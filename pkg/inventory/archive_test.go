@@ -72,7 +72,7 @@ func TestASnapshotUnpackedByTarKeepsWhatShowsADegradedNode(t *testing.T) {
 	expectEqual(t, "the bare cards", cardAddresses(host), []string{"0000:69:00.0"})
 	expectEqual(t, "the kind of hlib_0", host.Devices[0].Kind, rdma.Accelerator)
 	lag := host.Devices[1]
-	expectEqual(t, "the PCIe link", lag.PCIe, rdma.PCIeLink{Speed: 8, MaxSpeed: 32, Width: 8, MaxWidth: 16})
+	expectEqual(t, "the PCIe link", lag.PCIe, []rdma.PCIeLink{{Speed: 8, MaxSpeed: 32, Width: 8, MaxWidth: 16}})
 	wantBond := rdma.Membership{Name: "bond0", Down: true, Shares: true}
 	expectEqual(t, "the second link of the bond", lag.BondLinks(lag.Ports[0])[1].Bond, wantBond)
 }

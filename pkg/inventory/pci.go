@@ -94,23 +94,8 @@ func (t tree) withPCI(d rdma.Device, parent string) rdma.Device {
 		d.Kind = rdma.Accelerator
 		return d
 	}
-	d.PCIe = t.pcieLink(function)
+	d.PCIe = t.pcieLinks(function)
 	return d
-}
-
-// pcieLink returns a function's PCIe link, or zero if the function reports a width that no link has.
-func (t tree) pcieLink(function string) rdma.PCIeLink {
-	const widestLink = 32
-	width := t.number(function+"/current_link_width", 0)
-	if width <= 0 || width > widestLink {
-		return rdma.PCIeLink{}
-	}
-	return rdma.PCIeLink{
-		Width:    width,
-		MaxWidth: t.number(function+"/max_link_width", 0),
-		Speed:    parseRate(t.text(function + "/current_link_speed")),
-		MaxSpeed: parseRate(t.text(function + "/max_link_speed")),
-	}
 }
 
 // pciFunction reads the identity of the function whose folder is dir.

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -15,19 +14,6 @@ func TestAFunctionHasItsBridgesAndPrefersTheIDsInItsModalias(t *testing.T) {
 		Address: "0000:13:00.0", Vendor: "15b3", DeviceID: "1021", Driver: "mlx5_core",
 		Bridges: []string{"pci0000:10", "0000:10:01.0", "0000:11:00.0", "0000:12:00.0"},
 	})
-}
-
-func TestAPCIeLinkWithAnImpossibleWidthIsUnknown(t *testing.T) {
-	h := newHost(t, fakehost.GPUNode(1)...)
-	for width, want := range map[int]rdma.PCIeLink{
-		0:  {},
-		1:  {Speed: 2.5, MaxSpeed: 32, Width: 1, MaxWidth: 16},
-		32: {Speed: 2.5, MaxSpeed: 32, Width: 32, MaxWidth: 16},
-		63: {},
-	} {
-		h.SetPCIe("mlx5_0", "2.5 GT/s PCIe", width)
-		expectEqual(t, fmt.Sprint("the width ", width), scan(t, h.Root).Devices[0].PCIe, want)
-	}
 }
 
 func TestSiblingsAreTheOtherFunctionsOfTheCard(t *testing.T) {

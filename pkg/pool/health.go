@@ -119,12 +119,8 @@ func fixForSlowPort(d rdma.Device, port rdma.Port) string {
 // degradations tell why an ACTIVE port carries less than it should.
 func degradations(d rdma.Device, port rdma.Port) []Problem {
 	var problems []Problem
-	if d.PCIe.Limits(port.RateGbps) {
-		problems = append(problems, Problem{
-			Cause: NarrowPCIe, Subject: d.Key,
-			Fact: fmt.Sprintf("%s runs at %s, and carries %g of %g Gb/s", d.Name, d.PCIe, d.Carries(port), port.RateGbps),
-			Fix:  "reseat the card, or move it to a faster slot",
-		})
+	if fact, fix := d.PCIeFault(); fact != "" {
+		problems = append(problems, Problem{Cause: NarrowPCIe, Subject: d.Key, Fact: fact, Fix: fix})
 	}
 	for _, link := range d.BondLinks(port) {
 		if link.Bond.Down && port.State == rdma.Active {

@@ -108,7 +108,7 @@ func TestAGracePeriodKeepsHealthAndNeverRestoresIt(t *testing.T) {
 }
 
 func TestMinRateGoesByWhatAnAdapterReallyCarries(t *testing.T) {
-	link := func(l rdma.PCIeLink) change { return func(d *rdma.Device) { d.PCIe = l } }
+	link := func(l rdma.PCIeLink) change { return func(d *rdma.Device) { d.PCIe = []rdma.PCIeLink{l} } }
 	bond := func(first, second rdma.Membership) change {
 		first.Name, second.Name = "bond0", "bond0"
 		return withNetdevs(rdma.Netdev{Name: "p0", Port: 1, Bond: first}, rdma.Netdev{Name: "p1", Port: 1, Bond: second})

@@ -147,7 +147,11 @@ func (b builder) verdict(d rdma.Device, match selector.Verdict, exclusions map[s
 		// kubelet keeps a grant for the pod's life, so a file that is missing now would be missing for good.
 		return missingFilesVerdict(d, missing)
 	}
-	return Verdict{Device: d.Name, In: true, Reason: match.Reason, near: true}
+	reason := match.Reason
+	if limit := d.SlotLimit(); limit != "" {
+		reason += ". " + limit
+	}
+	return Verdict{Device: d.Name, In: true, Reason: reason, near: true}
 }
 
 // awaitName withholds a new device that has no interface yet, if exclude could match that interface's name.

@@ -57,8 +57,8 @@ type Device struct {
 	Kind Kind
 	// PCI is the function that the device belongs to, or zero if there is none.
 	PCI PCI
-	// PCIe is the link of a PF.
-	PCIe PCIeLink
+	// PCIe has the known links between a PF and its root port, with the PF's own link first.
+	PCIe []PCIeLink
 	// NUMANode is from numa_node, and -1 if unknown.
 	NUMANode int
 	// BoardID is from board_id, such as MT_0000000838, and may be empty.

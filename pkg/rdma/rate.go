@@ -56,16 +56,41 @@ func (d Device) BondLinks(p Port) []Netdev {
 }
 
 // Carries returns the Gb/s that can really pass through a port. The port's own rate is that
-// of one link. A bond can carry more than that, and a degraded PCIe link less.
+// of one link. A bond can carry more than that, and a faulty PCIe link less.
 func (d Device) Carries(p Port) float64 {
-	if d.PCIe.Limits(p.RateGbps) {
-		return math.Round(d.PCIe.Gbps())
-	}
 	linksInUse := 0
 	for _, n := range d.BondLinks(p) {
 		if n.Bond.Shares && !n.Bond.Down {
 			linksInUse++
 		}
 	}
-	return p.RateGbps * float64(max(1, linksInUse))
+	rate := p.RateGbps * float64(max(1, linksInUse))
+	if link, isFaulty := d.faultyLink(); isFaulty {
+		return min(rate, math.Round(link.Gbps()))
+	}
+	return rate
+}
+
+// FullRate returns the Gb/s that a port would carry if each link of its bond were up, and its PCIe links were sound.
+func (d Device) FullRate(p Port) float64 {
+	links := 0
+	for _, n := range d.BondLinks(p) {
+		if n.Bond.Shares {
+			links++
+		}
+	}
+	return p.RateGbps * float64(max(1, links))
+}
+
+// adapterRate returns the Gb/s that the device's PCIe links must carry: those of all its ports together.
+func (d Device) adapterRate() float64 {
+	var sum, fastest float64
+	for _, p := range d.Ports {
+		sum += d.FullRate(p)
+		fastest = max(fastest, d.FullRate(p))
+	}
+	if d.PhysicalPortsUnknown {
+		return fastest // the port of a representor has a rate too, and no link of its own
+	}
+	return sum
 }

@@ -37,25 +37,30 @@ func TestBondLinksAreThePortsNetdevsInABond(t *testing.T) {
 	}
 }
 
+var (
+	sharingLink = Netdev{Port: 1, Bond: Membership{Name: "bond0", Shares: true}}
+	deadLink    = Netdev{Port: 1, Bond: Membership{Name: "bond0", Shares: true, Down: true}}
+	backupLink  = Netdev{Port: 1, Bond: Membership{Name: "bond0"}}
+)
+
 func TestAPortCarriesWhatItsBondAndItsPCIeLinkAllow(t *testing.T) {
-	var (
-		sharing = Netdev{Port: 1, Bond: Membership{Name: "bond0", Shares: true}}
-		down    = Netdev{Port: 1, Bond: Membership{Name: "bond0", Shares: true, Down: true}}
-		backup  = Netdev{Port: 1, Bond: Membership{Name: "bond0"}}
-	)
 	for _, c := range []struct {
-		name     string
-		device   Device
-		wantGbps float64
+		name               string
+		link               PCIeLink
+		bond               []Netdev
+		wantGbps, wantFull float64
 	}{
-		{name: "no bond", device: Device{PCIe: soundLink}, wantGbps: 400},
-		{name: "two links that share the load", device: Device{Netdevs: []Netdev{sharing, sharing}}, wantGbps: 800},
-		{name: "one of two links down", device: Device{Netdevs: []Netdev{sharing, down}}, wantGbps: 400},
-		{name: "active-backup", device: Device{Netdevs: []Netdev{backup, backup}}, wantGbps: 400},
-		{name: "a narrow PCIe link", device: Device{PCIe: narrowLink, Netdevs: []Netdev{sharing, sharing}}, wantGbps: 252},
+		{name: "no bond", link: soundLink, wantGbps: 200, wantFull: 200},
+		{name: "two links that share the load", bond: []Netdev{sharingLink, sharingLink}, wantGbps: 400, wantFull: 400},
+		{name: "one of two links down", bond: []Netdev{sharingLink, deadLink}, wantGbps: 200, wantFull: 400},
+		{name: "active-backup", bond: []Netdev{backupLink, backupLink}, wantGbps: 200, wantFull: 200},
+		{name: "a narrow PCIe link", link: narrowLink, bond: []Netdev{sharingLink, sharingLink}, wantGbps: 252, wantFull: 400},
+		{name: "both faults", link: narrowLink, bond: []Netdev{sharingLink, deadLink}, wantGbps: 200, wantFull: 400},
 	} {
-		if got := c.device.Carries(Port{Number: 1, RateGbps: 400}); got != c.wantGbps {
-			t.Errorf("%s: got %g Gb/s, want %g", c.name, got, c.wantGbps)
+		d := adapterOn([]PCIeLink{c.link}, 200)
+		d.Netdevs = c.bond
+		if got, full := d.Carries(d.Ports[0]), d.FullRate(d.Ports[0]); got != c.wantGbps || full != c.wantFull {
+			t.Errorf("%s: got %g of %g Gb/s, want %g of %g", c.name, got, full, c.wantGbps, c.wantFull)
 		}
 	}
 }
