@@ -92,7 +92,12 @@ func (s *site) current(c *config.Config) *pool.Snapshot {
 	}
 	in := s.input(c)
 	in.BootTime = bootTime()
-	return pool.Build(nil, in, time.Now())
+	snapshot := pool.Build(nil, in, time.Now())
+	if snapshot.NeedsPodAddresses() {
+		in.PodAddresses = s.holders.PodAddresses(s.host)
+		return pool.Build(nil, in, time.Now())
+	}
+	return snapshot
 }
 
 // settled returns the pools as they will be after all grace periods.

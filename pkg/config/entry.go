@@ -62,7 +62,9 @@ func (r *report) apis(f field) []API {
 	var apis []API
 	for _, item := range f.items() {
 		name := r.choice(item, string(DevicePlugin), string(DRA))
-		apis = append(apis, API(name))
+		if !slices.Contains(apis, API(name)) {
+			apis = append(apis, API(name))
+		}
 	}
 	if len(apis) == 0 {
 		return []API{DevicePlugin}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"math/bits"
 	"net/netip"
 	"slices"
 
@@ -68,6 +69,9 @@ func (r *report) subnet(item field, fields map[string]field, key string) netip.P
 	case f.absent():
 		r.fault(item.StartOffset,
 			"an entry of networks has no "+key+`: write {"hostSubnet": "192.168.20.0/24", "podSubnet": "10.20.0.0/16"}`)
+	case err == nil && subnet.Addr().Is4() && subnet.Addr().IsLinkLocalUnicast():
+		r.wrong(f, "that is link-local, and a pod's route to it would hide services such as a node-local DNS cache: "+
+			"give the rail another subnet, such as 192.168.20.0/24")
 	case !isIPv4Unicast || subnet.Bits() < minSubnetBits:
 		r.wrong(f, "write an IPv4 subnet of /8 or smaller, such as 192.168.20.0/24")
 	case subnet != subnet.Masked():
@@ -89,11 +93,53 @@ func (r *report) compareNetworks(p Pool, earlier *networkIndex, at int) {
 		}
 		needed := earlier.addressesNeeded(n, p)
 		if n.BlockSize() < max(needed, 1) {
-			r.fault(at, fmt.Sprintf("the podSubnet %s has %d addresses for each adapter of %s, "+
-				"and its pools have %d slots: take a larger podSubnet, or lower rdmaHcaMax",
-				n.Pod, n.BlockSize(), n.Host, needed))
+			r.fault(at, fmt.Sprintf("the podSubnet %s has %d addresses for each adapter of %s, and its pools have %d slots: %s",
+				n.Pod, n.BlockSize(), n.Host, needed, fixForSmallBlock(n, needed)))
 		}
 	}
+}
+
+// fixForSmallBlock names only those changes that would make the network valid.
+func fixForSmallBlock(n rdma.Network, addresses int) string {
+	lowerSlots := func(n rdma.Network) string {
+		return fmt.Sprintf("lower rdmaHcaMax, so that they have at most %d", n.BlockSize())
+	}
+	podBits, fits := podSubnetBits(n.Host, addresses)
+	switch {
+	case fits && n.BlockSize() > 0:
+		return fmt.Sprintf("take a podSubnet of /%d, or %s", podBits, lowerSlots(n))
+	case fits:
+		return fmt.Sprintf("take a podSubnet of /%d", podBits)
+	case n.BlockSize() > 0:
+		return lowerSlots(n)
+	}
+	n.Pod = netip.PrefixFrom(n.Pod.Addr(), minSubnetBits)
+	return fmt.Sprintf("take a podSubnet of /%d, and %s", minSubnetBits, lowerSlots(n))
+}
+
+// podSubnetBits returns the prefix length of the smallest podSubnet
+// that has so many addresses for each adapter of a hostSubnet. fits is false if no podSubnet is that large.
+func podSubnetBits(host netip.Prefix, addresses int) (podBits int, fits bool) {
+	blockBits := bits.Len(uint(max(addresses, 1) - 1))
+	podBits = host.Bits() - blockBits
+	return podBits, podBits >= minSubnetBits
+}
+
+// PodSubnetBitsFor tells whether a pool of the config could have a network with this hostSubnet, in the place of the
+// pool's own networks that overlap it. If so, it returns the prefix length of the smallest podSubnet for that network.
+func (c *Config) PodSubnetBitsFor(p Pool, host netip.Prefix) (podBits int, isPossible bool) {
+	if !host.Addr().IsGlobalUnicast() || host.Bits() > maxHostBits {
+		return 0, false
+	}
+	for _, other := range c.Pools {
+		for _, n := range other.Networks {
+			isReplaced := other.Resource() == p.Resource()
+			if n.Pod.Overlaps(host) || n.Host.Overlaps(host) && !isReplaced {
+				return 0, false
+			}
+		}
+	}
+	return podSubnetBits(host, p.addressesNeeded())
 }
 
 func describeClash(n, other rdma.Network, otherResource string) string {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -35,6 +36,7 @@ func TestANetworkNeedsTwoSeparateIPv4Subnets(t *testing.T) {
 		"one link":            {keys: network("192.168.20.0/31", podSubnet), fault: "routed fabric"},
 		"IPv6":                {keys: network("fd00::/64", podSubnet), fault: "write an IPv4 subnet"},
 		"multicast":           {keys: network("224.0.0.0/24", podSubnet), fault: "write an IPv4 subnet"},
+		"link-local":          {keys: network("169.254.0.0/16", "100.64.0.0/10"), fault: "that is link-local"},
 		"no subnet":           {keys: network("eth0", podSubnet), fault: "write an IPv4 subnet"},
 		"too large":           {keys: network(hostSubnet, "10.0.0.0/7"), fault: "of /8 or smaller"},
 		"podSubnet is absent": {keys: `"networks": {"hostSubnet": "192.168.20.0/24"}`, fault: "has no podSubnet"},
@@ -83,6 +85,25 @@ func TestNetworksCannotGiveOutAnAddressTwiceOrRunOut(t *testing.T) {
 			entries: []string{entryWithSlots("a", 200, usual+`, "apis": ["dra", "devicePlugin"]`)},
 			fault:   "400 slots",
 		},
+		"a repeated API counts once": {
+			entries: []string{entryWithSlots("a", 200, usual+`, "apis": ["dra", "dra"]`)},
+		},
+		"a larger podSubnet helps": {
+			entries: []string{entryWithSlots("a", 257, usual)},
+			fault:   "257 slots: take a podSubnet of /15, or lower rdmaHcaMax, so that they have at most 256",
+		},
+		"only the largest podSubnet helps": {
+			entries: []string{entryWithSlots("a", 16, network("10.224.0.0/12", "100.64.0.0/13"))},
+			fault:   "16 slots: take a podSubnet of /8",
+		},
+		"no podSubnet is large enough": {
+			entries: []string{entryWithSlots("a", 63, network("10.224.0.0/12", "240.0.0.0/8"))},
+			fault:   "63 slots: lower rdmaHcaMax, so that they have at most 16",
+		},
+		"both are too small": {
+			entries: []string{entryWithSlots("a", 63, network("10.224.0.0/12", "100.64.0.0/16"))},
+			fault:   "63 slots: take a podSubnet of /8, and lower rdmaHcaMax, so that they have at most 16",
+		},
 		"podSubnet is smaller than hostSubnet": {
 			entries: []string{entry("a", network(hostSubnet, "10.20.0.0/25"))},
 			fault:   "has 0 addresses",
@@ -126,6 +147,27 @@ func TestRenumberedNamesTheNetworksWhoseSubnetsChange(t *testing.T) {
 	} {
 		if got := before.Renumbered(parseClean(t, onePool(c.keys))); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestAHostSubnetIsPossibleOnlyIfItClashesWithNoOtherNetwork(t *testing.T) {
+	c, _ := Parse("test", []byte(`{"configList": [`+
+		entryWithSlots("a", 64, network(hostSubnet, podSubnet))+","+entry("b", network(otherHostSubnet, otherPodSubnet))+`]}`))
+	for subnet, wantBits := range map[string]int{
+		"172.16.0.0/24":   18,
+		"172.16.0.0/14":   8,
+		"172.16.0.0/13":   0,
+		"172.16.0.0/30":   24,
+		"172.16.0.0/31":   0,
+		"169.254.0.0/16":  0,
+		"192.168.20.0/25": 19, // in the place of the pool's own network
+		"192.168.20.0/23": 0,
+		"10.20.1.0/24":    0,
+	} {
+		bits, isPossible := c.PodSubnetBitsFor(c.Pools[0], netip.MustParsePrefix(subnet))
+		if isPossible != (wantBits > 0) || isPossible && bits != wantBits {
+			t.Errorf("%s: got /%d and %t, want /%d", subnet, bits, isPossible, wantBits)
 		}
 	}
 }

@@ -95,11 +95,12 @@ type daemon struct {
 	pings          chan struct{}
 
 	// The inputs. Each notifies stale after it has left a new value. configs and scans are nil until their first.
-	configs   wake.Latest[*config.Status]
-	scans     wake.Latest[*inventory.Result]
-	labels    labelFeed
-	watcher   *inventory.Watcher
-	installer *cdi.Installer
+	configs      wake.Latest[*config.Status]
+	scans        wake.Latest[*inventory.Result]
+	labels       feed[map[string]string]
+	podAddresses feed[*pool.PodAddresses]
+	watcher      *inventory.Watcher
+	installer    *cdi.Installer
 
 	// The outputs.
 	folder       *cdi.Folder

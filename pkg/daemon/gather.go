@@ -65,6 +65,8 @@ func (d *daemon) gather(ctx context.Context, last loopState, scan inventory.Resu
 		APIs:         apis,
 		UseCDI:       d.UseCDI,
 		NoHookDir:    d.judge.Unsupported.Hook,
+		HookDir:      d.HookDir,
+		PodAddresses: d.followPodAddresses(ctx, last.snapshot.NeedsPodAddresses()),
 	}
 	if !host.isScanned {
 		in.ScanError = scan.Err

@@ -92,6 +92,10 @@ func (d *daemon) refresh(ctx context.Context, last loopState, scan inventory.Res
 		d.installer.Request()
 	}
 
+	if decided.state.Snapshot.NeedsPodAddresses() != last.snapshot.NeedsPodAddresses() {
+		d.stale.Notify() // the next refresh starts or stops their feed
+	}
+
 	// The state is saved before anyone can see the snapshot, so that explain never lags behind.
 	state := decided.state
 	state.SaveError = d.save(decided)

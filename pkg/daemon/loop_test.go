@@ -64,7 +64,7 @@ func TestHealthFollowsPortsAfterTheGracePeriod(t *testing.T) {
 			t.Errorf("the flap made %s send %d lists", name, lists)
 		}
 	}
-	r.ExpectLogged(`msg="mlx5_0 port 1 is INIT: is a subnet manager running?"`, 1)
+	r.ExpectLogged(`msg="mlx5_0 port 1 is INIT: check that a subnet manager is running"`, 1)
 	r.ExpectLogged(`msg="mlx5_0 port 1 is ACTIVE"`, 1)
 }
 

@@ -228,3 +228,24 @@ func TestAnUpgradeStopsWhereTheUplinkIsThePoolsOnlyAdapter(t *testing.T) {
 	rig.Eventually(t, func() error { return next.Kubelet.StartContainer("job") })
 	next.Await("a healthy node", func() bool { return strings.HasPrefix(next.API.Condition(report.Healthy), "True") })
 }
+
+func TestAnInstanceToWhichNetlinkHasNotAnsweredDoesNotTakeOver(t *testing.T) {
+	old := newRoCENode(t)
+	old.Configure(roceEntry(2, "10.20.0.0/16"))
+	old.Start()
+	old.AwaitSlots("ib", 2, 2)
+
+	const facts = `{"version": 1, "subnets": {"eth0": ["192.168.20.7/24"]}`
+	old.Write("/rdma-snapshot.json", facts+`, "pendingNetdevs": ["eth0"]}`)
+	next := old.NewDaemon()
+	giveHookDir(next)
+	next.Configure(roceEntry(2, "10.20.0.0/16"))
+	next.Start()
+	next.AwaitLog("standing by")
+	next.AwaitReadiness("withheld until netlink answers")
+	old.AwaitSlots("ib", 2, 2) // its last answer stands
+
+	old.Write("/rdma-snapshot.json", facts+"}")
+	next.AwaitReadiness("")
+	old.AwaitSlots("ib", 2, 2)
+}

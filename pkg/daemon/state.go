@@ -38,6 +38,7 @@ type State struct {
 	KubeletStart time.Time               `json:"kubeletStart,omitzero"`
 	Unwritten    map[string]string       `json:"unwritten,omitempty"`
 	UseCDI       bool                    `json:"useCDI,omitempty"`
+	HookDir      string                  `json:"hookDir,omitempty"`
 	Unsupported  Unsupported             `json:"lacks,omitzero"`
 	APIs         map[config.API]string   `json:"refusals,omitempty"`
 }
@@ -54,6 +55,7 @@ func stateOf(inForce config.Version, in pool.Input, snapshot *pool.Snapshot, uns
 		KubeletStart: in.KubeletStart,
 		Unwritten:    in.Unwritten,
 		UseCDI:       in.UseCDI,
+		HookDir:      in.HookDir,
 		Unsupported:  unsupported,
 		APIs:         in.APIs,
 	}
@@ -68,6 +70,7 @@ func (s State) Input() pool.Input {
 		KubeletStart: s.KubeletStart,
 		Unwritten:    s.Unwritten,
 		UseCDI:       s.UseCDI,
+		HookDir:      s.HookDir,
 		NoHookDir:    s.Unsupported.Hook,
 		APIs:         s.APIs,
 	}

@@ -54,7 +54,7 @@ func (d *daemon) metricsState() *metrics.State {
 	// Problems leaves out a front end's problem if a pool has the same message, so both lists are needed.
 	for _, problem := range slices.Concat(state.Problems(), state.FrontEnds) {
 		isNotServing := problem.Cause.Meaning().Reason == pool.NotServing.Meaning().Reason
-		isUnready := isNotServing || slices.Contains(s.blocking, problem)
+		isUnready := isNotServing || slices.Contains(state.FrontEnds, problem) || slices.Contains(s.blocking, problem)
 		if isUnready && !slices.Contains(state.Unready, problem.Message()) {
 			state.Unready = append(state.Unready, problem.Message())
 		}

@@ -351,3 +351,18 @@ func TestAnInstanceThatStopsBesideAnotherLeavesTheConditions(t *testing.T) {
 		t.Error("the condition has become", got)
 	}
 }
+
+func TestAShortDropReachesThePodAndNoCondition(t *testing.T) {
+	t.Parallel()
+	r := simnode.New(t, 1)
+	r.Options.ReportToNode = true
+	r.Configure(simnode.Entry("ib", 1, `"health": {"gracePeriodSeconds": 3600}`))
+	r.Start()
+	r.AwaitSlots("ib", 1, 1)
+	_, err := r.Kubelet.Admit("job", "rdma/ib", 1)
+	rig.Must(t, err)
+	r.SetState("mlx5_0", 1, fakehost.Down)
+	awaitReport(r, "True", "LinkDown") // the Node would have an Event of its own
+	r.SetState("mlx5_0", 1, fakehost.Active)
+	awaitReport(r, "True", "LinkDown", "LinkDownResolved")
+}

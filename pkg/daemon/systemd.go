@@ -30,8 +30,8 @@ func (d *daemon) isReadyForKubelet() bool {
 	if s == nil {
 		return false
 	}
-	isWaiting := func(p pool.Problem) bool { return p.Cause == pool.Unnamed || p.Cause == pool.AwaitingRoute }
-	return d.devicePlugin.Listening(s.Snapshot) && !slices.ContainsFunc(s.Problems(), isWaiting)
+	isWaiting := func(p pool.Problem) bool { return p.Cause.Meaning().Normal }
+	return d.devicePlugin.Listening(s.Snapshot) && !slices.ContainsFunc(s.Blocking(), isWaiting)
 }
 
 func sendReady(ctx context.Context, socket string) error {

@@ -76,6 +76,7 @@ func (f *FrontEnd) Unserved(snapshot *pool.Snapshot) []pool.Problem {
 				Cause:   pool.NotServing,
 				Subject: resource,
 				Fact:    resource + " has no stream to kubelet",
+				History: statuses[resource].history(),
 			})
 		}
 	}

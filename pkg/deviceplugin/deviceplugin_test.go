@@ -126,6 +126,12 @@ func TestPoolIsUnservedWhileKubeletHasNoStream(t *testing.T) {
 	n.Start()
 	n.awaitSlots(3, 0)
 	n.await("the pool to be served", func() bool { return len(i.Unserved(snapshot)) == 0 })
+
+	n.Stop()
+	n.await("the pool to be unserved", func() bool { return len(i.Unserved(snapshot)) == 1 })
+	if got := i.Unserved(snapshot)[0]; got.Blame() != pool.BlameNode {
+		t.Errorf("once kubelet has had the pool, got %+v", got)
+	}
 }
 
 func TestStandbyEndsItsStreamWithoutAnEmptyList(t *testing.T) {

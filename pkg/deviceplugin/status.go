@@ -17,6 +17,14 @@ type Status struct {
 	StartRefusals                 map[pool.Cause]uint64
 }
 
+// history tells whether kubelet has ever taken the pool from this instance. Only that shows that its flags are right.
+func (s Status) history() pool.History {
+	if s.Registrations[Watcher]+s.Registrations[Legacy] > 0 {
+		return pool.Had
+	}
+	return pool.NeverHad
+}
+
 func (s *server) status() Status {
 	p, _ := s.pool.Get()
 	refusals := map[pool.Cause]uint64{}

@@ -33,8 +33,8 @@ func devicesOf(p *pool.Pool) []device {
 	poolProblem := p.Problem(config.DRA).Message()
 	if !p.Config.PerDevice {
 		whole := device{name: wholePool, members: p.Members, offered: p.Claimable() > 0, message: poolProblem}
-		isNeeded := func(problem pool.DeviceProblem) bool { return problem.Needed }
-		if i := slices.IndexFunc(p.DeviceProblems, isNeeded); i >= 0 {
+		isWorthTelling := func(problem pool.DeviceProblem) bool { return problem.Blame() != pool.BlameNobody || problem.IsLoss() }
+		if i := slices.IndexFunc(p.DeviceProblems, isWorthTelling); i >= 0 {
 			whole.message = cmp.Or(poolProblem, p.DeviceProblems[i].Message())
 		}
 		return []device{whole}

@@ -69,7 +69,7 @@ func TestPoolHasADeviceForEachAdapterOrOneForAll(t *testing.T) {
 		},
 		"no working port": {
 			now:  []rdma.Device{firstDown},
-			want: []summary{{Name: "all", Members: 1, Fact: "devices with an ACTIVE port"}},
+			want: []summary{{Name: "all", Members: 1, Fact: "working devices"}},
 		},
 		"the only adapter is lost": {
 			before: []rdma.Device{first},

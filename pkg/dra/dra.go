@@ -36,6 +36,8 @@ type FrontEnd struct {
 	published sync.Map
 	// denied tells that the API server has forbidden the last try to watch the slices.
 	denied atomic.Bool
+	// wasRegistered tells that kubelet has taken the driver from this instance at some time.
+	wasRegistered atomic.Bool
 }
 
 // An offer is the last call of [FrontEnd.Offer].
@@ -73,34 +75,40 @@ func (f *FrontEnd) Problem() pool.Problem {
 func (f *FrontEnd) Unserved(snapshot *pool.Snapshot) []pool.Problem {
 	var problems []pool.Problem
 	for _, p := range snapshot.Through(config.DRA) {
-		if fact := f.whyUnserved(p); fact != "" {
-			problems = append(problems, pool.Problem{Cause: pool.NotServing, Subject: fact, Fact: fact})
+		if problem := f.whyUnserved(p); problem.Exists() {
+			problem.Subject = problem.Fact
+			problems = append(problems, problem)
 		}
 	}
 	return slices.Compact(problems)
 }
 
-// whyUnserved tells why a pool cannot be claimed, or returns "".
-func (f *FrontEnd) whyUnserved(p *pool.Pool) string {
+// whyUnserved tells why a pool cannot be claimed, or returns zero.
+func (f *FrontEnd) whyUnserved(p *pool.Pool) pool.Problem {
 	resource, problem := p.Config.Resource(), p.Problem(config.DRA)
 	o, _ := f.offer.Get()
 	endpoint, _ := f.endpoint.Get()
 	_, isPublished := f.published.Load(poolName(f.node.Name, resource))
 	switch {
 	case problem.Cause == pool.NoDRA && p.Through(config.DevicePlugin):
-		return "" // the cluster cannot share devices through DRA, and the device plugin serves the pool
+		return pool.Problem{} // the cluster cannot share devices through DRA, and the device plugin serves the pool
 	case problem.Cause.Meaning().NoGrant:
-		return resource + ": " + problem.Message()
+		problem.Fact = resource + ": " + problem.Fact
+		return problem
 	case f.Problem().Exists():
-		return f.Problem().Message()
+		return f.Problem()
 	case !isRegistered(endpoint):
-		return "the DRA driver is not registered with kubelet"
+		unregistered := pool.Problem{Cause: pool.NotServing, Fact: "the DRA driver is not registered with kubelet"}
+		if f.wasRegistered.Load() { // only that shows that the flags of this instance are right
+			unregistered.History = pool.Had
+		}
+		return unregistered
 	case o.publish && f.denied.Load():
-		return errDenied.Error()
+		return pool.Problem{Cause: pool.NoAPIServer, Fact: errDenied.Error()}
 	case o.publish && !isPublished:
-		return "the ResourceSlices of " + resource + " are not up to date"
+		return pool.Problem{Cause: pool.NoAPIServer, Fact: "the ResourceSlices of " + resource + " are not up to date"}
 	}
-	return ""
+	return pool.Problem{}
 }
 
 // Run serves until ctx ends. It calls changed when Problem has a new answer.

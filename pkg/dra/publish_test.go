@@ -99,7 +99,10 @@ func TestADeniedWatchIsTold(t *testing.T) {
 	r.API.With((*apiserver.Objects).DenyWatch)
 	r.AwaitReadiness(complaint)
 	r.AwaitLog(complaint)
-	r.Await("the condition", func() bool { return strings.Contains(r.API.Condition("RDMAHealthy"), complaint) })
+	r.Await("the condition", func() bool { return strings.Contains(r.API.Condition("RDMAConfigOK"), complaint) })
+	if healthy := r.API.Condition("RDMAHealthy"); strings.HasPrefix(healthy, "False") {
+		t.Errorf("a lack of rights, which each node has, makes RDMAHealthy %s", healthy)
+	}
 	r.Configure(simnode.Entry("ib", 3, `"apis": "dra"`), simnode.Entry("new", 3, `"apis": "dra"`))
 	r.AwaitLog("cannot publish ResourceSlices")
 	if devices := r.API.Devices(simnode.DRAPool("new")); len(devices) > 0 {

@@ -79,7 +79,11 @@ func (f *FrontEnd) keepRegistered(ctx context.Context, client kubernetes.Interfa
 			changed = current.endpoint.Changed
 		}
 		var recheck <-chan time.Time
-		isOutage := outage.note(isWanted, isRegistered(current.endpoint), failure)
+		registered := isRegistered(current.endpoint)
+		if registered {
+			f.wasRegistered.Store(true)
+		}
+		isOutage := outage.note(isWanted, registered, failure)
 		if isOutage {
 			recheck = time.After(wake.Until(wake.Tick))
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
@@ -32,7 +33,7 @@ func (f *Finder) Addresses(host rdma.Host) Addresses {
 		isOfHost := map[netip.Addr]bool{}
 		for _, link := range d.Netdevs {
 			parents[grant.InterfaceName(link.Index)] = link
-			for _, own := range link.Addresses {
+			for _, own := range slices.Concat(link.Addresses, link.Leases) {
 				isOfHost[own.Addr()] = true
 			}
 		}
@@ -58,6 +59,16 @@ func (f *Finder) NetworksInUse(addresses Addresses) []rdma.Network {
 		}
 	}
 	return inUse
+}
+
+// PodAddresses returns what the pools need to know about the addresses of the running pods.
+func (f *Finder) PodAddresses(host rdma.Host) *pool.PodAddresses {
+	addresses := f.Addresses(host)
+	found := &pool.PodAddresses{Networks: f.NetworksInUse(addresses)}
+	for _, a := range addresses {
+		found.Visible = append(found.Visible, a.Addr)
+	}
+	return found
 }
 
 // networks returns each network on which a holder has an interface, once.

@@ -22,5 +22,8 @@ func TestOnlyPrimaryIPv4AddressesWithoutALeaseArePermanent(t *testing.T) {
 
 		want := map[int][]netip.Prefix{link.Attrs().Index: prefixes("192.0.2.1/24", "198.51.100.1/24")}
 		expectEqual(t, "the addresses", PermanentAddresses(), want)
+		all, err := primaryAddresses()
+		rig.Must(t, err)
+		expectEqual(t, "the leases", all[link.Attrs().Index].leased, prefixes("203.0.113.1/24"))
 	})
 }

@@ -33,8 +33,9 @@ type netlinkFacts struct {
 	Exclusive bool `json:"exclusive"`
 	// AltNames is keyed by netdev.
 	AltNames map[string][]string `json:"altNames,omitempty"`
-	// Subnets is keyed by netdev. It holds only subnets, so that a snapshot reveals no IP address.
-	Subnets map[string][]netip.Prefix `json:"subnets,omitempty"`
+	// Subnets and LeasedSubnets are keyed by netdev. They hold only subnets, so that a snapshot reveals no IP address.
+	Subnets       map[string][]netip.Prefix `json:"subnets,omitempty"`
+	LeasedSubnets map[string][]netip.Prefix `json:"leasedSubnets,omitempty"`
 	// MacvlanParents names the netdevs that have macvlans.
 	MacvlanParents []string            `json:"macvlanParents,omitempty"`
 	DefaultRoutes  []rdma.DefaultRoute `json:"defaultRoutes,omitempty"`
@@ -44,6 +45,9 @@ type netlinkFacts struct {
 	Parents map[string]string `json:"parents,omitempty"`
 	// Unanswered names the devices that did not answer.
 	Unanswered []string `json:"unanswered,omitempty"`
+	// PendingNetdevs names the netdevs for which netlink did not answer. RoutesUnknown tells the same of the routes.
+	PendingNetdevs []string `json:"pendingNetdevs,omitempty"`
+	RoutesUnknown  bool     `json:"routesUnknown,omitempty"`
 }
 
 // recordedFacts reads the netlink facts of a snapshot. It returns nil on a live host.
@@ -114,6 +118,8 @@ func factsOf(host rdma.Host) netlinkFacts {
 		Version:       archiveVersion,
 		Exclusive:     host.Exclusive,
 		DefaultRoutes: host.DefaultRoutes,
+		RoutesUnknown: host.RoutesUnknown && len(host.Devices) > 0, // without a device, they are not read
+		LeasedSubnets: map[string][]netip.Prefix{},
 		AltNames:      map[string][]string{},
 		Subnets:       map[string][]netip.Prefix{},
 		PortNetdevs:   map[string]map[int]string{},
@@ -121,15 +127,7 @@ func factsOf(host rdma.Host) netlinkFacts {
 	}
 	for _, d := range host.Devices {
 		for _, n := range d.Netdevs {
-			if len(n.AltNames) > 0 {
-				facts.AltNames[n.Name] = n.AltNames
-			}
-			if subnets := subnetsOf(n); len(subnets) > 0 {
-				facts.Subnets[n.Name] = subnets
-			}
-			if n.HasMacvlans {
-				facts.MacvlanParents = append(facts.MacvlanParents, n.Name)
-			}
+			facts.addLink(n)
 		}
 		if netdevs := netdevsByPort(d); len(netdevs) > 0 {
 			facts.PortNetdevs[d.Name] = netdevs
@@ -144,10 +142,28 @@ func factsOf(host rdma.Host) netlinkFacts {
 	return facts
 }
 
-// subnetsOf returns the subnets of a netdev's addresses. It leaves out a /32, which would reveal the address.
-func subnetsOf(n rdma.Netdev) []netip.Prefix {
+func (f *netlinkFacts) addLink(n rdma.Netdev) {
+	if n.Pending {
+		f.PendingNetdevs = append(f.PendingNetdevs, n.Name)
+	}
+	if len(n.AltNames) > 0 {
+		f.AltNames[n.Name] = n.AltNames
+	}
+	if subnets := subnetsOf(n.Addresses); len(subnets) > 0 {
+		f.Subnets[n.Name] = subnets
+	}
+	if subnets := subnetsOf(n.Leases); len(subnets) > 0 {
+		f.LeasedSubnets[n.Name] = subnets
+	}
+	if n.HasMacvlans {
+		f.MacvlanParents = append(f.MacvlanParents, n.Name)
+	}
+}
+
+// subnetsOf returns the subnets of some addresses. It leaves out a /32, which would reveal the address.
+func subnetsOf(addresses []netip.Prefix) []netip.Prefix {
 	var subnets []netip.Prefix
-	for _, address := range n.Addresses {
+	for _, address := range addresses {
 		subnet := address.Masked()
 		if subnet.Bits() < 32 && !slices.Contains(subnets, subnet) {
 			subnets = append(subnets, subnet)

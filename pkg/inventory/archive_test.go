@@ -29,10 +29,10 @@ func replay(t *testing.T, h *fakehost.Host) (original rdma.Host, archive []byte,
 func TestSnapshotOfEachKindOfHostScansTheSame(t *testing.T) {
 	t.Parallel()
 	const moreFacts = `, "exclusive": true, "altNames": {"ib0": ["ibp19s0"]}, "defaultRoutes": [{"netdev": "eno1"}]}`
-	for name, shape := range shapes {
+	for name, shape := range fakehost.Shapes {
 		t.Run(name, func(t *testing.T) {
 			h := newHost(t)
-			shape.build(h)
+			shape.Build(h)
 			facts, err := os.ReadFile(h.Path(factsFile))
 			rig.Must(t, err)
 			h.Write(factsFile, strings.TrimSuffix(string(facts), "}\n")+moreFacts)
@@ -95,6 +95,7 @@ func TestASnapshotRecordsNetlinksFactsAndNoIPAddress(t *testing.T) {
 		Exclusive:      true,
 		AltNames:       map[string][]string{"eth0": {"enp59s0"}},
 		Subnets:        map[string][]netip.Prefix{"eth0": prefixes("192.0.2.0/24")},
+		LeasedSubnets:  map[string][]netip.Prefix{},
 		MacvlanParents: []string{"eth0"},
 		DefaultRoutes:  routes,
 		PortNetdevs:    map[string]map[int]string{"mlx5_0": {1: "eth0"}},

@@ -26,6 +26,19 @@ func (t tree) lagPartners(device, function string, own rdma.Netdev) []rdma.Netde
 	return partners
 }
 
+// partnersOf returns the addresses of the other PCI functions on which a device has netdevs of its own.
+func partnersOf(d rdma.Device) []string {
+	var addresses []string
+	for _, n := range d.Netdevs {
+		address := path.Base(functionOf(n.Dir))
+		isPartner := n.Role == rdma.Own && pciAddress.MatchString(address) && address != d.PCI.Address
+		if isPartner && !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
 // withBonds returns a copy of the netdevs, in which each own Ethernet netdev tells its part in a bond.
 func (t tree) withBonds(netdevs []rdma.Netdev) []rdma.Netdev {
 	netdevs = slices.Clone(netdevs)

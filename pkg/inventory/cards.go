@@ -17,13 +17,13 @@ var cardLayers = map[string]rdma.LinkLayer{"0x020000": rdma.Ethernet, "0x020700"
 // passthroughDriver matches the drivers that hand a function to a VM or to DPDK.
 var passthroughDriver = regexp.MustCompile(`vfio|uio|stub|pciback`)
 
-// bareCards returns the network PFs on the PCI bus whose card has no RDMA device. A server has
+// bareCards returns the network PFs on the PCI bus that have no RDMA device. A server has
 // hundreds of other functions, so networkPFs remembers for each address whether it is a network PF.
 func (t tree) bareCards(entries []entry, networkPFs *memo[bool]) []rdma.Card {
-	cardHasDevice := map[string]bool{}
+	hasDevice, cardHasDevice := map[string]bool{}, map[string]bool{}
 	for _, e := range entries {
 		address := path.Base(functionOf(e.parent))
-		cardHasDevice[cardOf(address)] = true
+		hasDevice[address], cardHasDevice[cardOf(address)] = true, true
 	}
 
 	unrecorded := t.unrecorded() // a snapshot has no use for the other functions
@@ -35,7 +35,7 @@ func (t tree) bareCards(entries []entry, networkPFs *memo[bool]) []rdma.Card {
 
 	var cards []rdma.Card
 	for _, address := range addresses {
-		if cardHasDevice[cardOf(address)] || !unrecorded.isNetworkPF(address, networkPFs) {
+		if hasDevice[address] || !unrecorded.isNetworkPF(address, networkPFs) {
 			continue
 		}
 		dir := t.folder(pciBusDir + "/" + address)
@@ -43,7 +43,9 @@ func (t tree) bareCards(entries []entry, networkPFs *memo[bool]) []rdma.Card {
 			continue
 		}
 		card := t.card(dir)
-		if !passthroughDriver.MatchString(card.PCI.Driver) {
+		// The partner in a LAG, and a further plane, have a netdev and use the RDMA device of another function.
+		servesAnother := cardHasDevice[cardOf(address)] && len(card.Names) > 0
+		if !servesAnother && !passthroughDriver.MatchString(card.PCI.Driver) {
 			cards = append(cards, card)
 		}
 	}
@@ -61,10 +63,13 @@ func (t tree) isNetworkPF(address string, known *memo[bool]) bool {
 }
 
 func (t tree) card(function string) rdma.Card {
-	return rdma.Card{
+	card := rdma.Card{
 		PCI:       t.pciFunction(function),
 		NUMANode:  t.numaNode(function),
 		LinkLayer: cardLayers[t.text(function+"/class")],
-		HasNetdev: len(t.list(function+"/net", "")) > 0,
 	}
+	for _, name := range t.list(function+"/net", "") {
+		card.Names = append(card.Names, t.namesAbove(name, function+"/net/"+name)...)
+	}
+	return card
 }

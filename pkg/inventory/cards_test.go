@@ -15,10 +15,10 @@ func cardAddresses(host rdma.Host) []string {
 	return addresses
 }
 
-func TestABareCardIsANetworkPFWhoseCardHasNoRDMADevice(t *testing.T) {
+func TestABareCardIsANetworkPFWithNoUseOfAnRDMADevice(t *testing.T) {
 	h := newHost(t,
 		fakehost.Adapter{Name: "mlx5_0", PCI: pf},
-		fakehost.Adapter{PCI: pf2},
+		fakehost.Adapter{PCI: pf2, Ports: fakehost.RoCE("partner")},
 		fakehost.Adapter{PCI: "0000:41:00.0", NUMANode: 1, Ports: fakehost.RoCE("ens1")},
 		fakehost.Adapter{PCI: "0000:41:00.2", PF: "0000:41:00.0"},
 		fakehost.Adapter{PCI: "0000:42:00.0"},
@@ -32,13 +32,18 @@ func TestABareCardIsANetworkPFWhoseCardHasNoRDMADevice(t *testing.T) {
 			PCI: rdma.PCI{
 				Address: "0000:41:00.0", Vendor: "15b3", DeviceID: "1021", Driver: "mlx5_core", Bridges: []string{"pci0000:41"},
 			},
-			NUMANode: 1, LinkLayer: rdma.Ethernet, HasNetdev: true,
+			NUMANode: 1, LinkLayer: rdma.Ethernet, Names: []string{"ens1"},
 		},
 		{
 			PCI:       rdma.PCI{Address: "0000:42:00.0", Vendor: "15b3", DeviceID: "1021", Bridges: []string{"pci0000:42"}},
 			LinkLayer: rdma.InfiniBand,
 		},
 	})
+}
+
+func TestAFunctionWithoutANetdevIsBareBesideAWorkingOne(t *testing.T) {
+	h := newHost(t, fakehost.Adapter{Name: "mlx5_0", PCI: pf}, fakehost.Adapter{PCI: pf2})
+	expectEqual(t, "the bare cards", cardAddresses(scan(t, h.Root)), []string{pf2})
 }
 
 func TestTheClassOfAFunctionIsRememberedWhileItIsOnTheBus(t *testing.T) {

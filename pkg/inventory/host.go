@@ -19,7 +19,7 @@ func (s *scanner) host() (rdma.Host, time.Time, error) {
 		return rdma.Host{}, time.Time{}, fmt.Errorf("scan for RDMA devices: %w", err)
 	}
 	loose := s.loose.get().value
-	facts := s.linkFacts.get()
+	facts := s.linkFacts.get().value
 	routes := s.routes.get()
 
 	var devices []rdma.Device
@@ -28,21 +28,20 @@ func (s *scanner) host() (rdma.Host, time.Time, error) {
 		r := s.readingOf(e)
 		deadline = earliest(deadline, r.deadline)
 		d := l.device(e, r)
-		d.Netdevs = completeNetdevs(d.Netdevs, loose, facts.value)
+		d.Netdevs = completeNetdevs(s.netdevsOf(e), loose, facts)
 		devices = append(devices, d)
 	}
 	for i, key := range s.keys.assign(devices) {
 		devices[i].Key = key
 	}
 	return rdma.Host{
-		Devices:         devices,
-		Exclusive:       l.exclusive,
-		AltNamesUnknown: !facts.known,
-		DefaultRoutes:   routes.value,
-		RoutesUnknown:   !routes.known,
-		PlainNICs:       withoutDeviceNICs(loose.nics, devices),
-		BareCards:       l.cards,
-		Keys:            s.keys.saved,
+		Devices:       devices,
+		Exclusive:     l.exclusive,
+		DefaultRoutes: routes.value,
+		RoutesUnknown: !routes.known,
+		PlainNICs:     withoutDeviceNICs(loose.nics, devices),
+		BareCards:     l.cards,
+		Keys:          s.keys.saved,
 	}, deadline, nil
 }
 
@@ -106,16 +105,18 @@ func withoutStates(ports []rdma.Port) []rdma.Port {
 func completeNetdevs(netdevs []rdma.Netdev, loose looseNetdevs, facts map[int]linkFacts) []rdma.Netdev {
 	all := loose.withChildren(netdevs)
 	for i := range all {
-		f := facts[all[i].Index]
+		f, isKnown := facts[all[i].Index]
+		all[i].Pending = !isKnown
 		all[i].AltNames = f.altNames
-		all[i].Addresses = f.addresses
+		all[i].Addresses = f.addresses.permanent
+		all[i].Leases = f.addresses.leased
 		all[i].HasMacvlans = f.hasMacvlans
 	}
 	return all
 }
 
-// withoutDeviceNICs leaves out each NIC whose netdev belongs to one of the devices.
-// That happens when a device answers after the loose netdevs were read.
+// withoutDeviceNICs leaves out each NIC that leads to one of the devices. That is so if the
+// device has answered after the loose netdevs were read, or is Soft-RoCE on a bond or a VLAN above the NIC.
 func withoutDeviceNICs(nics []rdma.NIC, devices []rdma.Device) []rdma.NIC {
 	belongsToDevice := map[string]bool{}
 	for _, d := range devices {
@@ -125,7 +126,7 @@ func withoutDeviceNICs(nics []rdma.NIC, devices []rdma.Device) []rdma.NIC {
 	}
 	var plain []rdma.NIC
 	for _, nic := range nics {
-		if !belongsToDevice[nic.Names[0]] {
+		if !slices.ContainsFunc(nic.Names, func(name string) bool { return belongsToDevice[name] }) {
 			plain = append(plain, nic)
 		}
 	}

@@ -79,7 +79,7 @@ func TestTheEarliestDeadlineIsNeverZeroIfThereIsOne(t *testing.T) {
 }
 
 func TestTheNetdevOfADeviceIsNoPlainNIC(t *testing.T) {
-	nics := []rdma.NIC{{Names: []string{"p1"}}, {Names: []string{"eno1"}}}
-	devices := []rdma.Device{{Netdevs: []rdma.Netdev{{Name: "p0"}, {Name: "p1"}}}}
-	expectEqual(t, "the NICs", withoutDeviceNICs(nics, devices), nics[1:])
+	nics := []rdma.NIC{{Names: []string{"p1"}}, {Names: []string{"eth0", "bond0"}}, {Names: []string{"eno1"}}}
+	devices := []rdma.Device{{Netdevs: []rdma.Netdev{{Name: "p0"}, {Name: "p1"}}}, {Netdevs: []rdma.Netdev{{Name: "bond0"}}}}
+	expectEqual(t, "the NICs", withoutDeviceNICs(nics, devices), nics[2:])
 }

@@ -46,6 +46,7 @@ func (t tree) identify(e entry, vpds *memo[vpd], progress func(rdma.Device)) rdm
 		d = t.withPCI(d, e.parent)
 		progress(d)
 		d = t.withNetdevs(d, e.parent)
+		d.Partners = partnersOf(d)
 	}
 	d.Netdevs = t.withBonds(d.Netdevs)
 	d.Netdevs = t.withUppers(d.Netdevs)

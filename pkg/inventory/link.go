@@ -25,36 +25,38 @@ func linkRequest(index int) *nl.NetlinkRequest {
 	return request
 }
 
-// linkAt returns the kernel's link with that index, or nil if there is none.
+// linkAt returns the kernel's link with that index, or [ErrNoLink] if there is none.
 // If socket is nil, the request opens a socket of its own.
-func linkAt(index int, socket *nl.SocketHandle) netlink.Link {
+func linkAt(index int, socket *nl.SocketHandle) (netlink.Link, error) {
+	if index <= 0 {
+		return nil, ErrNoLink
+	}
 	request := linkRequest(index)
 	if socket != nil {
 		request.Sockets = map[int]*nl.SocketHandle{unix.NETLINK_ROUTE: socket}
 	}
-	answers, _ := request.Execute(unix.NETLINK_ROUTE, unix.RTM_NEWLINK) // after an error there are no answers
+	answers, err := request.Execute(unix.NETLINK_ROUTE, unix.RTM_NEWLINK)
+	if err != nil && !errors.Is(err, unix.ENODEV) {
+		return nil, err
+	}
 	if len(answers) != 1 {
-		return nil
+		return nil, ErrNoLink
 	}
-	link, err := netlink.LinkDeserialize(nil, answers[0])
-	if err != nil {
-		return nil
-	}
-	return link
+	return netlink.LinkDeserialize(nil, answers[0])
 }
 
-// liveLink returns the kernel's link for a netdev that was read from sysfs, or nil. The index, the
-// name and the hardware address must all agree. Under a host root, or outside the host's
+// liveLink returns the kernel's link for a netdev that was read from sysfs, or [ErrNoLink]. The index,
+// the name and the hardware address must all agree. Under a host root, or outside the host's
 // network namespace, the same name may belong to another link.
-func liveLink(n rdma.Netdev, socket *nl.SocketHandle) netlink.Link {
-	link := linkAt(n.Index, socket)
-	if link == nil {
-		return nil
+func liveLink(n rdma.Netdev, socket *nl.SocketHandle) (netlink.Link, error) {
+	link, err := linkAt(n.Index, socket)
+	if err != nil {
+		return nil, err
 	}
 	if link.Attrs().Name != n.Name || !isSameAddress(link.Attrs().HardwareAddr, n.Address) {
-		return nil
+		return nil, ErrNoLink
 	}
-	return link
+	return link, nil
 }
 
 // isSameAddress compares a hardware address from netlink with one from sysfs.
@@ -72,9 +74,9 @@ var ErrNoLink = errors.New("no such link")
 // SetUp brings the link up if it is down, and reports whether it did. Without
 // NET_ADMIN the error is [io/fs.ErrPermission]. It can block while the firmware does.
 func SetUp(n rdma.Netdev) (bool, error) {
-	link := liveLink(n, nil)
-	if link == nil {
-		return false, ErrNoLink
+	link, err := liveLink(n, nil)
+	if err != nil {
+		return false, err
 	}
 	if link.Attrs().Flags&net.FlagUp != 0 {
 		return false, nil

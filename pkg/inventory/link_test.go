@@ -16,11 +16,11 @@ func TestALinkOfTheSameNameElsewhereIsLeftAlone(t *testing.T) {
 	h := newHost(t, fakehost.Adapter{Name: "mlx5_0", PCI: pf, Ports: fakehost.RoCE("lo")})
 	h.UseNetlink()
 	h.Write(h.NetdevDir("lo")+"/ifindex", "1") // only the address tells it from the real lo
-	if liveLink(scan(t, h.Root).Devices[0].Netdevs[0], nil) != nil {
+	if _, err := liveLink(scan(t, h.Root).Devices[0].Netdevs[0], nil); !errors.Is(err, ErrNoLink) {
 		t.Error("the simulated lo was taken for the real one")
 	}
 	h.Write(h.NetdevDir("lo")+"/address", "00:00:00:00:00:00")
-	if liveLink(scan(t, h.Root).Devices[0].Netdevs[0], nil) == nil {
+	if _, err := liveLink(scan(t, h.Root).Devices[0].Netdevs[0], nil); err != nil {
 		t.Error("the real lo was not recognised")
 	}
 }

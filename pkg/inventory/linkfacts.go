@@ -1,7 +1,7 @@
 package inventory
 
 import (
-	"net/netip"
+	"errors"
 	"slices"
 	"sync"
 
@@ -14,54 +14,82 @@ import (
 // linkFacts are what only netlink tells about a netdev.
 type linkFacts struct {
 	altNames    []string
-	addresses   []netip.Prefix
+	addresses   linkAddresses
 	hasMacvlans bool
 }
 
-// linkFacts returns the facts of the netdevs, by interface index.
-func (t tree) linkFacts(netdevs []rdma.Netdev) map[int]linkFacts {
+// A linkReader asks for the facts of one netdev. It returns [ErrNoLink] if the kernel does not have that netdev.
+type linkReader func(rdma.Netdev) (linkFacts, error)
+
+// linkFacts returns the facts of the netdevs, by interface index. last is the result of the previous call.
+// isComplete is false if netlink has failed for one of them.
+func (t tree) linkFacts(netdevs []rdma.Netdev, last map[int]linkFacts) (facts map[int]linkFacts, isComplete bool) {
 	if t.recorded != nil {
-		return recordedLinkFacts(t.recorded, netdevs)
+		return readLinks(netdevs, last, t.recorded.link)
 	}
-	return liveLinkFacts(netdevs)
-}
-
-func recordedLinkFacts(recorded *netlinkFacts, netdevs []rdma.Netdev) map[int]linkFacts {
-	facts := map[int]linkFacts{}
-	for _, n := range netdevs {
-		facts[n.Index] = linkFacts{
-			altNames:    recorded.AltNames[n.Name],
-			addresses:   recorded.Subnets[n.Name],
-			hasMacvlans: slices.Contains(recorded.MacvlanParents, n.Name),
-		}
-	}
-	return facts
-}
-
-// liveLinkFacts asks the kernel for each link by itself. A dump of all links would
-// grow with the number of pods, and is interrupted whenever a pod starts.
-func liveLinkFacts(netdevs []rdma.Netdev) map[int]linkFacts {
 	socket, err := nl.Subscribe(unix.NETLINK_ROUTE) // without a group, this only opens a socket
 	if err != nil {
-		return nil
+		return last, false
 	}
 	defer socket.Close()
+	return readLinks(netdevs, last, liveLinkReader(netdevs, &nl.SocketHandle{Socket: socket}))
+}
 
-	facts := map[int]linkFacts{}
-	addresses := sync.OnceValue(PermanentAddresses)
+// readLinks reads each netdev. If a read fails, the last answer stands. Without a last answer, the result lacks that netdev.
+func readLinks(netdevs []rdma.Netdev, last map[int]linkFacts, read linkReader) (facts map[int]linkFacts, isComplete bool) {
+	facts, isComplete = map[int]linkFacts{}, true
 	for _, n := range netdevs {
-		link := liveLink(n, &nl.SocketHandle{Socket: socket})
-		if link == nil {
-			continue
+		f, err := read(n)
+		lastAnswer, hasLastAnswer := last[n.Index]
+		switch {
+		case err == nil:
+			facts[n.Index] = f
+		case errors.Is(err, ErrNoLink):
+			// Either the netdev has changed since sysfs was read, and that causes another
+			// scan. Or this process is outside the host's network, and has never had an answer.
+			facts[n.Index] = lastAnswer
+		case hasLastAnswer:
+			facts[n.Index], isComplete = lastAnswer, false
+		default:
+			isComplete = false
+		}
+	}
+	return facts, isComplete
+}
+
+var errNotRecorded = errors.New("netlink had not answered when the snapshot was taken")
+
+// link is the [linkReader] of a snapshot.
+func (f *netlinkFacts) link(n rdma.Netdev) (linkFacts, error) {
+	if slices.Contains(f.PendingNetdevs, n.Name) {
+		return linkFacts{}, errNotRecorded
+	}
+	return linkFacts{
+		altNames:    f.AltNames[n.Name],
+		addresses:   linkAddresses{permanent: f.Subnets[n.Name], leased: f.LeasedSubnets[n.Name]},
+		hasMacvlans: slices.Contains(f.MacvlanParents, n.Name),
+	}, nil
+}
+
+// liveLinkReader asks the kernel for each link by itself. A dump of all links would
+// grow with the number of pods, and is interrupted whenever a pod starts. netdevs are those of all devices.
+func liveLinkReader(netdevs []rdma.Netdev, socket *nl.SocketHandle) linkReader {
+	allAddresses := sync.OnceValues(primaryAddresses)
+	return func(n rdma.Netdev) (linkFacts, error) {
+		link, err := liveLink(n, socket)
+		if err != nil {
+			return linkFacts{}, err
 		}
 		f := linkFacts{altNames: link.Attrs().AltNames}
-		if n.LinkLayer == rdma.Ethernet {
-			f.addresses = addresses()[n.Index]
+		if n.LinkLayer != rdma.Ethernet {
+			return f, nil
 		}
-		if len(f.addresses) > 0 {
-			f.hasMacvlans = hasMacvlans(n, netdevs)
+		addresses, err := allAddresses()
+		if err != nil {
+			return linkFacts{}, err
 		}
-		facts[n.Index] = f
+		f.addresses = addresses[n.Index]
+		f.hasMacvlans = len(f.addresses.permanent) > 0 && hasMacvlans(n, netdevs)
+		return f, nil
 	}
-	return facts
 }

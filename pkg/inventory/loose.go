@@ -42,12 +42,7 @@ func (t tree) looseNetdevs(known map[string]bool) looseNetdevs {
 
 // plainNIC describes a netdev of a PCI function that has no RDMA device.
 func (t tree) plainNIC(name, function string) rdma.NIC {
-	nic := rdma.NIC{Driver: t.driver(function)}
-	netdev := rdma.Netdev{Name: name, Dir: t.folder(netDir + "/" + name)}
-	for _, n := range t.withUppers([]rdma.Netdev{netdev}) {
-		nic.Names = append(nic.Names, n.Name)
-	}
-	return nic
+	return rdma.NIC{Driver: t.driver(function), Names: t.namesAbove(name, t.folder(netDir+"/"+name))}
 }
 
 // withChildren returns a copy of a device's netdevs, followed by their IPoIB children.

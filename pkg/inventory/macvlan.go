@@ -22,7 +22,10 @@ func hasMacvlans(n rdma.Netdev, netdevs []rdma.Netdev) bool {
 		if len(unexplained) == 0 {
 			return false
 		}
-		if other.Role == rdma.Upper && isVLANOn(liveLink(other, nil), n.Index) {
+		if other.Role != rdma.Upper {
+			continue
+		}
+		if link, err := liveLink(other, nil); err == nil && isVLANOn(link, n.Index) {
 			unexplained = without(unexplained, other.Address)
 			unexplained = without(unexplained, unicastFilter(other.Index)...)
 		}

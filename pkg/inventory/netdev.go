@@ -124,3 +124,12 @@ func (t tree) withUppers(netdevs []rdma.Netdev) []rdma.Netdev {
 	}
 	return all
 }
+
+// namesAbove returns the name of the netdev whose folder is dir, followed by the names of all that are stacked on it.
+func (t tree) namesAbove(name, dir string) []string {
+	var names []string
+	for _, n := range t.withUppers([]rdma.Netdev{{Name: name, Dir: dir}}) {
+		names = append(names, n.Name)
+	}
+	return names
+}

@@ -60,7 +60,8 @@ func (s *scanner) lastScanIsIncomplete() bool {
 	}
 	// If the listing ended after the scan had stopped waiting, its new devices have no source yet.
 	hasUntrackedDevices := len(s.devices) != len(listed.value.entries)
-	return hasUntrackedDevices || listed.value.files.hasUnknownOwner()
+	netlinkHasFailed := s.linkFactsFailed.Load() || s.routesFailed.Load()
+	return hasUntrackedDevices || netlinkHasFailed || listed.value.files.hasUnknownOwner()
 }
 
 // summaryHasChanged reports whether the polled summary differs from that of the last

@@ -7,28 +7,30 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// defaultRoutes returns the default routes of IPv4, or those of IPv6 if IPv4 has none.
-func (t tree) defaultRoutes() []rdma.DefaultRoute {
+// defaultRoutes returns the default routes of IPv4, or those of IPv6 if IPv4 has none. They are unknown if netlink fails.
+func (t tree) defaultRoutes() (routes []rdma.DefaultRoute, isKnown bool) {
 	if t.recorded != nil {
-		return t.recorded.DefaultRoutes
+		return t.recorded.DefaultRoutes, !t.recorded.RoutesUnknown
 	}
-	if routes := defaultRoutesOf(netlink.FAMILY_V4); len(routes) > 0 {
-		return routes
+	routes, err := defaultRoutesOf(netlink.FAMILY_V4)
+	if len(routes) == 0 && err == nil {
+		routes, err = defaultRoutesOf(netlink.FAMILY_V6)
 	}
-	return defaultRoutesOf(netlink.FAMILY_V6)
+	// The route of a new pod can interrupt each read on a busy node. So a default route counts once it was found.
+	return routes, len(routes) > 0 || err == nil
 }
 
-// defaultRoutesOf reads the default routes of one address family from the main table. If the
-// read fails, as when the route of a new pod interrupts it, the result is what was read until then.
-func defaultRoutesOf(family int) []rdma.DefaultRoute {
+// defaultRoutesOf reads the default routes of one address family from the main table.
+// After an error, the result is what was read until then.
+func defaultRoutesOf(family int) ([]rdma.DefaultRoute, error) {
 	var routes []rdma.DefaultRoute
-	_ = netlink.RouteListFilteredIter(family, &netlink.Route{}, 0, func(route netlink.Route) (more bool) {
+	err := netlink.RouteListFilteredIter(family, &netlink.Route{}, 0, func(route netlink.Route) (more bool) {
 		if isDefault(route) {
 			routes = append(routes, nextHops(route, family)...)
 		}
 		return true
 	})
-	return routes
+	return routes, err
 }
 
 // isDefault reports whether a route forwards all destinations. A route that drops
@@ -49,8 +51,8 @@ func nextHops(route netlink.Route, family int) []rdma.DefaultRoute {
 	}
 	var hops []rdma.DefaultRoute
 	for _, index := range indexes {
-		link := linkAt(index, nil)
-		if link == nil {
+		link, err := linkAt(index, nil)
+		if err != nil {
 			continue
 		}
 		hops = append(hops, rdma.DefaultRoute{

@@ -23,23 +23,27 @@ func TestDefaultRoutesAreThoseOfIPv4OrElseOfIPv6(t *testing.T) {
 			n := netdevOf(link, rdma.Own)
 			return rdma.DefaultRoute{Netdev: n.Name, HardwareAddress: n.Address, Metric: metric, IPv6: ipv6}
 		}
-		live := newTree("/")
+		read := func() []rdma.DefaultRoute {
+			routes, isKnown := newTree("/").defaultRoutes()
+			expectEqual(t, "the routes are known", isKnown, true)
+			return routes
+		}
 
 		rig.Must(t, netlink.RouteAdd(&netlink.Route{Dst: anyIPv4, Type: unix.RTN_BLACKHOLE, Priority: 900}))
-		expectEqual(t, "with subnets and a blackhole", live.defaultRoutes(), nil)
+		expectEqual(t, "with subnets and a blackhole", read(), nil)
 
 		err := netlink.RouteAdd(&netlink.Route{Dst: anyIPv6, LinkIndex: eth1.Attrs().Index, Priority: 50})
 		if err != nil {
 			rig.Missing(t, "IPv6", err)
 		}
-		expectEqual(t, "with a route of IPv6", live.defaultRoutes(), []rdma.DefaultRoute{hop(eth1, 50, true)})
+		expectEqual(t, "with a route of IPv6", read(), []rdma.DefaultRoute{hop(eth1, 50, true)})
 
 		rig.Must(t, netlink.RouteAdd(&netlink.Route{Dst: anyIPv4, Priority: 100, MultiPath: []*netlink.NexthopInfo{
 			{LinkIndex: eth0.Attrs().Index, Gw: net.ParseIP("192.0.2.254")},
 			{LinkIndex: eth1.Attrs().Index, Gw: net.ParseIP("198.51.100.254")},
 		}}))
 		want := []rdma.DefaultRoute{hop(eth0, 100, false), hop(eth1, 100, false)}
-		expectEqual(t, "with two next hops of IPv4", live.defaultRoutes(), want)
+		expectEqual(t, "with two next hops of IPv4", read(), want)
 	})
 }
 

@@ -8,6 +8,7 @@ package inventory
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -54,14 +55,19 @@ type scanner struct {
 	// summary is what the last poll has read. Its value is nil after a failure.
 	summary source[*summary]
 	// devices is keyed by a device's folder.
-	devices   map[string]*source[rdma.Device]
-	loose     source[looseNetdevs]
-	linkFacts source[map[int]linkFacts]
-	routes    source[[]rdma.DefaultRoute]
+	devices map[string]*source[rdma.Device]
+	// stuckNetdevs holds the netdevs of the devices that did not answer the last scan, with the same keys.
+	stuckNetdevs source[map[string][]rdma.Netdev]
+	loose        source[looseNetdevs]
+	linkFacts    source[map[int]linkFacts]
+	routes       source[[]rdma.DefaultRoute]
+
+	// These tell that the last read of netlink has failed, so that the next poll must try again.
+	linkFactsFailed, routesFailed atomic.Bool
 
 	// skippedDevices are those that the last scan found busy, or that gave no answer at all in time.
 	skippedDevices []entry
-	// skippedNetdevs tells that the last scan found loose, linkFacts or routes busy.
+	// skippedNetdevs tells that the last scan found stuckNetdevs, loose, linkFacts or routes busy.
 	skippedNetdevs bool
 
 	// networkPFs is keyed by PCI address, and vpds by a function's folder.
@@ -142,11 +148,12 @@ func (s *scanner) track(entries []entry) (hasNewDevice bool) {
 }
 
 // catchUp reads what the last scan had to skip, if some of that is no longer busy.
+// It also asks netlink about the netdevs of a device that has answered late.
 func (s *scanner) catchUp(ctx context.Context) {
 	isFree := func(e entry) bool { return !s.devices[e.dir].get().busy }
 	canReadDevice := slices.ContainsFunc(s.skippedDevices, isFree)
-	netdevsAreBusy := s.loose.get().busy || s.linkFacts.get().busy || s.routes.get().busy
-	canReadNetdevs := s.skippedNetdevs && !netdevsAreBusy
+	netdevsAreBusy := s.stuckNetdevs.get().busy || s.loose.get().busy || s.linkFacts.get().busy || s.routes.get().busy
+	canReadNetdevs := !netdevsAreBusy && (s.skippedNetdevs || s.hasUnaskedNetdev())
 	if canReadDevice || canReadNetdevs {
 		s.read(ctx, s.skippedDevices, usualPatience)
 	}
@@ -200,29 +207,51 @@ func (s *scanner) deviceJob(t tree, e entry) func() {
 // it had to skip one of them. They are read apart from the devices, because netlink waits for the
 // kernel's network lock, which a stuck adapter may hold.
 func (s *scanner) readNetdevs(ctx context.Context, t tree, patience time.Duration) (skipped bool) {
-	var netdevs []rdma.Netdev
-	for _, device := range s.devices {
-		netdevs = append(netdevs, device.get().value.Netdevs...)
-	}
-	jobs := []func(){s.looseJob(t, netdevs), s.linkFactsJob(t, netdevs), s.routesJob(t)}
-	runJobs(ctx, jobs, patience, s.lateAnswer)
-	return slices.ContainsFunc(jobs, func(job func()) bool { return job == nil })
+	skipped = s.readStuckNetdevs(ctx, t, patience)
+	loose := s.looseJob(t)
+	runJobs(ctx, []func(){loose}, patience, s.lateAnswer)
+	facts, routes := s.linkFactsJob(t), s.routesJob(t) // the facts are of the loose netdevs too
+	runJobs(ctx, []func(){facts, routes}, patience, s.lateAnswer)
+	return skipped || loose == nil || facts == nil || routes == nil
 }
 
-func (s *scanner) looseJob(t tree, netdevs []rdma.Netdev) func() {
+// netdevs returns those of all devices, with their IPoIB children.
+func (s *scanner) netdevs() []rdma.Netdev {
+	var netdevs []rdma.Netdev
+	loose := s.loose.get().value
+	for _, e := range s.listing.get().value.entries {
+		netdevs = append(netdevs, loose.withChildren(s.netdevsOf(e))...)
+	}
+	return netdevs
+}
+
+// hasUnaskedNetdev reports whether a device has a netdev about which netlink has not been asked yet.
+// After a failure of netlink it is false, since the next poll tries again.
+func (s *scanner) hasUnaskedNetdev() bool {
+	facts := s.linkFacts.get().value
+	isUnknown := func(n rdma.Netdev) bool {
+		_, isKnown := facts[n.Index]
+		return !isKnown
+	}
+	return !s.linkFactsFailed.Load() && slices.ContainsFunc(s.netdevs(), isUnknown)
+}
+
+func (s *scanner) looseJob(t tree) func() {
 	known := map[string]bool{}
-	for _, n := range netdevs {
-		known[n.Name] = true
+	for _, e := range s.listing.get().value.entries {
+		for _, n := range s.netdevsOf(e) {
+			known[n.Name] = true
+		}
 	}
 	return s.loose.read(func(_ looseNetdevs, set func(looseNetdevs)) { set(t.looseNetdevs(known)) })
 }
 
-func (s *scanner) linkFactsJob(t tree, netdevs []rdma.Netdev) func() {
-	return s.linkFacts.read(func(_ map[int]linkFacts, set func(map[int]linkFacts)) {
-		for _, children := range s.loose.get().value.children {
-			netdevs = append(netdevs, children...)
-		}
-		set(t.linkFacts(netdevs))
+func (s *scanner) linkFactsJob(t tree) func() {
+	netdevs := s.netdevs()
+	return s.linkFacts.read(func(last map[int]linkFacts, set func(map[int]linkFacts)) {
+		facts, isComplete := t.linkFacts(netdevs, last)
+		s.linkFactsFailed.Store(!isComplete)
+		set(facts)
 	})
 }
 
@@ -234,8 +263,13 @@ func (s *scanner) routesJob(t tree) func() {
 	followRoutes := s.followRoutes
 	return s.routes.read(func(last []rdma.DefaultRoute, set func([]rdma.DefaultRoute)) {
 		needsRoutes := len(last) == 0 || followRoutes
-		if hasDevices && needsRoutes {
-			set(t.defaultRoutes())
+		if !hasDevices || !needsRoutes {
+			return
+		}
+		routes, isKnown := t.defaultRoutes()
+		s.routesFailed.Store(!isKnown)
+		if isKnown {
+			set(routes)
 		}
 	})
 }

@@ -16,15 +16,15 @@ import (
 
 func TestEachKindOfHostGivesItsDevices(t *testing.T) {
 	t.Parallel()
-	for name, shape := range shapes {
+	for name, shape := range fakehost.Shapes {
 		t.Run(name, func(t *testing.T) {
 			h := newHost(t)
-			shape.build(h)
+			shape.Build(h)
 			var got []deviceView
 			for _, d := range scan(t, h.Root).Devices {
 				got = append(got, viewOf(d))
 			}
-			expectEqual(t, "the devices", got, shape.want)
+			expectEqual(t, "the devices", got, devicesOfShapes[name])
 		})
 	}
 }
@@ -39,12 +39,12 @@ func TestNoSoundHostRaisesAnAlarm(t *testing.T) {
 		{"resourceName": "p3", "rdmaHcaMax": 1, "selectors": {"deviceIDs": "1021"}}
 	]}`))
 	isExpected := func(t pool.DeviceProblem) bool { return t.Cause == pool.Down || t.Cause == pool.Withheld }
-	for name, shape := range shapes {
-		if shape.isFaulty {
+	for name, shape := range fakehost.Shapes {
+		if shape.IsFaulty {
 			continue
 		}
 		h := newHost(t)
-		shape.build(h)
+		shape.Build(h)
 		h.Add(fakehost.Adapter{PCI: "0000:f0:00.0", ID: "8086:1521", Driver: "igb", Ports: fakehost.RoCE("mgmt")})
 		h.Add(fakehost.Adapter{PCI: "0000:f1:00.0", Driver: "vfio-pci"})
 		input := pool.Input{Config: c, Host: scan(t, h.Root), APIs: map[config.API]string{config.DevicePlugin: ""}}
@@ -114,7 +114,7 @@ func TestANewDeviceGetsMoreTimeAndShowsWhatIsKnownSoFar(t *testing.T) {
 		spy.block(t, h.NetdevDir("ib0")+"/address")
 		began := time.Now()
 		d := rescan(t, s).Devices[0]
-		expectEqual(t, "the wait", time.Since(began).Round(100*time.Millisecond), newDevicePatience)
+		expectEqual(t, "the wait", time.Since(began).Round(50*time.Millisecond), newDevicePatience*3/2) // its netdevs are stuck twice
 		expectEqual(t, "the vendor", d.PCI.Vendor, "15b3")
 		expectEqual(t, "unidentified", d.Unidentified, true)
 	})
@@ -128,7 +128,7 @@ func TestASlowKnownDeviceKeepsItsLastAnswer(t *testing.T) {
 		spy.block(t, h.NetdevDir("ib0")+"/address")
 		began := time.Now()
 		expectEqual(t, "the host", rescan(t, s), before)
-		expectEqual(t, "the wait", time.Since(began), usualPatience)
+		expectEqual(t, "the wait", time.Since(began), usualPatience+usualPatience/2) // the second read of its netdevs is stuck too
 	})
 }
 
@@ -189,16 +189,21 @@ func TestCatchUpReadsSkippedNetdevsOnceAllTheirSourcesAreFree(t *testing.T) {
 	for name, occupyOne := range map[string]func(*scanner) func(){
 		"loose netdevs": func(s *scanner) func() { return occupy(&s.loose) },
 		"link facts":    func(s *scanner) func() { return occupy(&s.linkFacts) },
-		"routes":        func(s *scanner) func() { return occupy(&s.routes) },
+		"stuck netdevs": func(s *scanner) func() {
+			s.stuckNetdevs.set(map[string][]rdma.Netdev{"an earlier device": nil})
+			return occupy(&s.stuckNetdevs)
+		},
+		"routes": func(s *scanner) func() { return occupy(&s.routes) },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			h := newHost(t, fakehost.GPUNode(1)...)
 			s := newScanner(newTree(h.Root), nil)
 			catchUpReads := func() bool {
 				s.loose.set(looseNetdevs{})
-				s.linkFacts.set(nil)
+				index := s.netdevs()[0].Index
+				s.linkFacts.set(map[int]linkFacts{index: {hasMacvlans: true}})
 				s.catchUp(t.Context())
-				return s.loose.get().value.children != nil || s.linkFacts.get().value != nil
+				return s.loose.get().value.children != nil || !s.linkFacts.get().value[index].hasMacvlans
 			}
 			free := occupyOne(s)
 			rescan(t, s)

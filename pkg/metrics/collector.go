@@ -87,7 +87,7 @@ var (
 		"Whether a device that a pool has, or should have, is healthy.",
 		"resource", "device")
 	deviceProblem = describe("device_problem",
-		"Why a device is not healthy, and whether the pool needs it. Always 1.",
+		"Why a device is not healthy, and whether RDMAHealthy counts that. Always 1.",
 		"resource", "device", "cause", "missed")
 	portFlaps = describe("port_flaps_total",
 		"How often a port of a pool's device has left ACTIVE.",
@@ -184,7 +184,8 @@ func (s sink) pool(p *pool.Pool) {
 	}
 	for _, problem := range p.DeviceProblems {
 		s.flag(deviceHealthy, false, resource, problem.Device)
-		s.gauge(deviceProblem, 1, resource, problem.Device, string(problem.Cause), strconv.FormatBool(problem.Needed))
+		isMissed := problem.Blame() == pool.BlameNode
+		s.gauge(deviceProblem, 1, resource, problem.Device, string(problem.Cause), strconv.FormatBool(isMissed))
 	}
 	for _, m := range p.Members {
 		s.gauge(poolDevice, 1, resource, m.Device.Name, m.Device.PCI.Address, strconv.Itoa(m.Device.NUMANode))

@@ -125,6 +125,14 @@ func TestScanAndConfigHaveTheirSeries(t *testing.T) {
 		`node_problem{condition="RDMAHealthy",reason="ScanFailed"} 1`)
 }
 
+func TestADeviceIsMissedIfTheNodeIsToBlame(t *testing.T) {
+	narrow := adapter(0, rdma.Active)
+	narrow.PCIe = []rdma.PCIeLink{{Speed: 2.5, MaxSpeed: 32, Width: 1, MaxWidth: 16}}
+	expectSeries(t, newEndpoints(t, stateOf("", onlyDevicePlugin, narrow)), []string{"device_problem", "node_problem"},
+		`device_problem{cause="narrow_pcie",device="mlx5_0",missed="true",resource="rdma/ib"} 1`,
+		`node_problem{condition="RDMAHealthy",reason="PCIeLinkSlow"} 1`)
+}
+
 func TestEachDeviceAndPortOfAPoolHasItsSeries(t *testing.T) {
 	state := stateOf(`"health": {"minActiveDevices": 2}`, onlyDevicePlugin, adapter(0, rdma.Active), adapter(1, rdma.Down))
 	metrics := []string{
@@ -137,7 +145,7 @@ func TestEachDeviceAndPortOfAPoolHasItsSeries(t *testing.T) {
 		`pool_device_info{device="mlx5_1",numa_node="1",pci_address="0000:01:00.0",resource="rdma/ib"} 1`,
 		`device_healthy{device="mlx5_0",resource="rdma/ib"} 1`,
 		`device_healthy{device="mlx5_1",resource="rdma/ib"} 0`,
-		`device_problem{cause="down",device="mlx5_1",missed="true",resource="rdma/ib"} 1`,
+		`device_problem{cause="down",device="mlx5_1",missed="false",resource="rdma/ib"} 1`,
 		`port_active{device="mlx5_0",port="1",resource="rdma/ib"} 1`,
 		`port_active{device="mlx5_1",port="1",resource="rdma/ib"} 0`,
 		`port_flaps_total{device="mlx5_0",port="1"} 0`,

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,10 @@ const (
 	updateInterval = 30 * time.Second
 	// The conditions are read again within rereadInterval. Someone may have removed them, or an older instance may have written last.
 	rereadInterval = time.Minute
+	// A condition is written again within heartbeatInterval, so that a reader can tell that the plugin
+	// was killed. Each write comes up to heartbeatJitter earlier, so that the nodes do not all write together.
+	heartbeatInterval = 5 * time.Minute
+	heartbeatJitter   = time.Minute
 	// lastWriteTime bounds the write at a stop, since the program must end within a second.
 	lastWriteTime = 400 * time.Millisecond
 )
@@ -46,6 +51,8 @@ type conditionWriter struct {
 	// onNode holds the conditions by type, as they were last read or written.
 	onNode   map[string]condition
 	rereadAt time.Time
+	// renewAfter is the age at which a heartbeat is renewed. It changes with each write.
+	renewAfter time.Duration
 	// isInDoubt tells that the last write has failed. The API server may have applied it all the same.
 	isInDoubt bool
 	// seen tells since when each problem has lasted.
@@ -68,11 +75,15 @@ type countedProblems struct {
 
 func newConditionWriter(api *Client, log *slog.Logger) *conditionWriter {
 	return &conditionWriter{
-		api:     api,
-		retry:   NewRetry(log, "reports to the Node", "cannot report to the Node"),
-		limiter: rate.NewLimiter(rate.Every(updateInterval), updateBurst),
+		api:        api,
+		retry:      NewRetry(log, "reports to the Node", "cannot report to the Node"),
+		limiter:    rate.NewLimiter(rate.Every(updateInterval), updateBurst),
+		renewAfter: nextRenewal(),
 	}
 }
+
+// nextRenewal allows for the time until the next sample, so that the write is never late.
+func nextRenewal() time.Duration { return heartbeatInterval - sampleInterval - rand.N(heartbeatJitter) }
 
 // run updates the conditions at each change, until ctx ends.
 func (w *conditionWriter) run(ctx context.Context, source Source) {
@@ -137,9 +148,19 @@ func (w *conditionWriter) shows(p pool.Problem) bool {
 	return strings.Contains(w.onNode[report.ConditionOf(p)].Message, p.Message())
 }
 
+// isHeartbeatDue reports whether one of the conditions on the Node is old. Both are then renewed with one write.
+func (w *conditionWriter) isHeartbeatDue(now time.Time) bool {
+	return slices.ContainsFunc(conditionTypes, func(conditionType string) bool {
+		present, isOnNode := w.onNode[conditionType]
+		age := now.Sub(present.LastHeartbeatTime.Time).Abs() // the clock may have stepped back
+		return isOnNode && age >= w.renewAfter
+	})
+}
+
 // changedConditions returns the conditions that the Node should have, and does not.
 func (w *conditionWriter) changedConditions(health report.Health, counted []pool.Problem, now time.Time) []condition {
 	var changed []condition
+	mustWriteAll := w.isInDoubt || w.isHeartbeatDue(now)
 	for _, conditionType := range conditionTypes {
 		isOfType := func(p pool.Problem) bool { return report.ConditionOf(p) == conditionType }
 		problems := filter(counted, isOfType)
@@ -148,7 +169,7 @@ func (w *conditionWriter) changedConditions(health report.Health, counted []pool
 			continue
 		}
 		wanted, present := conditionFor(conditionType, problems, health), w.onNode[conditionType]
-		if w.isInDoubt || !wanted.saysTheSameAs(present) {
+		if mustWriteAll || !wanted.saysTheSameAs(present) {
 			changed = append(changed, wanted.replacing(present, now))
 		}
 	}
@@ -171,6 +192,7 @@ func (w *conditionWriter) write(ctx context.Context, conditions []condition) err
 	}
 	w.limiter.Allow() // only a success takes a token, so that an outage does not use up the burst
 	w.retry.Succeeded()
+	w.renewAfter = nextRenewal()
 	for _, c := range conditions {
 		w.onNode[c.Type] = c
 	}
@@ -201,7 +223,6 @@ func (w *conditionWriter) markStopped(ctx context.Context, source Source) {
 
 // conditionFor returns one condition, without its times. problems are those that make it False.
 func conditionFor(conditionType string, problems []pool.Problem, health report.Health) condition {
-	const shown = 4
 	isHealth := conditionType == report.Healthy
 	if len(problems) == 0 && isHealth {
 		return condition{Type: conditionType, Status: statusTrue, Reason: "RDMAIsHealthy", Message: health.Summary}
@@ -210,13 +231,9 @@ func conditionFor(conditionType string, problems []pool.Problem, health report.H
 		return condition{Type: conditionType, Status: statusTrue, Reason: "RDMAConfigIsOK", Message: "the config file is in force"}
 	}
 
-	messages := make([]string, len(problems))
-	for i, p := range problems {
-		messages[i] = p.Message()
-	}
-	message := wording.Join(messages, "; ", shown)
+	message := report.Describe(problems...)
 	if isHealth && health.Cost != "" {
-		message += ". " + health.Cost
+		message = wording.Sentences(message, health.Cost)
 	}
 	return condition{Type: conditionType, Status: statusFalse, Reason: problems[0].Cause.Meaning().Reason, Message: message}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
-func TestAConditionIsWrittenOnlyWhenItChanges(t *testing.T) {
+func TestAConditionChangesWithItsProblems(t *testing.T) {
 	withReporter(t, func(r *reporting) {
 		r.expect("at first", r.pass(time.Hour).statuses, "True")
 		r.expect("with a problem", r.pass(time.Hour, down).statuses, "False")
@@ -22,6 +22,44 @@ func TestAConditionIsWrittenOnlyWhenItChanges(t *testing.T) {
 			t.Errorf("it has become True, and says %+v", c)
 		}
 	})
+}
+
+func TestBothHeartbeatsAreRenewedWithinFiveMinutes(t *testing.T) {
+	withReporter(t, func(r *reporting) {
+		last := time.Now()
+		gaps := map[time.Duration]bool{}
+		for _, at := range r.pass(5*time.Hour, down).heartbeats {
+			gap := at.Sub(last)
+			if gap > 5*time.Minute || gap < 3*time.Minute+50*time.Second {
+				t.Errorf("a heartbeat came after %v", gap)
+			}
+			last, gaps[gap] = at, true
+		}
+		if len(gaps) < 3 {
+			t.Errorf("the heartbeats have no jitter: %v", gaps)
+		}
+		for _, c := range r.conditions {
+			if time.Since(c.LastHeartbeatTime.Time) > 5*time.Minute || time.Since(c.LastTransitionTime.Time) != 5*time.Hour {
+				t.Errorf("in the end: %+v", c)
+			}
+		}
+	})
+}
+
+func TestANewInstanceRenewsAHeartbeatThatIsOldOrInTheFuture(t *testing.T) {
+	for offset, wantRenewed := range map[time.Duration]bool{0: false, -5 * time.Minute: true, time.Hour: true} {
+		withReporter(t, func(r *reporting) {
+			r.pass(time.Second)
+			r.stop()
+			c := r.conditions[report.ConfigOK]
+			c.LastHeartbeatTime.Time = time.Now().Add(offset)
+			r.conditions[report.ConfigOK] = c
+			r.start()
+			if got := r.pass(time.Second).heartbeats; (len(got) == 1) != wantRenewed {
+				t.Errorf("with a heartbeat at %v, the writes are %v", offset, got)
+			}
+		})
+	}
 }
 
 func TestWhatEachConditionSays(t *testing.T) {
@@ -38,6 +76,22 @@ func TestWhatEachConditionSays(t *testing.T) {
 			health:   report.Health{Problems: []pool.Problem{down, lost, refused}, Cost: "rdma/ib still takes pods"},
 			healthy:  condition{Status: "False", Reason: "LinkDown", Message: "mlx5_0 is DOWN: check the cable; mlx5_1 is lost. rdma/ib still takes pods"},
 			configOK: condition{Status: "False", Reason: "ConfigRefused", Message: "the config file is refused"},
+		},
+		"a fix that is a question": {
+			health: report.Health{
+				Problems: []pool.Problem{{Cause: pool.NoCDISpec, Fact: "no spec", Fix: "is there room?", History: pool.Had}},
+				Cost:     "rdma/ib now has no healthy slot",
+			},
+			healthy:  condition{Status: "False", Reason: "CDISpecNotWritten", Message: "no spec: is there room? rdma/ib now has no healthy slot"},
+			configOK: condition{Status: "True", Reason: "RDMAConfigIsOK", Message: "the config file is in force"},
+		},
+		"an expectation that the node has never met": {
+			health:  report.Health{Problems: []pool.Problem{{Cause: pool.Down, Fact: "mlx5_0 is DOWN"}}, Summary: "1 adapter"},
+			healthy: condition{Status: "True", Reason: "RDMAIsHealthy", Message: "1 adapter"},
+			configOK: condition{
+				Status: "False", Reason: "LinkDown",
+				Message: "mlx5_0 is DOWN. One node cannot tell whether it or the config is wrong: compare it with other nodes of its kind",
+			},
 		},
 		"a fault that costs no pool anything": {
 			health:   report.Health{Problems: []pool.Problem{lost}},

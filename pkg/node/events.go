@@ -9,6 +9,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
 
@@ -116,7 +117,7 @@ func (c change) message() message {
 	if c.hasEnded {
 		return message{eventType: normal, reason: reason + "Resolved", text: "No longer true: " + c.problem.Message()}
 	}
-	return message{eventType: warning, reason: reason, text: c.problem.Message()}
+	return message{eventType: warning, reason: reason, text: report.Describe(c.problem)}
 }
 
 func (c change) appliedTo(problems []pool.Problem) []pool.Problem {

@@ -29,7 +29,7 @@ func TestManyProblemsAtOnceGetFewEvents(t *testing.T) {
 	withReporter(t, func(r *reporting) {
 		var ports []pool.Problem
 		for i := range 8 {
-			ports = append(ports, pool.Problem{Cause: pool.Down, Subject: fmt.Sprint(i), Fact: fmt.Sprint("port ", i)})
+			ports = append(ports, pool.Problem{Cause: pool.Down, Subject: fmt.Sprint(i), Fact: fmt.Sprint("port ", i), History: pool.Had})
 		}
 		r.expect("the Events", messagesOf(r.pass(time.Hour, ports...).nodeEvents), "port 0", "port 1", "port 2", "port 3")
 	})

@@ -25,10 +25,10 @@ import (
 )
 
 var (
-	down     = pool.Problem{Cause: pool.Down, Subject: "k0", Fact: "mlx5_0 is DOWN", Fix: "check the cable"}
-	inInit   = pool.Problem{Cause: pool.Down, Subject: "k0", Fact: "mlx5_0 is INIT"}
-	lost     = pool.Problem{Cause: pool.Lost, Subject: "k1", Fact: "mlx5_1 is lost"}
-	withheld = pool.Problem{Cause: pool.Withheld, Subject: "k2", Fact: "mlx5_2 is withheld"}
+	down     = pool.Problem{Cause: pool.Down, Subject: "k0", Fact: "mlx5_0 is DOWN", Fix: "check the cable", History: pool.Had}
+	inInit   = pool.Problem{Cause: pool.Down, Subject: "k0", Fact: "mlx5_0 is INIT", History: pool.Had}
+	lost     = pool.Problem{Cause: pool.Lost, Subject: "k1", Fact: "mlx5_1 is lost", History: pool.Had}
+	withheld = pool.Problem{Cause: pool.Withheld, Subject: "k2", Fact: "mlx5_2 is withheld", History: pool.Had}
 	refused  = pool.Problem{Cause: pool.ConfigRefused, Fact: "the config file is refused"}
 )
 
@@ -60,8 +60,9 @@ type server struct {
 }
 
 type writes struct {
-	// statuses has that of RDMAHealthy for each write of it.
+	// statuses has that of RDMAHealthy for each write that changes it. heartbeats has the times of its other writes.
 	statuses              []string
+	heartbeats            []time.Time
 	nodeEvents, podEvents []event
 }
 
@@ -158,8 +159,13 @@ func (r *reporting) patchNode(request *http.Request) error {
 		return err
 	}
 	for _, c := range patch.Status.Conditions {
+		isHeartbeat := c.saysTheSameAs(r.conditions[c.Type])
 		r.conditions[c.Type] = c
-		if c.Type == report.Healthy {
+		switch {
+		case c.Type != report.Healthy:
+		case isHeartbeat:
+			r.written.heartbeats = append(r.written.heartbeats, c.LastHeartbeatTime.Time)
+		default:
 			r.written.statuses = append(r.written.statuses, c.Status)
 		}
 	}
@@ -215,6 +221,9 @@ func (r *reporting) passWith(d time.Duration, health *report.Health) writes {
 	defer r.mu.Unlock()
 	written := r.written
 	r.written = writes{}
+	if most := int(d/(heartbeatInterval-heartbeatJitter-sampleInterval)) + 1; len(written.heartbeats) > most {
+		r.t.Errorf("in %v, %d writes changed nothing", d, len(written.heartbeats))
+	}
 	return written
 }
 

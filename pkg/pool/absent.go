@@ -2,9 +2,6 @@ package pool
 
 // This file looks for signs of adapters that a pool should have, and has not had since the host booted.
 //
-// Operators drain a node that is reported as faulty, so a guess must not blame the node. Only two signs count as the
-// node's fault: a card without an RDMA device, and fewer adapters than before the reboot. The others blame the config.
-//
 // In this file, everMembers holds each device that the pool has, or has had since the host booted, by key.
 
 import (
@@ -16,7 +13,8 @@ import (
 )
 
 // deadCards returns a problem for each card that should be in the pool, and has no RDMA device.
-func (b builder) deadCards(members []Member, everMembers map[string]deviceMemory) []DeviceProblem {
+// awaited counts the adapters from before the reboot that are not back.
+func (b builder) deadCards(members []Member, everMembers map[string]deviceMemory, awaited int) []DeviceProblem {
 	var problems []DeviceProblem
 	for _, card := range b.in.Host.BareCards {
 		address := card.PCI.Address
@@ -26,7 +24,8 @@ func (b builder) deadCards(members []Member, everMembers map[string]deviceMemory
 		if !isExpected || wasMember || isAccepted {
 			continue
 		}
-		problem := DeviceProblem{Problem: deadCard(card), Device: address, Needed: true}
+		problem := DeviceProblem{Problem: deadCard(card), Device: address}
+		problem.History = b.historyOfCard(card, awaited)
 		// If it is only a guess that the card belongs to the pool, "minActiveDevices": "all" does not wait for the card.
 		problem.isOptional = !isCertain
 		problems = append(problems, problem)
@@ -34,12 +33,29 @@ func (b builder) deadCards(members []Member, everMembers map[string]deviceMemory
 	return problems
 }
 
+// historyOfCard tells whether a card is meant to have an RDMA device. Without a sign
+// of that, it may be a plain NIC that the selectors name, or the node may never have had its RDMA driver.
+func (b builder) historyOfCard(card rdma.Card, awaited int) History {
+	hasWorkingTwin := slices.ContainsFunc(b.in.Host.Devices, func(d rdma.Device) bool { return isSameModel(d.PCI, card.PCI) })
+	if hasWorkingTwin || b.adapters[card.PCI.Address].Selected {
+		return b.lossOf(card.PCI.Address, briefTime)
+	}
+	if b.historyOfPool(awaited > 0) == Returning {
+		return Returning // it may be an awaited adapter with a new address
+	}
+	return NeverHad
+}
+
+func isSameModel(a, b rdma.PCI) bool { return a.Vendor == b.Vendor && a.DeviceID == b.DeviceID }
+
 // expects reports whether the selectors would match a card if it had an RDMA device, and whether that is certain.
 func (b builder) expects(card rdma.Card, members []Member) (isExpected, isCertain bool) {
-	isSameModel := func(m Member) bool {
-		return m.Device.PCI.Vendor == card.PCI.Vendor && m.Device.PCI.DeviceID == card.PCI.DeviceID
+	isBridgeOnSameCard := func(d rdma.Device) bool { return d.Kind == rdma.Management && d.PCI.Card() == card.PCI.Card() }
+	if slices.ContainsFunc(b.in.Host.Devices, isBridgeOnSameCard) {
+		return false, false
 	}
-	return b.matcher.Expects(card, slices.ContainsFunc(members, isSameModel))
+	isLikeMember := slices.ContainsFunc(members, func(m Member) bool { return isSameModel(m.Device.PCI, card.PCI) })
+	return b.matcher.Expects(card, isLikeMember)
 }
 
 func deadCard(card rdma.Card) Problem {
@@ -56,18 +72,20 @@ func deadCard(card rdma.Card) Problem {
 	}
 }
 
-// countMissing returns how many adapters from before the reboot are gone without a trace.
-// awaited counts the adapters from before the reboot that are not in the pool yet.
-// An adapter that is on the host, but is dead or withheld, has a problem of its own and is not counted again.
-func (b builder) countMissing(awaited int, everMembers map[string]deviceMemory, problems []DeviceProblem) int {
-	if !b.isScanned() {
+// countMissing returns how many of the awaited adapters are gone without a trace.
+// One that is a dead card now, or that may still join the pool, has a problem of its own and is not counted again.
+func (b builder) countMissing(awaited int, verdicts []Verdict, deadCards []DeviceProblem) int {
+	if awaited == 0 || !b.isScanned() || b.in.Host.Exclusive {
 		return 0
 	}
 	explained := 0
-	for _, problem := range problems {
-		_, wasMember := everMembers[problem.Subject]
-		// A device that has a problem and was never a member is one of the awaited adapters, unless it is only a guess.
-		if !wasMember && !problem.isOptional {
+	for i, d := range b.in.Host.Devices {
+		if mayStillJoin(d, verdicts[i]) && !b.hasCounted(d.Key) {
+			explained += 1 + len(d.Partners)
+		}
+	}
+	for _, card := range deadCards {
+		if card.IsLoss() && !card.isOptional && !b.hasCounted(card.Subject) {
 			explained++
 		}
 	}
@@ -79,19 +97,33 @@ func (b builder) absentAdapters(members []Member, everMembers map[string]deviceM
 	resource := b.entry.Resource()
 	var problems []Problem
 	if missing > 0 {
-		problems = append(problems, b.problem(Missing,
-			fmt.Sprintf("%s lacks %d of the adapters that it had before the reboot", resource, missing),
-			"see dmesg, or send the plugin SIGHUP if they were removed on purpose"))
+		problems = append(problems, b.missingProblem(missing))
 	}
 	for _, address := range b.emptyAddresses(members, everMembers) {
 		problems = append(problems, Problem{
 			Cause:   Unmet,
 			Subject: address,
 			Fact:    fmt.Sprintf("%s lists the address %s, which has no RDMA device", resource, address),
-			Fix:     "see dmesg, or correct pciAddresses",
+			Fix:     "if other nodes have an adapter there, see lspci and dmesg on this one. If not, correct pciAddresses",
 		})
 	}
 	return problems
+}
+
+// missingProblem is the problem of a pool that has fewer adapters than before the reboot.
+func (b builder) missingProblem(missing int) Problem {
+	resource, history := b.entry.Resource(), b.historyOfPool(true)
+	if history == Had && !b.before.Failed && b.adapters.areAllBack() {
+		// Selectors by name or by address can stop matching on each node of a fleet, as after a new kernel.
+		return b.problem(Missing,
+			fmt.Sprintf("%s selects %d fewer adapters than before the reboot, although all adapters are back", resource, missing),
+			"run explain to see if their names or addresses have changed, or send the plugin SIGHUP if that is meant")
+	}
+	problem := b.problem(Missing,
+		fmt.Sprintf("%s lacks %d of the adapters that it had before the reboot", resource, missing),
+		"see dmesg, or send the plugin SIGHUP if they were removed on purpose")
+	problem.History = history
+	return problem
 }
 
 // emptyAddresses returns the entries of pciAddresses that have no RDMA device, if the pool needs all of its devices.
@@ -111,14 +143,17 @@ func (b builder) emptyAddresses(members []Member, everMembers map[string]deviceM
 		}
 	}
 	unused := b.matcher.UnusedAddresses(b.in.Host.Devices)
-	return slices.DeleteFunc(unused, func(address string) bool { return hasOwnProblem[address] })
+	return slices.DeleteFunc(unused, func(address string) bool {
+		isMissing := b.adapters[address].Selected && b.before.Awaited > 0
+		return hasOwnProblem[address] || isMissing
+	})
 }
 
 // unmetNodeSelector returns a problem if the pool's nodeSelector
 // has chosen this node, the pool has no adapter, and no other problem tells why.
-func (b builder) unmetNodeSelector(members []Member, deviceProblems []DeviceProblem, others []Problem) []Problem {
+func (b builder) unmetNodeSelector(s selection, deviceProblems []DeviceProblem, others []Problem) []Problem {
 	hasNodeSelector := len(b.entry.NodeSelector) > 0 // it matches this node, or the pool would not be built
-	if !hasNodeSelector || len(members) > 0 || !b.isScanned() {
+	if !hasNodeSelector || len(s.members) > 0 || !b.isScanned() {
 		return nil
 	}
 	// Exclusive mode is a problem of the whole host, so it is in neither list.
@@ -127,7 +162,11 @@ func (b builder) unmetNodeSelector(members []Member, deviceProblems []DeviceProb
 		return nil
 	}
 	fact := b.entry.Resource() + " is for this node by its nodeSelector, and has no adapter"
-	return []Problem{b.problem(Unmet, fact, "run explain to see why")}
+	if near := nearMatches(s.verdicts); near != "" {
+		fact += " (" + near + ")"
+	}
+	fix := "if other nodes with its labels have adapters, see lspci and dmesg on this one. If not, correct the selectors or the labels"
+	return []Problem{b.problem(Unmet, fact, fix)}
 }
 
 // missingDrivers returns a problem for each interface that ifNames asks for, and that has no RDMA device.
@@ -135,8 +174,14 @@ func (b builder) missingDrivers(members []Member) []Problem {
 	// If the pool has members, a glob such as eth* may match an ordinary NIC by accident. Then only exact names count.
 	countsGlobs := len(members) == 0
 	var problems []Problem
-	for _, message := range b.matcher.Undriven(b.in.Host.PlainNICs, countsGlobs) {
-		problems = append(problems, Problem{Cause: NoDriver, Subject: message, Fact: message})
+	for _, nic := range b.matcher.Undriven(b.in.Host.PlainNICs, countsGlobs) {
+		problems = append(problems, Problem{
+			Cause:   NoDriver,
+			Subject: nic.Name,
+			Fact:    "the interface " + nic.Name + " has no RDMA device",
+			Fix:     nic.Fix,
+			History: b.historyOfInterface(nic.Name),
+		})
 	}
 	return problems
 }

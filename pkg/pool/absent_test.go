@@ -8,7 +8,7 @@ import (
 )
 
 func nicOfModel(vendor, deviceID string) func(*rdma.Card) {
-	return func(c *rdma.Card) { c.PCI.Vendor, c.PCI.DeviceID, c.HasNetdev = vendor, deviceID, true }
+	return func(c *rdma.Card) { c.PCI.Vendor, c.PCI.DeviceID, c.Names = vendor, deviceID, []string{"eno1"} }
 }
 
 func TestSignsOfAnAbsentAdapter(t *testing.T) {
@@ -33,6 +33,10 @@ func TestSignsOfAnAbsentAdapter(t *testing.T) {
 			name: "a dead card that may be another pool's",
 			keys: needsAll + `"selectors": {"vendors": "15b3", "boardIDs": "board"}`,
 			host: withCard(activeHost(1)), wantCauses: dead, wantSlots: bothHealthy,
+		},
+		{
+			name: "a dead function of a management bridge", wantSlots: bothHealthy,
+			host: withCard(hostWith(active("mlx5_0"), active("mlx5_1", ofKind(rdma.Management), atAddress("0000:69:00.1")))),
 		},
 		{name: "only a dead card", host: withCard(hostWith()), wantCauses: dead},
 		{

@@ -34,7 +34,16 @@ func (p *Pool) Allocate(ids []string) (grant.Record, error) {
 }
 
 // adaptersHad counts the members, and the adapters that the pool has lost, also before a reboot.
-func (p *Pool) adaptersHad() int { return len(p.memory.Devices) + p.memory.Awaited }
+func (p *Pool) adaptersHad() int {
+	count := len(p.memory.Devices) + p.memory.Awaited
+	for _, v := range p.Verdicts {
+		isWithheldSinceReboot := v.Problem.IsLoss() && slices.Contains(p.memory.Others, v.Problem.Subject)
+		if isWithheldSinceReboot {
+			count++
+		}
+	}
+	return count
+}
 
 // GivesTooFew reports whether a container may now get fewer adapters than it asks for, because the pool has lost some.
 func (p *Pool) GivesTooFew() bool { return p.Config.PerDevice && len(p.Members) < p.adaptersHad() }

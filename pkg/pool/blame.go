@@ -1,33 +1,63 @@
 package pool
 
-import (
-	"fmt"
-	"slices"
+// Operators drain the nodes that are to blame. So no config may put the blame on a sound node,
+// and no restart or reboot may take it off a broken one. This file has the one rule for that.
+
+// A History tells whether the node has had what a problem is about.
+type History int
+
+const (
+	// NeverHad tells that there is no sign that it has ever worked on this node.
+	NeverHad History = iota
+	// Had tells that the node has had it, and has lost it. A sign in the
+	// hardware counts too: a dead card's working twin, or the bond of a dead link.
+	Had
+	// Returning is like Had, but it still has time to come back: a grace period, or the first minutes after a boot.
+	Returning
+	// Accepted tells that the operator has accepted this fault of the hardware, with SIGHUP.
+	Accepted
+	// HadVirtual is like Had, for a VF or an SF. Those come and go on purpose.
+	HadVirtual
 )
 
-// isEmptiedByEdit reports whether an edit took the pool's last healthy slot, and the pool has had none since.
-// SIGHUP accepts the edit, and ends this state.
-func (b builder) isEmptiedByEdit(isHealthy bool) bool {
-	isEdited := b.before.Entry != "" && b.before.Entry != b.hashes.Entry
-	isEmptiedNow := b.before.Healthy && isEdited
-	return !isHealthy && (isEmptiedNow || b.before.Emptied)
-}
+// A Blame tells who must act. It chooses the condition of the Node that a problem makes False.
+type Blame int
 
-// blameEdit returns the diagnosis of a pool that an edit has emptied. What the pool's
-// new rules find is then no fault of the node, so that a typo cannot drain the fleet.
-func (b builder) blameEdit(found diagnosis, devices map[string]deviceMemory) diagnosis {
-	found.devices = slices.Clone(found.devices)
-	for i, problem := range found.devices {
-		hasNeverHadCable := problem.Cause == Down && !devices[problem.Subject].Worked
-		if problem.Cause.Meaning().ByRule || hasNeverHadCable {
-			found.devices[i].Needed = false
-		}
+// The blames, with the gravest first.
+const (
+	BlameNode Blame = iota
+	BlameConfig
+	BlameNobody
+)
+
+// Blame follows from the problem's cause and its history.
+func (p Problem) Blame() Blame {
+	suspect := p.Cause.Meaning().suspect
+	switch {
+	case suspect == noSuspect:
+		return BlameNobody
+	case suspect == theConfig:
+		return BlameConfig
+	case p.History == Returning || p.History == Accepted:
+		return BlameNobody
+	case suspect == theNode || p.History == Had:
+		return BlameNode
+	case p.Spare:
+		return BlameNobody
 	}
-
-	followsFromEdit := func(p Problem) bool { return p.Cause.Meaning().ByRule || p.Cause == Unmet }
-	emptied := b.problem(Emptied,
-		fmt.Sprintf("an edit has left %s with no healthy slot (%s)", b.entry.Resource(), found.problem.Message()),
-		"undo it, or send the plugin SIGHUP if that is meant")
-	found.others = append(slices.DeleteFunc(slices.Clone(found.others), followsFromEdit), emptied)
-	return found
+	return BlameConfig
 }
+
+// IsInDoubt reports whether the config has the blame only because one node cannot tell which of the two is wrong.
+func (p Problem) IsInDoubt() bool {
+	return p.Blame() == BlameConfig && p.Cause.Meaning().suspect == eitherOne
+}
+
+// IsLoss reports whether something that should work does not, also if that makes no condition False.
+// The pods that hold the adapter hear of such a problem, since even a short drop can end a job.
+func (p Problem) IsLoss() bool {
+	return p.Blame() == BlameNode || p.History == Returning || p.History == HadVirtual
+}
+
+// isOnlySpare reports whether a problem has no blame only because no rule needs its device.
+func (p Problem) isOnlySpare() bool { return p.Spare && p.History != Had && p.History != Returning }

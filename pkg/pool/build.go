@@ -28,6 +28,8 @@ type Input struct {
 	// Readmitted lists the slots that pods held when kubelet started, at KubeletStart. kubelet admits those pods again.
 	Readmitted   map[string][]slot.Range
 	KubeletStart time.Time
+	// PodAddresses is nil until it has been read. See [Snapshot.NeedsPodAddresses].
+	PodAddresses *PodAddresses
 
 	// BootID changes with each boot of the host. It is empty if unknown.
 	BootID string
@@ -42,6 +44,8 @@ type Input struct {
 	UseCDI bool
 	// NoHookDir tells that this instance cannot install the hook.
 	NoHookDir bool
+	// HookDir is where this instance installs the hook.
+	HookDir string
 	// Unwritten tells, by resource, why a pool's CDI spec or its hook could not be written.
 	Unwritten map[string]string
 	// UndefinedHooks are the CDI names of the hook that pods hold, and that could not be written.
@@ -63,9 +67,10 @@ func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
 		s.Problem = UnusedDRA(in.Config)
 	}
 
+	adapters := s.Memory.Adapters.withStandIns()
 	room := config.MaxSlots
 	for _, entry := range entries {
-		p := newPool(entry, in, s.Memory, now)
+		p := newPool(entry, in, s.Memory, adapters, now)
 		room -= p.layOutSlots(prev.Pool(entry.Resource()), in, room, now)
 		s.Pools = append(s.Pools, p)
 	}
@@ -75,6 +80,7 @@ func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
 	}
 
 	s.Memory.Pools = memoriesOf(s.Pools, absent, in.Memory)
+	s.Memory.Adapters = s.Memory.Adapters.afterPools(s.Pools, in.Config)
 	if in.ScanError != nil {
 		s.Memory = in.Memory // the host is empty only because it was never seen
 	}

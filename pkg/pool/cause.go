@@ -11,7 +11,7 @@ const (
 	Left Cause = "left"
 	// Withheld is a device that matches, and cannot be given to a pod.
 	Withheld Cause = "withheld"
-	// Pending is a new device that still has time to answer.
+	// Pending is a device of which too little is known yet, since its firmware or netlink still has to answer.
 	Pending Cause = "pending"
 	// Unnamed is a new device that still has time to get an interface which excludes it.
 	Unnamed Cause = "unnamed"
@@ -70,18 +70,29 @@ const (
 	ScanFailed    Cause = "scan_failed"
 	ConfigRefused Cause = "config_refused"
 	ConfigFault   Cause = "config_fault"
-	NoAPIServer   Cause = "no_api_server"
-	NotServing    Cause = "not_serving"
+	// NoAPIServer tells that the API server is away, or refuses the plugin. NotServing tells the same of kubelet.
+	NoAPIServer Cause = "no_api_server"
+	NotServing  Cause = "not_serving"
+)
+
+// A suspect tells who can be to blame for a cause. See [Problem.Blame].
+type suspect int
+
+const (
+	noSuspect suspect = iota
+	// theNode is for what the hardware itself shows, and for a failure that no config can cause.
+	theNode
+	// theConfig is for what a key, a flag or the rights of the plugin cause, on each node alike.
+	theConfig
+	// eitherOne is for an expectation that is not met. The node is to blame only if it has met that expectation before.
+	eitherOne
 )
 
 // A Meaning tells what follows from a cause.
 type Meaning struct {
-	// Reason names the problem in the Node's condition and in Events. Without a reason, the problem does not show there.
-	Reason string
-	// OfConfig tells that the config is at fault, and not the node. It chooses the condition.
-	OfConfig bool
-	// ByRule tells that an edit of the pool can cause the problem on a sound node.
-	ByRule bool
+	// Reason names the problem in the Node's conditions and in Events. A cause has a reason if it has a suspect.
+	Reason  string
+	suspect suspect
 	// Normal tells that nothing is at fault.
 	Normal bool
 	// Transient tells that the problem is normal for a moment, as during a restart of kubelet.
@@ -97,52 +108,52 @@ type Meaning struct {
 }
 
 var meanings = map[Cause]Meaning{
-	Lost:          {Reason: "AdapterLost"},
-	Left:          {Reason: "AdapterLeftPool", ByRule: true},
-	Withheld:      {Reason: "AdapterWithheld", ByRule: true, Transient: true, Repeats: true}, // files come after their device
-	Pending:       {Normal: true, Grace: true, Repeats: true},
+	Lost:          {Reason: "AdapterLost", suspect: eitherOne},
+	Left:          {Reason: "AdapterLeftPool", suspect: eitherOne},
+	Withheld:      {Reason: "AdapterWithheld", suspect: eitherOne, Transient: true, Repeats: true}, // files come after their device
+	Pending:       {Normal: true, Grace: true, Blocks: true, Repeats: true},
 	Unnamed:       {Normal: true, Blocks: true},
 	AwaitingRoute: {Normal: true, Blocks: true, Repeats: true},
-	NotAnswering:  {Reason: "AdapterNotAnswering", Grace: true, Repeats: true},
-	Down:          {Reason: "LinkDown", Grace: true, Repeats: true},
-	Slow:          {Reason: "LinkSlow", ByRule: true},
-	Flapping:      {Reason: "LinkFlapping", ByRule: true},
-	NoDriver:      {Reason: "RDMADriverMissing", ByRule: true, Transient: true},
+	NotAnswering:  {Reason: "AdapterNotAnswering", suspect: theNode, Grace: true, Repeats: true},
+	Down:          {Reason: "LinkDown", suspect: eitherOne, Grace: true, Repeats: true},
+	Slow:          {Reason: "LinkSlow", suspect: eitherOne},
+	Flapping:      {Reason: "LinkFlapping", suspect: eitherOne},
+	NoDriver:      {Reason: "RDMADriverMissing", suspect: eitherOne, Transient: true},
 
-	Dead:         {Reason: "AdapterDead", Transient: true}, // a driver takes a moment to load
-	NarrowPCIe:   {Reason: "PCIeLinkSlow"},
-	BondDegraded: {Reason: "BondLinkDown"},
-	Renumbered:   {Reason: "AddressChanged"},
+	Dead:         {Reason: "AdapterDead", suspect: eitherOne, Transient: true}, // a driver takes a moment to load
+	NarrowPCIe:   {Reason: "PCIeLinkSlow", suspect: theNode},
+	BondDegraded: {Reason: "BondLinkDown", suspect: theNode},
+	Renumbered:   {Reason: "AddressChanged", suspect: theNode},
 
-	Missing: {Reason: "AdapterMissing", Transient: true},
-	Unmet:   {Reason: "TooFewAdapters", OfConfig: true, Transient: true},
-	Emptied: {Reason: "PoolHasNoSlots", OfConfig: true},
+	Missing: {Reason: "AdapterMissing", suspect: eitherOne, Transient: true},
+	Unmet:   {Reason: "TooFewAdapters", suspect: theConfig, Transient: true},
+	Emptied: {Reason: "PoolHasNoSlots", suspect: theConfig},
 
-	UplinkKept: {Reason: "ConfigRefused", OfConfig: true, Blocks: true},
+	UplinkKept: {Reason: "ConfigRefused", suspect: theConfig, Blocks: true},
 
-	ShortGrant: {Reason: "AdapterMissing"},
+	ShortGrant: {Reason: "AdapterMissing", suspect: theNode},
 
 	NotScanned:    {Blocks: true, NoGrant: true},
-	Exclusive:     {Reason: "ExclusiveMode"},
+	Exclusive:     {Reason: "ExclusiveMode", suspect: eitherOne},
 	NoDevices:     {Normal: true},
 	NoMembers:     {},
 	NoSlots:       {},
 	TooFewDevices: {},
-	TooManySlots:  {Reason: "PoolRefused", OfConfig: true, Blocks: true},
-	TooLong:       {Reason: "PoolRefused", OfConfig: true, Blocks: true, NoGrant: true},
-	NoCDISpec:     {Reason: "CDISpecNotWritten", Blocks: true, NoGrant: true},
-	NoHookDir:     {Reason: "PoolRefused", OfConfig: true, Blocks: true, NoGrant: true},
-	NoDRA:         {Reason: "DRANotAvailable", OfConfig: true, NoGrant: true},
+	TooManySlots:  {Reason: "PoolRefused", suspect: theConfig, Blocks: true},
+	TooLong:       {Reason: "PoolRefused", suspect: theConfig, Blocks: true, NoGrant: true},
+	NoCDISpec:     {Reason: "CDISpecNotWritten", suspect: eitherOne, Blocks: true, NoGrant: true},
+	NoHookDir:     {Reason: "PoolRefused", suspect: theConfig, Blocks: true, NoGrant: true},
+	NoDRA:         {Reason: "DRANotAvailable", suspect: theConfig, NoGrant: true},
 	Retired:       {Normal: true, NoGrant: true},
-	NoLabels:      {Reason: "NotServing", Transient: true, Blocks: true},
+	NoLabels:      {Reason: "NotServing", suspect: theConfig, Transient: true, Blocks: true},
 	OtherNodes:    {Normal: true},
-	FaultyEntry:   {OfConfig: true, Blocks: true},
+	FaultyEntry:   {Blocks: true},
 
-	ScanFailed:    {Reason: "ScanFailed", Blocks: true},
-	ConfigRefused: {Reason: "ConfigRefused", OfConfig: true, Blocks: true},
-	ConfigFault:   {Reason: "ConfigFault", OfConfig: true, Blocks: true},
-	NoAPIServer:   {Reason: "NotServing", Transient: true, Blocks: true},
-	NotServing:    {Reason: "NotServing", Transient: true},
+	ScanFailed:    {Reason: "ScanFailed", suspect: theNode, Blocks: true},
+	ConfigRefused: {Reason: "ConfigRefused", suspect: theConfig, Blocks: true},
+	ConfigFault:   {Reason: "ConfigFault", suspect: theConfig, Blocks: true},
+	NoAPIServer:   {Reason: "NotServing", suspect: theConfig, Transient: true, Blocks: true},
+	NotServing:    {Reason: "NotServing", suspect: eitherOne, Transient: true},
 }
 
 // Meaning returns the cause's row in the table of all causes.

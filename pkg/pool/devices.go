@@ -17,7 +17,13 @@ func (b builder) deviceProblems(s selection, devices map[string]deviceMemory, fi
 	}
 	var problems []DeviceProblem
 	for _, m := range s.members {
-		problems = append(problems, problemsOfMember(m, devices[m.Device.Key], firstAddresses)...)
+		problems = append(problems, optional(m.Device, b.renumberedParents(m, firstAddresses))...)
+		if m.Problem.Exists() {
+			problems = append(problems, DeviceProblem{Problem: m.Problem, Device: m.Device.Name})
+		}
+	}
+	for _, m := range slices.Concat(s.members, s.withheld.faulty) {
+		problems = append(problems, optional(m.Device, b.partialFaults(m))...)
 	}
 	problems = slices.Concat(problems, b.problemsOfOutsiders(s.verdicts, devices), b.lostDevices(devices))
 	slices.SortStableFunc(problems, func(x, y DeviceProblem) int {
@@ -26,36 +32,13 @@ func (b builder) deviceProblems(s selection, devices map[string]deviceMemory, fi
 	return problems
 }
 
-func problemsOfMember(m Member, r deviceMemory, firstAddresses map[string]netip.Addr) []DeviceProblem {
-	var problems []DeviceProblem
-	// A member that has one of these problems still works, so minActiveDevices counts it.
-	addOptional := func(found []Problem) {
-		for _, problem := range found {
-			p := DeviceProblem{Problem: problem, Device: m.Device.Name, Needed: true, isOptional: true}
-			if !slices.Contains(problems, p) { // the ports of a device share its PCIe link
-				problems = append(problems, p)
-			}
-		}
-	}
-	addOptional(renumberedParents(m, firstAddresses))
-	if m.Problem.Exists() {
-		problems = append(problems, DeviceProblem{Problem: m.Problem, Device: m.Device.Name, Needed: isNeeded(m, r)})
-	}
-	for _, port := range m.Ports {
-		addOptional(degradations(m.Device, port))
+// optional is for the problems with which a device still works, so that minActiveDevices counts it.
+func optional(d rdma.Device, found []Problem) []DeviceProblem {
+	problems := make([]DeviceProblem, len(found))
+	for i, problem := range found {
+		problems[i] = DeviceProblem{Problem: problem, Device: wording.Valid(d.Name), isOptional: true}
 	}
 	return problems
-}
-
-// isNeeded reports whether a member's problem makes the pool serve less than it should.
-// A port that is down does so only if it is meant to have a cable, and its grace period is over.
-func isNeeded(m Member, r deviceMemory) bool {
-	if m.Problem.Cause != Down {
-		return true
-	}
-	isInBond := len(m.Device.BondLinks(m.Ports[0])) > 0
-	shouldHaveCable := r.Worked || isInBond
-	return shouldHaveCable && r.GraceSince.IsZero()
 }
 
 // problemsOfOutsiders covers the devices of the host that are withheld, or that the selectors no longer match.
@@ -64,17 +47,15 @@ func (b builder) problemsOfOutsiders(verdicts []Verdict, devices map[string]devi
 	for i, d := range b.in.Host.Devices {
 		verdict, name := verdicts[i], wording.Valid(d.Name)
 		if verdict.Problem.Exists() {
-			problems = append(problems, DeviceProblem{Problem: verdict.Problem, Device: name, Needed: true})
+			problems = append(problems, DeviceProblem{Problem: verdict.Problem, Device: name, isOptional: verdict.isGuess})
 			continue
 		}
 		_, wasMember := devices[d.Key]
 		if wasMember && !verdict.In && !b.in.Host.Exclusive {
-			problems = append(problems, DeviceProblem{
-				Problem:    Problem{Cause: Left, Subject: d.Key, Fact: name + " has left the pool: " + verdict.Reason},
-				Device:     name,
-				Needed:     d.Kind == rdma.PF, // a VF or an SF is meant to go into a pod
-				isOptional: true,
-			})
+			left := Problem{Cause: Left, Subject: d.Key, Fact: name + " has left the pool: " + verdict.Reason}
+			left.Spare = isVirtual(d) // a VF or an SF is meant to go into a pod
+			left.History = b.historyOf(d, !left.Spare)
+			problems = append(problems, DeviceProblem{Problem: left, Device: name, isOptional: true})
 		}
 	}
 	return problems
@@ -92,10 +73,11 @@ func (b builder) lostDevices(devices map[string]deviceMemory) []DeviceProblem {
 		if keysOnHost[key] {
 			continue
 		}
-		lost := DeviceProblem{Device: r.Name, Needed: true, Problem: Problem{
+		lost := DeviceProblem{Device: r.Name, Problem: Problem{
 			Cause: Lost, Subject: key,
-			Fact: fmt.Sprintf("%s (%s) is lost: it is gone from the host", r.Name, key),
-			Fix:  "see dmesg, or send the plugin SIGHUP if it was removed on purpose",
+			Fact:    fmt.Sprintf("%s (%s) is lost: it is gone from the host", r.Name, key),
+			Fix:     "see dmesg, or send the plugin SIGHUP if it was removed on purpose",
+			History: b.historyOfLost(key, r), Spare: r.Virtual,
 		}}
 		if namesOnHost[r.Name] {
 			lost.Device = key
@@ -103,4 +85,16 @@ func (b builder) lostDevices(devices map[string]deviceMemory) []DeviceProblem {
 		problems = append(problems, lost)
 	}
 	return problems
+}
+
+func (b builder) historyOfLost(key string, r deviceMemory) History {
+	if r.Virtual {
+		return HadVirtual
+	}
+	// While a LAG forms, the driver takes the RDMA devices of both functions away for a moment, and leaves their netdevs.
+	hasKeptNetdev := func(card rdma.Card) bool { return card.PCI.Address == key && len(card.Names) > 0 }
+	if slices.ContainsFunc(b.in.Host.BareCards, hasKeptNetdev) {
+		return b.lossOf(key, briefTime)
+	}
+	return b.lossOf(key, 0)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-func TestADeviceProblemIsNeededOnlyIfThePoolServesLessThanItShould(t *testing.T) {
+func TestOnlyADeviceThatShouldWorkIsBlamedBesideAWorkingOne(t *testing.T) {
 	inBond := withNetdevs(rdma.Netdev{Name: "p0", Port: 1, Bond: rdma.Membership{Name: "bond0"}})
 	vf := ofKind(rdma.VF)
 	// mlx5_0 is active all the time, so the pool stays healthy.
@@ -14,7 +14,7 @@ func TestADeviceProblemIsNeededOnlyIfThePoolServesLessThanItShould(t *testing.T)
 		name, keys  string
 		before, now rdma.Device
 		wantCause   Cause
-		wantNeeded  bool
+		wantBlamed  bool
 	}{
 		{
 			name: "a port has never had a cable", keys: noGrace, before: down("mlx5_1"), now: down("mlx5_1"),
@@ -22,21 +22,21 @@ func TestADeviceProblemIsNeededOnlyIfThePoolServesLessThanItShould(t *testing.T)
 		},
 		{
 			name: "a port has lost its link", keys: noGrace, before: active("mlx5_1"), now: down("mlx5_1"),
-			wantCause: Down, wantNeeded: true,
+			wantCause: Down, wantBlamed: true,
 		},
 		{name: "a port is in its grace period", before: active("mlx5_1"), now: down("mlx5_1"), wantCause: Down},
 		{
 			name: "a port of a bond is down", keys: noGrace, before: down("mlx5_1", inBond),
 			now:       down("mlx5_1", inBond),
-			wantCause: Down, wantNeeded: true,
+			wantCause: Down, wantBlamed: true,
 		},
 		{
 			name: "an adapter does not answer", before: down("mlx5_1"), now: unanswered("mlx5_1"),
-			wantCause: NotAnswering, wantNeeded: true,
+			wantCause: NotAnswering, wantBlamed: true,
 		},
 		{
 			name: "a PF no longer matches", before: active("mlx5_1"), now: active("mlx5_1", ofVendor("8086")),
-			wantCause: Left, wantNeeded: true,
+			wantCause: Left, wantBlamed: true,
 		},
 		{
 			name: "a VF no longer matches", before: active("mlx5_1", vf), now: active("mlx5_1", vf, ofVendor("8086")),
@@ -51,7 +51,7 @@ func TestADeviceProblemIsNeededOnlyIfThePoolServesLessThanItShould(t *testing.T)
 				t.Fatalf("got the problems %+v, want one", problems)
 			}
 			expect(t, "the cause", problems[0].Cause, c.wantCause)
-			expect(t, "it is needed", problems[0].Needed, c.wantNeeded)
+			expect(t, "it is blamed", problems[0].Blame() != BlameNobody, c.wantBlamed)
 		})
 	}
 }

@@ -36,6 +36,18 @@ type diagnosis struct {
 	others  []Problem
 }
 
+// all returns each problem of the diagnosis.
+func (d diagnosis) all() []Problem {
+	var all []Problem
+	if d.problem.Exists() {
+		all = append(all, d.problem)
+	}
+	for _, problem := range d.devices {
+		all = append(all, problem.Problem)
+	}
+	return append(all, d.others...)
+}
+
 // diagnose finds out whether the pool's devices can serve a pod.
 func (b builder) diagnose(e evidence) diagnosis {
 	found := diagnosis{devices: e.deviceProblems}
@@ -46,14 +58,16 @@ func (b builder) diagnose(e evidence) diagnosis {
 		found.problem = b.problem(NotScanned, "the host has not been scanned: "+b.in.ScanError.Error(), "")
 	case b.in.Host.Exclusive:
 		found.problem = b.problem(Exclusive, ExclusiveMode.Fact, ExclusiveMode.Fix)
-	case isEmpty && len(e.deviceProblems) > 0:
+		hadAdapters := len(b.before.Devices) > 0 || b.before.Awaited > 0
+		found.problem.History = b.historyOfPool(hadAdapters)
+	case isEmpty && len(e.deviceProblems) > 0 && !e.hasOnlyUplink():
 		var causes string
-		found.devices, causes = markNeeded(e.deviceProblems, nil)
+		found.devices, causes = e.explainShortage(nil, 1)
 		found.problem = b.problem(NoMembers, "no device is in the pool: "+causes, "")
 	case isEmpty && len(e.withheld.uplinks) > 0:
 		found.problem = b.onlyUplinkProblem(NoMembers, e)
 	case len(b.in.Host.Devices) == 0:
-		found.problem = b.problem(NoDevices, "no RDMA device was found in /sys/class/infiniband", "is the adapter's RDMA driver loaded?")
+		found.problem = b.problem(NoDevices, "no RDMA device was found in /sys/class/infiniband", "check that the adapter's RDMA driver is loaded")
 	case isEmpty:
 		found.problem = b.problem(NoMembers, "no device is in the pool", "")
 	case tooLong != "":
@@ -88,26 +102,44 @@ func (b builder) applyMinActive(e evidence) diagnosis {
 		return found
 	}
 
-	shortage := fmt.Sprintf("devices with an ACTIVE port: %d, needed: %d", len(usable), needed)
+	shortage := fmt.Sprintf("working devices: %d, needed: %d", len(usable), needed)
 	reachable := e.countReachable(usable)
 	if reachable >= needed {
 		var causes string
-		found.devices, causes = markNeeded(e.deviceProblems, usable)
-		found.problem = b.problem(TooFewDevices, shortage+": "+cmp.Or(causes, "adapters are missing since the reboot"), "")
+		found.devices, causes = e.explainShortage(usable, needed)
+		found.problem = b.problem(TooFewDevices, shortage+": "+causes, "")
 		return found
 	}
 
-	// The pool could not reach that number even if all of its devices worked. So it is no fault of the node.
-	unmet := fmt.Sprintf("%s needs %d adapters, and this node shows no sign of more than %d", b.entry.Resource(), needed, reachable)
-	found.others = []Problem{b.problem(Unmet, unmet, "")}
+	// The pool could not reach that number even if all of its devices worked. A card
+	// that was dead on arrival looks the same as a number that is too high, so the fix names both.
+	signs := fmt.Sprintf("this node shows no sign of more than %d", reachable)
+	fix := "if other nodes of this kind have more, this one lacks an adapter: see lspci and dmesg. " +
+		"If not, correct the selectors or minActiveDevices"
 	if len(e.withheld.uplinks) > 0 {
-		found.problem = b.problem(TooFewDevices, shortage+": the node's uplink does not count, since the pool has withholdUplink",
-			"remove that key, or lower minActiveDevices")
-	} else {
-		found.problem = b.problem(TooFewDevices, shortage+": the selectors match too few devices",
-			"run explain to see why the others are out, or lower minActiveDevices")
+		signs += " beside its uplink, which withholdUplink keeps out"
+		fix += ", or remove withholdUplink"
 	}
+	if near := b.twinsLeftOut(e.selection); near != "" {
+		signs += " (" + near + ")"
+	}
+	found.others = []Problem{b.problem(Unmet, fmt.Sprintf("%s needs %d adapters, and %s", b.entry.Resource(), needed, signs), fix)}
+	found.problem = b.problem(TooFewDevices, shortage+": "+signs, "")
 	return found
+}
+
+// twinsLeftOut tells why the selectors do not match the devices that are of the same model as a member.
+func (b builder) twinsLeftOut(s selection) string {
+	var twins []Verdict
+	for i, d := range b.in.Host.Devices {
+		verdict := s.verdicts[i]
+		isTwin := slices.ContainsFunc(s.members, func(m Member) bool { return isSameModel(m.Device.PCI, d.PCI) })
+		isUnmatched := !verdict.In && !verdict.Uplink && !verdict.Problem.Exists()
+		if isTwin && isUnmatched {
+			twins = append(twins, verdict)
+		}
+	}
+	return nearMatches(twins)
 }
 
 // countAll returns how many devices "minActiveDevices": "all" asks for.
@@ -131,26 +163,45 @@ func (e evidence) countReachable(usable map[string]bool) int {
 	return len(known) + e.missing
 }
 
-// markNeeded returns the problems with each device that is not usable marked as needed, and a text that describes those.
-func markNeeded(problems []DeviceProblem, usable map[string]bool) (marked []DeviceProblem, text string) {
+// countRecoverable returns how many usable devices the pool would have if it got back all that it has lost.
+func (e evidence) countRecoverable(usable map[string]bool) int {
+	known := map[string]bool{}
+	maps.Copy(known, usable)
+	for _, problem := range e.deviceProblems {
+		if !problem.isOnlySpare() {
+			known[problem.Subject] = true
+		}
+	}
+	return len(known) + e.missing
+}
+
+// explainShortage returns a text that describes why fewer devices are usable than are needed.
+// If the pool cannot do without its spare devices, they are no longer spare in the problems that it returns.
+func (e evidence) explainShortage(usable map[string]bool, needed int) (problems []DeviceProblem, text string) {
 	const shown = 2
-	marked = slices.Clone(problems)
+	needsSpares := e.countRecoverable(usable) < needed
+	problems = slices.Clone(e.deviceProblems)
 	var messages []string
-	for i, problem := range marked {
-		if usable[problem.Subject] {
+	for i, problem := range problems {
+		if usable[problem.Subject] || problem.isOnlySpare() && !needsSpares {
 			continue
 		}
-		marked[i].Needed = true
-		marked[i].InPoolProblem = len(messages) < shown
+		problems[i].Spare = false
+		problems[i].InPoolProblem = len(messages) < shown
 		messages = append(messages, problem.Message())
 	}
-	return marked, wording.Join(messages, "; ", shown)
+	return problems, cmp.Or(wording.Join(messages, "; ", shown), "adapters are missing since the reboot")
 }
 
 // apiProblems tells which of the pool's APIs cannot give it to a pod, and why.
-func (b builder) apiProblems() map[config.API]Problem {
+func (b builder) apiProblems(members []Member) map[config.API]Problem {
 	problems := map[config.API]Problem{}
 	unwritten := b.in.Unwritten[b.entry.Resource()]
+	notInstalled := func(fact string) Problem {
+		problem := b.problem(NoCDISpec, fact, unwritten)
+		problem.History = b.historyOfPool(b.before.Installed != "" && b.before.Installed == b.installation(members))
+		return problem
+	}
 	for _, api := range b.in.apisOf(b.entry) {
 		needsSpec := api == config.DRA || b.in.UseCDI
 		switch {
@@ -160,9 +211,9 @@ func (b builder) apiProblems() map[config.API]Problem {
 			problems[api] = b.problem(NoHookDir, "it offers nothing, since memlock and networks need --hook-dir",
 				"add the component hook, or set the chart's hook.enabled")
 		case b.entry.UsesHook() && unwritten != "":
-			problems[api] = b.problem(NoCDISpec, "it offers nothing until its hook and its CDI spec are in place", unwritten)
+			problems[api] = notInstalled("it offers nothing until its hook and its CDI spec are in place")
 		case needsSpec && unwritten != "":
-			problems[api] = b.problem(NoCDISpec, "it offers nothing until its CDI spec is written", unwritten)
+			problems[api] = notInstalled("it offers nothing until its CDI spec is written")
 		}
 	}
 	return problems

@@ -38,11 +38,11 @@ func TestAPoolSaysWhyItHasNoHealthySlot(t *testing.T) {
 		},
 		{
 			name: "no subnet manager", keys: needsActive, host: hostWith(inInit("mlx5_0")),
-			wantCause: TooFewDevices, wantMessage: "mlx5_0 port 1 is INIT: is a subnet manager running?",
+			wantCause: TooFewDevices, wantMessage: "mlx5_0 port 1 is INIT: check that a subnet manager is running",
 		},
 		{
 			name: "the selectors match too few", keys: needsTwo, host: activeHost(1),
-			wantCause: TooFewDevices, wantMessage: "run explain to see why the others are out, or lower minActiveDevices",
+			wantCause: TooFewDevices, wantMessage: "working devices: 1, needed: 2: this node shows no sign of more than 1",
 		},
 		{
 			name: "a member has left", keys: needsTwo, before: activeHost(2),
@@ -124,4 +124,19 @@ func TestEachAPIHasItsOwnProblem(t *testing.T) {
 			expect(t, "DRA", p.Problem(config.DRA).Cause, c.wantDRA)
 		})
 	}
+}
+
+func TestTooFewAdaptersNameBothTheNodeAndTheConfig(t *testing.T) {
+	otherBoard := func(d *rdma.Device) { d.BoardID = "other" }
+	host := hostWith(active("mlx5_0"), active("mlx5_1", otherBoard), active("mlx5_2", otherBoard, ofVendor("8086")))
+	p := settledPool(t, needsTwo+`"selectors": {"boardIDs": "board"}`, host)
+	expect(t, "the message", p.OtherProblems[0].Message(), "rdma/ib needs 2 adapters, and this node shows no sign of more than 1 "+
+		`(mlx5_1: boardIDs wants "board", but it has other): if other nodes of this kind have more, this one lacks an adapter: `+
+		"see lspci and dmesg. If not, correct the selectors or minActiveDevices")
+}
+
+func TestASlowDeviceIsNotCountedAsInactive(t *testing.T) {
+	p := settledPool(t, `"health": {"minActiveDevices": "all", "minRateGbps": 400}`, hostWith(active("mlx5_0"), active("mlx5_1", onPCIe(4))))
+	expectText(t, "the message", p.MainProblem().Message(), "working devices: 1, needed: 2: mlx5_1 port 1 is slow: it runs at 126 Gb/s, "+
+		"and minRateGbps is 400 (mlx5_1 runs at PCIe x4 of x16, and carries 126 of 400 Gb/s): reseat the card")
 }

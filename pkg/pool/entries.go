@@ -1,9 +1,12 @@
 package pool
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // chooseEntries returns the entries of the config that this node serves. For each resource, the first
@@ -44,9 +47,33 @@ func chooseEntries(prev *Snapshot, in Input) (chosen []config.Pool, absent []Pro
 		markAbsent(Problem{Cause: FaultyEntry, Subject: resource, Fact: "its entry in the config has a fault", Fix: "see validate"})
 	}
 	for _, entry := range in.Config.Pools {
-		markAbsent(Problem{Cause: OtherNodes, Subject: entry.Resource(), Fact: "its nodeSelector does not match this node's labels"})
+		if resource := entry.Resource(); !decided[resource] {
+			markAbsent(Problem{Cause: OtherNodes, Subject: resource, Fact: describeMissingLabels(in, resource)})
+		}
 	}
 	return chosen, absent
+}
+
+// describeMissingLabels names, for each entry of a resource, the labels that the node lacks.
+func describeMissingLabels(in Input, resource string) string {
+	const shown = 4
+	var alternatives []string
+	for _, entry := range in.Config.Pools {
+		if entry.Resource() != resource {
+			continue
+		}
+		var missing []string
+		for _, key := range slices.Sorted(maps.Keys(entry.NodeSelector)) {
+			wanted := entry.NodeSelector[key]
+			if value, hasKey := in.Labels[key]; !hasKey {
+				missing = append(missing, key+"="+wanted)
+			} else if value != wanted {
+				missing = append(missing, fmt.Sprintf("%s=%s (it has %q)", key, wanted, value))
+			}
+		}
+		alternatives = append(alternatives, wording.Join(missing, " and ", shown))
+	}
+	return "its nodeSelector does not match, since this node lacks the label " + wording.Join(alternatives, ", or ", shown)
 }
 
 func hasLabels(labels, wanted map[string]string) bool {

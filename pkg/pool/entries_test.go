@@ -85,3 +85,14 @@ func TestTheDRABinaryNeedsAPoolForDRA(t *testing.T) {
 		expect(t, c.name, settle(in).Problem.Cause, c.want)
 	}
 }
+
+func TestAPoolForOtherNodesNamesTheLabelsThatThisNodeLacks(t *testing.T) {
+	in := inputOf(t, activeHost(1),
+		entry(`"nodeSelector": {"rdma": "true", "zone": "a", "os": "linux"}`),
+		entry(`"resourceName": "other"`),
+		entry(`"nodeSelector": {"gpu": "h100"}`),
+	)
+	in.Labels = map[string]string{"zone": "b", "os": "linux"}
+	expect(t, "the fact", settle(in).Absent[0].Fact,
+		`its nodeSelector does not match, since this node lacks the label rdma=true and zone=a (it has "b"), or gpu=h100`)
+}

@@ -1,7 +1,9 @@
 package pool
 
 import (
+	"encoding/json"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,6 +76,37 @@ func roce(d *rdma.Device) {
 	d.Ports[0].LinkLayer = rdma.Ethernet
 	name := "eth" + strings.TrimPrefix(d.Name, "mlx5_")
 	d.Netdevs = []rdma.Netdev{{Name: name, Role: rdma.Own, Port: 1, LinkLayer: rdma.Ethernet, Address: "02:00"}}
+}
+
+// netlinkPending is for a device that has its netdevs already.
+func netlinkPending(d *rdma.Device) {
+	for i, n := range d.Netdevs {
+		d.Netdevs[i] = rdma.Netdev{Name: n.Name, Role: n.Role, Port: n.Port, LinkLayer: n.LinkLayer, Bond: n.Bond, Pending: true}
+	}
+}
+
+// addressed makes a RoCE adapter whose interface has an address.
+func addressed(address string) change {
+	return func(d *rdma.Device) {
+		roce(d)
+		d.Netdevs[0].Addresses = []netip.Prefix{netip.MustParsePrefix(address)}
+	}
+}
+
+// onPCIe gives a Gen5 card of 16 lanes a link with so many.
+func onPCIe(lanes int) change {
+	return func(d *rdma.Device) { d.PCIe = []rdma.PCIeLink{{Speed: 32, MaxSpeed: 32, Width: lanes, MaxWidth: 16}} }
+}
+
+// asLAG makes a device the LAG of its own link p0, and of the link p1 of the function with the key k1.
+func asLAG(isSecondLinkDown bool) change {
+	return func(d *rdma.Device) {
+		d.Partners = []string{"k1"}
+		d.Netdevs = []rdma.Netdev{
+			{Name: "p0", Role: rdma.Own, Port: 1, Bond: rdma.Membership{Name: "bond0", Shares: true}},
+			{Name: "p1", Role: rdma.Own, Port: 1, Bond: rdma.Membership{Name: "bond0", Shares: true, Down: isSecondLinkDown}},
+		}
+	}
 }
 
 func withNetdevs(netdevs ...rdma.Netdev) change {
@@ -202,6 +235,87 @@ func settledPool(tb testing.TB, keys string, host rdma.Host) *Pool {
 	return settle(input(tb, keys, host)).Pools[0]
 }
 
+// A testNode runs the plugin through scans, edits, restarts and reboots.
+type testNode struct {
+	tb  testing.TB
+	in  Input
+	now time.Time
+	// last is nil just after a start.
+	last *Snapshot
+}
+
+// newNode returns a node that has booted long ago, and has the pool that [entry] describes.
+func newNode(tb testing.TB, keys string) *testNode {
+	tb.Helper()
+	n := &testNode{tb: tb, in: input(tb, keys, rdma.Host{}), now: atSecond(3600)}
+	n.in.BootTime = atSecond(0)
+	return n
+}
+
+func (n *testNode) build() *testNode {
+	n.last = Build(n.last, n.in, n.now)
+	n.in.Memory = n.last.Memory
+	return n
+}
+
+// scan shows the plugin a host. No time passes.
+func (n *testNode) scan(host rdma.Host) *testNode {
+	n.in.Host = host
+	return n.build()
+}
+
+// wait lets time pass. As in the daemon, there is a new snapshot only when the last one expires.
+func (n *testNode) wait(d time.Duration) *testNode {
+	end := n.now.Add(d)
+	for !n.last.Expires.IsZero() && !n.last.Expires.After(end) {
+		n.now = n.last.Expires
+		n.build()
+	}
+	n.now = end
+	return n
+}
+
+// settle scans a host, and waits for a minute, which ends the grace periods.
+func (n *testNode) settle(host rdma.Host) *testNode { return n.scan(host).wait(time.Minute) }
+
+func (n *testNode) edit(keys string) *testNode {
+	n.in.Config = configOf(n.tb, entry(keys))
+	return n.build()
+}
+
+func (n *testNode) sighup() *testNode {
+	n.in.Memory = n.in.Memory.Accepting(n.in.Host)
+	return n.build()
+}
+
+// restart hands the memory to a new instance, as the saved state does. That instance has not scanned yet.
+func (n *testNode) restart() *testNode {
+	n.tb.Helper()
+	saved, err := json.Marshal(n.in.Memory)
+	if err != nil {
+		n.tb.Fatal(err)
+	}
+	n.last, n.in.Memory = nil, Memory{}
+	if err := json.Unmarshal(saved, &n.in.Memory); err != nil {
+		n.tb.Fatal(err)
+	}
+	return n
+}
+
+func (n *testNode) reboot() *testNode {
+	n.now = n.now.Add(time.Minute)
+	n.in.Memory, n.in.BootTime = n.in.Memory.AfterReboot(), n.now
+	return n.restart()
+}
+
+func (n *testNode) pool() *Pool { return n.last.Pools[0] }
+
+func (n *testNode) expect(when string, want blames) *testNode {
+	n.tb.Helper()
+	expect(n.tb, "the blames "+when, blamesOf(n.last), want)
+	return n
+}
+
 // A step is one scan of the host.
 type step struct {
 	second float64
@@ -292,18 +406,39 @@ func namesOf(members []Member) []string {
 	return names
 }
 
-// causesOf returns the causes that show on the Node: those of the needed devices, and then the pool's other problems.
+// causesOf returns the causes that show on the Node, or that block a take-over: those of the devices, and then the pool's other problems.
 func causesOf(p *Pool) []Cause {
 	var causes []Cause
-	for _, problem := range p.DeviceProblems {
-		if problem.Needed {
+	for _, problem := range (diagnosis{devices: p.DeviceProblems, others: p.OtherProblems}).all() {
+		if problem.Blame() != BlameNobody || problem.Cause.Meaning().Blocks {
 			causes = append(causes, problem.Cause)
 		}
 	}
-	for _, problem := range p.OtherProblems {
-		causes = append(causes, problem.Cause)
-	}
 	return causes
+}
+
+// blames lists the causes of a snapshot's problems by who is to blame.
+type blames struct{ Node, Config []Cause }
+
+var nobody blames
+
+func ofNode(causes ...Cause) blames   { return blames{Node: causes} }
+func ofConfig(causes ...Cause) blames { return blames{Config: causes} }
+
+func blamesOf(s *Snapshot) blames {
+	problems := slices.Clone(s.Absent)
+	for _, p := range s.Pools {
+		problems = append(problems, diagnosis{problem: p.MainProblem(), devices: p.DeviceProblems, others: p.OtherProblems}.all()...)
+	}
+	var b blames
+	for _, problem := range problems {
+		if problem.Blame() == BlameNode {
+			b.Node = append(b.Node, problem.Cause)
+		} else if problem.Blame() == BlameConfig {
+			b.Config = append(b.Config, problem.Cause)
+		}
+	}
+	return b
 }
 
 func absentCauses(s *Snapshot) []Cause {
@@ -352,9 +487,5 @@ func expectText(tb testing.TB, what, got, want string) {
 // expectNoFaultOfTheNode fails for anything that would make the condition RDMAHealthy False.
 func expectNoFaultOfTheNode(tb testing.TB, p *Pool) {
 	tb.Helper()
-	for _, cause := range append(causesOf(p), p.MainProblem().Cause) {
-		if meaning := cause.Meaning(); meaning.Reason != "" && !meaning.OfConfig {
-			tb.Errorf("the node is blamed for the cause %s", cause)
-		}
-	}
+	expect(tb, "the faults of the node", blamesOf(&Snapshot{Pools: []*Pool{p}}).Node, nil)
 }

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"testing"
+	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
@@ -166,4 +167,37 @@ func TestAfterARebootTheWithheldUplinkIsNotMissed(t *testing.T) {
 			expect(t, "the causes", causesOf(second.Pools[0]), c.wantCauses)
 		})
 	}
+}
+
+func TestTwoAdaptersThatBecomeALAGHaveLostNothing(t *testing.T) {
+	apart := activeHost(2)
+	lag := activeHost(1, asLAG(false), named("mlx5_bond_0"))
+	for _, keys := range []string{needsAll, `"selectors": {"rdmaDevices": ["mlx5_0", "mlx5_1"]}`} {
+		n := newNode(t, keys).settle(apart).settle(lag).expect("once it has formed", nobody)
+		n.reboot().scan(lag).wait(time.Hour).expect("after a boot in which it formed early", nobody)
+	}
+	n := newNode(t, needsAll).settle(apart).reboot().scan(lag).wait(time.Hour).expect("when it forms during a reboot", nobody)
+	expect(t, "the slots", slotsOf(n.pool()), bothHealthy)
+	n.reboot().scan(apart).scan(lag).wait(time.Hour).expect("after a boot in which it formed late", nobody)
+	n.settle(apart).expect("once it is taken apart", nobody)
+}
+
+func TestALAGThatFormsLateHidesNoMissingAdapter(t *testing.T) {
+	lag := active("mlx5_0", asLAG(false))
+	n := newNode(t, "").settle(hostWith(lag, active("mlx5_2")))
+	n.reboot().scan(activeHost(2)).scan(hostWith(lag)).wait(time.Hour).expect("after the reboot", ofNode(Missing))
+}
+
+func TestAWithheldAdapterHidesNoMissingOne(t *testing.T) {
+	uncabled := down("mlx5_2", roce)
+	n := newNode(t, withNetwork).settle(hostWith(active("mlx5_0"), active("mlx5_1"), uncabled))
+	n.reboot().scan(hostWith(active("mlx5_0"), uncabled)).wait(time.Hour).expect("after the reboot", ofNode(Missing))
+	n.restart().scan(hostWith(active("mlx5_0"), down("mlx5_2", roce, netlinkPending))).expect("while it is pending", ofNode(Missing))
+	n.scan(hostWith(active("mlx5_0"), uncabled)).expect("after a restart", ofNode(Missing))
+}
+
+func TestAnAdapterThatIsWithheldSinceTheRebootIsMissingFromAGrant(t *testing.T) {
+	n := newNode(t, perDevice).settle(activeHost(2))
+	n.reboot().settle(hostWith(active("mlx5_0"), active("mlx5_1", withoutFile(rdma.Uverbs))))
+	expect(t, "the missing adapters", allocate(t, n.pool(), "k0-0", "k0-1").Missing, 1)
 }

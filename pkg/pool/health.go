@@ -1,12 +1,9 @@
 package pool
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
@@ -63,7 +60,8 @@ func (b builder) runningGracePeriod(m Member) time.Time {
 	}
 	last, isKnown := b.before.Devices[m.Device.Key]
 	poolWasSound := len(b.before.Devices) == 0 || b.before.Healthy
-	joinsSoundPool := !isKnown && poolWasSound
+	hadFailed := b.adapters[m.Device.Key].Failed // as before a reboot
+	joinsSoundPool := !isKnown && poolWasSound && !hadFailed
 	since := notAfter(last.GraceSince, b.now)
 	if last.Working || joinsSoundPool {
 		since = b.now
@@ -72,64 +70,4 @@ func (b builder) runningGracePeriod(m Member) time.Time {
 		return time.Time{}
 	}
 	return since
-}
-
-// examinePorts tells why none of a member's ports is good. The result is zero if one is.
-func (b builder) examinePorts(m Member) Problem {
-	d, first := m.Device, m.Ports[0]
-	problem := func(cause Cause, fact, fix string) Problem {
-		return Problem{Cause: cause, Subject: d.Key, Fact: d.Name + " " + fact, Fix: fix}
-	}
-	if d.Unanswered {
-		return problem(NotAnswering, first.Status(), first.Advice())
-	}
-	if d.Pending {
-		return problem(Pending, "is new, and has not answered yet", "")
-	}
-
-	rule := cmp.Or(b.entry.Health, &config.Health{})
-	var found Problem
-	for _, port := range m.Ports {
-		isFlapping := rule.LimitsFlaps && b.node.Ports[portKey(d, port.Number)].Peak > rule.MaxFlaps
-		isSlow := port.RateGbps > 0 && d.Carries(port) < rule.MinRateGbps
-		switch {
-		case isFlapping:
-			fact := fmt.Sprintf("port %d is flapping: it left ACTIVE more than %d times in 10 minutes, "+
-				"and counts as down until it has been steady for 10 minutes", port.Number, rule.MaxFlaps)
-			found = problem(Flapping, fact, "check the cable")
-		case port.State != rdma.Active:
-			// Another port may be good.
-		case isSlow:
-			fact := fmt.Sprintf("port %d is slow: it runs at %g Gb/s, and minRateGbps is %g", port.Number, d.Carries(port), rule.MinRateGbps)
-			found = problem(Slow, fact, fixForSlowPort(d, port))
-		default:
-			return Problem{}
-		}
-	}
-	return cmp.Or(found, problem(Down, first.Status(), first.Advice()))
-}
-
-func fixForSlowPort(d rdma.Device, port rdma.Port) string {
-	if len(degradations(d, port)) > 0 {
-		return "see its other problem"
-	}
-	return "check the cable and the switch port"
-}
-
-// degradations tell why an ACTIVE port carries less than it should.
-func degradations(d rdma.Device, port rdma.Port) []Problem {
-	var problems []Problem
-	if fact, fix := d.PCIeFault(); fact != "" {
-		problems = append(problems, Problem{Cause: NarrowPCIe, Subject: d.Key, Fact: fact, Fix: fix})
-	}
-	for _, link := range d.BondLinks(port) {
-		if link.Bond.Down && port.State == rdma.Active {
-			problems = append(problems, Problem{
-				Cause: BondDegraded, Subject: d.Key,
-				Fact: fmt.Sprintf("%s has lost the link %s of %s", d.Name, link.Name, link.Bond.Name),
-				Fix:  "check the cable and the switch port",
-			})
-		}
-	}
-	return problems
 }

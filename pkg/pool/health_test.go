@@ -125,7 +125,7 @@ func TestMinRateGoesByWhatAnAdapterReallyCarries(t *testing.T) {
 		{name: "a narrow link", adapter: narrow, minRate: "0", wantCauses: []Cause{NarrowPCIe}},
 		{
 			name: "a narrow link that is too slow", adapter: narrow, minRate: "200",
-			wantCauses: []Cause{Slow, NarrowPCIe}, wantFix: "see its other problem",
+			wantCauses: []Cause{Slow, NarrowPCIe}, wantFix: "reseat the card",
 		},
 		{
 			name: "an older slot that is fast enough", minRate: "400",
@@ -143,7 +143,7 @@ func TestMinRateGoesByWhatAnAdapterReallyCarries(t *testing.T) {
 		{
 			name: "half a bond", minRate: "800",
 			adapter:    bond(rdma.Membership{Shares: true}, rdma.Membership{Shares: true, Down: true}),
-			wantCauses: []Cause{Slow, BondDegraded}, wantFix: "see its other problem",
+			wantCauses: []Cause{Slow, BondDegraded}, wantFix: "check the cable and the switch port",
 		},
 		{
 			name: "a bond with a spare link", adapter: bond(rdma.Membership{}, rdma.Membership{}), minRate: "800",

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -24,6 +23,10 @@ type Memory struct {
 	Pools map[string]poolMemory `json:"pools,omitempty"`
 	// Ports is keyed by [portKey].
 	Ports map[string]portRecord `json:"ports,omitempty"`
+	// Adapters is nil in a state that the release 3488db8 has saved.
+	Adapters histories `json:"adapters"`
+	// Rebooted tells that the memory comes from an earlier boot, at least in part.
+	Rebooted bool `json:"rebooted,omitempty"`
 	// Arrived tells, by key, since when each device has been on the host.
 	Arrived map[string]time.Time `json:"arrived,omitempty"`
 	// Accepted holds the addresses of the cards without an RDMA device that the operator has accepted.
@@ -41,6 +44,16 @@ type poolMemory struct {
 	Emptied bool `json:"emptied,omitempty"`
 	// Awaited counts the adapters that the pool had before the reboot, and has not had since.
 	Awaited int `json:"awaited,omitempty"`
+	// AwaitedOthers counts the Others from before the reboot. The first scan adds them to Awaited.
+	AwaitedOthers int `json:"awaitedOthers,omitempty"`
+	// Failed tells that the node is to blame for a lost adapter, or for a problem of the whole pool.
+	// The pool then gets no time to recover after a reboot.
+	Failed bool `json:"failed,omitempty"`
+	// Installed is the last [builder.installation] that has worked.
+	Installed string `json:"installed,omitempty"`
+	// Others holds the keys of the adapters that the pool has selected, and that Devices lacks:
+	// those that were always withheld, and those that have become a part of a LAG.
+	Others []string `json:"others,omitempty"`
 	// Devices holds, by key, each device that is a member or has been one.
 	Devices map[string]deviceMemory `json:"devices,omitempty"`
 	// Excluded holds, by key, each device that exclude has matched by a name.
@@ -85,11 +98,13 @@ type deviceMemory struct {
 	IfNames  []string `json:"ifNames,omitempty"`
 	// Virtual marks a VF or an SF, which comes and goes on purpose.
 	Virtual bool `json:"virtual,omitempty"`
+	// HasPartners marks a device that serves several PCI functions, as a LAG does.
+	HasPartners bool `json:"hasPartners,omitempty"`
 	// Member is false for a device that was in the pool, and is not now.
 	Member bool `json:"member"`
 	// Working tells that the device has a port that the health rule accepts.
 	Working bool `json:"working"`
-	// Worked tells that the device has had a good port at some time.
+	// Worked tells that the device has had a good port since the boot.
 	Worked bool `json:"worked"`
 	// GraceSince is when its grace period began. It is zero if none is running.
 	GraceSince time.Time `json:"graceSince,omitzero"`
@@ -97,10 +112,11 @@ type deviceMemory struct {
 
 func memoryOf(d rdma.Device) deviceMemory {
 	return deviceMemory{
-		Name:     d.Name,
-		NUMANode: d.NUMANode,
-		IfNames:  selector.IfNames.Values(d),
-		Virtual:  d.Kind == rdma.VF || d.Kind == rdma.SF,
+		Name:        d.Name,
+		NUMANode:    d.NUMANode,
+		IfNames:     selector.IfNames.Values(d),
+		Virtual:     isVirtual(d),
+		HasPartners: len(d.Partners) > 0,
 	}
 }
 
@@ -113,40 +129,6 @@ func (r deviceMemory) device(key string) rdma.Device {
 	return d
 }
 
-// Accepting returns the memory after SIGHUP, with which the operator accepts the host and the config as they are.
-func (m Memory) Accepting(host rdma.Host) Memory {
-	m.Accepted = nil
-	for _, card := range host.BareCards {
-		m.Accepted = append(m.Accepted, card.PCI.Address)
-	}
-	m.Pools = maps.Clone(m.Pools)
-	for resource, p := range m.Pools {
-		m.Pools[resource] = p.accepting(host)
-	}
-	return m
-}
-
-func (p poolMemory) accepting(host rdma.Host) poolMemory {
-	p.Awaited = 0
-	p.Emptied = false
-	p.Parents = nil
-	if p.Uplink.Rule == ruleSuspended {
-		p.Uplink.Rule = ruleApplied
-	}
-	p.Devices = maps.Clone(p.Devices)
-	maps.DeleteFunc(p.Devices, func(_ string, r deviceMemory) bool { return !r.Member })
-
-	// An exclusion ends if its device has another name. It stays if the device has no name, as when its netdev is in a pod.
-	p.Excluded = maps.Clone(p.Excluded)
-	for _, d := range host.Devices {
-		exclusion, isExcluded := p.Excluded[d.Key]
-		if isExcluded && !d.Unidentified && exclusion.Renamed(d) {
-			delete(p.Excluded, d.Key)
-		}
-	}
-	return p
-}
-
 // Served reports whether this node served a pool with that name and those selectors.
 func (m Memory) Served(entry config.Pool) bool {
 	before, isKnown := m.Pools[entry.Resource()]
@@ -154,10 +136,16 @@ func (m Memory) Served(entry config.Pool) bool {
 	return isKnown && before.Selectors == hashSelectors(entry.Include) && hasSameExclude
 }
 
-// AfterReboot returns what is still true after a reboot. That is each pool's
-// count of adapters, and not their keys, since a cloud VM can get new PCI addresses.
+// AfterReboot returns what is still true after a reboot. Of a pool's adapters, that is
+// their count and not their keys, since a cloud VM can get new PCI addresses.
 func (m Memory) AfterReboot() Memory {
-	next := Memory{Pools: map[string]poolMemory{}, HookUndefined: true}
+	next := Memory{
+		Pools:         map[string]poolMemory{},
+		Adapters:      m.Adapters.afterReboot(),
+		Rebooted:      true,
+		Accepted:      m.Accepted,
+		HookUndefined: true,
+	}
 	for resource, p := range m.Pools {
 		count := p.Awaited
 		for _, r := range p.Devices {
@@ -166,9 +154,13 @@ func (m Memory) AfterReboot() Memory {
 			}
 		}
 		next.Pools[resource] = poolMemory{
-			entryHashes: entryHashes{Selectors: p.Selectors, Exclude: p.Exclude},
-			Awaited:     count,
-			Uplink:      p.Uplink.afterReboot(),
+			entryHashes:   entryHashes{Selectors: p.Selectors, Exclude: p.Exclude},
+			Awaited:       count,
+			AwaitedOthers: p.AwaitedOthers + len(p.Others),
+			Emptied:       p.Emptied,
+			Failed:        p.Failed,
+			Installed:     p.Installed,
+			Uplink:        p.Uplink.afterReboot(),
 		}
 	}
 	return next
@@ -179,6 +171,8 @@ func (m Memory) afterScan(in Input, now time.Time) Memory {
 	hooksAreDefined := !in.NoHookDir && len(in.UndefinedHooks) == 0
 	next := Memory{
 		Ports:         trackPorts(m.Ports, in.Host, now),
+		Adapters:      m.historiesOf(in.Host).afterScan(in.Host, now),
+		Rebooted:      m.Rebooted || m.awaitsAdapters(),
 		Arrived:       make(map[string]time.Time, len(in.Host.Devices)),
 		Uplink:        m.Uplink.after(in.Host, in.isBooting(now)),
 		HookUndefined: m.HookUndefined && !hooksAreDefined,
@@ -192,6 +186,16 @@ func (m Memory) afterScan(in Input, now time.Time) Memory {
 		}
 	}
 	return next
+}
+
+// awaitsAdapters is the only sign of a reboot in a state that the release 3488db8 has saved.
+func (m Memory) awaitsAdapters() bool {
+	for _, p := range m.Pools {
+		if p.Awaited > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // notAfter keeps a saved time from lying in the future after the clock has stepped back.

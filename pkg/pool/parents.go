@@ -2,8 +2,6 @@ package pool
 
 import (
 	"fmt"
-	"maps"
-	"net/netip"
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -30,52 +28,39 @@ func (b builder) parentsOf(d rdma.Device, ports []rdma.Port) []rdma.Parent {
 
 // checkParents withholds a RoCE adapter on which the hook could not give a pod an interface.
 func (b builder) checkParents(m Member, parents []rdma.Parent) (verdict Verdict, isWithheld bool) {
-	needsParent := len(b.entry.Networks) > 0 && slices.ContainsFunc(m.Ports, isEthernet)
+	m.Ports = slices.DeleteFunc(slices.Clone(m.Ports), func(port rdma.Port) bool { return !isEthernet(port) })
+	needsParent := len(b.entry.Networks) > 0 && len(m.Ports) > 0
 	if needsParent && len(parents) == 0 {
-		const state = "withheld, since none of its interfaces has a permanent primary address " +
-			"in a hostSubnet of networks, with the same prefix length"
-		return withheldVerdict(m.Device, Withheld, state, "give it one, or add its subnet"), true
+		return b.explainNoParent(m), true
 	}
 	for _, parent := range parents {
 		if parent.Netdev.HasMacvlans {
 			state := "withheld, since " + parent.Netdev.Name + " has macvlan children, and so cannot have the ipvlans of networks"
-			return withheldVerdict(m.Device, Withheld, state, "end the pods that have them, or make their network an ipvlan"), true
+			verdict := withheldVerdict(m.Device, Withheld, state, "end the pods that have them, or make their network an ipvlan")
+			_, wasParent := b.formerNetwork(m.Device)
+			return verdict.withHistory(b.historyOf(m.Device, wasParent)), true
 		}
 	}
 	return Verdict{}, false
 }
 
-func parentKey(m Member, parent rdma.Parent) string {
-	return portKey(m.Device, parent.Port) + " " + parent.Host.String()
-}
-
-// firstAddresses returns the first address that each parent link has had, by [parentKey].
-func (b builder) firstAddresses(members []Member) map[string]netip.Addr {
-	first := map[string]netip.Addr{}
-	for _, m := range members {
-		for _, parent := range m.Parents {
-			first[parentKey(m, parent)] = parent.Address
-		}
+// explainNoParent tells why no interface of a RoCE adapter is in one of the pool's networks.
+func (b builder) explainNoParent(m Member) Verdict {
+	d := m.Device
+	if slices.ContainsFunc(d.Netdevs, func(n rdma.Netdev) bool { return n.Pending }) {
+		return withheldVerdict(d, Pending, "withheld until netlink answers, since networks needs to know its addresses", "")
 	}
-	maps.Copy(first, b.before.Parents)
-	return first
-}
-
-// renumberedParents returns a problem for each parent link whose address has changed.
-// Older pods keep addresses from the block of the first address, and another node may own that block now.
-func renumberedParents(m Member, firstAddresses map[string]netip.Addr) []Problem {
-	var problems []Problem
-	for _, parent := range m.Parents {
-		first := firstAddresses[parentKey(m, parent)]
-		if first == parent.Address {
-			continue
-		}
-		problems = append(problems, Problem{
-			Cause: Renumbered, Subject: m.Device.Key,
-			Fact: fmt.Sprintf("%s has the address %s, and older pods have addresses from the block of %s",
-				parent.Netdev.Name, parent.Address, first),
-			Fix: "restart those pods, and send the plugin SIGHUP",
-		})
+	// A network manager can take the address off a link without a carrier. The dead link is then the cause.
+	if !hasActivePort(m.Ports) {
+		problem := b.examinePorts(m)
+		return Verdict{Device: d.Name, Reason: "withheld, since " + problem.Message(), Problem: problem, near: true}
 	}
-	return problems
+
+	fact, fix := b.describeAddresses(m)
+	former, hadParent := b.formerNetwork(d)
+	if hadParent {
+		fact = fmt.Sprintf("it has lost its address in %s: %s", former.Host, fact)
+		fix = "give it that address again, or send the plugin SIGHUP if the change is meant"
+	}
+	return withheldVerdict(d, Withheld, "withheld, since "+fact, fix).withHistory(b.historyOf(d, hadParent))
 }

@@ -47,43 +47,51 @@ func TestOnlyARoCEAdapterGetsAnInterfaceFromTheHook(t *testing.T) {
 	})
 }
 
-func TestAParentLinkThatChangesIsAProblemAndKeepsItsCDIName(t *testing.T) {
+func TestAnAdapterWithoutAUsableParentKeepsItsCDIName(t *testing.T) {
 	const keys = perDevice + withNetwork
 	memory := settle(input(t, keys, hostWithVLAN("192.168.20.7/24", false))).Memory
-	for _, c := range []struct {
-		name, address string
-		hasMacvlans   bool
-		wantCause     Cause
-		wantFact      string
-	}{
-		{
-			name: "another prefix length", address: "192.168.20.7/25", wantCause: Withheld,
-			wantFact: "the same prefix length",
-		},
-		{
-			name: "macvlans", address: "192.168.20.7/24", hasMacvlans: true, wantCause: Withheld,
-			wantFact: "eth0.7 has macvlan",
-		},
-		{
-			name: "a new address", address: "192.168.20.8/24", wantCause: Renumbered,
-			wantFact: "the block of 192.168.20.7",
-		},
+	for wantFact, host := range map[string]rdma.Host{
+		"it has lost its address in 192.168.20.0/24: eth0.7 has 192.168.20.7/25": hostWithVLAN("192.168.20.7/25", false),
+		"eth0.7 has macvlan": hostWithVLAN("192.168.20.7/24", true),
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			p := settleWith(memory, input(t, keys, hostWithVLAN(c.address, c.hasMacvlans))).Pools[0]
-			if len(p.DeviceProblems) != 1 {
-				t.Fatalf("got the problems %+v, want one", p.DeviceProblems)
-			}
-			expect(t, "the cause", p.DeviceProblems[0].Cause, c.wantCause)
-			expectText(t, "the fact", p.DeviceProblems[0].Fact, c.wantFact)
-			expect(t, "the CDI names of the pool and both adapters", len(p.Definitions()), 3)
-		})
+		p := settleWith(memory, input(t, keys, host)).Pools[0]
+		expect(t, "the causes", causesOf(p), []Cause{Withheld})
+		expectText(t, "the fact", p.DeviceProblems[0].Fact, wantFact)
+		expect(t, "the CDI names of the pool and both adapters", len(p.Definitions()), 3)
 	}
 }
 
-func TestSIGHUPAcceptsTheNewAddressOfAParentLink(t *testing.T) {
-	before := settle(input(t, withNetwork, hostWithVLAN("192.168.20.7/24", false)))
-	renumbered := input(t, withNetwork, hostWithVLAN("192.168.20.8/24", false))
-	p := settleWith(before.Memory.Accepting(before.Host), renumbered).Pools[0]
-	expect(t, "the number of problems", len(p.DeviceProblems), 0)
+func TestAPortThatIsNotActiveIsNotAskedForAnAddress(t *testing.T) {
+	p := settledPool(t, withNetwork, hostWith(down("mlx5_0", roce, withSecondPort(rdma.InfiniBand, rdma.Active))))
+	expect(t, "the verdict", p.Verdicts[0].Reason, "withheld, since mlx5_0 port 1 is DOWN: check the cable and the switch port")
+}
+
+func TestAnAdapterWaitsForNetlinkOnlyIfItsAnswerMatters(t *testing.T) {
+	newVLAN := withNetdevs(rdma.Netdev{Name: "eth0.7", Role: rdma.Upper, Pending: true})
+	for _, c := range []struct {
+		name, keys  string
+		device      rdma.Device
+		wantPending bool
+	}{
+		{name: "it needs an address", keys: withNetwork, device: active("mlx5_0", roce, netlinkPending), wantPending: true},
+		{name: "its address may be on a new VLAN", keys: withNetwork, device: active("mlx5_0", roce, newVLAN), wantPending: true},
+		{name: "it has a parent already", keys: withNetwork, device: active("mlx5_0", addressed("192.168.20.7/24"), newVLAN)},
+		{name: "a name may select it", keys: `"selectors": {"ifNames": "alt"}`, device: active("mlx5_0", roce, netlinkPending), wantPending: true},
+		{name: "a name may exclude it", keys: `"exclude": {"ifNames": "alt"}`, device: active("mlx5_0", roce, netlinkPending), wantPending: true},
+		{name: "its own name selects it", keys: `"selectors": {"ifNames": "eth0"}`, device: active("mlx5_0", roce, netlinkPending)},
+	} {
+		n := newNode(t, c.keys).settle(hostWith(c.device)).expect("when "+c.name, nobody)
+		expect(t, c.name, n.pool().Verdicts[0].Problem.Cause == Pending, c.wantPending)
+	}
+}
+
+func TestAllWaitsForAPendingAdapterOnlyIfAPoolHasHadIt(t *testing.T) {
+	const keys = needsAll + `"selectors": {"ifNames": ["eth0", "alt"]}`
+	withAltName := func(d *rdma.Device) { d.Netdevs[0].AltNames = []string{"alt"} }
+	pending := activeHost(2, roce, netlinkPending)
+	expect(t, "the slots of a new node", slotsOf(newNode(t, keys).settle(pending).pool()), bothHealthy)
+
+	n := newNode(t, keys).settle(hostWith(active("mlx5_0", roce), active("mlx5_1", roce, withAltName)))
+	n.restart().settle(pending).expect("after a restart", nobody)
+	expect(t, "the slots after a restart", slotsOf(n.pool()), bothUnhealthy)
 }

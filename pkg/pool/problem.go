@@ -8,6 +8,10 @@ type Problem struct {
 	Subject string
 	// Fact tells what is wrong. Fix tells the operator what to do about it, and may be empty.
 	Fact, Fix string
+	// History and Spare choose the blame, together with Cause.
+	History History
+	// Spare tells that no rule of the pool needs the device, as with a port that has never had a cable.
+	Spare bool
 }
 
 // Exists is false for the zero value.
@@ -27,9 +31,6 @@ type DeviceProblem struct {
 	Problem
 	// Device is the device's name, or its key if another device has taken that name.
 	Device string
-	// Needed tells that the pool serves less than it did, or less than its health rule asks for.
-	// It is false for a port that has never had a cable, unless the rule needs that port.
-	Needed bool
 	// InPoolProblem tells that the pool's own problem includes this message.
 	InPoolProblem bool
 

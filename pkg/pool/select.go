@@ -32,6 +32,8 @@ type Verdict struct {
 
 	// near tells that the selectors match the device, or nearly do.
 	near bool
+	// isGuess tells that the selectors may turn out not to match, and that the pool has no reason to wait for the device.
+	isGuess bool
 }
 
 // withheldVerdict is for a device that the selectors match, and that is out. state completes the sentence "mlx5_0 is ...".
@@ -42,6 +44,12 @@ func withheldVerdict(d rdma.Device, cause Cause, state, fix string) Verdict {
 		Problem: Problem{Cause: cause, Subject: d.Key, Fact: wording.Valid(d.Name) + " is " + state, Fix: fix},
 		near:    true,
 	}
+}
+
+// withHistory returns the verdict with the history of its problem.
+func (v Verdict) withHistory(history History) Verdict {
+	v.Problem.History = history
+	return v
 }
 
 // A selection tells which of the host's devices are in a pool.
@@ -55,8 +63,12 @@ type selection struct {
 	deadlines []time.Time
 }
 
-// withheldDevices are out of the pool, and still work. A running pod may have one, so each keeps its CDI name.
+// withheldDevices match the selectors, and are out of the pool.
 type withheldDevices struct {
+	// faulty are those that have a problem of their own, and whose history must be kept.
+	faulty []Member
+
+	// The others still work. A running pod may have one, so each keeps its CDI name.
 	// parentless have no link on which a pod could get its interface.
 	parentless []Member
 	// uplinks are kept out by withholdUplink. awaitingRoute are out until the uplink is known.
@@ -72,6 +84,11 @@ func (b builder) selectDevices(exclusions map[string]selector.Exclusion) selecti
 			s.warnings = append(s.warnings, match.Warning)
 		}
 		s.verdicts[i] = b.verdict(d, match, exclusions)
+		m := Member{Device: d, Ports: match.Ports, Files: filesOfKinds(d, b.entry.DeviceFiles)}
+		if s.verdicts[i].Problem.Cause == Withheld {
+			m.Problem = s.verdicts[i].Problem
+			s.withheld.faulty = append(s.withheld.faulty, m)
+		}
 		if !s.verdicts[i].In {
 			continue
 		}
@@ -81,11 +98,12 @@ func (b builder) selectDevices(exclusions map[string]selector.Exclusion) selecti
 			continue
 		}
 
-		m := Member{Device: d, Ports: match.Ports, Files: filesOfKinds(d, b.entry.DeviceFiles)}
 		parents := b.parentsOf(d, match.Ports)
 		if verdict, isWithheld := b.checkParents(m, parents); isWithheld {
 			s.verdicts[i] = verdict
 			s.withheld.parentless = append(s.withheld.parentless, m)
+			m.Problem = verdict.Problem
+			s.withheld.faulty = append(s.withheld.faulty, m)
 			continue
 		}
 		m.Parents = parents
@@ -117,11 +135,16 @@ func (b builder) exclusions() map[string]selector.Exclusion {
 
 // verdict goes by the selectors, and then by whether the device can be given to a pod.
 func (b builder) verdict(d rdma.Device, match selector.Verdict, exclusions map[string]selector.Exclusion) Verdict {
+	if match.MayMatch {
+		verdict := withheldVerdict(d, Pending, "withheld until netlink answers, since ifNames may have one of its alternative names", "")
+		verdict.isGuess = !b.adapters[d.Key].Selected
+		return verdict
+	}
 	if !match.In && match.MixUp {
 		return Verdict{Device: d.Name, Reason: match.Reason, near: true}
 	}
 	if !match.In {
-		return Verdict{Device: d.Name, Reason: match.Reason, Group: match.Wanted}
+		return Verdict{Device: d.Name, Reason: match.Reason, Group: match.Group}
 	}
 	if e, isExcluded := exclusions[d.Key]; isExcluded {
 		reason := fmt.Sprintf("exclude.%s matched %s, and it stays out while that name is missing", e.Key, e.Name)
@@ -138,14 +161,15 @@ func (b builder) verdict(d rdma.Device, match selector.Verdict, exclusions map[s
 	case d.Unidentified:
 		return withheldVerdict(d, NotAnswering,
 			"withheld, since it does not answer, and is not fully known yet: its firmware may be stuck", "see dmesg")
-	case b.in.Host.AltNamesUnknown && len(b.entry.Exclude[selector.IfNames]) > 0:
-		return withheldVerdict(d, Withheld,
+	case d.AwaitsAltNames() && len(b.entry.Exclude[selector.IfNames]) > 0:
+		return withheldVerdict(d, Pending,
 			"withheld until netlink answers, since exclude.ifNames may have one of its alternative names", "")
 	case unusableName != "":
-		return withheldVerdict(d, Withheld, "withheld, since its name "+unusableName, `rename it with "rdma dev set"`)
+		verdict := withheldVerdict(d, Withheld, "withheld, since its name "+unusableName, `rename it with "rdma dev set"`)
+		return verdict.withHistory(b.historyOf(d, b.hadOtherName(d)))
 	case len(missing) > 0:
 		// kubelet keeps a grant for the pod's life, so a file that is missing now would be missing for good.
-		return missingFilesVerdict(d, missing)
+		return missingFilesVerdict(d, missing).withHistory(b.historyOf(d, b.hadAnyFile(d, missing)))
 	}
 	reason := match.Reason
 	if limit := d.SlotLimit(); limit != "" {
@@ -207,12 +231,17 @@ func filesOfKinds(d rdma.Device, kinds []rdma.FileKind) []string {
 
 // NearMatches gives, for a pool that no device matches, the reasons of the devices that came closest.
 func (p *Pool) NearMatches() string {
-	const shown = 2
 	if len(p.Members) > 0 || len(p.DeviceProblems) > 0 {
 		return ""
 	}
+	return nearMatches(p.Verdicts)
+}
+
+// nearMatches gives the reasons of those devices that came closest to a match.
+func nearMatches(verdicts []Verdict) string {
+	const shown = 2
 	var near, far []string
-	for _, v := range p.Verdicts {
+	for _, v := range verdicts {
 		if v.near {
 			near = append(near, v.Device+": "+v.Reason)
 		} else {

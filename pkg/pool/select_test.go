@@ -91,8 +91,7 @@ func TestDoubtAboutAnExcludedNameKeepsTheDeviceOut(t *testing.T) {
 	const exclude = `"exclude": {"ifNames": "storage"}, `
 	withName := hostWith(active("mlx5_0"), active("mlx5_1", withInterface("storage")))
 	before := settle(input(t, exclude+`"resourceName": "old"`, withName))
-	altNamesUnknown := activeHost(2)
-	altNamesUnknown.AltNamesUnknown = true
+	altNamesUnknown := activeHost(2, roce, netlinkPending)
 	for _, c := range []struct {
 		name, keys  string
 		host        rdma.Host
@@ -135,4 +134,13 @@ func TestOnlyAnOptionalFileCanBeTakenOutOfDeviceFiles(t *testing.T) {
 	verdict := settledPool(t, "", activeHost(1, withoutFile(rdma.Uverbs), withoutFile(rdma.RDMACM))).Verdicts[0]
 	expect(t, "the missing files", verdict.Missing, []rdma.FileKind{rdma.Uverbs, rdma.RDMACM})
 	expect(t, "the fix", verdict.Problem.Fix, `if that lasts, run "modprobe -a ib_uverbs rdma_ucm"`)
+}
+
+func TestTheLimitOfASlotIsOnlyARemark(t *testing.T) {
+	inGen4Slot := func(d *rdma.Device) {
+		d.PCIe = []rdma.PCIeLink{{Speed: 16, MaxSpeed: 16, Width: 16, MaxWidth: 16, UpperEndIsLess: true}}
+	}
+	p := settledPool(t, `"health": {"minRateGbps": 400}`, activeHost(1, inGen4Slot))
+	expectText(t, "the verdict", p.Verdicts[0].Reason, "matches vendors 15b3. Its PCIe slot supports only x16 at 16 GT/s")
+	expect(t, "the problems", len(p.DeviceProblems)+len(p.Warnings), 0)
 }

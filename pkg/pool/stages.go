@@ -23,18 +23,21 @@ type builder struct {
 	before poolMemory
 	// node is what is known of the host after this scan.
 	node Memory
+	// adapters are the histories of node, in which a new adapter stands in for one from before the reboot.
+	adapters histories
 }
 
 // newPool decides which devices are in a pool, and how healthy they are. The slots are laid out afterwards.
-func newPool(entry config.Pool, in Input, node Memory, now time.Time) *Pool {
+func newPool(entry config.Pool, in Input, node Memory, adapters histories, now time.Time) *Pool {
 	b := builder{
-		entry:   entry,
-		matcher: selector.Compile(entry.Include, entry.Exclude),
-		hashes:  hashesOf(entry),
-		in:      in,
-		now:     now,
-		before:  in.Memory.Pools[entry.Resource()],
-		node:    node,
+		entry:    entry,
+		matcher:  selector.Compile(entry.Include, entry.Exclude),
+		hashes:   hashesOf(entry),
+		in:       in,
+		now:      now,
+		before:   in.Memory.Pools[entry.Resource()],
+		node:     node,
+		adapters: adapters,
 	}
 
 	// Which devices are members, and are they healthy?
@@ -47,30 +50,31 @@ func newPool(entry config.Pool, in Input, node Memory, now time.Time) *Pool {
 	// Which devices has the pool had?
 	devices := b.formerDevices(selected.members, exclusions, afterUplinkRule.memory.Withheld)
 	maps.Copy(devices, health.records)
-	awaited := b.countAwaited(devices, afterUplinkRule.memory.Withheld)
+	others := b.otherAdapters(selected.verdicts, devices)
+	awaited := b.countAwaited(devices, others, afterUplinkRule.memory.Withheld)
 	parents := b.firstAddresses(selected.members)
 
 	// What is wrong?
-	deviceProblems := slices.Concat(b.deviceProblems(selected, devices, parents), b.deadCards(selected.members, devices))
-	missing := b.countMissing(awaited, devices, deviceProblems)
+	deadCards := b.deadCards(selected.members, devices, awaited)
+	deviceProblems := slices.Concat(b.deviceProblems(selected, devices, parents), deadCards)
+	missing := b.countMissing(awaited, selected.verdicts, deadCards)
 	templates := b.templates(selected.members)
 	found := b.diagnose(evidence{
 		selection: selected, devices: devices, deviceProblems: deviceProblems, missing: missing, templates: templates,
 	})
 	absent := slices.Concat(afterUplinkRule.problems, b.absentAdapters(selected.members, devices, missing))
-	unmet := b.unmetNodeSelector(selected.members, deviceProblems, absent)
+	unmet := b.unmetNodeSelector(selected, deviceProblems, absent)
 	undriven := b.missingDrivers(selected.members)
 	found.others = slices.Concat(absent, unmet, found.others, undriven)
-	warnings := slices.Concat(selected.warnings, messagesOf(found.others), memberWarnings(selected.members))
 
-	// Is the node to blame, or an edit?
 	isHealthy := !found.problem.Exists()
 	isEmptied := b.isEmptiedByEdit(isHealthy)
 	if isEmptied {
-		found = b.blameEdit(found, devices)
-		// The problems that follow from the edit stay as warnings. Only the problem about the edit itself is new.
-		warnings = append(warnings, messagesOf(found.others)...)
+		found.others = append(found.others, b.emptiedProblem(found, selected))
 	}
+	apiProblems := b.apiProblems(selected.members)
+	allProblems := slices.AppendSeq(found.all(), maps.Values(apiProblems))
+	warnings := slices.Concat(selected.warnings, messagesOf(found.others), memberWarnings(selected.members))
 	if found.problem.Cause == TooLong {
 		templates = nil // they would take much memory to expand, and no pod gets them
 	}
@@ -85,18 +89,21 @@ func newPool(entry config.Pool, in Input, node Memory, now time.Time) *Pool {
 		Warnings:       unique(warnings),
 
 		problem:       found.problem,
-		apiProblems:   b.apiProblems(),
+		apiProblems:   apiProblems,
 		withheld:      selected.withheld,
 		bySlotPrefix:  b.indexBySlotPrefix(selected.members),
 		templates:     templates,
 		sharedLists:   map[string][]grant.Adapter{},
-		deadlines:     slices.Concat(selected.deadlines, health.deadlines),
+		deadlines:     slices.Concat(selected.deadlines, health.deadlines, b.returnDeadlines(allProblems)),
 		followsRoutes: afterUplinkRule.followsRoutes,
 		memory: poolMemory{
 			entryHashes: b.hashes,
 			Healthy:     isHealthy,
 			Emptied:     isEmptied,
 			Awaited:     awaited,
+			Failed:      hasPoolFailed(allProblems),
+			Installed:   b.lastInstallation(selected.members),
+			Others:      others,
 			Devices:     devices,
 			Excluded:    exclusions,
 			Parents:     parents,

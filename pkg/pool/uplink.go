@@ -139,6 +139,7 @@ func (b builder) withholdUplink(s selection, memory uplinkMemory) (selection, up
 	var formerMembers, formerParentless []Member
 	formerMembers, s.members = split(s.members, isUplink)
 	formerParentless, s.withheld.parentless = split(s.withheld.parentless, isUplink)
+	_, s.withheld.faulty = split(s.withheld.faulty, isUplink)
 	s.withheld.uplinks = slices.Concat(formerMembers, formerParentless)
 	return s, memory
 }
@@ -170,7 +171,7 @@ func (b builder) mustKeepUplink(members []Member, rule uplinkRule) bool {
 
 	active := 0
 	for _, m := range others {
-		if slices.ContainsFunc(m.Ports, func(port rdma.Port) bool { return port.State == rdma.Active }) {
+		if hasActivePort(m.Ports) {
 			active++
 		}
 	}
@@ -181,7 +182,7 @@ func (b builder) mustKeepUplink(members []Member, rule uplinkRule) bool {
 	return wasServed && active < needed
 }
 
-// hasOnlyUplink reports whether the withheld uplink is the only adapter of the pool that has worked in this boot.
+// hasOnlyUplink reports whether the withheld uplink is the only adapter of the pool that has ever worked.
 // The second port of the node's management card often has no cable, and that is no fault of the node.
 func (e evidence) hasOnlyUplink() bool {
 	for _, r := range e.devices {
@@ -189,7 +190,8 @@ func (e evidence) hasOnlyUplink() bool {
 			return false
 		}
 	}
-	return len(e.withheld.uplinks) > 0 && e.missing == 0
+	hasOtherAdapter := slices.ContainsFunc(e.deviceProblems, func(p DeviceProblem) bool { return !p.isOnlySpare() })
+	return len(e.withheld.uplinks) > 0 && e.missing == 0 && !hasOtherAdapter
 }
 
 // onlyUplinkProblem is the problem of a pool that has no working adapter but the withheld uplink.

@@ -17,14 +17,13 @@ type Host struct {
 	// Exclusive tells that each RDMA device belongs to one network namespace,
 	// so that pods cannot share it.
 	Exclusive bool
-	// AltNamesUnknown tells that netlink has not answered yet, so that no netdev has its alternative names.
-	AltNamesUnknown bool
 	// DefaultRoutes are those of IPv4, or of IPv6 if IPv4 has none. RoutesUnknown tells that netlink has not answered yet.
 	DefaultRoutes []DefaultRoute
 	RoutesUnknown bool
 	// PlainNICs are the PCI network functions that have no RDMA device.
 	PlainNICs []NIC
-	// BareCards are the physical network functions whose slot has no RDMA device, and that are not given to a VM or to DPDK.
+	// BareCards are the physical network functions that have no RDMA device, and that
+	// neither serve the device of another function nor are given to a VM or to DPDK.
 	BareCards []Card
 	// Keys holds the key of each device that has shared its PCI function with
 	// another. Pass it to a later scan, so that those keys do not move.
@@ -45,7 +44,8 @@ type Card struct {
 	NUMANode int
 	// LinkLayer follows from its PCI class, and may be empty.
 	LinkLayer LinkLayer
-	HasNetdev bool
+	// Names are those of its netdevs, and of the bonds and VLANs above them.
+	Names []string
 }
 
 // A Device is an entry of /sys/class/infiniband, together with its SMI sub-devices.
@@ -57,6 +57,9 @@ type Device struct {
 	Kind Kind
 	// PCI is the function that the device belongs to, or zero if there is none.
 	PCI PCI
+	// Partners are the addresses of the card's other functions whose links
+	// the device uses too, as in a hardware LAG. They have no RDMA device of their own.
+	Partners []string
 	// PCIe has the known links between a PF and its root port, with the PF's own link first.
 	PCIe []PCIeLink
 	// NUMANode is from numa_node, and -1 if unknown.
@@ -113,6 +116,9 @@ type PCI struct {
 	// Bridges lead from the root complex down to the function.
 	Bridges []string
 }
+
+// Card returns the address without the function's number. All functions of a card share it.
+func (p PCI) Card() string { return strings.TrimRight(p.Address, "01234567") }
 
 // A Port is a folder under a device's ports.
 type Port struct {
@@ -184,7 +190,7 @@ func (p Port) Advice() string {
 	case NoAnswer:
 		return "see dmesg"
 	case Init, Armed:
-		return "is a subnet manager running?"
+		return "check that a subnet manager is running"
 	case Down:
 		return p.adviceWhenDown()
 	}
@@ -194,7 +200,7 @@ func (p Port) Advice() string {
 func (p Port) adviceWhenDown() string {
 	switch {
 	case p.PhysState == "Disabled":
-		return "is its interface up, and its cable in?"
+		return "check that its interface is up, and that its cable is in"
 	case p.PhysState == "LinkUp" && p.LinkLayer == InfiniBand:
 		return "its link is up, so if it is a VF, give it a GUID, and turn on virtualization in the subnet manager"
 	}
@@ -214,10 +220,18 @@ type Netdev struct {
 	LinkLayer    LinkLayer
 	// Bond is set for an own netdev in a bond.
 	Bond Membership
-	// Addresses are its permanent primary IPv4 addresses, if it is Ethernet.
-	Addresses []netip.Prefix
+	// Pending tells that netlink has not answered for this netdev yet. AltNames and the fields below are then unknown.
+	Pending bool
+	// Addresses are its permanent primary IPv4 addresses, if it is Ethernet. Leases are its
+	// primary ones that expire, as those from DHCP do.
+	Addresses, Leases []netip.Prefix
 	// HasMacvlans is known only for one with an address.
 	HasMacvlans bool
+}
+
+// AwaitsAltNames reports whether netlink has not answered yet for one of the device's own netdevs.
+func (d Device) AwaitsAltNames() bool {
+	return slices.ContainsFunc(d.Netdevs, func(n Netdev) bool { return n.Pending && n.Role == Own })
 }
 
 // A Membership is a netdev's part in a bond.

@@ -15,11 +15,11 @@ func TestAPortTellsItsStateAndWhatToCheck(t *testing.T) {
 		{name: "active", port: Port{State: Active}, wantStatus: "port 2 is ACTIVE"},
 		{
 			name: "init", port: Port{State: Init}, wantStatus: "port 2 is INIT",
-			wantAdvice: "is a subnet manager running?",
+			wantAdvice: "check that a subnet manager is running",
 		},
 		{
 			name: "armed", port: Port{State: Armed}, wantStatus: "port 2 is ARMED",
-			wantAdvice: "is a subnet manager running?",
+			wantAdvice: "check that a subnet manager is running",
 		},
 		{
 			name: "unknown", port: Port{State: Unknown},
@@ -35,7 +35,7 @@ func TestAPortTellsItsStateAndWhatToCheck(t *testing.T) {
 		},
 		{
 			name: "disabled", port: Port{State: Down, PhysState: "Disabled"},
-			wantStatus: "port 2 is DOWN", wantAdvice: "is its interface up, and its cable in?",
+			wantStatus: "port 2 is DOWN", wantAdvice: "check that its interface is up, and that its cable is in",
 		},
 		{
 			name: "InfiniBand with a link", port: Port{State: Down, PhysState: "LinkUp", LinkLayer: InfiniBand},

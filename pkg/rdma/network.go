@@ -63,7 +63,7 @@ type Parent struct {
 // ParentOf returns the first netdev of a port whose subnet is the network's Host.
 func (n Network) ParentOf(d Device, port int) (Parent, bool) {
 	for _, netdev := range d.Netdevs {
-		if !d.mayCarry(port, netdev) {
+		if !d.MayCarry(port, netdev) {
 			continue
 		}
 		for _, address := range netdev.Addresses {
@@ -75,8 +75,8 @@ func (n Network) ParentOf(d Device, port int) (Parent, bool) {
 	return Parent{}, false
 }
 
-// mayCarry reports whether the traffic of a netdev may go through a port of the device.
-func (d Device) mayCarry(port int, netdev Netdev) bool {
+// MayCarry reports whether the traffic of a netdev may go through a port of the device.
+func (d Device) MayCarry(port int, netdev Netdev) bool {
 	if netdev.Role == Representor {
 		return false
 	}

@@ -109,7 +109,7 @@ func offerOf(p *pool.Pool) *Offer {
 	record := p.GrantOf(p.Members)
 	o := &Offer{
 		AllocationMode: p.Config.Mode(),
-		APIs:           slices.Compact(slices.Sorted(slices.Values(p.Config.APIs))),
+		APIs:           slices.Sorted(slices.Values(p.Config.APIs)),
 		NUMAHints:      p.Config.NUMAHints,
 		RDMAHcaMax:     p.Config.Slots,
 		Cause:          p.MainProblem().Cause,

@@ -52,7 +52,7 @@ func TestPoolIsExplainedWithAVerdictForEachDevice(t *testing.T) {
 			Warnings:         []string{portIsDown},
 			Members:          []Verdict{{Device: "mlx5_0", Reason: p.Verdicts[0].Reason}},
 			LeftOut:          []Verdict{{Device: "mlx5_1", Reason: p.Verdicts[1].Reason}},
-			DeviceProblems:   []DeviceProblem{{Device: "mlx5_0", Cause: "down", Message: portIsDown}},
+			DeviceProblems:   []DeviceProblem{{Device: "mlx5_0", Cause: "down", Message: portIsDown, Condition: ConfigOK}},
 			ClaimableDevices: new(0),
 		},
 		{Resource: "rdma/faulty", Problem: "its entry in the config has a fault: see validate"},

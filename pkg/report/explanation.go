@@ -82,6 +82,8 @@ type DeviceProblem struct {
 	Device  string `json:"device"`
 	Cause   string `json:"cause"`
 	Message string `json:"message"`
+	// Condition is the condition of the Node that the problem makes False, if there is one.
+	Condition string `json:"condition,omitempty"`
 }
 
 // A Verdict gives the reason for which a device is in a pool, or out of it.

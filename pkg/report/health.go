@@ -16,12 +16,30 @@ const (
 	ConfigOK = "RDMAConfigOK"
 )
 
-// ConditionOf returns the condition that a problem makes False.
+// ConditionOf returns the condition that a problem makes False, or "" if it makes none False.
 func ConditionOf(p pool.Problem) string {
-	if p.Cause.Meaning().OfConfig {
+	switch p.Blame() {
+	case pool.BlameNode:
+		return Healthy
+	case pool.BlameConfig:
 		return ConfigOK
 	}
-	return Healthy
+	return ""
+}
+
+// Describe returns the text of a condition, or of an Event on the Node, that has these problems.
+func Describe(problems ...pool.Problem) string {
+	const shown = 4
+	const doubt = "One node cannot tell whether it or the config is wrong: compare it with other nodes of its kind"
+	messages := make([]string, len(problems))
+	for i, p := range problems {
+		messages[i] = p.Message()
+	}
+	text := wording.Join(messages, "; ", shown)
+	if slices.ContainsFunc(problems, pool.Problem.IsInDoubt) {
+		return wording.Sentences(text, doubt)
+	}
+	return text
 }
 
 // Health is what the Node's conditions and the Events show.
@@ -45,7 +63,7 @@ type Adapter struct{ Resource, Key string }
 func (s State) Health() Health {
 	const shown = 8
 	h := Health{
-		Problems: slices.DeleteFunc(s.Problems(), func(p pool.Problem) bool { return !hasReason(p) }),
+		Problems: slices.DeleteFunc(s.Problems(), func(p pool.Problem) bool { return !isBlamed(p) }),
 		Summary:  "no pool is configured for this node",
 		Adapters: map[Adapter][]pool.Problem{},
 	}
@@ -73,14 +91,11 @@ func (s State) Health() Health {
 	return h
 }
 
-func isFaultOfNode(p pool.Problem) bool { return hasReason(p) && ConditionOf(p) == Healthy }
+func isFaultOfNode(p pool.Problem) bool { return p.Blame() == pool.BlameNode }
 
-// concernsPods reports whether the pods that hold a device get an Event about its problem.
-// They get none for a port that nothing needs, or for a problem that is normal for a moment.
-func concernsPods(p pool.DeviceProblem) bool {
-	isLasting := !p.Cause.Meaning().Transient
-	return p.Needed && hasReason(p.Problem) && isLasting
-}
+// concernsPods reports whether the pods that hold a device get an Event about its problem. They
+// get one at once, also during a grace period. They get none for a problem that is normal for a moment.
+func concernsPods(p pool.DeviceProblem) bool { return p.IsLoss() && !p.Cause.Meaning().Transient }
 
 // costOf tells what is left of a pool that has a problem.
 func costOf(p *pool.Pool) string {

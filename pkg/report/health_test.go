@@ -10,7 +10,8 @@ import (
 
 func TestFaultOfTheConfigDoesNotMakeTheNodeUnhealthy(t *testing.T) {
 	expectEqual(t, ConditionOf(pool.Problem{Cause: pool.ConfigRefused}), ConfigOK)
-	expectEqual(t, ConditionOf(pool.Problem{Cause: pool.Down}), Healthy)
+	expectEqual(t, ConditionOf(pool.Problem{Cause: pool.Down, History: pool.Had}), Healthy)
+	expectEqual(t, ConditionOf(pool.Problem{Cause: pool.Down, History: pool.Returning}), "")
 }
 
 func TestHealthTellsWhatAFaultCostsAndWhichPodsHearOfIt(t *testing.T) {
@@ -22,9 +23,10 @@ func TestHealthTellsWhatAFaultCostsAndWhichPodsHearOfIt(t *testing.T) {
 		wantAdapters    map[Adapter][]pool.Cause
 		wantShortGrants bool
 	}{
-		"a sound pool":                     {node: testNode{devices: three}},
-		"a port that nothing needs":        {node: testNode{devices: devices(active(0), adapter(1, rdma.Down))}},
-		"a rule that the node cannot meet": {node: testNode{keys: needsTwo, devices: devices(active(0))}},
+		"a sound pool":                        {node: testNode{devices: three}},
+		"a port that nothing needs":           {node: testNode{devices: devices(active(0), adapter(1, rdma.Down))}},
+		"a rule that the node cannot meet":    {node: testNode{keys: needsTwo, devices: devices(active(0))}},
+		"a needed port that has never worked": {node: testNode{keys: needsTwo, devices: devices(active(0), adapter(1, rdma.Down))}},
 		"a port that has gone down": {
 			node: testNode{
 				keys: needsOne, hadDevices: three, devices: devices(active(0), adapter(1, rdma.Down), active(2)),
@@ -33,7 +35,7 @@ func TestHealthTellsWhatAFaultCostsAndWhichPodsHearOfIt(t *testing.T) {
 			wantAdapters: map[Adapter][]pool.Cause{second: {pool.Down}},
 		},
 		"a port that the health rule needs": {
-			node:         testNode{keys: needsTwo, devices: devices(active(0), adapter(1, rdma.Down))},
+			node:         testNode{keys: needsTwo, hadDevices: three[:2], devices: devices(active(0), adapter(1, rdma.Down))},
 			wantCost:     "rdma/ib now has no healthy slot",
 			wantAdapters: map[Adapter][]pool.Cause{second: {pool.Down}},
 		},

@@ -123,7 +123,8 @@ func deviceEntries(p *pool.Pool) []journal.Entry {
 	resource := p.Config.Resource()
 	var entries []journal.Entry
 	for _, problem := range p.DeviceProblems {
-		if problem.Needed && !problem.Cause.Meaning().Repeats {
+		isWorthALine := isBlamed(problem.Problem) || problem.IsLoss() || problem.Cause == pool.Unnamed
+		if isWorthALine && !problem.Cause.Meaning().Repeats {
 			subject := fmt.Sprintf("the state of %s (%s)", problem.Subject, problem.Cause)
 			entries = append(entries, journal.Entry{Subject: subject, Level: slog.LevelWarn, Message: problem.Message()})
 		}
@@ -137,7 +138,7 @@ func deviceEntries(p *pool.Pool) []journal.Entry {
 				Message: v.Device + " is " + v.Reason,
 				Attrs:   attrs("resource", resource),
 			})
-		case v.Problem.Cause == pool.Withheld:
+		case v.Problem.Cause == pool.Withheld || v.Problem.Cause == pool.Down:
 			entries = append(entries, journal.Entry{
 				Subject: "the state " + v.Reason, // so all devices that lack the same module get one line
 				Fact:    v.Reason,

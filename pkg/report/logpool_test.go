@@ -44,7 +44,7 @@ func TestPoolsLineTellsWhatItOffersOrWhyNot(t *testing.T) {
 		},
 		"a rule that the node cannot meet": {
 			node:      testNode{keys: needsTwo, devices: devices(active(0))},
-			wantStart: because + `devices with an ACTIVE port: 1, needed: 2`,
+			wantStart: because + `working devices: 1, needed: 2`,
 		},
 		"selectors that match nothing": {
 			node:      testNode{devices: devices(edited(active(0), asVF))},

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// Problems returns all that is wrong, each with a message that can stand alone.
+// Problems returns each problem that has a blame or that blocks a take-over, with a message that can stand alone.
 // The faults of the node come before those of the config.
 func (s State) Problems() []pool.Problem {
 	var all []pool.Problem
@@ -28,7 +29,9 @@ func (s State) Problems() []pool.Problem {
 		all = append(all, s.Snapshot.Problem)
 	}
 	all = append(all, s.FrontEnds...)
-	return nodeFirst(distinct(all))
+	all = slices.DeleteFunc(all, func(p pool.Problem) bool { return !isBlamed(p) && !p.Cause.Meaning().Blocks })
+	slices.SortStableFunc(all, byImportance)
+	return distinct(all)
 }
 
 // Blocking returns the problems with which a new instance must not take over.
@@ -36,18 +39,13 @@ func (s State) Blocking() []pool.Problem {
 	return slices.DeleteFunc(s.Problems(), func(p pool.Problem) bool { return !p.Cause.Meaning().Blocks })
 }
 
-// problemsOf returns the problems of a pool, and those of the devices that the pool needs.
+// problemsOf returns the problems of a pool and of its devices.
 func problemsOf(p *pool.Pool) []pool.Problem {
 	var problems []pool.Problem
 	for _, problem := range p.DeviceProblems {
-		if problem.Needed {
-			problems = append(problems, problem.Problem)
-		}
+		problems = append(problems, problem.Problem)
 	}
-	// A problem of the whole pool is left out if it has no reason and does not block.
-	// Such a problem only follows from the problems of the pool's devices.
-	main := p.MainProblem()
-	if hasReason(main) || main.Cause.Meaning().Blocks {
+	if main := p.MainProblem(); main.Exists() {
 		problems = append(problems, withPoolName(main))
 	}
 	for _, api := range p.APIs[1:] {
@@ -76,8 +74,8 @@ func configProblems(status config.Status) []pool.Problem {
 	return problems
 }
 
-// hasReason reports whether a problem shows in the Node's conditions and in Events.
-func hasReason(p pool.Problem) bool { return p.Cause.Meaning().Reason != "" }
+// isBlamed reports whether a problem shows in the Node's conditions and in its Events.
+func isBlamed(p pool.Problem) bool { return p.Blame() != pool.BlameNobody }
 
 // withPoolName puts a pool's name before its problem.
 func withPoolName(p pool.Problem) pool.Problem {
@@ -105,15 +103,14 @@ func shortAndValid(text string) string {
 	return fmt.Sprintf("%.*s", longest, strings.ToValidUTF8(text, "?"))
 }
 
-// nodeFirst moves the problems of the node before those of the config, and otherwise keeps the order.
-func nodeFirst(problems []pool.Problem) []pool.Problem {
-	var ofNode, ofConfig []pool.Problem
-	for _, p := range problems {
-		if ConditionOf(p) == Healthy {
-			ofNode = append(ofNode, p)
-		} else {
-			ofConfig = append(ofConfig, p)
+// byImportance puts the problems of the node before those of the config.
+// Of the latter, an edit that has emptied a pool comes first, since the others may only follow from it.
+func byImportance(a, b pool.Problem) int {
+	rank := func(p pool.Problem) int {
+		if p.Cause == pool.Emptied {
+			return 0
 		}
+		return 1
 	}
-	return append(ofNode, ofConfig...)
+	return cmp.Or(cmp.Compare(a.Blame(), b.Blame()), cmp.Compare(rank(a), rank(b)))
 }

@@ -28,14 +28,29 @@ func messagesOf(problems []pool.Problem) []string {
 
 func TestProblemsAreSaidOnceWithThoseOfTheNodeFirst(t *testing.T) {
 	s := testNode{
-		entries: []string{faultyEntry, entry("a", needsOne), entry("b", needsOne), entry("c", `"nodeSelector": {"a": "b"}`)},
-		devices: devices(adapter(0, rdma.Down)),
+		entries:    []string{faultyEntry, entry("a", needsOne), entry("b", needsOne), entry("c", `"nodeSelector": {"a": "b"}`)},
+		hadDevices: devices(active(0)),
+		devices:    devices(adapter(0, rdma.Down)),
 	}.state()
-	s.FrontEnds = []pool.Problem{{Cause: pool.NotServing, Fact: "no stream"}}
+	s.FrontEnds = []pool.Problem{{Cause: pool.NotServing, Fact: "no stream", History: pool.Had}}
 	expectEqual(t, causesOf(s.Problems()),
-		[]pool.Cause{pool.Down, pool.NoLabels, pool.NotServing, pool.FaultyEntry, pool.ConfigFault})
-	expectEqual(t, causesOf(s.Blocking()), []pool.Cause{pool.NoLabels, pool.FaultyEntry, pool.ConfigFault})
-	expectEqual(t, causesOf(s.Health().Problems), []pool.Cause{pool.Down, pool.NoLabels, pool.NotServing, pool.ConfigFault})
+		[]pool.Cause{pool.Down, pool.NotServing, pool.NoLabels, pool.ConfigFault, pool.FaultyEntry})
+	expectEqual(t, causesOf(s.Blocking()), []pool.Cause{pool.NoLabels, pool.ConfigFault, pool.FaultyEntry})
+	expectEqual(t, causesOf(s.Health().Problems), []pool.Cause{pool.Down, pool.NotServing, pool.NoLabels, pool.ConfigFault})
+}
+
+func TestAPortThatOnlyTheSecondPoolNeedsIsStillAProblem(t *testing.T) {
+	s := testNode{
+		entries: []string{entry("a", needsOne), entry("b", needsTwo)},
+		devices: devices(active(0), adapter(1, rdma.Down)),
+	}.state()
+	expectEqual(t, causesOf(s.Health().Problems), []pool.Cause{pool.Down})
+}
+
+func TestAnEditThatHasEmptiedAPoolGivesTheReason(t *testing.T) {
+	host := devices(active(0), adapter(1, rdma.Down))
+	s := testNode{keys: needsTwo, devices: host}.after(testNode{keys: needsOne, devices: host}.state().Snapshot)
+	expectEqual(t, causesOf(s.Health().Problems), []pool.Cause{pool.Emptied, pool.Down})
 }
 
 func TestEachProblemOfAPoolCanStandAlone(t *testing.T) {

@@ -82,7 +82,7 @@ func (p Pool) details() string {
 }
 
 // verdicts puts the devices that have the same reason on one line. If their reasons differ only in the devices'
-// own values, the line has their group's shorter reason. The table of devices shows those values.
+// own names or addresses, the line has their group's shorter reason. The table of devices shows those values.
 func verdicts(label string, all []Verdict) string {
 	var groups []string
 	members := map[string][]Verdict{}

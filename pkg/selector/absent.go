@@ -27,10 +27,14 @@ func (m Matcher) Expects(card rdma.Card, alike bool) (expected, surely bool) {
 		Ports:        []rdma.Port{{LinkLayer: card.LinkLayer}},
 		Unidentified: true,
 	}
+	surely = !m.usesUnknownFact(d) // a card's netdevs do not count here, since their alternative names are not read
+	for _, name := range card.Names {
+		d.Netdevs = append(d.Netdevs, rdma.Netdev{Name: name})
+	}
 	if !m.Match(d).In {
 		return false, false
 	}
-	return true, !m.usesUnknownFact(d)
+	return true, surely
 }
 
 // asksForModelOf reports whether the selectors go by PCI IDs that suggest that the card has RDMA.
@@ -39,7 +43,7 @@ func (m Matcher) asksForModelOf(card rdma.Card) bool {
 		return true
 	}
 	// The vendor alone says less. Another vendor's card with a netdev is most likely a plain NIC.
-	isPlainNIC := card.HasNetdev && card.PCI.Vendor != mellanox
+	isPlainNIC := len(card.Names) > 0 && card.PCI.Vendor != mellanox
 	return m.include.has(Vendors) && !isPlainNIC
 }
 
@@ -65,7 +69,9 @@ func (m Matcher) UnusedAddresses(devices []rdma.Device) []string {
 		if !pciAddress.MatchString(address) || m.exclude[PCIAddresses].match(address) {
 			continue
 		}
-		isUsed := slices.ContainsFunc(devices, func(d rdma.Device) bool { return d.PCI.Address == address })
+		isUsed := slices.ContainsFunc(devices, func(d rdma.Device) bool {
+			return d.PCI.Address == address || slices.Contains(d.Partners, address)
+		})
 		if !isUsed {
 			unused = append(unused, address)
 		}
@@ -73,31 +79,40 @@ func (m Matcher) UnusedAddresses(devices []rdma.Device) []string {
 	return unused
 }
 
-// Undriven returns a warning for each NIC that ifNames asks for, and that has no RDMA device.
+// An UndrivenNIC is an interface that ifNames asks for, and that has no RDMA device.
+type UndrivenNIC struct {
+	Name string
+	// Fix says how the NIC can get an RDMA device.
+	Fix string
+}
+
+// Undriven returns each of the NICs that ifNames asks for.
 // A glob may match other NICs by accident, so it counts only if globs is true.
-func (m Matcher) Undriven(nics []rdma.NIC, globs bool) []string {
+func (m Matcher) Undriven(nics []rdma.NIC, globs bool) []UndrivenNIC {
 	wanted := m.include[IfNames]
 	isWanted := wanted.matchExactly
 	if globs {
 		isWanted = wanted.match
 	}
-	var warnings []string
+	var undriven []UndrivenNIC
 	for _, nic := range nics {
 		i := slices.IndexFunc(nic.Names, isWanted)
 		if i < 0 || slices.ContainsFunc(nic.Names, m.exclude[IfNames].match) {
 			continue
 		}
-		warning := fmt.Sprintf("the interface %s has no RDMA device: %s", nic.Names[i], rdmaDriverAdvice(nic.Driver))
-		warnings = append(warnings, warning)
+		found := UndrivenNIC{Name: nic.Names[i], Fix: rdmaDriverAdvice(nic.Driver)}
+		if !slices.Contains(undriven, found) { // the NICs of a bond share its name
+			undriven = append(undriven, found)
+		}
 	}
-	return warnings
+	return undriven
 }
 
 // rdmaDriverAdvice says how a NIC with this PCI driver can get an RDMA device.
 func rdmaDriverAdvice(driver string) string {
 	modules := rdmaModules[driver]
 	if len(modules) == 0 {
-		return fmt.Sprintf("does its driver, %s, have an RDMA driver, and is that loaded?", cmp.Or(driver, "unknown"))
+		return fmt.Sprintf("check that its driver, %s, has an RDMA driver, and that this is loaded", cmp.Or(driver, "unknown"))
 	}
 	const advice = `load its RDMA driver with "modprobe %s", and check that RDMA is enabled in its firmware`
 	return fmt.Sprintf(advice, modules[0])

@@ -8,8 +8,8 @@ import (
 )
 
 func TestACardWithoutAnRDMADeviceIsExpectedByItsIDs(t *testing.T) {
-	connectX := rdma.Card{PCI: rdma.PCI{Vendor: "15b3", DeviceID: "1021"}, LinkLayer: rdma.Ethernet, HasNetdev: true}
-	plainNIC := rdma.Card{PCI: rdma.PCI{Vendor: "8086", DeviceID: "1521"}, HasNetdev: true}
+	connectX := rdma.Card{PCI: rdma.PCI{Vendor: "15b3", DeviceID: "1021"}, LinkLayer: rdma.Ethernet, Names: []string{"ens1"}}
+	plainNIC := rdma.Card{PCI: rdma.PCI{Vendor: "8086", DeviceID: "1521"}, Names: []string{"ens1"}}
 	deadCard := rdma.Card{PCI: rdma.PCI{Vendor: "8086", DeviceID: "159b"}}
 	for _, c := range []struct {
 		name                     string
@@ -32,7 +32,10 @@ func TestACardWithoutAnRDMADeviceIsExpectedByItsIDs(t *testing.T) {
 			wantExpected: true, wantSurely: true,
 		},
 		{name: "like a member, but excluded", card: connectX, exclude: Selector{Vendors: {"15b3"}}, alike: true},
-		{name: "a name may match", card: connectX, include: Selector{IfNames: {"ib*"}}, alike: true, wantExpected: true},
+		{name: "a name may match", card: deadCard, include: Selector{IfNames: {"ib*"}}, alike: true, wantExpected: true},
+		{name: "its name matches", card: connectX, include: Selector{IfNames: {"ens*"}}, alike: true, wantExpected: true},
+		{name: "its name does not match", card: connectX, include: Selector{IfNames: {"ib*"}}, alike: true},
+		{name: "its name is excluded", card: connectX, exclude: Selector{IfNames: {"ens1"}}, alike: true},
 		{name: "a name may exclude", card: connectX, exclude: Selector{IfNames: {"ib*"}}, alike: true, wantExpected: true},
 		{
 			name: "no PF can exclude it", card: connectX, exclude: Selector{PFNames: {"p0"}}, alike: true,
@@ -56,22 +59,32 @@ func TestUnusedAddressesAreExactAndNotExcluded(t *testing.T) {
 	}
 }
 
+func TestTheAddressOfAPartnerInALAGIsUsed(t *testing.T) {
+	lag := rdma.Device{PCI: rdma.PCI{Address: "0000:4b:00.0"}, Partners: []string{"0000:4b:00.1"}}
+	if got := Compile(Selector{PCIAddresses: {"0000:4b:00.1"}}, nil).UnusedAddresses([]rdma.Device{lag}); len(got) > 0 {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAWantedNICWithoutAnRDMADeviceGetsAWarning(t *testing.T) {
-	nics := []rdma.NIC{{Names: []string{"ens1", "bond0"}, Driver: "i40e"}, {Names: []string{"eno1"}, Driver: "igb"}}
-	const (
-		bond0 = `the interface bond0 has no RDMA device: ` +
-			`load its RDMA driver with "modprobe irdma", and check that RDMA is enabled in its firmware`
-		eno1 = "the interface eno1 has no RDMA device: does its driver, igb, have an RDMA driver, and is that loaded?"
-	)
+	nics := []rdma.NIC{
+		{Names: []string{"ens1", "bond0"}, Driver: "i40e"},
+		{Names: []string{"ens2", "bond0"}, Driver: "i40e"},
+		{Names: []string{"eno1"}, Driver: "igb"},
+	}
+	bond0 := UndrivenNIC{
+		Name: "bond0", Fix: `load its RDMA driver with "modprobe irdma", and check that RDMA is enabled in its firmware`,
+	}
+	eno1 := UndrivenNIC{Name: "eno1", Fix: "check that its driver, igb, has an RDMA driver, and that this is loaded"}
 	for _, c := range []struct {
 		name             string
 		include, exclude []string
 		globs            bool
-		want             []string
+		want             []UndrivenNIC
 	}{
-		{name: "exact names", include: []string{"bond0", "eno1"}, want: []string{bond0, eno1}},
+		{name: "exact names", include: []string{"bond0", "eno1"}, want: []UndrivenNIC{bond0, eno1}},
 		{name: "a glob that does not count", include: []string{"eno*"}},
-		{name: "a glob that counts", include: []string{"eno*"}, globs: true, want: []string{eno1}},
+		{name: "a glob that counts", include: []string{"eno*"}, globs: true, want: []UndrivenNIC{eno1}},
 		{name: "excluded by another of its names", include: []string{"bond0"}, exclude: []string{"ens*"}},
 	} {
 		got := Compile(Selector{IfNames: c.include}, Selector{IfNames: c.exclude}).Undriven(nics, c.globs)

@@ -13,6 +13,7 @@ const maxShown = 5
 
 // A mismatch describes a key under which a device has none of the wanted values.
 type mismatch struct {
+	key Key
 	// wants and has are the two halves of the reason.
 	wants, has string
 	// hint is set if a wanted value does describe the device, but under another key.
@@ -27,6 +28,7 @@ func mismatchOf(key Key, wanted patterns, d rdma.Device) mismatch {
 		has = wording.Join(values, ", ", maxShown)
 	}
 	return mismatch{
+		key:   key,
 		wants: fmt.Sprintf("%s wants %s", key, wording.JoinFunc(wanted.all, " or ", maxShown, wording.Quote)),
 		has:   has,
 		hint:  mixUpHint(key, wanted, d),
@@ -41,18 +43,26 @@ func (m mismatch) reason() string {
 	return reason
 }
 
+// group returns the reason without a value that each device has for itself.
+func (m mismatch) group() string {
+	if m.key.isName() || m.key == PCIAddresses {
+		return m.wants
+	}
+	return m.reason()
+}
+
 // mismatchVerdict returns the verdict on a device that does not match one or more keys.
 func mismatchVerdict(mismatches []mismatch) Verdict {
-	var reasons, wanted []string
+	var reasons, groups []string
 	mixUp := false
 	for _, m := range mismatches {
 		reasons = append(reasons, m.reason())
-		wanted = append(wanted, m.wants)
+		groups = append(groups, m.group())
 		if m.hint != "" {
 			mixUp = true
 		}
 	}
-	return Verdict{Reason: strings.Join(reasons, "; "), Wanted: strings.Join(wanted, "; "), MixUp: mixUp}
+	return Verdict{Reason: strings.Join(reasons, "; "), Group: strings.Join(groups, "; "), MixUp: mixUp}
 }
 
 // rdmaModules gives, for a PCI driver, its RDMA module, and then other names that people use for that module.

@@ -17,8 +17,10 @@ type Selector map[Key][]string
 type Verdict struct {
 	In     bool
 	Reason string
-	// Wanted says what the keys that did not match ask for. Unlike Reason, it says nothing about the device.
-	Wanted string
+	// Group is Reason without the device's own names and address, so that similar devices have the same text.
+	Group string
+	// MayMatch tells that only ifNames does not match, and that the device's alternative names are not known yet.
+	MayMatch bool
 	// MixUp tells that a wanted value does describe the device, but under another key.
 	MixUp bool
 	// Ports are those of the device's ports that the selectors ask for.
@@ -44,7 +46,10 @@ func (m Matcher) Match(d rdma.Device) Verdict {
 	}
 	matches, mismatches := m.include.compare(d)
 	if len(mismatches) > 0 {
-		return mismatchVerdict(mismatches)
+		verdict := mismatchVerdict(mismatches)
+		lacksOnlyName := len(mismatches) == 1 && mismatches[0].key == IfNames
+		verdict.MayMatch = lacksOnlyName && d.AwaitsAltNames() && m.Excludes(d) == ""
+		return verdict
 	}
 	if reason := m.Excludes(d); reason != "" {
 		return Verdict{Reason: reason}

@@ -72,18 +72,18 @@ func TestMatchGivesTheReasonEitherWay(t *testing.T) {
 		},
 		{
 			name: "one key of two differs", device: twoPorts, include: Selector{Vendors: {"15b3"}, DeviceIDs: {"1021"}},
-			want: Verdict{Reason: `deviceIDs wants "1021", but it has 1003`, Wanted: `deviceIDs wants "1021"`},
+			want: Verdict{Reason: `deviceIDs wants "1021", but it has 1003`, Group: `deviceIDs wants "1021", but it has 1003`},
 		},
 		{
 			name: "two keys do not match", device: twoPorts, include: Selector{Vendors: {"8086"}, NUMANodes: {"0"}},
 			want: Verdict{
 				Reason: `vendors wants "8086", but it has 15b3; numaNodes wants "0", but it has 1`,
-				Wanted: `vendors wants "8086"; numaNodes wants "0"`,
+				Group:  `vendors wants "8086", but it has 15b3; numaNodes wants "0", but it has 1`,
 			},
 		},
 		{
 			name: "no value under the key", device: intel, include: Selector{NUMANodes: {"0"}},
-			want: Verdict{Reason: `numaNodes wants "0", but it has none`, Wanted: `numaNodes wants "0"`},
+			want: Verdict{Reason: `numaNodes wants "0", but it has none`, Group: `numaNodes wants "0", but it has none`},
 		},
 		{
 			name: "excluded by any one key", device: twoPorts,
@@ -92,7 +92,7 @@ func TestMatchGivesTheReasonEitherWay(t *testing.T) {
 		},
 		{
 			name: "a representor by a glob", device: switchdev, include: Selector{IfNames: {"rep*"}},
-			want: Verdict{Reason: `ifNames wants "rep*", but it has p0`, Wanted: `ifNames wants "rep*"`},
+			want: Verdict{Reason: `ifNames wants "rep*", but it has p0`, Group: `ifNames wants "rep*"`},
 		},
 		{
 			name: "a representor by its name", device: switchdev, include: Selector{IfNames: {"rep0"}},
@@ -108,7 +108,7 @@ func TestMatchGivesTheReasonEitherWay(t *testing.T) {
 		},
 		{
 			name: "a known fact of an unidentified device", device: unidentified, include: Selector{RDMADevices: {"a"}},
-			want: Verdict{Reason: `rdmaDevices wants "a", but it has mlx5_5`, Wanted: `rdmaDevices wants "a"`},
+			want: Verdict{Reason: `rdmaDevices wants "a", but it has mlx5_5`, Group: `rdmaDevices wants "a"`},
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -118,5 +118,28 @@ func TestMatchGivesTheReasonEitherWay(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestADeviceMayStillMatchByAnAlternativeNameThatIsNotKnownYet(t *testing.T) {
+	byName := Selector{IfNames: {"enp59s0"}}
+	pending := rdma.Netdev{Name: "eth0", Role: rdma.Own, Pending: true}
+	for _, c := range []struct {
+		name             string
+		netdev           rdma.Netdev
+		include, exclude Selector
+		want             bool
+	}{
+		{name: "netlink has not answered", netdev: pending, include: byName, want: true},
+		{name: "netlink has answered", netdev: rdma.Netdev{Name: "eth0", Role: rdma.Own}, include: byName},
+		{name: "only a VLAN is new", netdev: rdma.Netdev{Name: "eth0.7", Role: rdma.Upper, Pending: true}, include: byName},
+		{name: "another key does not match", netdev: pending, include: Selector{Vendors: {"8086"}}},
+		{name: "two keys do not match", netdev: pending, include: Selector{IfNames: {"enp59s0"}, BoardIDs: {"x"}}},
+		{name: "it is excluded", netdev: pending, include: byName, exclude: Selector{IfNames: {"eth0"}}},
+	} {
+		verdict := Compile(c.include, c.exclude).Match(rdma.Device{Kind: rdma.PF, Netdevs: []rdma.Netdev{c.netdev}})
+		if verdict.In || verdict.MayMatch != c.want {
+			t.Errorf("%s: got %+v", c.name, verdict)
+		}
 	}
 }

@@ -35,3 +35,11 @@ func Quote(text string) string {
 	}
 	return strconv.Quote(text)
 }
+
+// Sentences joins two texts. It puts a full stop between them, unless the first ends with a mark of its own.
+func Sentences(first, second string) string {
+	if strings.HasSuffix(first, "?") || strings.HasSuffix(first, ".") {
+		return first + " " + second
+	}
+	return first + ". " + second
+}

@@ -32,3 +32,11 @@ func TestQuoteGivesOneShortLine(t *testing.T) {
 		}
 	}
 }
+
+func TestSentencesHaveOneMarkBetweenThem(t *testing.T) {
+	for first, want := range map[string]string{"a": "a. b", "a?": "a? b", "a.": "a. b"} {
+		if got := Sentences(first, "b"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -24,7 +24,7 @@ tests:
         eval_time: 15m
         exp_samples: [{labels: "{}", value: 1}]
 
-  # So does one dead port of an adapter that still works.
+  # So does the dead port of a VF, which RDMAHealthy does not count.
   - interval: 30s
     input_series:
       - {series: 'rdma_device_plugin_port_active{node="n1", device="mlx5_0", port="3"}', values: 1x9 0x30}
@@ -98,6 +98,43 @@ tests:
         eval_time: 15m
         exp_samples: [{labels: "{}", value: 1}]
 
+  # Three short drops in an hour raise an alert, also across a restart of the plugin. Two do not.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_port_flaps_total{node="n1", device="mlx5_0", port="1", pod="old"}', values: 7x129 8x9 9x9 stale}
+      - {series: 'rdma_device_plugin_port_flaps_total{node="n1", device="mlx5_0", port="1", pod="new"}', values: _x151 9x9 10x200}
+    alert_rule_test:
+      - {eval_time: 78m, alertname: RDMAPortFlapping}
+      - eval_time: 85m
+        alertname: RDMAPortFlapping
+        exp_alerts:
+          - exp_labels: {node: n1, device: mlx5_0, severity: warning}
+            exp_annotations: {summary: "A port of mlx5_0 on n1 keeps losing its link."}
+      - {eval_time: 145m, alertname: RDMAPortFlapping}
+
+  # What a node has never had raises only the alert for the config.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/a", health="healthy"}', values: 0x40}
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/a", health="unhealthy"}', values: 5x40}
+      - {series: 'rdma_device_plugin_device_problem{node="n1", resource="rdma/a", device="mlx5_0", cause="down", missed="false"}', values: 1x40}
+      - {series: 'rdma_device_plugin_node_problem{node="n1", condition="RDMAConfigOK", reason="LinkDown"}', values: 1x40}
+      - {series: 'rdma_device_plugin_node_problem{node="n2", condition="RDMAConfigOK", reason="CDISpecNotWritten"}', values: 1x40}
+      - {series: 'rdma_device_plugin_node_problem{node="n3", condition="RDMAConfigOK", reason="NotServing"}', values: 1x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="RDMAConfigProblem"}', value: 3}]
+
+  # A VF that is gone raises none.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_device_problem{node="n1", resource="rdma/a", device="mlx5_9", cause="lost", missed="false"}', values: 1x40}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 0}]
+
   # A plugin that stops is reported.
   - interval: 30s
     input_series:
@@ -128,7 +165,8 @@ tests:
     input_series:
       - {series: 'rdma_device_plugin_registered{node="n1", resource="rdma/a"}', values: 1x9 0x30}
       - {series: 'rdma_device_plugin_registered{node="n1", resource="rdma/b"}', values: 1x9 0x30}
-      - {series: 'rdma_device_plugin_node_problem{node="n1", reason="NotServing"}', values: _x10 1x30}
+      - {series: 'rdma_device_plugin_node_problem{node="n1", condition="RDMAHealthy", reason="NotServing"}', values: _x10 1x30}
+      - {series: 'rdma_device_plugin_node_problem{node="n1", condition="RDMAConfigOK", reason="NotServing"}', values: _x10 1x30}
     alert_rule_test:
       - eval_time: 15m
         alertname: RDMAPoolNotRegistered
@@ -244,11 +282,11 @@ tests:
         eval_time: 15m
         exp_samples: [{labels: '{alertname="RDMANodeProblem"}', value: 1}]
 
-  # Slices cannot be written.
+  # kubelet has lost the DRA driver.
   - interval: 30s
     input_series:
       - {series: 'rdma_device_plugin_claimable_devices{node="n1", resource="rdma/a"}', values: 1x40}
-      - {series: 'rdma_device_plugin_node_problem{node="n1", reason="NotServing"}', values: _x10 1x30}
+      - {series: 'rdma_device_plugin_node_problem{node="n1", condition="RDMAHealthy", reason="NotServing"}', values: _x10 1x30}
       - {series: 'rdma_device_plugin_registered{node="n1", resource="rdma/a"}', values: 1x40}
     alert_rule_test:
       - eval_time: 15m

@@ -21,13 +21,13 @@ groups:
         annotations:
           summary: "A pool on {{ $labels.node }} has no stream to kubelet, so its capacity is 0."
       - alert: RDMAAdapterLost
-        expr: group by (node, device) (max_over_time(rdma_device_plugin_device_problem{cause="lost"}[2m]))
+        expr: group by (node, device) (max_over_time(rdma_device_plugin_device_problem{cause="lost", missed="true"}[2m]))
         for: 3m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.device }} is gone from {{ $labels.node }}."
       - alert: RDMAPortDown
-        # The second part is for one port of several. An uncabled port has never been ACTIVE.
+        # The second part is for a VF or an SF, which RDMAHealthy does not count. An uncabled port has never been ACTIVE.
         expr: |
           group by (node, device) (
             max_over_time(rdma_device_plugin_device_problem{cause="down", missed="true"}[2m])
@@ -41,6 +41,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A port of {{ $labels.device }} on {{ $labels.node }} is not ACTIVE."
+      - alert: RDMAPortFlapping
+        # Three drops in an hour. increase() gives a little more or less than the true count. With maxFlaps, the next alert has the port.
+        expr: |
+          group by (node, device) (sum by (node, device, port) (increase(rdma_device_plugin_port_flaps_total[1h])) > 2.5)
+          unless on (node, device) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
+        labels: {severity: warning}
+        annotations:
+          summary: "A port of {{ $labels.device }} on {{ $labels.node }} keeps losing its link."
       - alert: RDMAAdapterDegraded
         expr: group by (node, device, cause) (max_over_time(rdma_device_plugin_device_problem{cause!~"down|lost", missed="true"}[2m]))
         for: 5m
@@ -56,7 +64,8 @@ groups:
           )
           unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
           unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|no_hook_dir|too_many_slots|no_slots|exclusive_mode"}[2m])
-          unless on (node) max_over_time(rdma_device_plugin_node_problem{reason=~"AdapterMissing|PoolHasNoSlots|TooFewAdapters"}[2m])
+          unless on (node) max_over_time(rdma_device_plugin_node_problem{reason="AdapterMissing"}[2m])
+          unless on (node) max_over_time(rdma_device_plugin_node_problem{condition="RDMAConfigOK", reason!~"ConfigRefused|ConfigFault"}[2m])
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -71,7 +80,8 @@ groups:
           unless on (node, resource) max_over_time(rdma_device_plugin_claimable_devices[1d]) > 0
           unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
           unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|no_hook_dir|too_many_slots|no_slots|exclusive_mode"}[2m])
-          unless on (node) max_over_time(rdma_device_plugin_node_problem{reason=~"AdapterMissing|PoolHasNoSlots|TooFewAdapters"}[2m])
+          unless on (node) max_over_time(rdma_device_plugin_node_problem{reason="AdapterMissing"}[2m])
+          unless on (node) max_over_time(rdma_device_plugin_node_problem{condition="RDMAConfigOK", reason!~"ConfigRefused|ConfigFault"}[2m])
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -80,8 +90,11 @@ groups:
         # The reasons of RDMAHealthy that have no alert of their own.
         expr: |
           group by (node, reason) (
-            max_over_time(rdma_device_plugin_node_problem{reason=~"AdapterMissing|RDMADriverMissing|CDISpecNotWritten|ExclusiveMode"}[2m])
-            or (max_over_time(rdma_device_plugin_node_problem{reason="NotServing"}[2m]) unless on (node) min_over_time(rdma_device_plugin_registered[2m]) == 0)
+            max_over_time(rdma_device_plugin_node_problem{condition="RDMAHealthy", reason=~"AdapterMissing|RDMADriverMissing|CDISpecNotWritten|ExclusiveMode"}[2m])
+            or (
+              max_over_time(rdma_device_plugin_node_problem{condition="RDMAHealthy", reason="NotServing"}[2m])
+              unless on (node) min_over_time(rdma_device_plugin_registered[2m]) == 0
+            )
           )
         for: 5m
         labels: {severity: critical}
@@ -90,7 +103,13 @@ groups:
       - alert: RDMAConfigProblem
         # The reasons of RDMAConfigOK that have no alert of their own. Draining the node does not help.
         expr: |
-          group by (node, reason) (max_over_time(rdma_device_plugin_node_problem{condition="RDMAConfigOK"}[2m]))
+          group by (node, reason) (
+            max_over_time(rdma_device_plugin_node_problem{condition="RDMAConfigOK", reason!="NotServing"}[2m])
+            or (
+              max_over_time(rdma_device_plugin_node_problem{condition="RDMAConfigOK", reason="NotServing"}[2m])
+              unless on (node) min_over_time(rdma_device_plugin_registered[2m]) == 0
+            )
+          )
           unless on (node) min_over_time(rdma_device_plugin_config_reload_success[2m]) == 0
         for: 5m
         labels: {severity: critical}

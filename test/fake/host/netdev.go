@@ -2,6 +2,7 @@ package host
 
 import (
 	"fmt"
+	"os"
 	"path"
 	"strconv"
 )
@@ -65,4 +66,14 @@ func (h *Host) MoveIntoPod(name string) {
 	h.Delete("/sys/class/net/" + name)
 	h.Delete(h.netdevs[name])
 	delete(h.netdevs, name)
+}
+
+// RenameNetdev gives another name to a netdev that has nothing stacked on it.
+func (h *Host) RenameNetdev(from, to string) {
+	dir := path.Dir(h.netdevs[from]) + "/" + to
+	must(os.Rename(h.Path(h.netdevs[from]), h.Path(dir)))
+	h.Delete("/sys/class/net/" + from)
+	h.Link("/sys/class/net/"+to, dir)
+	h.netdevs[to] = dir
+	delete(h.netdevs, from)
 }

@@ -54,3 +54,17 @@ func TestLabelsAreWatchedOnlyWhileTheConfigUsesThem(t *testing.T) {
 		t.Errorf("%d goroutines and %d files have become %d and %d", goroutines, files, runtime.NumGoroutine(), openFiles())
 	}
 }
+
+func TestANewAddressBlamesTheNodeOnlyUntilItsOlderPodsHaveEnded(t *testing.T) {
+	r := newRoCENode(t)
+	r.Options.ReportToNode = true
+	r.Configure(roceEntry(1, "10.20.0.0/16"))
+	r.Start()
+	awaitReport(r, "True")
+	showGID(r, "10.20.7.9", true)
+	r.Write("/rdma-snapshot.json", `{"version": 1, "subnets": {"eth0": ["192.168.20.8/24"]}}`)
+	r.MakeFile("event") // in place of netlink's
+	awaitReport(r, "False AddressChanged: eth0 has the address 192.168.20.8", "AddressChanged")
+	r.Delete(r.Dir("mlx5_0") + "/ports/1/gids")
+	awaitReport(r, "True", "AddressChanged", "AddressChangedResolved")
+}
