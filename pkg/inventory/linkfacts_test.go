@@ -77,7 +77,7 @@ func TestAFailureOfNetlinkLeavesItsFactsUnknownUntilAPollHasTriedAgain(t *testin
 			s := newScanner(newTree(h.Root), nil)
 			host := rescan(t, s)
 			expectEqual(t, failure+": unknown", isUnknown(host), true)
-			expectEqual(t, failure+": a scan is due", s.poll(t.Context(), host, Plan{}, usualPatience), true)
+			expectEqual(t, failure+": a scan is due", s.poll(t.Context(), host, Plan{}), true)
 			recorded, err := json.Marshal(factsOf(host))
 			rig.Must(t, err)
 			expectEqual(t, failure+": a snapshot says so", strings.Contains(string(recorded), strings.ReplaceAll(failure, " ", "")), true)
@@ -85,7 +85,7 @@ func TestAFailureOfNetlinkLeavesItsFactsUnknownUntilAPollHasTriedAgain(t *testin
 			h.Write(factsFile, `{"version": 1}`)
 			host = rescan(t, s)
 			expectEqual(t, failure+": unknown after an answer", isUnknown(host), false)
-			expectEqual(t, failure+": a scan is due after an answer", s.poll(t.Context(), host, Plan{}, usualPatience), false)
+			expectEqual(t, failure+": a scan is due after an answer", s.poll(t.Context(), host, Plan{}), false)
 		})
 	}
 }

@@ -3,14 +3,13 @@ package inventory
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
 // poll reads the facts that change without an event: the summary, and the ports
 // of the devices in the plan. It reports whether a scan is due.
-func (s *scanner) poll(ctx context.Context, host rdma.Host, plan Plan, patience time.Duration) (scanDue bool) {
+func (s *scanner) poll(ctx context.Context, host rdma.Host, plan Plan) (scanDue bool) {
 	jobs := []func(){s.summaryJob()}
 	for _, d := range host.Devices {
 		device := s.devices[d.Dir]
@@ -25,7 +24,7 @@ func (s *scanner) poll(ctx context.Context, host rdma.Host, plan Plan, patience 
 			}))
 		}
 	}
-	runJobs(ctx, jobs, patience, s.lateAnswer)
+	runJobs(ctx, jobs, usualPatience, s.lateAnswer)
 	return s.lastScanIsIncomplete() || s.summaryHasChanged() || s.hasMovedDevice()
 }
 

@@ -14,7 +14,7 @@ type news struct{ ScanDue, Differs bool }
 
 func pollNews(t *testing.T, s *scanner, host rdma.Host, plan Plan) news {
 	t.Helper()
-	scanDue := s.poll(t.Context(), host, plan, usualPatience)
+	scanDue := s.poll(t.Context(), host, plan)
 	return news{ScanDue: scanDue, Differs: s.differs(host)}
 }
 

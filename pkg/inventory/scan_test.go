@@ -139,7 +139,7 @@ func TestAScanCountsLinkDownsIfTheLastPollDid(t *testing.T) {
 		rescan(t, s)
 		host := rescan(t, s)
 		expectEqual(t, "counted before a poll", host.Devices[0].Ports[0].Counted, false)
-		s.poll(t.Context(), host, Plan{Poll: map[string]Reads{pf: {Downs: true}}}, usualPatience)
+		s.poll(t.Context(), host, Plan{Poll: map[string]Reads{pf: {Downs: true}}})
 		expectEqual(t, "counted after a poll", rescan(t, s).Devices[0].Ports[0].Counted, true)
 	})
 }

@@ -189,7 +189,7 @@ func (w *Watcher) await(ctx context.Context, s *scanner, host rdma.Host, scanned
 		if plan.rescanIsDue(scannedAt) {
 			return true
 		}
-		pollNeedsScan := s.poll(ctx, host, plan, usualPatience)
+		pollNeedsScan := s.poll(ctx, host, plan)
 		if pollNeedsScan {
 			return true
 		}

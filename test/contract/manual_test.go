@@ -96,7 +96,7 @@ func TestManifestsAndChartShipTheEmbeddedDefault(t *testing.T) {
 
 func TestThePoliciesAndTheManualHaveEveryReason(t *testing.T) {
 	reasons := regexp.MustCompile(`Reason: "(\w+)"`).FindAllStringSubmatch(read(t, "../../pkg/pool/cause.go"), -1)
-	for _, file := range []string{"deployment/components/report-to-node/policy.yaml", "deployment/helm/k8s-rdma-shared-dp/templates/policy.yaml", "docs/metrics.md"} {
+	for _, file := range []string{"deployment/components/report-to-node/policy.yaml", "deployment/helm/k8s-rdma-shared-dp/templates/policy.yaml", "docs/health.md"} {
 		text := read(t, "../../"+file)
 		for _, reason := range reasons {
 			if !regexp.MustCompile("[\"`]" + reason[1] + "[\"`]").MatchString(text) {
