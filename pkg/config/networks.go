@@ -104,12 +104,12 @@ func fixForSmallBlock(n rdma.Network, addresses int) string {
 	lowerSlots := func(n rdma.Network) string {
 		return fmt.Sprintf("lower rdmaHcaMax, so that they have at most %d", n.BlockSize())
 	}
-	podBits, fits := podSubnetBits(n.Host, addresses)
+	sizes, fits := podSubnetSizes(n.Host, addresses)
 	switch {
 	case fits && n.BlockSize() > 0:
-		return fmt.Sprintf("take a podSubnet of /%d, or %s", podBits, lowerSlots(n))
+		return fmt.Sprintf("take a podSubnet of %s, or %s", sizes, lowerSlots(n))
 	case fits:
-		return fmt.Sprintf("take a podSubnet of /%d", podBits)
+		return "take a podSubnet of " + sizes
 	case n.BlockSize() > 0:
 		return lowerSlots(n)
 	}
@@ -117,29 +117,40 @@ func fixForSmallBlock(n rdma.Network, addresses int) string {
 	return fmt.Sprintf("take a podSubnet of /%d, and %s", minSubnetBits, lowerSlots(n))
 }
 
-// podSubnetBits returns the prefix length of the smallest podSubnet
-// that has so many addresses for each adapter of a hostSubnet. fits is false if no podSubnet is that large.
-func podSubnetBits(host netip.Prefix, addresses int) (podBits int, fits bool) {
+// podSubnetSizes returns the prefix lengths, as in "/8 to /16", of the podSubnets that
+// have so many addresses for each adapter of a hostSubnet. fits is false if no podSubnet is that large.
+func podSubnetSizes(host netip.Prefix, addresses int) (sizes string, fits bool) {
 	blockBits := bits.Len(uint(max(addresses, 1) - 1))
-	podBits = host.Bits() - blockBits
-	return podBits, podBits >= minSubnetBits
+	podBits := host.Bits() - blockBits
+	if podBits <= minSubnetBits {
+		return fmt.Sprint("/", minSubnetBits), podBits == minSubnetBits
+	}
+	return fmt.Sprintf("/%d to /%d", minSubnetBits, podBits), true
 }
 
-// PodSubnetBitsFor tells whether a pool of the config could have a network with this hostSubnet, in the place of the
-// pool's own networks that overlap it. If so, it returns the prefix length of the smallest podSubnet for that network.
-func (c *Config) PodSubnetBitsFor(p Pool, host netip.Prefix) (podBits int, isPossible bool) {
+// PodSubnetSizesFor tells whether a pool of the config could have a network with this hostSubnet, in the
+// place of at most one of its own networks. If so, it returns the prefix lengths that the podSubnet could have.
+func (c *Config) PodSubnetSizesFor(p Pool, host netip.Prefix) (sizes string, isPossible bool) {
 	if !host.Addr().IsGlobalUnicast() || host.Bits() > maxHostBits {
-		return 0, false
+		return "", false
 	}
+	var replaced rdma.Network
+	if i := slices.IndexFunc(p.Networks, func(n rdma.Network) bool { return n.Host.Overlaps(host) }); i >= 0 {
+		replaced = p.Networks[i]
+	}
+	clashes := func(n rdma.Network) bool { return n.Pod.Overlaps(host) || n.Host.Overlaps(host) && n != replaced }
+	isShared := func(n rdma.Network) bool { return slices.Contains(p.Networks, n) }
+
+	addresses := 0
 	for _, other := range c.Pools {
-		for _, n := range other.Networks {
-			isReplaced := other.Resource() == p.Resource()
-			if n.Pod.Overlaps(host) || n.Host.Overlaps(host) && !isReplaced {
-				return 0, false
-			}
+		if slices.ContainsFunc(other.Networks, clashes) {
+			return "", false
+		}
+		if slices.ContainsFunc(other.Networks, isShared) { // that pool is likely to get the same edit
+			addresses += other.addressesNeeded()
 		}
 	}
-	return podSubnetBits(host, p.addressesNeeded())
+	return podSubnetSizes(host, addresses)
 }
 
 func describeClash(n, other rdma.Network, otherResource string) string {

@@ -90,7 +90,7 @@ func TestNetworksCannotGiveOutAnAddressTwiceOrRunOut(t *testing.T) {
 		},
 		"a larger podSubnet helps": {
 			entries: []string{entryWithSlots("a", 257, usual)},
-			fault:   "257 slots: take a podSubnet of /15, or lower rdmaHcaMax, so that they have at most 256",
+			fault:   "257 slots: take a podSubnet of /8 to /15, or lower rdmaHcaMax, so that they have at most 256",
 		},
 		"only the largest podSubnet helps": {
 			entries: []string{entryWithSlots("a", 16, network("10.224.0.0/12", "100.64.0.0/13"))},
@@ -152,22 +152,24 @@ func TestRenumberedNamesTheNetworksWhoseSubnetsChange(t *testing.T) {
 }
 
 func TestAHostSubnetIsPossibleOnlyIfItClashesWithNoOtherNetwork(t *testing.T) {
-	c, _ := Parse("test", []byte(`{"configList": [`+
-		entryWithSlots("a", 64, network(hostSubnet, podSubnet))+","+entry("b", network(otherHostSubnet, otherPodSubnet))+`]}`))
-	for subnet, wantBits := range map[string]int{
-		"172.16.0.0/24":   18,
-		"172.16.0.0/14":   8,
-		"172.16.0.0/13":   0,
-		"172.16.0.0/30":   24,
-		"172.16.0.0/31":   0,
-		"169.254.0.0/16":  0,
-		"192.168.20.0/25": 19, // in the place of the pool's own network
-		"192.168.20.0/23": 0,
-		"10.20.1.0/24":    0,
+	own := network(hostSubnet, podSubnet, "192.168.22.0/24", "10.22.0.0/16", "192.168.23.0/24", "10.23.0.0/16")
+	c, _ := Parse("test", []byte(`{"configList": [`+entryWithSlots("a", 32, own)+","+
+		entryWithSlots("shares", 32, network(hostSubnet, podSubnet))+","+entry("b", network(otherHostSubnet, otherPodSubnet))+`]}`))
+	for subnet, want := range map[string]string{
+		"172.16.0.0/24":   "/8 to /18",
+		"172.16.0.0/14":   "/8",
+		"172.16.0.0/13":   "",
+		"172.16.0.0/30":   "/8 to /24",
+		"172.16.0.0/31":   "",
+		"169.254.0.0/16":  "",
+		"192.168.20.0/25": "/8 to /19", // in the place of one of the pool's own networks
+		"192.168.22.0/23": "",          // two of its own
+		"192.168.20.0/23": "",          // another pool's
+		"10.20.1.0/24":    "",
 	} {
-		bits, isPossible := c.PodSubnetBitsFor(c.Pools[0], netip.MustParsePrefix(subnet))
-		if isPossible != (wantBits > 0) || isPossible && bits != wantBits {
-			t.Errorf("%s: got /%d and %t, want /%d", subnet, bits, isPossible, wantBits)
+		sizes, isPossible := c.PodSubnetSizesFor(c.Pools[0], netip.MustParsePrefix(subnet))
+		if isPossible != (want != "") || isPossible && sizes != want {
+			t.Errorf("%s: got %q and %t, want %q", subnet, sizes, isPossible, want)
 		}
 	}
 }

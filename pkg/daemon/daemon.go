@@ -51,8 +51,8 @@ type Options struct {
 	Version                  string
 	// Log must not block, since the loop writes to it.
 	Log *slog.Logger
-	// SIGHUPs has a value for each request to reread the config, forget lost
-	// devices and register again.
+	// SIGHUPs has a value for each request to reread the config, accept
+	// the node as it is, and register again.
 	SIGHUPs <-chan os.Signal
 	// NotifySocket, if set, is where systemd waits to hear that the pools' sockets listen.
 	NotifySocket string

@@ -18,7 +18,7 @@ type loopState struct {
 	// snapshot is nil before the first refresh.
 	snapshot *pool.Snapshot
 	// memory is what the next Build remembers. It comes from the saved state, and then from each snapshot.
-	// SIGHUP takes the lost adapters out of it.
+	// SIGHUP takes all losses out of it, and adds the faults that are accepted.
 	memory pool.Memory
 	// host and holders are the last good answers of their sources.
 	host    knownHost
@@ -38,7 +38,7 @@ func (d *daemon) loop(ctx context.Context, last loopState) {
 		if d.hasKubeletChanged(last, view) {
 			d.stale.Notify()
 		}
-		// SIGHUP forgets the lost adapters, and only a snapshot knows which those are.
+		// SIGHUP accepts the node as it is, and only a snapshot knows how that is.
 		// Before the first snapshot this channel is nil, so the signal waits.
 		var sighups wake.Signal
 		if last.snapshot != nil {
@@ -55,6 +55,7 @@ func (d *daemon) loop(ctx context.Context, last loopState) {
 		case <-d.stale: // an input has changed
 		case <-timerAt(last.due): // a grace period or another wait has ended
 		case <-sighups:
+			d.Log.Info("got SIGHUP, so accepting the node as it is: what it has lost is forgotten, and faults of its hardware no longer count")
 			last.memory = last.memory.Accepting(last.host.Host)
 			d.reconnect()
 		}

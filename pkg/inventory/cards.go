@@ -23,7 +23,7 @@ func (t tree) bareCards(entries []entry, networkPFs *memo[bool]) []rdma.Card {
 	hasDevice, cardHasDevice := map[string]bool{}, map[string]bool{}
 	for _, e := range entries {
 		address := path.Base(functionOf(e.parent))
-		hasDevice[address], cardHasDevice[cardOf(address)] = true, true
+		hasDevice[address], cardHasDevice[rdma.CardOf(address)] = true, true
 	}
 
 	unrecorded := t.unrecorded() // a snapshot has no use for the other functions
@@ -44,7 +44,7 @@ func (t tree) bareCards(entries []entry, networkPFs *memo[bool]) []rdma.Card {
 		}
 		card := t.card(dir)
 		// The partner in a LAG, and a further plane, have a netdev and use the RDMA device of another function.
-		servesAnother := cardHasDevice[cardOf(address)] && len(card.Names) > 0
+		servesAnother := cardHasDevice[rdma.CardOf(address)] && len(card.Names) > 0
 		if !servesAnother && !passthroughDriver.MatchString(card.PCI.Driver) {
 			cards = append(cards, card)
 		}

@@ -50,14 +50,11 @@ func functionOf(dir string) string {
 	return ""
 }
 
-// cardOf returns a function's folder or address without the function number. All functions of a card share it.
-func cardOf(function string) string { return strings.TrimRight(function, "01234567") }
-
 // siblings returns the folders of the other functions of a card.
 func (t tree) siblings(function string) []string {
 	bridge := path.Dir(function)
 	var dirs []string
-	for _, name := range t.unrecorded().list(bridge, path.Base(cardOf(function))) {
+	for _, name := range t.unrecorded().list(bridge, path.Base(rdma.CardOf(function))) {
 		dir := bridge + "/" + name
 		if dir != function && isFunction(dir) {
 			dirs = append(dirs, dir)

@@ -140,10 +140,10 @@ func (s *scanner) track(entries []entry) (hasNewDevice bool) {
 			hasNewDevice = true
 		}
 		devices[e.dir] = device
-		cards[cardOf(e.parent)] = true
+		cards[rdma.CardOf(e.parent)] = true
 	}
 	s.devices = devices
-	s.vpds.forget(func(function string) bool { return !cards[cardOf(function)] })
+	s.vpds.forget(func(function string) bool { return !cards[rdma.CardOf(function)] })
 	return hasNewDevice
 }
 
@@ -264,6 +264,7 @@ func (s *scanner) routesJob(t tree) func() {
 	return s.routes.read(func(last []rdma.DefaultRoute, set func([]rdma.DefaultRoute)) {
 		needsRoutes := len(last) == 0 || followRoutes
 		if !hasDevices || !needsRoutes {
+			s.routesFailed.Store(false)
 			return
 		}
 		routes, isKnown := t.defaultRoutes()

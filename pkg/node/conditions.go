@@ -164,11 +164,19 @@ func (w *conditionWriter) changedConditions(health report.Health, counted []pool
 	for _, conditionType := range conditionTypes {
 		isOfType := func(p pool.Problem) bool { return report.ConditionOf(p) == conditionType }
 		problems := filter(counted, isOfType)
-		// While its only problems are too young to count, a condition is neither True nor False. So it stays as it is.
-		if len(problems) == 0 && slices.ContainsFunc(health.Problems, isOfType) {
-			continue
+		present, isOnNode := w.onNode[conditionType]
+		wanted := conditionFor(conditionType, problems, health)
+
+		// A condition stays as it is while it is neither True nor False: while its only problems are too young
+		// to count, or while it is not known yet whether a fault of the node has ended, as just after a restart.
+		hasYoungProblem := slices.ContainsFunc(health.Problems, isOfType)
+		isUndecided := conditionType == report.Healthy && health.Undecided
+		if len(problems) == 0 && (hasYoungProblem || isUndecided) {
+			if !isOnNode {
+				continue
+			}
+			wanted = present
 		}
-		wanted, present := conditionFor(conditionType, problems, health), w.onNode[conditionType]
 		if mustWriteAll || !wanted.saysTheSameAs(present) {
 			changed = append(changed, wanted.replacing(present, now))
 		}

@@ -62,6 +62,19 @@ func TestANewInstanceRenewsAHeartbeatThatIsOldOrInTheFuture(t *testing.T) {
 	}
 }
 
+func TestAFaultStaysOnTheNodeUntilANewInstanceKnowsWhetherItHasEnded(t *testing.T) {
+	withReporter(t, func(r *reporting) {
+		r.expect("with no earlier condition", r.passWith(time.Minute, &report.Health{Undecided: true}).statuses)
+		r.pass(time.Minute, lost, refused)
+		written := r.passWith(time.Hour, &report.Health{Undecided: true})
+		r.expect("while that is unknown", written.statuses)
+		if len(written.heartbeats) < 12 || r.conditions[report.ConfigOK].Status != "True" {
+			t.Errorf("there were %d heartbeats, and the conditions are %+v", len(written.heartbeats), r.conditions)
+		}
+		r.expect("once it is known", r.pass(time.Minute).statuses, "True")
+	})
+}
+
 func TestWhatEachConditionSays(t *testing.T) {
 	for name, c := range map[string]struct {
 		health            report.Health
@@ -90,7 +103,7 @@ func TestWhatEachConditionSays(t *testing.T) {
 			healthy: condition{Status: "True", Reason: "RDMAIsHealthy", Message: "1 adapter"},
 			configOK: condition{
 				Status: "False", Reason: "LinkDown",
-				Message: "mlx5_0 is DOWN. One node cannot tell whether it or the config is wrong: compare it with other nodes of its kind",
+				Message: "mlx5_0 is DOWN. Either this node or the config is wrong: compare this node with others of its kind",
 			},
 		},
 		"a fault that costs no pool anything": {

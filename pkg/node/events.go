@@ -115,7 +115,7 @@ func isSameProblem(a, b pool.Problem) bool { return a.Cause == b.Cause && a.Subj
 func (c change) message() message {
 	reason := c.problem.Cause.Meaning().Reason
 	if c.hasEnded {
-		return message{eventType: normal, reason: reason + "Resolved", text: "No longer true: " + c.problem.Message()}
+		return message{eventType: normal, reason: reason + "Resolved", text: "No longer reported: " + c.problem.Message()}
 	}
 	return message{eventType: warning, reason: reason, text: report.Describe(c.problem)}
 }

@@ -18,7 +18,7 @@ func TestTheNodeGetsAnEventWhenAProblemBeginsAndEnds(t *testing.T) {
 		otherPort := pool.Problem{Cause: pool.Down, Subject: "k1", Fact: "mlx5_1 is DOWN"}
 		events := r.pass(time.Hour, otherPort).nodeEvents
 		r.expect("with another port", reasonsOf(events), "LinkDown", "LinkDownResolved")
-		if e := events[1]; e.Type != "Normal" || e.Message != "No longer true: mlx5_0 is INIT" || e.InvolvedObject["uid"] != "worker" {
+		if e := events[1]; e.Type != "Normal" || e.Message != "No longer reported: mlx5_0 is INIT" || e.InvolvedObject["uid"] != "worker" {
 			t.Errorf("got %+v", e)
 		}
 		r.expect("with another cause", reasonsOf(r.pass(time.Hour, lost).nodeEvents), "AdapterLost", "LinkDownResolved")

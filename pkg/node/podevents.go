@@ -167,7 +167,7 @@ func (t *told) news(h history, now time.Time) (message, bool) {
 		return warningOf(append(lasting, missed...)), true
 	}
 	if len(lasting) == 0 && h.isRunning && t.openReason != "" {
-		return message{eventType: normal, reason: t.openReason + "Resolved", text: "The pod's RDMA adapters no longer have a problem."}, true
+		return message{eventType: normal, reason: t.openReason + "Resolved", text: "The node no longer reports a problem with the pod's RDMA adapters."}, true
 	}
 	return message{}, false
 }

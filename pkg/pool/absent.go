@@ -14,18 +14,21 @@ import (
 
 // deadCards returns a problem for each card that should be in the pool, and has no RDMA device.
 // awaited counts the adapters from before the reboot that are not back.
-func (b builder) deadCards(members []Member, everMembers map[string]deviceMemory, awaited int) []DeviceProblem {
+func (b builder) deadCards(members []Member, everMembers map[string]deviceMemory, others []string, awaited int) []DeviceProblem {
 	var problems []DeviceProblem
 	for _, card := range b.in.Host.BareCards {
 		address := card.PCI.Address
-		_, wasMember := everMembers[address] // it is then reported as lost
-		isAccepted := slices.Contains(b.node.Accepted, address)
+		_, wasMember := everMembers[address]
+		isReportedAsLost := wasMember || b.wasWithheld(address, others)
+		isAccepted := slices.Contains(b.node.AcceptedCards, address)
 		isExpected, isCertain := b.expects(card, members)
-		if !isExpected || wasMember || isAccepted {
+		if !isExpected || isReportedAsLost || isAccepted {
 			continue
 		}
 		problem := DeviceProblem{Problem: deadCard(card), Device: address}
-		problem.History = b.historyOfCard(card, awaited)
+		// A card with a netdev may be a NIC whose RDMA is off on purpose. If the pool may not even want it, a twin proves nothing.
+		problem.Spare = !isCertain && len(card.Names) > 0
+		problem.History = b.historyOfCard(card, !problem.Spare, awaited)
 		// If it is only a guess that the card belongs to the pool, "minActiveDevices": "all" does not wait for the card.
 		problem.isOptional = !isCertain
 		problems = append(problems, problem)
@@ -35,9 +38,9 @@ func (b builder) deadCards(members []Member, everMembers map[string]deviceMemory
 
 // historyOfCard tells whether a card is meant to have an RDMA device. Without a sign
 // of that, it may be a plain NIC that the selectors name, or the node may never have had its RDMA driver.
-func (b builder) historyOfCard(card rdma.Card, awaited int) History {
+func (b builder) historyOfCard(card rdma.Card, twinCounts bool, awaited int) History {
 	hasWorkingTwin := slices.ContainsFunc(b.in.Host.Devices, func(d rdma.Device) bool { return isSameModel(d.PCI, card.PCI) })
-	if hasWorkingTwin || b.adapters[card.PCI.Address].Selected {
+	if hasWorkingTwin && twinCounts || b.adapters[card.PCI.Address].Selected {
 		return b.lossOf(card.PCI.Address, briefTime)
 	}
 	if b.historyOfPool(awaited > 0) == Returning {
@@ -50,7 +53,9 @@ func isSameModel(a, b rdma.PCI) bool { return a.Vendor == b.Vendor && a.DeviceID
 
 // expects reports whether the selectors would match a card if it had an RDMA device, and whether that is certain.
 func (b builder) expects(card rdma.Card, members []Member) (isExpected, isCertain bool) {
-	isBridgeOnSameCard := func(d rdma.Device) bool { return d.Kind == rdma.Management && d.PCI.Card() == card.PCI.Card() }
+	isBridgeOnSameCard := func(d rdma.Device) bool {
+		return d.Kind == rdma.Management && rdma.CardOf(d.PCI.Address) == rdma.CardOf(card.PCI.Address)
+	}
 	if slices.ContainsFunc(b.in.Host.Devices, isBridgeOnSameCard) {
 		return false, false
 	}
@@ -72,26 +77,6 @@ func deadCard(card rdma.Card) Problem {
 	}
 }
 
-// countMissing returns how many of the awaited adapters are gone without a trace.
-// One that is a dead card now, or that may still join the pool, has a problem of its own and is not counted again.
-func (b builder) countMissing(awaited int, verdicts []Verdict, deadCards []DeviceProblem) int {
-	if awaited == 0 || !b.isScanned() || b.in.Host.Exclusive {
-		return 0
-	}
-	explained := 0
-	for i, d := range b.in.Host.Devices {
-		if mayStillJoin(d, verdicts[i]) && !b.hasCounted(d.Key) {
-			explained += 1 + len(d.Partners)
-		}
-	}
-	for _, card := range deadCards {
-		if card.IsLoss() && !card.isOptional && !b.hasCounted(card.Subject) {
-			explained++
-		}
-	}
-	return max(0, awaited-explained)
-}
-
 // absentAdapters returns the problems of adapters of which the host shows no trace.
 func (b builder) absentAdapters(members []Member, everMembers map[string]deviceMemory, missing int) []Problem {
 	resource := b.entry.Resource()
@@ -108,22 +93,6 @@ func (b builder) absentAdapters(members []Member, everMembers map[string]deviceM
 		})
 	}
 	return problems
-}
-
-// missingProblem is the problem of a pool that has fewer adapters than before the reboot.
-func (b builder) missingProblem(missing int) Problem {
-	resource, history := b.entry.Resource(), b.historyOfPool(true)
-	if history == Had && !b.before.Failed && b.adapters.areAllBack() {
-		// Selectors by name or by address can stop matching on each node of a fleet, as after a new kernel.
-		return b.problem(Missing,
-			fmt.Sprintf("%s selects %d fewer adapters than before the reboot, although all adapters are back", resource, missing),
-			"run explain to see if their names or addresses have changed, or send the plugin SIGHUP if that is meant")
-	}
-	problem := b.problem(Missing,
-		fmt.Sprintf("%s lacks %d of the adapters that it had before the reboot", resource, missing),
-		"see dmesg, or send the plugin SIGHUP if they were removed on purpose")
-	problem.History = history
-	return problem
 }
 
 // emptyAddresses returns the entries of pciAddresses that have no RDMA device, if the pool needs all of its devices.

@@ -163,3 +163,14 @@ func TestAnInterfaceWithoutAnRDMADeviceNeedsItsDriver(t *testing.T) {
 		expectText(t, c.name, warningsOf(p), c.wantWarning)
 	}
 }
+
+func TestANICBesideItsTwinIsDeadOnlyIfThePoolSurelyWantsIt(t *testing.T) {
+	host := withCard(activeHost(1), nicOfModel("15b3", "1021"))
+	newNode(t, "").settle(host).expect("by its vendor", ofNode(Dead))
+	newNode(t, `"selectors": {"rdmaDevices": "mlx5_0"}`).settle(host).expect("by the name of another", nobody)
+}
+
+func TestAnAddressThatIsEmptySinceTheRebootIsOnlyMissing(t *testing.T) {
+	n := newNode(t, needsAll+`"selectors": {"pciAddresses": "69:00.0"}`).settle(activeHost(1, atAddress(cardAddress)))
+	n.reboot().scan(hostWith()).wait(returnTime).expect("after the reboot", ofNode(Missing))
+}

@@ -1,6 +1,6 @@
 package pool
 
-// With SIGHUP, the operator accepts the node and the config as they are. That holds for good, also after a reboot.
+// With SIGHUP, the operator accepts the node and the config as they are. That is permanent, and holds also after a reboot.
 
 import (
 	"maps"
@@ -12,10 +12,11 @@ import (
 
 // Accepting returns the memory after SIGHUP.
 func (m Memory) Accepting(host rdma.Host) Memory {
-	m.Accepted = nil
+	m.AcceptedCards = nil
 	for _, card := range host.BareCards {
-		m.Accepted = append(m.Accepted, card.PCI.Address)
+		m.AcceptedCards = append(m.AcceptedCards, card.PCI.Address)
 	}
+	m.Failed = nil
 	m.Adapters = histories{}
 	for _, d := range host.Devices {
 		if !isVirtual(d) {
@@ -36,7 +37,7 @@ func (m Memory) Accepting(host rdma.Host) Memory {
 
 func (p poolMemory) accepting(host rdma.Host) poolMemory {
 	p.Awaited, p.AwaitedOthers, p.Others = 0, 0, nil
-	p.Emptied, p.Failed = false, false
+	p.Emptied, p.Failure = false, failure{}
 	p.Parents = nil
 	p.Installed = ""
 	if p.Uplink.Rule == ruleSuspended {
@@ -59,6 +60,12 @@ func (p poolMemory) accepting(host rdma.Host) poolMemory {
 			delete(p.Excluded, d.Key)
 		}
 	}
+	return p
+}
+
+// accepted returns a problem as one that the operator has accepted.
+func (p Problem) accepted() Problem {
+	p.History, p.Fix = Accepted, "that was accepted with SIGHUP"
 	return p
 }
 

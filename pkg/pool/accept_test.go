@@ -7,7 +7,8 @@ import (
 
 func TestAnAcceptedPCIeLinkCountsAgainIfItGetsWorse(t *testing.T) {
 	n := newNode(t, "").settle(activeHost(1, onPCIe(8))).sighup().expect("after SIGHUP", nobody)
-	expect(t, "explain still has it", n.pool().DeviceProblems[0].Cause, NarrowPCIe)
+	expect(t, "explain still has it", n.pool().DeviceProblems[0].Message(),
+		"mlx5_0 runs at PCIe x8 of x16, and carries 252 of 400 Gb/s: that was accepted with SIGHUP")
 	n.settle(activeHost(1)).settle(activeHost(1, onPCIe(8))).expect("after a scan that could not read the link", nobody)
 	n.settle(activeHost(1, onPCIe(4))).expect("with fewer lanes", ofNode(NarrowPCIe))
 }

@@ -91,7 +91,6 @@ func TestTheSameFaultIsTheNodesOnlyIfTheNodeHasKnownBetter(t *testing.T) {
 		return host
 	}
 	inSubnet := addressed("192.168.20.7/24")
-	withMacvlans := func(d *rdma.Device) { d.Netdevs[0].HasMacvlans = true }
 	for _, c := range []struct {
 		name, keys    string
 		sound, broken rdma.Host
@@ -119,10 +118,6 @@ func TestTheSameFaultIsTheNodesOnlyIfTheNodeHasKnownBetter(t *testing.T) {
 		},
 		{
 			name: "an address", keys: withNetwork, sound: activeHost(1, inSubnet), broken: activeHost(1, roce),
-			wantNew: ofConfig(Withheld), wantLost: ofNode(Withheld), wantAccepted: ofConfig(Withheld),
-		},
-		{
-			name: "a parent without macvlans", keys: withNetwork, sound: activeHost(1, inSubnet), broken: activeHost(1, inSubnet, withMacvlans),
 			wantNew: ofConfig(Withheld), wantLost: ofNode(Withheld), wantAccepted: ofConfig(Withheld),
 		},
 		{

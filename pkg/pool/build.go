@@ -80,13 +80,23 @@ func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
 	}
 
 	s.Memory.Pools = memoriesOf(s.Pools, absent, in.Memory)
-	s.Memory.Adapters = s.Memory.Adapters.afterPools(s.Pools, in.Config)
+	s.Memory.Adapters = s.Memory.Adapters.afterPools(s.Pools, in.Config, now)
+	if s.knowsWhatIsWanted(in, now) {
+		s.Memory.Adapters.forgetUnwanted(s)
+	}
+	s.Memory.Failed = in.Memory.failedAfter(s.Pools)
 	if in.ScanError != nil {
 		s.Memory = in.Memory // the host is empty only because it was never seen
 	}
 	s.Pools = append(s.Pools, retiredPools(prev, s, now)...)
 	s.Expires = s.nextDeadline(now)
+	s.Undecided = s.isUndecided(in)
 	return s
+}
+
+// knowsWhatIsWanted is false while an adapter may be in no pool only because it still lacks its name, or the node its labels.
+func (s *Snapshot) knowsWhatIsWanted(in Input, now time.Time) bool {
+	return !s.Memory.isJustRebooted(in, now) && !s.awaitsFacts() && !s.Host.Exclusive
 }
 
 // Settle returns the snapshot that follows once the pools' waits and grace periods

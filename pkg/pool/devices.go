@@ -1,7 +1,9 @@
 package pool
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -9,9 +11,14 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
+// unnamedAdapter stands for the name of an adapter that has never been a member.
+const unnamedAdapter = "an adapter"
+
 // deviceProblems returns the problems of the members, and of the devices that should be members.
-// devices holds, by key, each device that the pool has or has had.
-func (b builder) deviceProblems(s selection, devices map[string]deviceMemory, firstAddresses map[string]netip.Addr) []DeviceProblem {
+// devices holds, by key, each device that the pool has or has had. For others, see [poolMemory.Others].
+func (b builder) deviceProblems(
+	s selection, devices map[string]deviceMemory, others []string, firstAddresses map[string]netip.Addr,
+) []DeviceProblem {
 	if !b.isScanned() {
 		return nil
 	}
@@ -25,7 +32,7 @@ func (b builder) deviceProblems(s selection, devices map[string]deviceMemory, fi
 	for _, m := range slices.Concat(s.members, s.withheld.faulty) {
 		problems = append(problems, optional(m.Device, b.partialFaults(m))...)
 	}
-	problems = slices.Concat(problems, b.problemsOfOutsiders(s.verdicts, devices), b.lostDevices(devices))
+	problems = slices.Concat(problems, b.problemsOfOutsiders(s.verdicts, devices), b.lostDevices(b.withWithheld(devices, others)))
 	slices.SortStableFunc(problems, func(x, y DeviceProblem) int {
 		return rdma.CompareNames(x.Device+" "+x.Subject, y.Device+" "+y.Subject)
 	})
@@ -53,15 +60,33 @@ func (b builder) problemsOfOutsiders(verdicts []Verdict, devices map[string]devi
 		_, wasMember := devices[d.Key]
 		if wasMember && !verdict.In && !b.in.Host.Exclusive {
 			left := Problem{Cause: Left, Subject: d.Key, Fact: name + " has left the pool: " + verdict.Reason}
-			left.Spare = isVirtual(d) // a VF or an SF is meant to go into a pod
-			left.History = b.historyOf(d, !left.Spare)
+			left.Spare = isVirtual(d) // a VF or an SF is meant to go into a pod, and that is no loss
+			if !left.Spare {
+				left.History = b.lossOf(d.Key, 0)
+			}
 			problems = append(problems, DeviceProblem{Problem: left, Device: name, isOptional: true})
 		}
 	}
 	return problems
 }
 
-// lostDevices covers the former members that are gone from the host.
+// withWithheld adds, to the devices that the pool has had, those that it has always withheld in this boot.
+func (b builder) withWithheld(devices map[string]deviceMemory, others []string) map[string]deviceMemory {
+	all := maps.Clone(devices)
+	for _, key := range others {
+		if b.wasWithheld(key, others) {
+			all[key] = deviceMemory{Name: cmp.Or(b.adapters[key].Name, unnamedAdapter)}
+		}
+	}
+	return all
+}
+
+// wasWithheld reports whether a key is that of one of the others, and not of the partner in a LAG.
+func (b builder) wasWithheld(key string, others []string) bool {
+	return slices.Contains(others, key) && b.adapters[key].Identity.Class != ""
+}
+
+// lostDevices covers those of the devices that are gone from the host.
 func (b builder) lostDevices(devices map[string]deviceMemory) []DeviceProblem {
 	keysOnHost := make(map[string]bool, len(b.in.Host.Devices))
 	namesOnHost := make(map[string]bool, len(b.in.Host.Devices))
@@ -73,13 +98,17 @@ func (b builder) lostDevices(devices map[string]deviceMemory) []DeviceProblem {
 		if keysOnHost[key] {
 			continue
 		}
+		where := "it is gone from the host"
+		if slices.ContainsFunc(b.in.Host.BareCards, func(card rdma.Card) bool { return card.PCI.Address == key }) {
+			where = "its card is still on the PCI bus, and has no RDMA device"
+		}
 		lost := DeviceProblem{Device: r.Name, Problem: Problem{
 			Cause: Lost, Subject: key,
-			Fact:    fmt.Sprintf("%s (%s) is lost: it is gone from the host", r.Name, key),
+			Fact:    fmt.Sprintf("%s (%s) is lost: %s", r.Name, key, where),
 			Fix:     "see dmesg, or send the plugin SIGHUP if it was removed on purpose",
 			History: b.historyOfLost(key, r), Spare: r.Virtual,
 		}}
-		if namesOnHost[r.Name] {
+		if namesOnHost[r.Name] || r.Name == unnamedAdapter {
 			lost.Device = key
 		}
 		problems = append(problems, lost)

@@ -72,3 +72,19 @@ func TestALostAdapterGoesByItsKeyOnceAnotherHasItsName(t *testing.T) {
 	}
 	expect(t, "the lost devices", devices, []string{"k0", "mlx5_2"})
 }
+
+func TestAWithheldAdapterThatIsGoneIsLost(t *testing.T) {
+	withheld := hostWith(active("mlx5_0"), down("mlx5_1", roce, atAddress(cardAddress)))
+	for name, gone := range map[string]rdma.Host{"with its card": activeHost(1), "without its card": withCard(activeHost(1))} {
+		n := newNode(t, withNetwork+needsAll).settle(withheld).settle(gone).expect(name, ofNode(Lost))
+		expect(t, "the slots", slotsOf(n.pool()), bothUnhealthy)
+		expect(t, "the device", n.pool().DeviceProblems[0].Device, cardAddress)
+	}
+}
+
+func TestALostAdapterIsNotCalledGoneWhileItsCardIsOnTheBus(t *testing.T) {
+	for want, host := range map[string]rdma.Host{"it is gone from the host": hostWith(), "its card is still on the PCI bus": withCard(hostWith())} {
+		p := newNode(t, "").settle(activeHost(1, atAddress(cardAddress))).scan(host).expect("at once", ofNode(Lost)).pool()
+		expectText(t, "the fact", p.DeviceProblems[0].Fact, "is lost: "+want)
+	}
+}

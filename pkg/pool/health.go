@@ -60,7 +60,7 @@ func (b builder) runningGracePeriod(m Member) time.Time {
 	}
 	last, isKnown := b.before.Devices[m.Device.Key]
 	poolWasSound := len(b.before.Devices) == 0 || b.before.Healthy
-	hadFailed := b.adapters[m.Device.Key].Failed // as before a reboot
+	hadFailed := b.adapters[m.Device.Key].Failure.exists() // as before a reboot
 	joinsSoundPool := !isKnown && poolWasSound && !hadFailed
 	since := notAfter(last.GraceSince, b.now)
 	if last.Working || joinsSoundPool {

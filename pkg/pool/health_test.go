@@ -147,7 +147,7 @@ func TestMinRateGoesByWhatAnAdapterReallyCarries(t *testing.T) {
 		},
 		{
 			name: "a bond with a spare link", adapter: bond(rdma.Membership{}, rdma.Membership{}), minRate: "800",
-			wantCauses: []Cause{Slow}, wantFix: "check the cable and the switch port",
+			wantCauses: []Cause{Slow}, wantFix: "check the cable and the switch port, or correct minRateGbps",
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -1,7 +1,7 @@
 package pool
 
 // This file keeps the history of each adapter: what it has had while a pool selected it.
-// The history belongs to the node, so it outlasts edits of the config, and reboots. Only SIGHUP ends it.
+// The history belongs to the node, so it outlasts edits of the config, and reboots. SIGHUP ends it.
 
 import (
 	"cmp"
@@ -26,26 +26,26 @@ type adapterHistory struct {
 	Name    string          `json:"name,omitempty"`
 	IfNames []string        `json:"ifNames,omitempty"`
 	Files   []rdma.FileKind `json:"files,omitempty"`
-	// Links has an entry for each port that has been ACTIVE, with the most Gb/s that it has carried.
+	// Links has an entry for each port that has been ACTIVE, with the Gb/s that it has carried last.
+	// That rate stays while the port is too slow for a rule.
 	Links map[int]float64 `json:"links,omitempty"`
-	// Subnets are the hostSubnets in which it has had a parent link, and that the config still names.
-	Subnets []netip.Prefix `json:"subnets,omitempty"`
+	// Subnets has, by port, the hostSubnets in which it has had a parent link.
+	Subnets map[int][]netip.Prefix `json:"subnets,omitempty"`
 
 	// FaultSince is when the adapter, or one of its links, went away. It is zero while all are there.
-	FaultSince time.Time `json:"faultSince,omitzero"`
-	// Failed tells that the node is to blame for a problem of the adapter. The adapter then gets no time to come back.
-	Failed   bool       `json:"failed,omitempty"`
-	Accepted acceptance `json:"accepted,omitzero"`
-	Identity identity   `json:"identity,omitzero"`
+	FaultSince time.Time  `json:"faultSince,omitzero"`
+	Failure    failure    `json:"failure,omitzero"`
+	Accepted   acceptance `json:"accepted,omitzero"`
+	Identity   identity   `json:"identity,omitzero"`
 }
 
 func isVirtual(d rdma.Device) bool { return d.Kind == rdma.VF || d.Kind == rdma.SF }
 
 // afterScan returns the histories with what a scan shows, before any pool is built.
-func (before histories) afterScan(host rdma.Host, now time.Time) histories {
+func (all histories) afterScan(host rdma.Host, now time.Time) histories {
 	next := histories{}
-	for key, h := range before {
-		if !h.Selected && !h.Failed && !h.Identity.Awaited {
+	for key, h := range all {
+		if !h.Selected && !h.Failure.exists() && !h.Identity.Awaited {
 			continue // nothing is lost with this history, unless the adapter is still there
 		}
 		if !h.Identity.Awaited {
@@ -57,7 +57,7 @@ func (before histories) afterScan(host rdma.Host, now time.Time) histories {
 		if isVirtual(d) || d.Unidentified {
 			continue
 		}
-		h := before[d.Key]
+		h := all[d.Key]
 		h.Identity = h.Identity.afterScan(d)
 		h.Accepted = h.Accepted.afterScan(d)
 		if h.hasAllLinks(d) {
@@ -65,10 +65,21 @@ func (before histories) afterScan(host rdma.Host, now time.Time) histories {
 		} else {
 			h.FaultSince = notAfter(cmp.Or(h.FaultSince, now), now)
 		}
-		next[d.Key] = h
 		for _, partner := range d.Partners {
-			next[partner] = adapterHistory{Selected: h.Selected} // its link is now a part of this adapter
+			h.Failure = cmp.Or(h.Failure, all[partner].Failure)       // its dead link may have just joined the LAG
+			next[partner] = adapterHistory{Links: all[partner].Links} // it is no adapter of its own now
 		}
+		next[d.Key] = h
+	}
+	return next
+}
+
+// asPartnerOf returns the history of a function whose link is now a part of
+// a LAG. It matters if the LAG is taken apart, or does not form after a reboot.
+func (h adapterHistory) asPartnerOf(lag rdma.Device, ofLAG adapterHistory) adapterHistory {
+	next := adapterHistory{Selected: true, Links: h.Links, Failure: ofLAG.Failure}
+	if port := lag.Ports[0]; port.State == rdma.Active && len(deadBondLinks(lag, port)) == 0 {
+		next.Links = map[int]float64{port.Number: port.RateGbps}
 	}
 	return next
 }
@@ -85,72 +96,116 @@ func (h adapterHistory) hasAllLinks(d rdma.Device) bool {
 }
 
 // afterPools returns the histories with what the pools have found out.
-func (before histories) afterPools(pools []*Pool, c *config.Config) histories {
-	next := maps.Clone(before)
+func (all histories) afterPools(pools []*Pool, c *config.Config, now time.Time) histories {
+	next := maps.Clone(all)
+	isTooSlow := map[string]bool{}
 	for _, p := range pools {
 		for _, m := range p.Members {
-			if h, hasHistory := next[m.Device.Key]; hasHistory {
-				next[m.Device.Key] = h.asMember(m)
-			}
-		}
-		for _, m := range p.withheld.faulty {
-			if h, hasHistory := next[m.Device.Key]; hasHistory {
-				next[m.Device.Key] = h.asSelected(m)
-			}
+			isTooSlow[m.Device.Key] = isTooSlow[m.Device.Key] || m.Problem.Cause == Slow
 		}
 	}
+	var selected []rdma.Device
 	for _, p := range pools {
-		for _, problem := range p.DeviceProblems {
-			h, hasHistory := next[problem.Subject]
-			hasFailed := problem.Blame() == BlameNode && (hasHistory || problem.Cause == Dead)
-			mayStillFail := problem.Cause == Pending && before[problem.Subject].Failed
-			if hasFailed || mayStillFail {
-				h.Failed = true
-				next[problem.Subject] = h
+		for _, m := range slices.Concat(p.Members, p.withheld.faulty) {
+			if h, hasHistory := next[m.Device.Key]; hasHistory {
+				next[m.Device.Key] = h.asSelected(m, isTooSlow[m.Device.Key])
+				selected = append(selected, m.Device)
+			}
+		}
+		for _, m := range p.Members {
+			if h, hasHistory := next[m.Device.Key]; hasHistory {
+				next[m.Device.Key] = h.asMember(m, c)
 			}
 		}
 	}
-	for key, h := range next {
-		if len(h.Subnets) > 0 {
-			h.Subnets = slices.DeleteFunc(slices.Clone(h.Subnets), func(s netip.Prefix) bool { return !hasHostSubnet(c, s) })
-			next[key] = h
+	next.addFailures(pools, all, now)
+	for _, d := range selected {
+		for _, partner := range d.Partners {
+			next[partner] = next[partner].asPartnerOf(d, next[d.Key])
 		}
 	}
 	return next
 }
 
-// asSelected adds what an adapter that a pool selects has now. The caller sets Failed again if the adapter has a fault.
-func (h adapterHistory) asSelected(m Member) adapterHistory {
+// forgetUnwanted ends the history of each sound adapter that no pool selects any more. Its
+// cable may then be taken out on purpose, and a later edit that selects it again must not blame the node.
+func (all histories) forgetUnwanted(s *Snapshot) {
+	for i, d := range s.Host.Devices {
+		isWanted := slices.ContainsFunc(s.Pools, func(p *Pool) bool { return p.Verdicts[i].In || p.Verdicts[i].Problem.Exists() })
+		if h := all[d.Key]; h.Selected && !isWanted && !h.Failure.exists() {
+			all[d.Key] = adapterHistory{Accepted: h.Accepted, Identity: h.Identity}
+		}
+	}
+}
+
+// addFailures gives a failure to each adapter for whose problem the node is to blame. A failure of before goes on.
+func (all histories) addFailures(pools []*Pool, before histories, now time.Time) {
+	for _, p := range pools {
+		for _, problem := range p.DeviceProblems {
+			key := problem.Subject
+			h, hasHistory := all[key]
+			if !hasHistory && problem.Cause != Dead {
+				continue // a VF or an SF, or a device whose kind is not known yet
+			}
+			if problem.Blame() == BlameNode {
+				h.Failure = cmp.Or(h.Failure, before[key].Failure).with(problem.Problem, now)
+				all[key] = h
+			} else if problem.Cause == Pending && !h.Failure.exists() {
+				h.Failure = before[key].Failure // it is not known yet whether that has ended
+				all[key] = h
+			}
+		}
+	}
+}
+
+// asSelected adds what an adapter that a pool selects has now. The caller sets Failure again if the adapter has a fault.
+func (h adapterHistory) asSelected(m Member, isTooSlow bool) adapterHistory {
 	d := m.Device
-	h.Selected, h.Failed = true, false
+	h.Selected, h.Failure = true, failure{}
 	if names := selector.IfNames.Values(d); len(names) > 0 {
 		h.IfNames = names
 	}
-	for _, file := range d.Files {
-		if !slices.Contains(h.Files, file.Kind) && !slices.Contains(d.Missing([]rdma.FileKind{file.Kind}), file.Kind) {
-			h.Files = append(slices.Clip(h.Files), file.Kind)
+	for _, file := range m.Files {
+		kind := rdma.KindOf(file)
+		hasAllOfKind := !slices.Contains(d.Missing([]rdma.FileKind{kind}), kind)
+		if hasAllOfKind && !slices.Contains(h.Files, kind) {
+			h.Files = append(slices.Clip(h.Files), kind)
 		}
 	}
 	links := map[int]float64{}
 	maps.Copy(links, h.Links)
 	for _, port := range m.Ports {
-		if port.State == rdma.Active {
-			links[port.Number] = max(links[port.Number], d.Carries(port))
+		if port.State != rdma.Active {
+			continue
+		}
+		links[port.Number] = d.Carries(port)
+		if isTooSlow {
+			links[port.Number] = max(h.Links[port.Number], d.Carries(port))
 		}
 	}
 	h.Links = links
 	return h
 }
 
-// asMember is [adapterHistory.asSelected] for an adapter that pods can get.
-func (h adapterHistory) asMember(m Member) adapterHistory {
-	h = h.asSelected(m)
+// asMember adds what only an adapter that pods can get has. Such an adapter
+// has no use for a subnet that has left the config, so that is no loss if the config names it again.
+func (h adapterHistory) asMember(m Member, c *config.Config) adapterHistory {
 	h.Name = m.Device.Name
-	for _, parent := range m.Parents {
-		if !slices.Contains(h.Subnets, parent.Host) {
-			h.Subnets = append(slices.Clip(h.Subnets), parent.Host)
+	subnets := map[int][]netip.Prefix{}
+	add := func(port int, subnet netip.Prefix) {
+		if hasHostSubnet(c, subnet) && !slices.Contains(subnets[port], subnet) {
+			subnets[port] = append(subnets[port], subnet)
 		}
 	}
+	for port, earlier := range h.Subnets {
+		for _, subnet := range earlier {
+			add(port, subnet)
+		}
+	}
+	for _, parent := range m.Parents {
+		add(parent.Port, parent.Host)
+	}
+	h.Subnets = subnets
 	return h
 }
 
@@ -163,37 +218,22 @@ func hasHostSubnet(c *config.Config, subnet netip.Prefix) bool {
 	return false
 }
 
-// afterReboot returns what is still true after a reboot.
-func (before histories) afterReboot() histories {
-	next := before.withStandIns()
+// afterReboot returns what is still true after a reboot. An adapter that was away for the
+// whole boot is forgotten, unless it is a dead card, or a pool still misses adapters.
+func (all histories) afterReboot(poolsAwaitAdapters bool) histories {
+	next := all.withStandIns()
 	for key, h := range next {
-		isLongGone := h.Identity.Awaited && (!h.Selected || h.Identity.Sort == "")
-		if isLongGone && !h.Failed {
+		isDeadCard := !h.Failure.Since.IsZero() // nothing else can fail in a boot in which it is away
+		if h.Identity.Awaited && !isDeadCard && !poolsAwaitAdapters {
 			delete(next, key)
 			continue
 		}
+		h.Failure = h.Failure.afterReboot()
 		h.FaultSince = time.Time{}
 		h.Identity.Awaited, h.Identity.New = true, false
 		next[key] = h
 	}
 	return next
-}
-
-// historiesOf returns the histories of the adapters. A state without any, as the release
-// 3488db8 saves it, tells only that a device has had a good port. That is taken to be its first port.
-func (m Memory) historiesOf(host rdma.Host) histories {
-	if m.Adapters != nil {
-		return m.Adapters
-	}
-	all := histories{}
-	for _, d := range host.Devices {
-		for _, p := range m.Pools {
-			if p.Devices[d.Key].Worked && !isVirtual(d) && !hasActivePort(d.Ports) {
-				all[d.Key] = adapterHistory{Selected: true, Links: map[int]float64{d.Ports[0].Number: 0}}
-			}
-		}
-	}
-	return all
 }
 
 func hasActivePort(ports []rdma.Port) bool {

@@ -17,25 +17,6 @@ func TestALinkCountsOnlyIfAPoolHasHadIt(t *testing.T) {
 	n.edit("").expect("once a pool has it again", ofNode(Down))
 }
 
-func TestTheStateOfAnEarlierReleaseTellsWhichLinksHaveWorked(t *testing.T) {
-	host := hostWith(active("mlx5_0"), down("mlx5_1"), down("mlx5_2"))
-	n := newNode(t, "")
-	n.in.Memory = Memory{Pools: map[string]poolMemory{"rdma/ib": {
-		entryHashes: hashesOf(n.in.Config.Pools[0]),
-		Devices:     map[string]deviceMemory{"k0": {Member: true, Worked: true}, "k1": {Member: true, Worked: true}, "k2": {Member: true}},
-	}}}
-	n.settle(host).expect("after the upgrade", ofNode(Down))
-	n.reboot().scan(host).expect("after a reboot", ofNode(Down))
-}
-
-func TestACountOfAdaptersFromAnEarlierReleaseGetsFiveMinutes(t *testing.T) {
-	n := newNode(t, "")
-	n.in.BootTime = n.now
-	n.in.Memory = Memory{Pools: map[string]poolMemory{"rdma/ib": {entryHashes: hashesOf(n.in.Config.Pools[0]), Awaited: 2}}}
-	n.scan(activeHost(1)).expect("at first", nobody)
-	n.wait(returnTime).expect("after five minutes", ofNode(Missing))
-}
-
 func TestAFailureOutlastsAnInstanceThatHasNoAnswerYet(t *testing.T) {
 	oneDown := hostWith(active("mlx5_0"), down("mlx5_1"))
 	isPending := func(d *rdma.Device) { d.Pending = true }
@@ -52,4 +33,45 @@ func TestTheNodeForgetsTheAdaptersThatNoPoolHasHad(t *testing.T) {
 	expect(t, "the histories after a boot without it", len(n.in.Memory.Adapters), 1)
 	n.settle(activeHost(2)).settle(activeHost(1))
 	expect(t, "the histories once it has gone", len(n.in.Memory.Adapters), 1)
+}
+
+func TestADeadLinkOfALAGStaysDeadIfTheLAGDoesNotForm(t *testing.T) {
+	apart := hostWith(active("mlx5_0"), down("mlx5_1"))
+	n := newNode(t, "").settle(activeHost(1, asLAG(false))).settle(activeHost(1, asLAG(true)))
+	n.reboot().scan(apart).expect("after the reboot", ofNode(Down))
+	n.scan(activeHost(1, asLAG(true))).expect("once it forms", ofNode(BondDegraded))
+	n.scan(activeHost(1, asLAG(false))).scan(activeHost(1, asLAG(true))).expect("just after a repair and a new drop", nobody)
+
+	n = newNode(t, "").settle(activeHost(1, asLAG(true))).sighup().settle(activeHost(1, asLAG(true)))
+	n.settle(apart).expect("if that link never worked, and was accepted", nobody)
+}
+
+func TestACardThatNoPoolMissesGivesNoLinkToALaterOne(t *testing.T) {
+	n := newNode(t, "").settle(activeHost(2)).edit(`"exclude": {"rdmaDevices": "mlx5_1"}`)
+	n.reboot().settle(activeHost(1)).reboot()
+	n.scan(hostWith(active("mlx5_0"), down("mlx5_2"))).wait(time.Hour).expect("with a new card that has no cable", nobody)
+}
+
+func TestWhatGoesWhileNoPoolWantsItIsNoLoss(t *testing.T) {
+	n := newNode(t, "").settle(activeHost(2)).edit(`"exclude": {"rdmaDevices": "mlx5_1"}`)
+	n.settle(hostWith(active("mlx5_0"), down("mlx5_1"))).edit("").wait(time.Minute).expect("for a link", nobody)
+
+	n = newNode(t, "").settle(activeHost(1)).settle(activeHost(1, withRate(200)))
+	n.edit(`"health": {"minRateGbps": 400}`).expect("for a rate", ofConfig(Slow, Emptied))
+}
+
+func TestAnAdapterKeepsItsHistoryWhileItIsInNoPoolForAWhile(t *testing.T) {
+	const keys = `"selectors": {"ifNames": "eth0"}, "nodeSelector": {"a": "b"}`
+	labels := map[string]string{"a": "b"}
+	for name, meanwhile := range map[string]func(n *testNode){
+		"it has no name yet":    func(n *testNode) { n.reboot().scan(hostWith(down("mlx5_0"))) },
+		"the labels are late":   func(n *testNode) { n.in.Labels = nil; n.restart().scan(hostWith(down("mlx5_0", roce))) },
+		"the mode is exclusive": func(n *testNode) { n.scan(rdma.Host{Devices: activeHost(1, roce).Devices, Exclusive: true}) },
+	} {
+		n := newNode(t, keys)
+		n.in.Labels = labels
+		meanwhile(n.settle(activeHost(1, roce)))
+		n.in.Labels = labels
+		n.scan(hostWith(down("mlx5_0", roce))).wait(time.Hour).expect("when "+name, ofNode(Down))
+	}
 }

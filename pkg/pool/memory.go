@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -25,13 +26,16 @@ type Memory struct {
 	Ports map[string]portRecord `json:"ports,omitempty"`
 	// Adapters is nil in a state that the release 3488db8 has saved.
 	Adapters histories `json:"adapters"`
+	// Failed holds the memory of each pool with a failure, by its selection. It
+	// stays while no pool has that selection, so that a typo and its undo forget no lost adapter.
+	Failed map[string]poolMemory `json:"failed,omitempty"`
 	// Rebooted tells that the memory comes from an earlier boot, at least in part.
 	Rebooted bool `json:"rebooted,omitempty"`
 	// Arrived tells, by key, since when each device has been on the host.
 	Arrived map[string]time.Time `json:"arrived,omitempty"`
-	// Accepted holds the addresses of the cards without an RDMA device that the operator has accepted.
-	Accepted []string `json:"accepted,omitempty"`
-	Uplink   uplink   `json:"uplink,omitzero"`
+	// AcceptedCards holds the addresses of the cards without an RDMA device that the operator has accepted.
+	AcceptedCards []string `json:"accepted,omitempty"`
+	Uplink        uplink   `json:"uplink,omitzero"`
 	// HookUndefined tells that a reboot has cleared the hook's CDI specs, and that no instance has written them all since.
 	HookUndefined bool `json:"hookUndefined,omitempty"`
 }
@@ -46,9 +50,8 @@ type poolMemory struct {
 	Awaited int `json:"awaited,omitempty"`
 	// AwaitedOthers counts the Others from before the reboot. The first scan adds them to Awaited.
 	AwaitedOthers int `json:"awaitedOthers,omitempty"`
-	// Failed tells that the node is to blame for a lost adapter, or for a problem of the whole pool.
-	// The pool then gets no time to recover after a reboot.
-	Failed bool `json:"failed,omitempty"`
+	// Failure is for a lost adapter, and for a problem of the whole pool.
+	Failure failure `json:"failure,omitzero"`
 	// Installed is the last [builder.installation] that has worked.
 	Installed string `json:"installed,omitempty"`
 	// Others holds the keys of the adapters that the pool has selected, and that Devices lacks:
@@ -69,6 +72,9 @@ type entryHashes struct {
 	Exclude   string `json:"exclude,omitempty"`
 	Entry     string `json:"entry,omitempty"`
 }
+
+// selection changes when the selectors or exclude do.
+func (h entryHashes) selection() string { return h.Selectors + h.Exclude }
 
 func hashesOf(entry config.Pool) entryHashes {
 	text, _ := json.Marshal(entry) //nolint:errchkjson // The parser lets no NaN through.
@@ -136,34 +142,72 @@ func (m Memory) Served(entry config.Pool) bool {
 	return isKnown && before.Selectors == hashSelectors(entry.Include) && hasSameExclude
 }
 
-// AfterReboot returns what is still true after a reboot. Of a pool's adapters, that is
-// their count and not their keys, since a cloud VM can get new PCI addresses.
+// ofPool returns what is remembered of a pool. If its selection has failed
+// before, under any name, the pool takes back the adapters that it had then.
+func (m Memory) ofPool(resource string, hashes entryHashes) poolMemory {
+	p := m.Pools[resource]
+	failed, hasFailed := m.Failed[hashes.selection()]
+	if !hasFailed || p.selection() == hashes.selection() {
+		return p
+	}
+	p.Selectors, p.Exclude = hashes.Selectors, hashes.Exclude
+	p.Devices, p.Others, p.Failure = failed.Devices, failed.Others, failed.Failure
+	p.Awaited, p.AwaitedOthers = failed.Awaited, failed.AwaitedOthers
+	p.Uplink.Withheld, p.Uplink.Uncounted = failed.Uplink.Withheld, failed.Uplink.Uncounted
+	return p
+}
+
+// failedAfter returns the new value of Failed once these pools have been built.
+func (m Memory) failedAfter(pools []*Pool) map[string]poolMemory {
+	failed := map[string]poolMemory{}
+	maps.Copy(failed, m.Failed)
+	for _, p := range pools {
+		delete(failed, p.Selection())
+	}
+	for _, p := range pools {
+		if p.memory.Failure.exists() {
+			failed[p.Selection()] = p.memory
+		}
+	}
+	return failed
+}
+
+// AfterReboot returns what is still true after a reboot.
 func (m Memory) AfterReboot() Memory {
 	next := Memory{
 		Pools:         map[string]poolMemory{},
-		Adapters:      m.Adapters.afterReboot(),
+		Failed:        map[string]poolMemory{},
+		Adapters:      m.Adapters.afterReboot(m.awaitsAdapters()),
 		Rebooted:      true,
-		Accepted:      m.Accepted,
+		AcceptedCards: m.AcceptedCards,
 		HookUndefined: true,
 	}
 	for resource, p := range m.Pools {
-		count := p.Awaited
-		for _, r := range p.Devices {
-			if !r.Virtual {
-				count++
-			}
-		}
-		next.Pools[resource] = poolMemory{
-			entryHashes:   entryHashes{Selectors: p.Selectors, Exclude: p.Exclude},
-			Awaited:       count,
-			AwaitedOthers: p.AwaitedOthers + len(p.Others),
-			Emptied:       p.Emptied,
-			Failed:        p.Failed,
-			Installed:     p.Installed,
-			Uplink:        p.Uplink.afterReboot(),
-		}
+		next.Pools[resource] = p.afterReboot()
+	}
+	for selection, p := range m.Failed {
+		next.Failed[selection] = p.afterReboot()
 	}
 	return next
+}
+
+// afterReboot keeps the count of the pool's adapters and not their keys, since a cloud VM can get new PCI addresses.
+func (p poolMemory) afterReboot() poolMemory {
+	count := p.Awaited
+	for _, r := range p.Devices {
+		if !r.Virtual {
+			count++
+		}
+	}
+	return poolMemory{
+		entryHashes:   entryHashes{Selectors: p.Selectors, Exclude: p.Exclude},
+		Awaited:       count,
+		AwaitedOthers: p.AwaitedOthers + len(p.Others),
+		Emptied:       p.Emptied,
+		Failure:       p.Failure.afterReboot(),
+		Installed:     p.Installed,
+		Uplink:        p.Uplink.afterReboot(),
+	}
 }
 
 // afterScan returns what is known of the host after a scan. The result has no pool yet.
@@ -172,7 +216,7 @@ func (m Memory) afterScan(in Input, now time.Time) Memory {
 	next := Memory{
 		Ports:         trackPorts(m.Ports, in.Host, now),
 		Adapters:      m.historiesOf(in.Host).afterScan(in.Host, now),
-		Rebooted:      m.Rebooted || m.awaitsAdapters(),
+		Rebooted:      m.Rebooted || m.awaitsAdapters(), // the release 3488db8 saves only the latter
 		Arrived:       make(map[string]time.Time, len(in.Host.Devices)),
 		Uplink:        m.Uplink.after(in.Host, in.isBooting(now)),
 		HookUndefined: m.HookUndefined && !hooksAreDefined,
@@ -181,17 +225,17 @@ func (m Memory) afterScan(in Input, now time.Time) Memory {
 		next.Arrived[d.Key] = notAfter(cmp.Or(m.Arrived[d.Key], now), now)
 	}
 	for _, card := range in.Host.BareCards {
-		if slices.Contains(m.Accepted, card.PCI.Address) {
-			next.Accepted = append(next.Accepted, card.PCI.Address)
+		if slices.Contains(m.AcceptedCards, card.PCI.Address) {
+			next.AcceptedCards = append(next.AcceptedCards, card.PCI.Address)
 		}
 	}
 	return next
 }
 
-// awaitsAdapters is the only sign of a reboot in a state that the release 3488db8 has saved.
+// awaitsAdapters reports whether a pool lacks adapters from before the reboot.
 func (m Memory) awaitsAdapters() bool {
 	for _, p := range m.Pools {
-		if p.Awaited > 0 {
+		if p.Awaited+p.AwaitedOthers > 0 {
 			return true
 		}
 	}

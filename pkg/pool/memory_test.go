@@ -75,3 +75,18 @@ func TestVFsAndSFsAreNotMissedAfterAReboot(t *testing.T) {
 	memory := settle(input(t, keys, before)).Memory.AfterReboot()
 	expect(t, "the causes", causesOf(settleWith(memory, input(t, keys, activeHost(1))).Pools[0]), nil)
 }
+
+func TestAnEditAndItsUndoForgetNoLostAdapter(t *testing.T) {
+	for _, mistake := range []string{`"selectors": {"vendors": "15b4"}`, `"resourceName": "other", "selectors": {"vendors": "15b4"}`} {
+		n := newNode(t, needsAll).settle(activeHost(3)).settle(activeHost(2))
+		n.edit(mistake).restart().scan(activeHost(2)).edit(needsAll).expect("after the undo", ofNode(Lost))
+		expect(t, "the slots", slotsOf(n.pool()), bothUnhealthy)
+		n.edit(mistake).reboot().scan(activeHost(2)).edit(needsAll).expect("after a reboot in between", ofNode(Missing))
+
+		accepted := *n
+		accepted.edit(mistake).sighup().edit(needsAll).expect("after SIGHUP in between", nobody)
+		n.edit(mistake).settle(activeHost(3)).edit(needsAll).expect("after a repair in between", nobody)
+		expect(t, "what is kept for the next undo", len(n.in.Memory.Failed), 0)
+	}
+	newNode(t, "").settle(activeHost(3)).settle(activeHost(2)).edit(`"resourceName": "new"`).expect("under a new name", ofNode(Lost))
+}

@@ -41,21 +41,25 @@ func (b builder) describeAddresses(m Member) (fact, fix string) {
 	case len(names) == 0:
 		return "it has no interface on the host", "exclude it, or run the plugin with hostNetwork"
 	case len(misfits) == 0:
-		return "no address in a hostSubnet of networks is on " + wording.Join(names, " or ", shown),
-			"give it a static address in one, or exclude it"
+		return "it has no IPv4 subnet on " + wording.Join(names, " or ", shown),
+			"give it a static address in a hostSubnet of networks, or exclude it"
 	}
 	closest := slices.IndexFunc(misfits, func(m misfit) bool { return m.hostSubnet.IsValid() })
 	return b.describeMisfit(misfits[max(closest, 0)])
 }
 
-// hostSubnetOf goes by overlap, since a snapshot has only the subnet of an address.
+// hostSubnetOf returns the hostSubnet that has an address. A snapshot has only the subnet of an address, so an overlap is the second choice.
 func (b builder) hostSubnetOf(address netip.Prefix) netip.Prefix {
+	var overlapping netip.Prefix
 	for _, network := range b.entry.Networks {
-		if network.Host.Overlaps(address) {
+		if network.Host.Contains(address.Addr()) {
 			return network.Host
 		}
+		if network.Host.Overlaps(address) {
+			overlapping = network.Host
+		}
 	}
-	return netip.Prefix{}
+	return overlapping
 }
 
 func (b builder) describeMisfit(m misfit) (fact, fix string) {
@@ -77,9 +81,9 @@ func (b builder) describeMisfit(m misfit) (fact, fix string) {
 // fixInConfig says how the config can serve a link with this address. It advises only an entry that validate accepts.
 func (b builder) fixInConfig(address netip.Prefix) string {
 	subnet := address.Masked()
-	podBits, isPossible := b.in.Config.PodSubnetBitsFor(b.entry, subnet)
+	podSizes, isPossible := b.in.Config.PodSubnetSizesFor(b.entry, subnet)
 	if !isPossible {
 		return "use Multus in place of networks"
 	}
-	return fmt.Sprintf("write the hostSubnet %s, with a podSubnet of /%d", subnet, podBits)
+	return fmt.Sprintf("write the hostSubnet %s, with a podSubnet of %s", subnet, podSizes)
 }

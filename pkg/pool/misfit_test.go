@@ -20,7 +20,7 @@ func TestAnAddressThatDoesNotFitIsNamedWithTheReason(t *testing.T) {
 		changes []change
 		want    string
 	}{
-		{changes: []change{roce}, want: "no address in a hostSubnet of networks is on eth0: give it a static address in one, or exclude it"},
+		{changes: []change{roce}, want: "it has no IPv4 subnet on eth0: give it a static address in a hostSubnet of networks, or exclude it"},
 		{
 			changes: []change{roce, func(d *rdma.Device) { d.Netdevs[0].Role = rdma.Representor }},
 			want:    "it has no interface on the host: exclude it, or run the plugin with hostNetwork",
@@ -39,12 +39,12 @@ func TestAnAddressThatDoesNotFitIsNamedWithTheReason(t *testing.T) {
 		{changes: []change{addressed("172.16.0.7/24"), vlan}, want: "eth0.7 has 192.168.20.7/31" + otherLength + "use Multus in place of networks"},
 		{
 			changes: []change{addressed("192.168.20.7/22")},
-			want:    "eth0 has 192.168.20.7/22" + otherLength + "write the hostSubnet 192.168.20.0/22, with a podSubnet of /21",
+			want:    "eth0 has 192.168.20.7/22" + otherLength + "write the hostSubnet 192.168.20.0/22, with a podSubnet of /8 to /21",
 		},
 		{
 			changes: []change{addressed("192.168.21.7/24")},
 			want: "eth0 has 192.168.21.7/24, which is in no hostSubnet of networks: correct the address, exclude the adapter, " +
-				"or write the hostSubnet 192.168.21.0/24, with a podSubnet of /23",
+				"or write the hostSubnet 192.168.21.0/24, with a podSubnet of /8 to /23",
 		},
 	} {
 		p := settledPool(t, withNetwork, activeHost(1, c.changes...))
@@ -53,7 +53,7 @@ func TestAnAddressThatDoesNotFitIsNamedWithTheReason(t *testing.T) {
 }
 
 func TestEachAdvisedHostSubnetIsValidAndServesTheAdapter(t *testing.T) {
-	advice := regexp.MustCompile(`write the hostSubnet (\S+), with a podSubnet of /(\d+)`)
+	advice := regexp.MustCompile(`write the hostSubnet (\S+), with a podSubnet of (?:/8 to )?/(\d+)`)
 	advised := 0
 	for _, address := range []string{"192.168.20.7", "172.16.0.7", "169.254.3.7", "10.20.0.7"} {
 		for bits := range 33 {
@@ -70,4 +70,13 @@ func TestEachAdvisedHostSubnetIsValidAndServesTheAdapter(t *testing.T) {
 	// The first two addresses get it from /14 to /30, but 192.168.20.7/24 needs none.
 	// 169.254.3.7 is link-local from /15 on, and 10.20.0.7 is in the podSubnet.
 	expect(t, "how often there was advice", advised, 2*17-1+1)
+}
+
+func TestAWideAddressIsComparedWithItsOwnHostSubnet(t *testing.T) {
+	const twoRails = `"networks": [{"hostSubnet": "192.168.21.0/24", "podSubnet": "10.21.0.0/16"},
+		{"hostSubnet": "192.168.20.0/24", "podSubnet": "10.20.0.0/16"}]`
+	for address, want := range map[string]string{"192.168.21.7/16": "192.168.21.0/24", "192.168.0.0/16": "192.168.20.0/24"} {
+		expectText(t, address, settledPool(t, twoRails, activeHost(1, addressed(address))).Verdicts[0].Reason,
+			"the hostSubnet "+want+": give it an address with /24 if the rail is one L2 network, or use Multus")
+	}
 }

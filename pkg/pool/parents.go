@@ -36,9 +36,8 @@ func (b builder) checkParents(m Member, parents []rdma.Parent) (verdict Verdict,
 	for _, parent := range parents {
 		if parent.Netdev.HasMacvlans {
 			state := "withheld, since " + parent.Netdev.Name + " has macvlan children, and so cannot have the ipvlans of networks"
-			verdict := withheldVerdict(m.Device, Withheld, state, "end the pods that have them, or make their network an ipvlan")
-			_, wasParent := b.formerNetwork(m.Device)
-			return verdict.withHistory(b.historyOf(m.Device, wasParent)), true
+			// It gets no history: another network's config brings those children, and can do so on every node.
+			return withheldVerdict(m.Device, Withheld, state, "end the pods that have them, or make their network an ipvlan"), true
 		}
 	}
 	return Verdict{}, false
@@ -57,9 +56,9 @@ func (b builder) explainNoParent(m Member) Verdict {
 	}
 
 	fact, fix := b.describeAddresses(m)
-	former, hadParent := b.formerNetwork(d)
+	former, hadParent := b.formerNetwork(d, m.Ports)
 	if hadParent {
-		fact = fmt.Sprintf("it has lost its address in %s: %s", former.Host, fact)
+		fact = fmt.Sprintf("it has lost its address in %s (%s)", former.Host, fact)
 		fix = "give it that address again, or send the plugin SIGHUP if the change is meant"
 	}
 	return withheldVerdict(d, Withheld, "withheld, since "+fact, fix).withHistory(b.historyOf(d, hadParent))

@@ -51,7 +51,7 @@ func TestAnAdapterWithoutAUsableParentKeepsItsCDIName(t *testing.T) {
 	const keys = perDevice + withNetwork
 	memory := settle(input(t, keys, hostWithVLAN("192.168.20.7/24", false))).Memory
 	for wantFact, host := range map[string]rdma.Host{
-		"it has lost its address in 192.168.20.0/24: eth0.7 has 192.168.20.7/25": hostWithVLAN("192.168.20.7/25", false),
+		"it has lost its address in 192.168.20.0/24 (eth0.7 has 192.168.20.7/25": hostWithVLAN("192.168.20.7/25", false),
 		"eth0.7 has macvlan": hostWithVLAN("192.168.20.7/24", true),
 	} {
 		p := settleWith(memory, input(t, keys, host)).Pools[0]
@@ -59,6 +59,11 @@ func TestAnAdapterWithoutAUsableParentKeepsItsCDIName(t *testing.T) {
 		expectText(t, "the fact", p.DeviceProblems[0].Fact, wantFact)
 		expect(t, "the CDI names of the pool and both adapters", len(p.Definitions()), 3)
 	}
+}
+
+func TestMacvlansOnAParentAreNoFaultOfTheNode(t *testing.T) {
+	n := newNode(t, withNetwork).settle(hostWithVLAN("192.168.20.7/24", false))
+	n.settle(hostWithVLAN("192.168.20.7/24", true)).expect("with macvlans", ofConfig(Withheld))
 }
 
 func TestAPortThatIsNotActiveIsNotAskedForAnAddress(t *testing.T) {

@@ -91,4 +91,4 @@ func (p *Pool) Claimable() int {
 func (p *Pool) FollowsRoutes() bool { return p.followsRoutes }
 
 // Selection returns a text that changes when the pool's selectors do.
-func (p *Pool) Selection() string { return p.memory.Selectors + p.memory.Exclude }
+func (p *Pool) Selection() string { return p.memory.selection() }

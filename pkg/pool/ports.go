@@ -100,6 +100,9 @@ func (b builder) slowPort(d rdma.Device, port rdma.Port, minGbps float64) Proble
 	problem := problemOf(d, Slow, fact, checkCable)
 	hadRate := b.adapters[d.Key].Links[port.Number] >= minGbps
 	problem.History = b.historyOf(d, hadRate)
+	if !hadRate {
+		problem.Fix += ", or correct minRateGbps"
+	}
 
 	causes := b.degradations(d, port)
 	if len(causes) == 0 || d.FullRate(port) < minGbps {
@@ -124,7 +127,7 @@ func (b builder) degradations(d rdma.Device, port rdma.Port) []Problem {
 	if fact, fix := d.PCIeFault(); fact != "" {
 		problem := Problem{Cause: NarrowPCIe, Subject: d.Key, Fact: fact, Fix: fix, History: Had}
 		if accepted.coversPCIe(d) {
-			problem.History = Accepted
+			problem = problem.accepted()
 		}
 		problems = append(problems, problem)
 	}
@@ -135,7 +138,7 @@ func (b builder) degradations(d rdma.Device, port rdma.Port) []Problem {
 		problem := problemOf(d, BondDegraded, fmt.Sprintf("has lost the link %s of %s", link.Name, link.Bond.Name), checkCable)
 		problem.History = b.lossOf(d.Key, b.gracePeriod())
 		if slices.Contains(accepted.BondLinks, link.Name) {
-			problem.History = Accepted
+			problem = problem.accepted()
 		}
 		problems = append(problems, problem)
 	}

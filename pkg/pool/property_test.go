@@ -307,15 +307,19 @@ func TestANodeThatHasLostAnAdapterOrALinkKeepsTheBlameUntilItIsMendedOrAccepted(
 		if !l.breakOne() {
 			return
 		}
-		// If the fault has come with a reboot, the node has five minutes. Otherwise it has the grace period.
+		// If the fault has come with a reboot, the node has five minutes. A fault must have lasted to count at once after a reboot.
 		if l.oneIn(3) {
 			l.rebootHost(false)
 			l.see(l.host, returnTime)
-		} else {
-			l.see(l.host, briefTime)
 		}
+		l.see(l.host, briefTime+lastingTime)
 
-		// A host that is still booting, or for which netlink has not answered, shows too little to be judged.
+		// A host that is still booting is not checked. One for which netlink has not answered must not count as sound.
+		expectBlameOrDoubt := func() {
+			if len(blamesOf(l.last).Node) == 0 && !l.last.Undecided {
+				l.fail("a broken node counts as sound")
+			}
+		}
 		expectBlame := func() {
 			if len(blamesOf(l.last).Node) == 0 {
 				l.fail("a broken node has no blame")
@@ -326,7 +330,13 @@ func TestANodeThatHasLostAnAdapterOrALinkKeepsTheBlameUntilItIsMendedOrAccepted(
 			l.check = expectBlame
 			l.see(l.host, oneOf(l, 0, time.Minute, time.Hour))
 			l.check = func() {}
+			if l.oneIn(4) {
+				l.tell("a typo and its undo")
+				l.edit(`"selectors": {"vendors": "15b4"}`).wait(time.Minute).edit(keys)
+				continue
+			}
 			if l.oneIn(2) {
+				l.check = expectBlameOrDoubt
 				l.restartPlugin()
 				continue
 			}

@@ -3,7 +3,6 @@ package pool
 // This file gives each problem its [History].
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -18,8 +17,8 @@ const (
 	briefTime = 10 * time.Second
 )
 
-func (b builder) isJustRebooted() bool {
-	return b.node.Rebooted && b.now.Before(b.in.BootTime.Add(returnTime))
+func (m Memory) isJustRebooted(in Input, now time.Time) bool {
+	return m.Rebooted && now.Before(in.BootTime.Add(returnTime))
 }
 
 func (b builder) gracePeriod() time.Duration {
@@ -33,7 +32,7 @@ func (b builder) gracePeriod() time.Duration {
 func (b builder) lossOf(key string, grace time.Duration) History {
 	h := b.adapters[key]
 	isInGrace := b.now.Before(h.FaultSince.Add(grace))
-	if !h.Failed && (isInGrace || b.isJustRebooted()) {
+	if !h.Failure.exists() && (isInGrace || b.node.isJustRebooted(b.in, b.now)) {
 		return Returning
 	}
 	return Had
@@ -55,7 +54,7 @@ func (b builder) historyOfPool(had bool) History {
 	switch {
 	case !had:
 		return NeverHad
-	case !b.before.Failed && b.isJustRebooted():
+	case !b.before.Failure.exists() && b.node.isJustRebooted(b.in, b.now):
 		return Returning
 	}
 	return Had
@@ -83,10 +82,13 @@ func (b builder) hadOtherName(d rdma.Device) bool {
 	return name != "" && name != d.Name
 }
 
-// formerNetwork returns the pool's network in which a device has had a parent link.
-func (b builder) formerNetwork(d rdma.Device) (network rdma.Network, found bool) {
+// formerNetwork returns the pool's network in which one of these ports of a device has had a parent link.
+func (b builder) formerNetwork(d rdma.Device, ports []rdma.Port) (network rdma.Network, found bool) {
 	for _, network := range b.entry.Networks {
-		if slices.Contains(b.adapters[d.Key].Subnets, network.Host) {
+		hadParent := func(port rdma.Port) bool {
+			return slices.Contains(b.adapters[d.Key].Subnets[port.Number], network.Host)
+		}
+		if slices.ContainsFunc(ports, hadParent) {
 			return network, true
 		}
 	}
@@ -94,40 +96,19 @@ func (b builder) formerNetwork(d rdma.Device) (network rdma.Network, found bool)
 }
 
 // historyOfInterface returns the history of the RDMA device of an interface that has none.
+// An adapter that is on the host does not count: its former name has then passed to another NIC.
 func (b builder) historyOfInterface(name string) History {
 	history := NeverHad
 	for key, h := range b.adapters {
-		if slices.Contains(h.IfNames, name) && history != Had {
+		if slices.Contains(h.IfNames, name) && !b.isOnHost(key) && history != Had {
 			history = b.lossOf(key, 0)
 		}
 	}
 	return history
 }
 
-// installation names all that must be on the host's disk for a pool to serve, with the flags that tell where.
-// A failure is the node's only if the same installation has worked before. It is empty if the pool needs nothing.
-func (b builder) installation(members []Member) string {
-	needsSpec := b.in.UseCDI || b.in.hasDRA()
-	hasParent := slices.ContainsFunc(members, func(m Member) bool { return len(m.Parents) > 0 })
-	needsHook := (b.entry.Memlock > 0 || hasParent) && !b.in.NoHookDir
-	switch {
-	case len(members) == 0:
-		return ""
-	case needsHook:
-		return fmt.Sprintf("spec: %t, hook: %s", needsSpec, b.in.HookDir)
-	case needsSpec:
-		return "spec"
-	}
-	return ""
-}
-
-// lastInstallation returns the installation that has worked last.
-func (b builder) lastInstallation(members []Member) string {
-	hasFailed := b.in.Unwritten[b.entry.Resource()] != ""
-	if hasFailed || len(members) == 0 {
-		return b.before.Installed
-	}
-	return b.installation(members)
+func (b builder) isOnHost(key string) bool {
+	return slices.ContainsFunc(b.in.Host.Devices, func(d rdma.Device) bool { return d.Key == key })
 }
 
 // returnDeadlines returns the times at which a problem that is Returning may stop being so.
@@ -143,12 +124,4 @@ func (b builder) returnDeadlines(problems []Problem) []time.Time {
 		}
 	}
 	return deadlines
-}
-
-// hasPoolFailed reports whether the node is to blame for a problem that belongs to none of the pool's adapters on the host.
-func hasPoolFailed(problems []Problem) bool {
-	return slices.ContainsFunc(problems, func(p Problem) bool {
-		isOfPool := slices.Contains([]Cause{Lost, Left, Dead, Missing, Exclusive, NoCDISpec}, p.Cause)
-		return isOfPool && p.Blame() == BlameNode
-	})
 }

@@ -157,3 +157,27 @@ func TestAnEditThatAsksForWhatTheNodeNeverHadBlamesTheConfig(t *testing.T) {
 	n = newNode(t, "").settle(activeHost(1, withoutFile(rdma.Umad)))
 	n.edit(`"deviceFiles": ["uverbs", "umad"]`).expect("without ib_umad", ofConfig(Withheld, Emptied))
 }
+
+func TestAnEditDoesNotTurnWhatNoPoolHasUsedIntoALoss(t *testing.T) {
+	withoutUmad := activeHost(1, withoutFile(rdma.Umad))
+	n := newNode(t, "").settle(activeHost(1)).settle(withoutUmad)
+	n.edit(`"deviceFiles": ["uverbs", "umad"]`).expect("for a file", ofConfig(Withheld, Emptied))
+
+	secondPort := withNetdevs(rdma.Netdev{Name: "eth0d1", Role: rdma.Own, Port: 2})
+	twoPorts := activeHost(1, addressed("192.168.20.7/24"), withSecondPort(rdma.Ethernet, rdma.Active), secondPort)
+	n = newNode(t, withNetwork+`"selectors": {"ifNames": "eth0"}`).settle(twoPorts)
+	n.edit(withNetwork+`"selectors": {"ifNames": "eth0d1"}`).expect("for the address of another port", ofConfig(Withheld, Emptied))
+}
+
+func TestATypoAndItsUndoForgetNoLostAddress(t *testing.T) {
+	n := newNode(t, withNetwork).settle(activeHost(1, addressed("192.168.20.7/24"))).settle(activeHost(1, roce))
+	n.edit(`"networks": [{"hostSubnet": "192.168.12.0/24", "podSubnet": "10.12.0.0/16"}]`)
+	n.edit(withNetwork).expect("after the undo", ofNode(Withheld))
+}
+
+func TestAnInterfaceNameThatPassesToAPlainNICBlamesTheConfig(t *testing.T) {
+	swapped := activeHost(1, withInterface("eth1"))
+	swapped.PlainNICs = []rdma.NIC{{Names: []string{"eth0"}}}
+	n := newNode(t, `"selectors": {"ifNames": "eth0"}`).settle(activeHost(1, roce))
+	n.reboot().scan(swapped).wait(time.Hour).expect("after the reboot", ofConfig(Missing, NoDriver))
+}

@@ -26,10 +26,12 @@ func TestANewAddressIsAProblemOnlyWhileOlderPodsRun(t *testing.T) {
 			expect(t, "it asks for the pods at first", n.last.NeedsPodAddresses(), false)
 			n.settle(renumbered).expect("while the pods are unknown", nobody)
 			expect(t, "it asks for the pods", n.last.NeedsPodAddresses(), true)
+			expect(t, "it is undecided", n.last.Undecided, true)
 
 			n.in.PodAddresses = &c.pods
 			n.build().expect("once they are known", c.want)
 			expect(t, "it goes on asking", n.last.NeedsPodAddresses(), c.want.Node != nil)
+			expect(t, "it is still undecided", n.last.Undecided, false)
 			accepted := *n
 			accepted.sighup().expect("after SIGHUP", nobody)
 			n.in.PodAddresses = &PodAddresses{}

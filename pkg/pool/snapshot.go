@@ -17,6 +17,8 @@ type Snapshot struct {
 	// Problem tells why the config does not suit this binary.
 	Problem Problem
 	Memory  Memory
+	// Undecided tells that the node has had a fault, and that too little is known yet to tell whether that has ended.
+	Undecided bool
 	// Expires is when the same input would give another result, or zero.
 	Expires time.Time
 
@@ -49,13 +51,17 @@ func (s *Snapshot) IsInAPool(index int) bool {
 	return slices.ContainsFunc(s.Pools, func(p *Pool) bool { return !p.Retired() && p.Verdicts[index].In })
 }
 
-// nextDeadline returns when a wait, a flap or a lingering ID runs out, or zero.
+// nextDeadline returns when a wait, a flap or a lingering ID runs out, or a failure becomes a lasting one. It may be zero.
 func (s *Snapshot) nextDeadline(now time.Time) time.Time {
 	times := []time.Time{s.nextWaitEnds(now)}
 	for _, r := range s.Memory.Ports {
 		times = append(times, r.ChangedAt.Add(flapWindow))
 	}
+	for _, h := range s.Memory.Adapters {
+		times = append(times, h.Failure.lastsFrom())
+	}
 	for _, p := range s.Pools {
+		times = append(times, p.memory.Failure.lastsFrom())
 		for _, l := range p.lingering {
 			times = append(times, l.until)
 		}

@@ -29,13 +29,14 @@ type builder struct {
 
 // newPool decides which devices are in a pool, and how healthy they are. The slots are laid out afterwards.
 func newPool(entry config.Pool, in Input, node Memory, adapters histories, now time.Time) *Pool {
+	hashes := hashesOf(entry)
 	b := builder{
 		entry:    entry,
 		matcher:  selector.Compile(entry.Include, entry.Exclude),
-		hashes:   hashesOf(entry),
+		hashes:   hashes,
 		in:       in,
 		now:      now,
-		before:   in.Memory.Pools[entry.Resource()],
+		before:   in.Memory.ofPool(entry.Resource(), hashes),
 		node:     node,
 		adapters: adapters,
 	}
@@ -51,12 +52,12 @@ func newPool(entry config.Pool, in Input, node Memory, adapters histories, now t
 	devices := b.formerDevices(selected.members, exclusions, afterUplinkRule.memory.Withheld)
 	maps.Copy(devices, health.records)
 	others := b.otherAdapters(selected.verdicts, devices)
-	awaited := b.countAwaited(devices, others, afterUplinkRule.memory.Withheld)
+	awaited := b.countAwaited(selected.members, devices, others, afterUplinkRule.memory.Withheld)
 	parents := b.firstAddresses(selected.members)
 
 	// What is wrong?
-	deadCards := b.deadCards(selected.members, devices, awaited)
-	deviceProblems := slices.Concat(b.deviceProblems(selected, devices, parents), deadCards)
+	deadCards := b.deadCards(selected.members, devices, others, awaited)
+	deviceProblems := slices.Concat(b.deviceProblems(selected, devices, others, parents), deadCards)
 	missing := b.countMissing(awaited, selected.verdicts, deadCards)
 	templates := b.templates(selected.members)
 	found := b.diagnose(evidence{
@@ -101,7 +102,7 @@ func newPool(entry config.Pool, in Input, node Memory, adapters histories, now t
 			Healthy:     isHealthy,
 			Emptied:     isEmptied,
 			Awaited:     awaited,
-			Failed:      hasPoolFailed(allProblems),
+			Failure:     b.poolFailure(allProblems),
 			Installed:   b.lastInstallation(selected.members),
 			Others:      others,
 			Devices:     devices,

@@ -13,8 +13,8 @@ import (
 
 // An identity tells which adapters can be the same under two keys. It is kept also for those that no pool selects.
 type identity struct {
-	// Sort has the adapter's kind and its link layer.
-	Sort string `json:"sort,omitempty"`
+	// Class has the adapter's kind and its link layer.
+	Class string `json:"class,omitempty"`
 	// PeakGbps is the highest rate that one of its ports has had. It is at least 1 once a port has been ACTIVE.
 	PeakGbps float64 `json:"peakGbps,omitempty"`
 	// Awaited tells that the key has not been seen since the reboot, and New that it was not seen before.
@@ -23,8 +23,8 @@ type identity struct {
 }
 
 func (id identity) afterScan(d rdma.Device) identity {
-	id.New = id.New || id.Sort == ""
-	id.Sort = string(d.Kind) + " " + string(d.Ports[0].LinkLayer)
+	id.New = id.New || id.Class == ""
+	id.Class = string(d.Kind) + " " + string(d.Ports[0].LinkLayer)
 	id.Awaited = false
 	for _, port := range d.Ports {
 		if port.State == rdma.Active {
@@ -43,16 +43,16 @@ func (all histories) withStandIns() histories {
 	for _, key := range all.fastestFirst() {
 		id := all[key].Identity
 		if id.Awaited {
-			awaited[id.Sort] = append(awaited[id.Sort], key)
+			awaited[id.Class] = append(awaited[id.Class], key)
 		} else if id.New {
-			arrived[id.Sort] = append(arrived[id.Sort], key)
+			arrived[id.Class] = append(arrived[id.Class], key)
 		}
 	}
 	merged := histories{}
 	maps.Copy(merged, all)
-	for sort, keys := range arrived {
-		for i := range min(len(keys), len(awaited[sort])) {
-			earlier := awaited[sort][i]
+	for class, keys := range arrived {
+		for i := range min(len(keys), len(awaited[class])) {
+			earlier := awaited[class][i]
 			merged[keys[i]] = all[keys[i]].standingInFor(all[earlier])
 			delete(merged, earlier)
 		}
@@ -60,31 +60,45 @@ func (all histories) withStandIns() histories {
 	return merged
 }
 
-// areAllBack reports whether pools are known to have had adapters before the reboot, and each is on the host again.
-func (all histories) areAllBack() bool {
-	hasAny := false
-	for _, h := range all {
-		isAdapter := h.Selected && h.Identity.Sort != "" // the partner in a LAG has no sort
-		if isAdapter && h.Identity.Awaited {
-			return false
+// notBack returns the keys of the adapters that a pool has had, and that have not been on the host since the reboot.
+func (all histories) notBack() []string {
+	var keys []string
+	for key, h := range all {
+		isPartner := h.Identity.Class == ""
+		if h.Selected && h.Identity.Awaited && !isPartner {
+			keys = append(keys, key)
 		}
-		hasAny = hasAny || isAdapter && !h.Identity.New
 	}
-	return hasAny
+	slices.Sort(keys)
+	return keys
 }
 
-// fastestFirst returns the keys. The order of equally fast ones decides which new adapter takes the place of a dead link.
-// Of the awaited ones, one that has failed comes last. Of the new ones, one that has failed
-// comes first, so that it keeps its place, and one that no pool selects comes last, since its link would not count.
+// areAllBack reports whether the adapters from before the reboot are known, and each that a pool has had is on the host again.
+func (all histories) areAllBack() bool {
+	knowsEarlierBoot := false
+	for _, h := range all {
+		knowsEarlierBoot = knowsEarlierBoot || h.Identity.Class != "" && !h.Identity.New
+	}
+	return knowsEarlierBoot && len(all.notBack()) == 0
+}
+
+// fastestFirst returns the keys in the order in which awaited and new adapters are paired.
+//
+// Take the awaited A, B with a dead link, and C without a cable. Of the new ones, X works, and Y and Z are down.
+// The rate puts C last and X first. The rank puts A before B, so X gets A, and B is left for Y or Z.
+// Of those two, the rank prefers one that has already failed, so that the blame does not move, and then one that a pool selects.
 func (all histories) fastestFirst() []string {
+	const early, usual, late = -1, 0, 1
 	rank := func(h adapterHistory) int {
 		switch {
-		case h.Identity.Awaited && h.Failed, !h.Identity.Awaited && !h.Selected:
-			return 1
-		case h.Failed:
-			return -1
+		case h.Identity.Awaited && h.Failure.exists():
+			return late
+		case h.Failure.exists():
+			return early
+		case !h.Identity.Awaited && !h.Selected:
+			return late
 		}
-		return 0
+		return usual
 	}
 	return slices.SortedFunc(maps.Keys(all), func(a, b string) int {
 		x, y := all[a], all[b]
@@ -94,8 +108,9 @@ func (all histories) fastestFirst() []string {
 
 // standingInFor adds the links of an earlier adapter. Its names and subnets may well be those of another adapter now.
 func (h adapterHistory) standingInFor(earlier adapterHistory) adapterHistory {
-	hasWorked := h.Identity.PeakGbps > 0
-	h.Failed = h.Failed || earlier.Failed && !hasWorked
+	if hasWorked := h.Identity.PeakGbps > 0; !hasWorked && earlier.Failure.exists() {
+		h.Failure = earlier.Failure
+	}
 	h.Identity.New = false
 	h.Selected = h.Selected || earlier.Selected
 	h.Identity.PeakGbps = max(h.Identity.PeakGbps, earlier.Identity.PeakGbps)

@@ -45,5 +45,16 @@ func TestSelectorsThatMissAnAdapterThatIsBackBlameTheConfig(t *testing.T) {
 	n := newNode(t, `"selectors": {"rdmaDevices": "mlx5_*"}`).settle(activeHost(2))
 	n.reboot().scan(hostWith(active("mlx5_0"), active("mlx5_1", named("ibp1")))).expect("while it may still get its name", nobody)
 	n.wait(time.Hour).expect("later", ofConfig(Missing))
-	expectText(t, "the fact", n.pool().OtherProblems[0].Fact, "selects 1 fewer adapters than before the reboot, although all adapters are back")
+	expectText(t, "the fact", n.pool().OtherProblems[0].Fact, "although all adapters are on the host")
+}
+
+func TestAnAdapterThatNoPoolSelectsDoesNotTakeThePlaceOfADeadLink(t *testing.T) {
+	other := ofVendor("8086")
+	n := newNode(t, "").settle(hostWith(active("mlx5_0"), down("mlx5_1", other)))
+	n.reboot().scan(hostWith(down("mlx5_2", other), down("mlx5_3"))).wait(time.Hour).expect("after the reboot", ofNode(Down))
+}
+
+func TestAMendedLinkUnderANewAddressGetsItsGracePeriodAgain(t *testing.T) {
+	n := newNode(t, "").settle(activeHost(1)).settle(hostWith(down("mlx5_0")))
+	n.reboot().scan(hostWith(active("mlx5_1"))).wait(time.Hour).scan(hostWith(down("mlx5_1"))).expect("just after a drop", nobody)
 }

@@ -117,8 +117,8 @@ type PCI struct {
 	Bridges []string
 }
 
-// Card returns the address without the function's number. All functions of a card share it.
-func (p PCI) Card() string { return strings.TrimRight(p.Address, "01234567") }
+// CardOf returns a PCI function's address, or its folder, without the function's number. All functions of a card share it.
+func CardOf(function string) string { return strings.TrimRight(function, "01234567") }
 
 // A Port is a folder under a device's ports.
 type Port struct {

@@ -84,10 +84,10 @@ func (d Device) PCIeFault() (fact, fix string) {
 }
 
 // SlotLimit describes a slot that is too slow for the adapter's rate, or returns "". That is no fault: no repair
-// can end it, and a card that uses two slots is built that way.
+// can end it, and a card that uses two slots is built that way. The slot can be that of a switch, which some cards have inside.
 func (d Device) SlotLimit() string {
 	for _, link := range d.PCIe {
-		isAtLimitOfSlot := link.Switch == "" && link.UpperEndIsLess && !link.IsDegraded()
+		isAtLimitOfSlot := link.UpperEndIsLess && !link.IsDegraded()
 		if isAtLimitOfSlot && link.Gbps() > 0 && link.Gbps() < d.adapterRate() {
 			return fmt.Sprintf("Its PCIe slot supports only x%d at %g GT/s, which carries %.0f of %g Gb/s",
 				link.Width, link.Speed, link.Gbps(), d.adapterRate())

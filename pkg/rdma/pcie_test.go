@@ -93,7 +93,10 @@ func TestTheLimitOfASlotIsToldOnlyIfItHoldsTheAdapterBack(t *testing.T) {
 		{name: "fast enough", link: gen4Slot, rateGbps: 200},
 		{name: "the card's own limit", link: soundLink, rateGbps: 800},
 		{name: "degraded too", link: degraded, rateGbps: 400},
-		{name: "above a switch", link: aboveSwitch, rateGbps: 400},
+		{
+			name: "above a switch", link: aboveSwitch, rateGbps: 400,
+			want: "Its PCIe slot supports only x16 at 16 GT/s, which carries 252 of 400 Gb/s",
+		},
 		{name: "of unknown speed", link: unknown, rateGbps: 400},
 	} {
 		if got := adapterOn([]PCIeLink{c.link}, c.rateGbps).SlotLimit(); got != c.want {

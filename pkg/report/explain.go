@@ -1,6 +1,8 @@
 package report
 
 import (
+	"slices"
+
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -84,6 +86,7 @@ func newPool(p *pool.Pool) Pool {
 	out.APIs = p.APIs
 	out.Warnings = append(out.Warnings, warningsOf(p)...)
 	out.Parents = parentsOf(p)
+	out.isInDoubt = slices.ContainsFunc(problemsOf(p), pool.Problem.IsInDoubt)
 	if p.Through(config.DRA) {
 		out.ClaimableDevices = new(p.Claimable())
 	}

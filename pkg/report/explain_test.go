@@ -54,6 +54,7 @@ func TestPoolIsExplainedWithAVerdictForEachDevice(t *testing.T) {
 			LeftOut:          []Verdict{{Device: "mlx5_1", Reason: p.Verdicts[1].Reason}},
 			DeviceProblems:   []DeviceProblem{{Device: "mlx5_0", Cause: "down", Message: portIsDown, Condition: ConfigOK}},
 			ClaimableDevices: new(0),
+			isInDoubt:        true,
 		},
 		{Resource: "rdma/faulty", Problem: "its entry in the config has a fault: see validate"},
 	})

@@ -67,6 +67,9 @@ type Pool struct {
 	DeviceProblems []DeviceProblem `json:"troubles"`
 	// ClaimableDevices counts the devices in its ResourceSlices. It is nil unless DRA serves the pool.
 	ClaimableDevices *int `json:"claimableDevices,omitempty"`
+
+	// isInDoubt tells that the node or the config can be to blame for one of its problems.
+	isInDoubt bool
 }
 
 // A Parent is the link of one port.

@@ -16,6 +16,9 @@ const (
 	ConfigOK = "RDMAConfigOK"
 )
 
+// doubt is said of the problems for which one node cannot tell who is to blame.
+const doubt = "Either this node or the config is wrong: compare this node with others of its kind"
+
 // ConditionOf returns the condition that a problem makes False, or "" if it makes none False.
 func ConditionOf(p pool.Problem) string {
 	switch p.Blame() {
@@ -30,7 +33,6 @@ func ConditionOf(p pool.Problem) string {
 // Describe returns the text of a condition, or of an Event on the Node, that has these problems.
 func Describe(problems ...pool.Problem) string {
 	const shown = 4
-	const doubt = "One node cannot tell whether it or the config is wrong: compare it with other nodes of its kind"
 	messages := make([]string, len(problems))
 	for i, p := range problems {
 		messages[i] = p.Message()
@@ -46,6 +48,8 @@ func Describe(problems ...pool.Problem) string {
 type Health struct {
 	// Problems come in order of importance.
 	Problems []pool.Problem
+	// Undecided tells that the node has had a fault, and that it is not known yet whether that has ended.
+	Undecided bool
 	// Summary tells what the node serves.
 	Summary string
 	// Cost tells what the faults of the node have taken from its pools.
@@ -63,9 +67,10 @@ type Adapter struct{ Resource, Key string }
 func (s State) Health() Health {
 	const shown = 8
 	h := Health{
-		Problems: slices.DeleteFunc(s.Problems(), func(p pool.Problem) bool { return !isBlamed(p) }),
-		Summary:  "no pool is configured for this node",
-		Adapters: map[Adapter][]pool.Problem{},
+		Problems:  slices.DeleteFunc(s.Problems(), func(p pool.Problem) bool { return !isBlamed(p) }),
+		Undecided: s.Snapshot.Undecided,
+		Summary:   "no pool is configured for this node",
+		Adapters:  map[Adapter][]pool.Problem{},
 	}
 	var served, costs []string
 	for _, p := range s.Snapshot.Pools {

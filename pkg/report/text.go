@@ -73,6 +73,9 @@ func (p Pool) details() string {
 	for _, warning := range p.Warnings {
 		text += wording.Wrap("  warning  ", warning)
 	}
+	if p.isInDoubt {
+		text += wording.Wrap("  note     ", doubt)
+	}
 	for _, parent := range p.Parents {
 		block := cmp.Or(parent.Block, "that its address picks")
 		network := fmt.Sprintf("%s: on %s, with the block %s", parent.Device, parent.Netdev, block)

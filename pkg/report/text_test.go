@@ -1,10 +1,22 @@
 package report
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
+
+func TestAProblemThatMayBeTheNodesOrTheConfigsHasANote(t *testing.T) {
+	down := devices(adapter(0, rdma.Down))
+	for wantNote, node := range map[bool]testNode{
+		true:  {keys: needsOne, devices: down},
+		false: {keys: needsOne, devices: down, hadDevices: devices(active(0))},
+	} {
+		expectEqual(t, strings.Contains(Explain(node.state().Snapshot).Text(), "  note     Either this node"), wantNote)
+	}
+}
 
 func TestTextOfAnExplanation(t *testing.T) {
 	for name, c := range map[string]struct {

@@ -135,7 +135,7 @@ func TestThePodsOwnerSeesASlowAdapterAndATypoDrainsNoNode(t *testing.T) {
 	expectIn(t, explain(t), "Node node", "0 of 63 slots healthy, 1 in use")
 	host.SetPCIe("mlx5_3", "32.0 GT/s PCIe", 16)
 	host.Delete("/dev/infiniband/event")
-	awaitSeen("no longer have a problem")
+	awaitSeen("no longer reports a problem")
 
 	const configOK = `.status.conditions[?(@.type=="RDMAConfigOK")]`
 	for reason, edit := range map[string][2]string{"ConfigRefused": {"exclude", "exlude"}, "PoolHasNoSlots": {"15b3", "15b4"}} {

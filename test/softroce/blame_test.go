@@ -38,7 +38,7 @@ func TestTheConditionsFollowRealLinksAndAddresses(t *testing.T) {
 		// As systemd-networkd does, this takes the address off the dead link.
 		{"ip link set eth0 down; ip address flush eth0", "False LinkDown: rxe0 port 1 is DOWN", "True"},
 		{"ip link set eth0 up", "False AdapterWithheld: rxe0 is withheld, since it has lost its address in 192.0.2.0/24", "True"},
-		{"SIGHUP", "True", "no address in a hostSubnet of networks is on eth0"},
+		{"SIGHUP", "True", "it has no IPv4 subnet on eth0"},
 	} {
 		if step.script == "SIGHUP" {
 			must(t, plugin.Signal(syscall.SIGHUP))
