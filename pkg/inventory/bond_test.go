@@ -55,3 +55,20 @@ func TestAnIPoIBNetdevTellsNoBond(t *testing.T) {
 	h.Bond("bond0", "ib0")
 	expectEqual(t, "the bond", scan(t, h.Root).Devices[0].Netdevs[0].Bond, rdma.Membership{})
 }
+
+func TestPartnersAreTheOtherFunctionsOnWhichADeviceHasItsOwnNetdevs(t *testing.T) {
+	for shape, want := range map[string][]string{
+		"hardware LAG with a VLAN":               {pf2},
+		"four planes, with netlink's map":        {pf2, "0000:3b:00.2", "0000:3b:00.3"},
+		"software bond":                          nil,
+		"switchdev with a VF in a pod and an SF": nil,
+	} {
+		h := newHost(t)
+		fakehost.Shapes[shape].Build(h)
+		var got []string
+		for _, d := range scan(t, h.Root).Devices {
+			got = append(got, d.Partners...)
+		}
+		expectEqual(t, shape, got, want)
+	}
+}

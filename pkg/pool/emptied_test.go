@@ -93,3 +93,9 @@ func TestAnEmptiedPoolTellsWhyUnlessAnotherProblemDoes(t *testing.T) {
 		expectText(t, "the warnings", warningsOf(p), emptied)
 	}
 }
+
+func TestAnEmptiedPoolWithMembersNamesNoNearMatch(t *testing.T) {
+	p := newNode(t, "").settle(activeHost(1)).edit(`"rdmaHcaMax": 0`).pool()
+	expect(t, "the fact", p.OtherProblems[0].Fact,
+		"an edit has left rdma/ib with no healthy slot (rdmaHcaMax is 0: set it to the number of pods that may share the pool)")
+}

@@ -1,6 +1,8 @@
 package pool
 
 import (
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -74,4 +76,18 @@ func TestAnAdapterKeepsItsHistoryWhileItIsInNoPoolForAWhile(t *testing.T) {
 		n.in.Labels = labels
 		n.scan(hostWith(down("mlx5_0", roce))).wait(time.Hour).expect("when "+name, ofNode(Down))
 	}
+}
+
+func TestOnlyACardThatIsDeadGetsAHistoryWithoutBeingADevice(t *testing.T) {
+	stuckVF := unanswered("mlx5_1")
+	stuckVF.Kind = rdma.VF
+	host := withCard(hostWith(active("mlx5_0"), stuckVF))
+	n := newNode(t, "").settle(host)
+	expect(t, "the keys", slices.Sorted(maps.Keys(n.in.Memory.Adapters)), []string{cardAddress, "k0"})
+	n.reboot().scan(withCard(activeHost(1))).expect("just after a reboot", ofNode(Dead))
+}
+
+func TestAFailureEndsOnceTheAdapterIsBackAlthoughAProblemOfTheConfigStays(t *testing.T) {
+	n := newNode(t, `"health": {"minRateGbps": 800}`).settle(activeHost(1)).settle(hostWith(down("mlx5_0"))).settle(activeHost(1))
+	n.scan(hostWith(down("mlx5_0"))).expect("just after a new drop", nobody)
 }
