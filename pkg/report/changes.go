@@ -32,7 +32,7 @@ func memberChanges(prev, p *pool.Pool, host rdma.Host) []string {
 	reasons := reasonsByKey(p, host)
 	for _, m := range prev.Members {
 		if _, isMember := now[m.Device.Key]; !isMember {
-			changes = append(changes, m.Device.Name+" left: "+cmp.Or(reasons[m.Device.Key], "it is gone from the host"))
+			changes = append(changes, m.Device.Name+" left: "+cmp.Or(reasons[m.Device.Key], "its RDMA device is gone"))
 		}
 	}
 	return changes

@@ -16,7 +16,7 @@ func TestEachChangeOfAMemberIsNamed(t *testing.T) {
 	}{
 		"none":   {second: devices(active(1))},
 		"joined": {second: devices(active(1), active(3)), wantStarts: []string{"mlx5_3 joined"}},
-		"gone":   {wantStarts: []string{"mlx5_1 left: it is gone from the host"}},
+		"gone":   {wantStarts: []string{"mlx5_1 left: its RDMA device is gone"}},
 		"down":   {second: devices(adapter(1, rdma.Down)), wantStarts: []string{"mlx5_1 counts as down"}},
 		"renamed": {
 			second:     devices(edited(active(1), func(d *rdma.Device) { d.Name = "ib1" })),

@@ -86,8 +86,8 @@ func TestAHooksNameKeepsItsMeaningThroughEditsUpgradesAndAReboot(t *testing.T) {
 	expectGranted(true)
 	configure("")
 	awaitNames(0)
-	n.Delete(cdiDir)
 	rig.Must(t, plugin.Stop(syscall.SIGTERM))
+	n.Delete(cdiDir) // only now, or the first instance would write the specs again
 	plugin = n.start(plain, flags...)
 	expectGranted(true)
 

@@ -90,7 +90,7 @@ func (d demo) play(ctx context.Context) error {
 	if err := d.scene("The driver of mlx5_5 is unbound.", func() { d.host.Remove("mlx5_5") }, 28, 0); err != nil {
 		return err
 	}
-	if err := d.quoteLog(`level=WARN msg="(mlx5_5 .* from the host)`); err != nil {
+	if err := d.quoteLog(`level=WARN msg="(mlx5_5 .* has no RDMA device)`); err != nil {
 		return err
 	}
 
