@@ -37,6 +37,7 @@ func offered(k *fakekubelet.Kubelet, resource string) string {
 
 func TestSlotsFollowTheKernel(t *testing.T) {
 	reset(t)
+	shell(t, "modprobe -r rdma_ucm ib_umad") // the steps load them
 	k := &fakekubelet.Kubelet{HostRoot: "/"}
 	k.Start()
 	defer k.Stop()
