@@ -90,9 +90,10 @@ func TestPodsOnARealKubelet(t *testing.T) {
 		{"resourceName": "rail0", "rdmaHcaMax": 9, "devices": ["eth0"], "envPresets": ["nccl"]},
 		{"resourceName": "rail1", "rdmaHcaMax": 9, "devices": ["eth1"], "envPresets": ["nccl"]},
 		{"resourceName": "roce", "rdmaHcaMax": 9, "devices": ["eth0"]}]}`))
+	// kubelet's checkpoint would not tell: if several lists come at once, an older state can be written last.
 	must(t, cluster.Eventually(func() error {
-		checkpoint, err := os.ReadFile("/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint")
-		if err == nil && strings.Count(string(checkpoint), `":["`) < 3 {
+		log, err := os.ReadFile("/var/log/kubelet.log")
+		if err == nil && strings.Count(string(log), "totalCount=9 healthyCount=9") < 3 {
 			err = errors.New("kubelet does not have the slots of all three pools")
 		}
 		return err
