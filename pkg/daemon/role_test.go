@@ -50,6 +50,8 @@ func newUpgrade(t *testing.T, api config.API) upgrade {
 	u.old.AwaitReadiness("")
 	u.awaitOffer(2)
 	awaitReport(u.old, "True")
+	// This condition can come a write later, since it waits until the pool is served.
+	u.old.Await("the second condition", func() bool { return strings.HasPrefix(u.old.API.Condition(report.ConfigOK), "True") })
 	return u
 }
 
