@@ -152,11 +152,17 @@ func (s *scanner) track(entries []entry) (hasNewDevice bool) {
 func (s *scanner) catchUp(ctx context.Context) {
 	isFree := func(e entry) bool { return !s.devices[e.dir].get().busy }
 	canReadDevice := slices.ContainsFunc(s.skippedDevices, isFree)
-	netdevsAreBusy := s.stuckNetdevs.get().busy || s.loose.get().busy || s.linkFacts.get().busy || s.routes.get().busy
-	canReadNetdevs := !netdevsAreBusy && (s.skippedNetdevs || s.hasUnaskedNetdev())
+	canReadNetdevs := !s.netdevsAreBusy() && (s.skippedNetdevs || s.hasUnaskedNetdev())
 	if canReadDevice || canReadNetdevs {
 		s.read(ctx, s.skippedDevices, usualPatience)
 	}
+}
+
+// netdevsAreBusy reports whether one of the reads of [scanner.readNetdevs] still runs.
+func (s *scanner) netdevsAreBusy() bool {
+	waitsForSysfs := s.stuckNetdevs.get().busy || s.loose.get().busy
+	waitsForNetlink := s.linkFacts.get().busy || s.routes.get().busy
+	return waitsForSysfs || waitsForNetlink
 }
 
 // read reads the given devices and then the netdevs, and remembers what it had to skip.
@@ -207,12 +213,17 @@ func (s *scanner) deviceJob(t tree, e entry) func() {
 // it had to skip one of them. They are read apart from the devices, because netlink waits for the
 // kernel's network lock, which a stuck adapter may hold.
 func (s *scanner) readNetdevs(ctx context.Context, t tree, patience time.Duration) (skipped bool) {
-	skipped = s.readStuckNetdevs(ctx, t, patience)
-	loose := s.looseJob(t)
-	runJobs(ctx, []func(){loose}, patience, s.lateAnswer)
-	facts, routes := s.linkFactsJob(t), s.routesJob(t) // the facts are of the loose netdevs too
-	runJobs(ctx, []func(){facts, routes}, patience, s.lateAnswer)
-	return skipped || loose == nil || facts == nil || routes == nil
+	// Each step needs the netdevs that the steps before it have found.
+	skippedStuck := s.readStuckNetdevs(ctx, t, patience)
+	skippedLoose := s.runUnlessBusy(ctx, patience, s.looseJob(t))
+	skippedNetlink := s.runUnlessBusy(ctx, patience, s.linkFactsJob(t), s.routesJob(t))
+	return skippedStuck || skippedLoose || skippedNetlink
+}
+
+// runUnlessBusy runs the jobs, and reports whether it had to skip one. The job of a busy source is nil.
+func (s *scanner) runUnlessBusy(ctx context.Context, patience time.Duration, jobs ...func()) (skipped bool) {
+	runJobs(ctx, jobs, patience, s.lateAnswer)
+	return slices.ContainsFunc(jobs, func(job func()) bool { return job == nil })
 }
 
 // netdevs returns those of all devices, with their IPoIB children.

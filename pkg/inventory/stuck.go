@@ -46,8 +46,7 @@ func (s *scanner) readStuckNetdevs(ctx context.Context, t tree, patience time.Du
 		}
 		set(netdevs)
 	})
-	runJobs(ctx, []func(){job}, patience, s.lateAnswer)
-	return job == nil
+	return s.runUnlessBusy(ctx, patience, job)
 }
 
 // netdevsWithoutFirmware returns the netdevs of a device on a PCI function or an SF. Only the firmware

@@ -158,6 +158,7 @@ func (w *conditionWriter) isHeartbeatDue(now time.Time) bool {
 }
 
 // changedConditions returns the conditions that the Node should have, and does not.
+// If a heartbeat is due, or the last write is in doubt, the unchanged ones count too.
 func (w *conditionWriter) changedConditions(health report.Health, counted []pool.Problem, now time.Time) []condition {
 	var changed []condition
 	mustWriteAll := w.isInDoubt || w.isHeartbeatDue(now)

@@ -19,7 +19,7 @@ func (m Memory) Accepting(host rdma.Host) Memory {
 	m.Failed = nil
 	m.Adapters = histories{}
 	for _, d := range host.Devices {
-		if !isVirtual(d) {
+		if !d.IsVirtual() {
 			m.Adapters[d.Key] = adapterHistory{Accepted: acceptanceOf(d)}
 		}
 	}
@@ -104,8 +104,9 @@ func (a acceptance) afterScan(d rdma.Device) acceptance {
 		a.PCIeGbps = 0
 	}
 	for _, port := range d.Ports {
+		stillDead := deadBondLinks(d, port)
 		for _, link := range d.BondLinks(port) {
-			if !slices.Contains(deadBondLinks(d, port), link.Name) {
+			if !slices.Contains(stillDead, link.Name) {
 				a.BondLinks = slices.DeleteFunc(slices.Clone(a.BondLinks), func(name string) bool { return name == link.Name })
 			}
 		}

@@ -23,7 +23,7 @@ func (b builder) otherAdapters(verdicts []Verdict, devices map[string]deviceMemo
 		keys := append([]string{d.Key}, d.Partners...)
 		_, wasMember := devices[d.Key]
 		switch {
-		case isVirtual(d), mayStillJoin(d, verdicts[i]):
+		case d.IsVirtual(), mayStillJoin(d, verdicts[i]):
 			// A VF never counts. The other device stays as it was, until more is known.
 		case wasMember || verdicts[i].Problem.Exists():
 			others = append(others, keys...)

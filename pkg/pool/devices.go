@@ -60,7 +60,7 @@ func (b builder) problemsOfOutsiders(verdicts []Verdict, devices map[string]devi
 		_, wasMember := devices[d.Key]
 		if wasMember && !verdict.In && !b.in.Host.Exclusive {
 			left := Problem{Cause: Left, Subject: d.Key, Fact: name + " has left the pool: " + verdict.Reason}
-			left.Spare = isVirtual(d) // a VF or an SF is meant to go into a pod, and that is no loss
+			left.Spare = d.IsVirtual() // a VF or an SF is meant to go into a pod, and that is no loss
 			if !left.Spare {
 				left.History = b.lossOf(d.Key, 0)
 			}

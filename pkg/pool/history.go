@@ -39,8 +39,6 @@ type adapterHistory struct {
 	Identity   identity   `json:"identity,omitzero"`
 }
 
-func isVirtual(d rdma.Device) bool { return d.Kind == rdma.VF || d.Kind == rdma.SF }
-
 // afterScan returns the histories with what a scan shows, before any pool is built.
 func (all histories) afterScan(host rdma.Host, now time.Time) histories {
 	next := histories{}
@@ -54,7 +52,7 @@ func (all histories) afterScan(host rdma.Host, now time.Time) histories {
 		next[key] = h
 	}
 	for _, d := range host.Devices {
-		if isVirtual(d) || d.Unidentified {
+		if d.IsVirtual() || d.Unidentified {
 			continue
 		}
 		h := all[d.Key]
@@ -234,8 +232,4 @@ func (all histories) afterReboot(poolsAwaitAdapters bool) histories {
 		next[key] = h
 	}
 	return next
-}
-
-func hasActivePort(ports []rdma.Port) bool {
-	return slices.ContainsFunc(ports, func(port rdma.Port) bool { return port.State == rdma.Active })
 }

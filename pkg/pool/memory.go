@@ -121,7 +121,7 @@ func memoryOf(d rdma.Device) deviceMemory {
 		Name:        d.Name,
 		NUMANode:    d.NUMANode,
 		IfNames:     selector.IfNames.Values(d),
-		Virtual:     isVirtual(d),
+		Virtual:     d.IsVirtual(),
 		HasPartners: len(d.Partners) > 0,
 	}
 }

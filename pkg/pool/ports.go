@@ -81,7 +81,7 @@ func (b builder) lostLinks(m Member) []Problem {
 	d := m.Device
 	isSaid := m.Problem.Cause == Down || m.Problem.Cause == Flapping
 	hasNoStates := d.Unanswered || d.Pending
-	mayBeDownOnPurpose := d.PhysicalPortsUnknown || isVirtual(d) // as the port of a representor is
+	mayBeDownOnPurpose := d.PhysicalPortsUnknown || d.IsVirtual() // as the port of a representor is
 	if isSaid || hasNoStates || mayBeDownOnPurpose {
 		return nil
 	}
@@ -143,4 +143,8 @@ func (b builder) degradations(d rdma.Device, port rdma.Port) []Problem {
 		problems = append(problems, problem)
 	}
 	return problems
+}
+
+func hasActivePort(ports []rdma.Port) bool {
+	return slices.ContainsFunc(ports, func(port rdma.Port) bool { return port.State == rdma.Active })
 }

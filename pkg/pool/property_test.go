@@ -264,7 +264,7 @@ func TestNoConfigRestartOrRebootBlamesASoundNode(t *testing.T) {
 
 // breakOne takes an adapter or a link from a pool. It reports false if the pool has none that works.
 func (l *life) breakOne() bool {
-	works := func(m Member) bool { return !isVirtual(m.Device) && !m.Problem.Exists() }
+	works := func(m Member) bool { return !m.Device.IsVirtual() && !m.Problem.Exists() }
 	members := slices.DeleteFunc(slices.Clone(l.pool().Members), func(m Member) bool { return !works(m) })
 	if len(members) == 0 {
 		return false

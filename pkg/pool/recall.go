@@ -43,7 +43,7 @@ func (b builder) historyOf(d rdma.Device, had bool) History {
 	switch {
 	case !had:
 		return NeverHad
-	case isVirtual(d):
+	case d.IsVirtual():
 		return HadVirtual
 	}
 	return b.lossOf(d.Key, b.gracePeriod())
@@ -62,7 +62,7 @@ func (b builder) historyOfPool(had bool) History {
 
 // hadLink reports whether a port is meant to be ACTIVE: it has been so, or it is in a bond.
 func (b builder) hadLink(d rdma.Device, port rdma.Port) bool {
-	if isVirtual(d) {
+	if d.IsVirtual() {
 		return b.before.Devices[d.Key].Worked
 	}
 	h := b.adapters[d.Key]

@@ -84,12 +84,14 @@ func (b builder) selectDevices(exclusions map[string]selector.Exclusion) selecti
 			s.warnings = append(s.warnings, match.Warning)
 		}
 		s.verdicts[i] = b.verdict(d, match, exclusions)
+		isFaulty := s.verdicts[i].Problem.Cause == Withheld
+		if !s.verdicts[i].In && !isFaulty {
+			continue
+		}
 		m := Member{Device: d, Ports: match.Ports, Files: filesOfKinds(d, b.entry.DeviceFiles)}
-		if s.verdicts[i].Problem.Cause == Withheld {
+		if isFaulty {
 			m.Problem = s.verdicts[i].Problem
 			s.withheld.faulty = append(s.withheld.faulty, m)
-		}
-		if !s.verdicts[i].In {
 			continue
 		}
 		if verdict, until, mustWait := b.awaitName(d); mustWait {

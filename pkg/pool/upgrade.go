@@ -12,7 +12,7 @@ func (m Memory) historiesOf(host rdma.Host) histories {
 	for _, d := range host.Devices {
 		for _, p := range m.Pools {
 			r := p.Devices[d.Key]
-			if !r.Worked || isVirtual(d) {
+			if !r.Worked || d.IsVirtual() {
 				continue
 			}
 			h := adapterHistory{Selected: true}

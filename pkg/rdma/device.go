@@ -229,6 +229,9 @@ type Netdev struct {
 	HasMacvlans bool
 }
 
+// IsVirtual reports whether the device is a VF or an SF.
+func (d Device) IsVirtual() bool { return d.Kind == VF || d.Kind == SF }
+
 // AwaitsAltNames reports whether netlink has not answered yet for one of the device's own netdevs.
 func (d Device) AwaitsAltNames() bool {
 	return slices.ContainsFunc(d.Netdevs, func(n Netdev) bool { return n.Pending && n.Role == Own })

@@ -107,7 +107,7 @@ func (e Exclusion) nameBelongsTo(d rdma.Device) bool {
 // Unnamed returns a key of exclude that cannot be checked yet, because the device or its PF
 // has no netdev. It returns "" if there is no such key.
 func (m Matcher) Unnamed(d rdma.Device) Key {
-	hasPF := d.Kind == rdma.VF || d.Kind == rdma.SF
+	hasPF := d.IsVirtual()
 	switch {
 	case m.exclude.has(IfNames) && len(IfNames.Values(d)) == 0:
 		return IfNames
