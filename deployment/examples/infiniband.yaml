@@ -1,6 +1,6 @@
 # An NCCL job on two nodes with InfiniBand. Each pod gets all of rdma/ib, and stops with
-# the reason unless 8 adapters work. The image volume needs Kubernetes 1.35 and containerd 2.1.
-# The pool needs "memlock": "64Gi". On an older cluster, copy the binary as roce.yaml does.
+# the reason unless 8 adapters work.
+# The pool needs "memlock": "64Gi", which also gives the pod the program in /run/rdma.
 apiVersion: v1
 kind: Service
 metadata:
@@ -25,22 +25,17 @@ spec:
       containers:
         - name: main
           image: example.com/your-job:1
-          command: [/rdma-tools/bin/k8s-rdma-shared-dp, exec, --preset, nccl, --expect-devices, "8", --]
+          command: [/run/rdma/k8s-rdma-shared-dp, exec, --preset, nccl, --expect-devices, "8", --]
           args: [torchrun, --nnodes=2, --nproc-per-node=8, --node-rank=$(RANK_OF_NODE), --master-addr=infiniband-job-0.infiniband-job, train.py]
           env:
             - name: RANK_OF_NODE
               valueFrom:
                 fieldRef: {fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']"}
-            # The ranks find each other over the cluster's network.
-            - {name: NCCL_SOCKET_IFNAME, value: eth0}
           securityContext: {runAsNonRoot: true, runAsUser: 1000, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
           resources:
             limits: {nvidia.com/gpu: 8, memory: 512Gi, rdma/ib: 1}
           volumeMounts:
-            - {name: rdma-tools, mountPath: /rdma-tools, readOnly: true}
             - {name: shm, mountPath: /dev/shm}
       volumes:
-        - name: rdma-tools
-          image: {reference: localhost/k8s-rdma-shared-dp:dev}
         - name: shm
           emptyDir: {medium: Memory}

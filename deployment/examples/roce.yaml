@@ -24,32 +24,20 @@ spec:
     spec:
       subdomain: roce-job
       restartPolicy: Never
-      initContainers:
-        - name: copy
-          image: localhost/k8s-rdma-shared-dp:dev
-          command: [cp, /bin/k8s-rdma-shared-dp, /rdma-tools/]
-          securityContext: {runAsNonRoot: true, runAsUser: 1000, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
-          volumeMounts:
-            - {name: rdma-tools, mountPath: /rdma-tools}
       containers:
         - name: main
           image: example.com/your-job:1
-          command: [/rdma-tools/k8s-rdma-shared-dp, exec, --preset, nccl, --expect-devices, "2", --]
+          command: [/run/rdma/k8s-rdma-shared-dp, exec, --preset, nccl, --expect-devices, "2", --]
           args: [torchrun, --nnodes=2, --nproc-per-node=8, --node-rank=$(RANK_OF_NODE), --master-addr=roce-job-0.roce-job, train.py]
           env:
             - name: RANK_OF_NODE
               valueFrom:
                 fieldRef: {fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']"}
-            # The ranks find each other over the cluster's network.
-            - {name: NCCL_SOCKET_IFNAME, value: eth0}
           securityContext: {runAsNonRoot: true, runAsUser: 1000, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
           resources:
             limits: {nvidia.com/gpu: 8, memory: 512Gi, rdma/roce: 1}
           volumeMounts:
-            - {name: rdma-tools, mountPath: /rdma-tools, readOnly: true}
             - {name: shm, mountPath: /dev/shm}
       volumes:
-        - name: rdma-tools
-          emptyDir: {}
         - name: shm
           emptyDir: {medium: Memory}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -229,12 +228,13 @@ func (f *Folder) ownFiles(snapshot *pool.Snapshot) map[string]bool {
 	for _, p := range snapshot.Pools {
 		own[poolFile(p.Config.Resource())] = f.duties.Pools
 		own[hookFile(p.Config.Resource())] = f.duties.Hooks
+		own[programFile(p.Config.Resource())] = f.duties.Hooks
 	}
 	return own
 }
 
 // releaseOthers gives up the files of the pools that have left the config.
-// A pool's spec goes at once. The hook's spec becomes a leftover, since its pods need it if the pool comes back.
+// A pool's spec goes at once. The hook's specs become leftovers, since its pods need them if the pool comes back.
 func (f *Folder) releaseOthers(own map[string]bool) error {
 	var failures []error
 	for file := range f.files {
@@ -242,7 +242,7 @@ func (f *Folder) releaseOthers(own map[string]bool) error {
 			continue
 		}
 		f.release(file)
-		if !strings.HasPrefix(file, hookPrefix) {
+		if !isOfHook(file) {
 			failures = append(failures, removeFile(f.path(file)))
 		}
 	}

@@ -30,9 +30,10 @@ const (
 
 // These are CDI names of those pools.
 const (
-	wholeName = grant.DeviceKind + "=rdma_ib"
-	eachName  = grant.DeviceKind + "=rdma_each:"
-	hookName  = grant.HookKind + "=rdma_ib:memlock:1024"
+	wholeName   = grant.DeviceKind + "=rdma_ib"
+	eachName    = grant.DeviceKind + "=rdma_each:"
+	programName = grant.ProgramKind + "=rdma_ib"
+	hookName    = grant.HookKind + "=rdma_ib:memlock:1024"
 )
 
 var allDuties = Duties{Pools: true, Hooks: true, Claims: true}
@@ -51,7 +52,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Parallel()
 	f := &fixture{Host: fakehost.New(t.TempDir()), t: t}
 	f.Add(fakehost.GPUNode(2)...)
-	f.next = Contents{Program: Program{Path: "/hook/program"}, HeldIsComplete: true, Alone: true, Now: time.Unix(0, 0)}
+	f.next = Contents{Program: Program{Path: "/hook/program", PathForPods: "/hook/mounted"}, HeldIsComplete: true, Alone: true, Now: time.Unix(0, 0)}
 	f.restart(allDuties)
 	return f
 }

@@ -1,6 +1,7 @@
 package cdi
 
-// Each CDI name of the hook stands for one task: a limit on locked memory, or an interface on one port.
+// A pool with memlock or networks has two more specs. In the first, each name calls the hook for one task: a limit
+// on locked memory, or an interface on one port. The second has one name, which mounts the plugin's program.
 
 import (
 	"encoding/json"
@@ -12,13 +13,12 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
 // hookSeconds is the runtime's timeout for the hook. The hook gives up by itself before that.
 const hookSeconds = 30
 
-// hookNamesInFolder returns, by resource, the names in the hook's spec of each pool.
+// hookNamesInFolder returns, by resource, the names in the hook's specs of each pool.
 func (f *Folder) hookNamesInFolder(snapshot *pool.Snapshot) map[string][]string {
 	if !f.duties.Hooks {
 		return nil
@@ -26,7 +26,7 @@ func (f *Folder) hookNamesInFolder(snapshot *pool.Snapshot) map[string][]string 
 	names := map[string][]string{}
 	for _, p := range snapshot.Pools {
 		resource := p.Config.Resource()
-		names[resource] = namesIn(readSpec(f.path(hookFile(resource))))
+		names[resource] = slices.Concat(namesIn(readSpec(f.path(hookFile(resource)))), namesIn(readSpec(f.path(programFile(resource)))))
 	}
 	return names
 }
@@ -35,18 +35,18 @@ func (f *Folder) hookNamesInFolder(snapshot *pool.Snapshot) map[string][]string 
 // The list of holders may lack some of those names.
 func (f *Folder) knownHookNames(snapshot *pool.Snapshot) map[string][]string {
 	names := f.hookNamesInFolder(snapshot)
-	for resource := range names {
-		if len(names[resource]) == 0 {
-			names[resource] = f.lastHookNames[resource]
-		}
+	for resource, present := range names {
+		all := slices.Concat(present, f.lastHookNames[resource])
+		slices.Sort(all)
+		names[resource] = slices.Compact(all)
 	}
 	return names
 }
 
-// planHooks returns one spec for each pool, which calls the hook. known is the result of knownHookNames.
+// planHooks returns the two specs of each pool. known is the result of knownHookNames.
 //
-// The spec has the names that the pool gives to new pods, and those that older pods hold.
-// A name that is already in the file stays until no pod has held it for unusedTime.
+// They have the names that the pool gives to new pods, and those that older pods hold.
+// A name that is already in a file stays until no pod has held it for unusedTime.
 func (f *Folder) planHooks(c Contents, known map[string][]string) []plan {
 	if !f.duties.Hooks {
 		return nil
@@ -58,11 +58,12 @@ func (f *Folder) planHooks(c Contents, known map[string][]string) []plan {
 		notYetExpired := slices.DeleteFunc(slices.Clone(known[resource]), isExpired)
 		given := p.HookNames()
 
-		next := planHookSpec(hookFile(resource), slices.Concat(given, c.heldHooks(resource), notYetExpired), c)
-		if len(given) > 0 {
-			next.neededBy = resource // if this file cannot be written, the pool offers nothing
+		for _, next := range planHookSpecs(p.Config, slices.Concat(given, c.heldHooks(resource), notYetExpired), c) {
+			if len(given) > 0 {
+				next.neededBy = resource // if this file cannot be written, the pool offers nothing
+			}
+			plans = append(plans, next)
 		}
-		plans = append(plans, next)
 	}
 	return plans
 }
@@ -72,32 +73,54 @@ func (c Contents) heldHooks(resource string) []string {
 	return grant.HookNamesOf(resource, slices.Collect(maps.Keys(c.Held)))
 }
 
-// planHookSpec returns a spec that defines these names of the hook.
-func planHookSpec(file string, names []string, c Contents) plan {
-	p := plan{file: file}
-	p.spec.Kind = grant.HookKind
-	p.spec.ContainerEdits.Env = []string{config.HookApplied + "=1"}
+// planHookSpecs returns the specs that define these names of one pool.
+func planHookSpecs(entry config.Pool, names []string, c Contents) []plan {
+	// With this variable, exec can tell that the runtime has not ignored CDI.
+	isApplied := specs.ContainerEdits{Env: []string{config.HookApplied + "=1"}}
+	tasks := plan{file: hookFile(entry.Resource()), spec: specs.Spec{Kind: grant.HookKind, ContainerEdits: isApplied}}
+	mount := plan{file: programFile(entry.Resource()), spec: specs.Spec{Kind: grant.ProgramKind, ContainerEdits: isApplied}}
+
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		if hook, ok := grant.ParseHook(name); ok {
-			p.spec.Devices = append(p.spec.Devices, newDevice(name, callingHook(c.Program.Path, hook, c.Snapshot.Host)))
+		hook, ok := grant.ParseHook(name)
+		if !ok {
+			continue
 		}
+		if hook.IsProgram {
+			mount.addDevice(name, mountingProgram(c.Program.PathForPods), c.Program.Err)
+			continue
+		}
+		task := hook.Task(c.Snapshot.Host)
+		if hook.IsInterface() {
+			task.Interface.OpenTCP = entry.TCPOnRails
+		}
+		tasks.addDevice(name, callingHook(c.Program.Path, task), c.Program.Err)
 	}
-	// A spec with names needs a copy of the hook that works. A spec without names is deleted, so it needs none.
-	if len(p.spec.Devices) > 0 {
-		p.err = c.Program.Err
-	}
-	return p
+	return []plan{tasks, mount}
+}
+
+// addDevice defines a name that needs a copy of the program. programErr tells why no copy works.
+// A spec without names is deleted, so it needs none.
+func (p *plan) addDevice(name string, edits specs.ContainerEdits, programErr error) {
+	p.spec.Devices = append(p.spec.Devices, newDevice(name, edits))
+	p.err = programErr
 }
 
 // callingHook returns the edits that make the runtime call the program before it starts a container.
-func callingHook(program string, hook grant.Hook, host rdma.Host) specs.ContainerEdits {
-	task, _ := json.Marshal(hook.Task(host)) //nolint:errchkjson // It has only strings, numbers and subnets.
+func callingHook(program string, task grant.Task) specs.ContainerEdits {
+	argument, _ := json.Marshal(task) //nolint:errchkjson // It has only strings, numbers and subnets.
 	return specs.ContainerEdits{Hooks: []*specs.Hook{{
 		HookName: "createRuntime",
 		Path:     program,
-		Args:     []string{program, "hook", string(task)},
+		Args:     []string{program, "hook", string(argument)},
 		Timeout:  new(hookSeconds),
+	}}}
+}
+
+// mountingProgram returns the edits that give a container the program, read-only.
+func mountingProgram(program string) specs.ContainerEdits {
+	return specs.ContainerEdits{Mounts: []*specs.Mount{{
+		HostPath: program, ContainerPath: grant.ProgramPath, Options: []string{"bind", "ro", "nosuid", "nodev"},
 	}}}
 }
 

@@ -2,9 +2,13 @@ package cdi
 
 import (
 	"errors"
+	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+
+	specs "tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 )
@@ -16,12 +20,49 @@ func TestAHooksNameCallsTheProgramWithItsTask(t *testing.T) {
 	f.sync(withHook)
 	device := f.resolve(hookName)
 	hook := device.ContainerEdits.Hooks[0]
-	if hook.HookName != "createRuntime" || hook.Path != "/hook/program" || !slices.Equal(hook.Args, []string{"/hook/program", "hook", `{"memlock":1024}`}) {
+	wantArgs := []string{"/hook/program", "hook", `{"name":"` + hookName + `","memlock":1024}`}
+	if hook.HookName != "createRuntime" || hook.Path != "/hook/program" || !slices.Equal(hook.Args, wantArgs) {
 		t.Errorf("got %+v", hook)
 	}
 	if got := device.GetSpec().ContainerEdits.Env; !slices.Equal(got, []string{"RDMA_CDI_HOOK=1"}) {
 		t.Errorf("the container gets %v", got)
 	}
+}
+
+func TestTheProgramsNameMountsTheOtherCopyReadOnly(t *testing.T) {
+	f := newFixture(t)
+	f.sync(withHook)
+	device := f.resolve(programName)
+	want := specs.ContainerEdits{Mounts: []*specs.Mount{{
+		HostPath: "/hook/mounted", ContainerPath: "/run/rdma/k8s-rdma-shared-dp", Options: []string{"bind", "ro", "nosuid", "nodev"},
+	}}}
+	if spec := device.GetSpec(); !reflect.DeepEqual(device.ContainerEdits, want) || spec.Version != "0.3.0" || len(spec.ContainerEdits.Env) != 1 {
+		t.Errorf("got %+v in %+v", device.ContainerEdits, spec.Spec)
+	}
+}
+
+func TestAnInterfacesTaskFollowsThePoolsTCPOnRails(t *testing.T) {
+	const name = grant.HookKind + "=rdma_ib:network:192.168.20.0-24:10.20.0.0-16:1:key"
+	f := newFixture(t)
+	f.next.Held = map[string]bool{name: true}
+	for _, isOpen := range []bool{true, false} {
+		keys := fmt.Sprintf(`"tcpOnRails": %t, "networks": {"hostSubnet": "192.168.20.0/24", "podSubnet": "10.20.0.0/16"}, "memlock"`, isOpen)
+		f.sync(strings.Replace(withHook, `"memlock"`, keys, 1))
+		if task := f.resolve(name).ContainerEdits.Hooks[0].Args[2]; strings.Contains(task, `"openTCP":true`) != isOpen {
+			t.Errorf("with tcpOnRails %t, the task is %s", isOpen, task)
+		}
+	}
+}
+
+func TestTheProgramStaysForThePodsOfAPoolThatHasLeft(t *testing.T) {
+	f := newFixture(t)
+	f.next.Held = map[string]bool{programName: true}
+	f.sync(withHook)
+	f.syncAfter(unusedTime, each)
+	f.expectDefined(programName, true)
+	f.next.Held = nil
+	f.syncAfter(unusedTime, each)
+	f.expectDefined(programName, false)
 }
 
 func TestAnOlderNameStaysForAsLongAsAPodMayHoldIt(t *testing.T) {
@@ -56,7 +97,7 @@ func TestAnOlderNameComesBackWithItsSpecAlthoughItsHolderIsUnknown(t *testing.T)
 	f.next.HeldIsComplete = false
 	f.sync(withHook)
 	f.sync(withLargerHook)
-	f.Delete("/var/run/cdi")
+	f.Delete("/var/run/cdi/" + hookFile("rdma/ib"))
 	f.sync(withLargerHook)
 	f.expectDefined(hookName, true)
 }
@@ -65,7 +106,7 @@ func TestTheHooksSpecGoesWithItsLastName(t *testing.T) {
 	f := newFixture(t)
 	f.sync(withHook)
 	f.syncAfter(unusedTime, whole)
-	if f.has(hookFile("rdma/ib")) {
+	if f.has(hookFile("rdma/ib")) || f.has(programFile("rdma/ib")) {
 		t.Error("the spec is left")
 	}
 }

@@ -17,10 +17,11 @@ const installPatience = 10 * time.Second
 
 var errNotCopiedYet = errors.New("the hook is still being copied to the host: is the disk of --hook-dir slow?")
 
-// A Program is the copy of the plugin that the runtime calls as the hook.
+// A Program is the plugin as it lies on the host.
 type Program struct {
-	// Path is the host's own. It is empty if Err is set.
-	Path string
+	// Path is the copy that the runtime calls as the hook, and PathForPods the one that it mounts.
+	// Both are the host's own paths. They are empty if Err is set.
+	Path, PathForPods string
 	// Err tells why no copy works, with the fix.
 	Err error
 }
@@ -96,9 +97,9 @@ func (i *Installer) Run(ctx context.Context, changed func()) {
 }
 
 // publish hands on the result of one try.
-func (i *Installer) publish(installed installedCopy, err error) {
+func (i *Installer) publish(installed installedCopies, err error) {
 	if err == nil {
-		i.program.Set(Program{Path: installed.hostPath})
+		i.program.Set(Program{Path: installed.forRuntime.hostPath, PathForPods: installed.forPods.hostPath})
 	} else {
 		i.program.Set(Program{Err: err})
 	}

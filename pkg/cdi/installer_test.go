@@ -54,17 +54,19 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-// expectWorking returns the path of the copy.
+// expectWorking returns the path of the copy for the runtime.
 func (i *installation) expectWorking() string {
 	i.t.Helper()
 	program := i.Program()
-	path := filepath.Join(i.root, program.Path)
-	content, _ := os.ReadFile(path)
-	info, _ := os.Stat(path)
-	if program.Err != nil || !strings.HasPrefix(program.Path, "/hook/"+programPrefix) || string(content) != goodProgram || info.Mode() != programMode {
-		i.t.Fatalf("the program is %+v, with the content %q", program, content)
+	rig.Must(i.t, program.Err)
+	for hostPath, use := range map[string]purpose{program.Path: forRuntime, program.PathForPods: forPods} {
+		content, _ := os.ReadFile(filepath.Join(i.root, hostPath))
+		info, _ := os.Stat(filepath.Join(i.root, hostPath))
+		if !strings.HasPrefix(hostPath, "/hook/"+use.prefix) || string(content) != goodProgram || info.Mode() != use.mode {
+			i.t.Fatalf("the program is %+v, with the content %q", program, content)
+		}
 	}
-	return path
+	return filepath.Join(i.root, program.Path)
 }
 
 func TestNothingIsCopiedUntilThatIsAskedFor(t *testing.T) {
@@ -99,8 +101,21 @@ func TestADamagedCopyIsMended(t *testing.T) {
 				rig.Must(t, damage(i.expectWorking()))
 				pass(wake.Tick)
 				i.expectWorking()
+				rig.Must(t, damage(filepath.Join(i.root, i.Program().PathForPods)))
+				pass(wake.Tick)
+				i.expectWorking()
 			})
 		})
+	}
+}
+
+func TestPodsGetAFileOfTheirOwnThatAnyUserCanRun(t *testing.T) {
+	installed, err := newProgramFolder(t, goodProgram).findOrCopyBoth()
+	rig.Must(t, err)
+	defer installed.release()
+	hook, mounted := installed.forRuntime.info, installed.forPods.info
+	if os.SameFile(hook, mounted) || hook.Mode() != 0o700 || mounted.Mode() != 0o755 {
+		t.Errorf("the modes are %v and %v, or both are one file", hook.Mode(), mounted.Mode())
 	}
 }
 
@@ -123,7 +138,7 @@ func TestACopyThatDoesNotRunIsWrittenOnceAndTriedLessAndLessOften(t *testing.T) 
 		p := newProgramFolder(t, badProgram)
 		i := startInstaller(t, p)
 		i.Await(t.Context())
-		if program := i.Program(); program.Path != "" || program.Err == nil || !strings.Contains(program.Err.Error(), "is /hook mounted with noexec?") {
+		if program := i.Program(); program.Path != "" || program.Err == nil || !strings.Contains(program.Err.Error(), "if /hook is mounted with noexec, name another folder in the chart's hook.dir") {
 			t.Fatalf("the program is %+v", program)
 		}
 		path := filepath.Join(p.root, p.dir, filesIn(filepath.Join(p.root, p.dir))[0])

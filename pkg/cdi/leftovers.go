@@ -16,8 +16,8 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// poolOrHookFile matches the results of poolFile and hookFile.
-var poolOrHookFile = regexp.MustCompile(`^` + filePrefix + `(hook-)?[0-9a-f]{16}\.json$`)
+// poolOrHookFile matches the results of poolFile, hookFile and programFile.
+var poolOrHookFile = regexp.MustCompile(`^` + filePrefix + `(hook-|program-)?[0-9a-f]{16}\.json$`)
 
 // unattendedFiles returns the plugin's specs that no instance has locked, apart from those of claims.
 func (f *Folder) unattendedFiles() []string {

@@ -22,9 +22,10 @@ import (
 
 // The names of the plugin's files start with these. Other releases look for the same names.
 const (
-	filePrefix  = "k8s-rdma-shared-dp-"
-	hookPrefix  = filePrefix + "hook-"
-	claimPrefix = filePrefix + "claim-"
+	filePrefix        = "k8s-rdma-shared-dp-"
+	hookPrefix        = filePrefix + "hook-"
+	programSpecPrefix = filePrefix + "program-"
+	claimPrefix       = filePrefix + "claim-"
 )
 
 // specMiB limits a spec that is read.
@@ -35,6 +36,14 @@ func Dir(root string) string { return filepath.Join(root, "/var/run/cdi") }
 
 func poolFile(resource string) string { return filePrefix + hash(resource) + ".json" }
 func hookFile(resource string) string { return hookPrefix + hash(resource) + ".json" }
+
+// programFile is apart from hookFile, since a spec has one kind. The release 3488db8 leaves it alone, so pods can restart after a rollback.
+func programFile(resource string) string { return programSpecPrefix + hash(resource) + ".json" }
+
+// isOfHook reports whether a file's name is a result of hookFile or of programFile.
+func isOfHook(file string) bool {
+	return strings.HasPrefix(file, hookPrefix) || strings.HasPrefix(file, programSpecPrefix)
+}
 
 // hash keeps users' text out of file names.
 func hash(text string) string {

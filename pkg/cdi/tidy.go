@@ -36,20 +36,21 @@ func (p programFolder) tidy(before unusedSince, now time.Time) unusedSince {
 	return unused
 }
 
-// unusedCopies returns the host's path of each copy that no instance has locked, and that no spec calls.
+// unusedCopies returns the host's path of each copy that no instance has locked, and that no spec names.
 func (p programFolder) unusedCopies() []string {
 	var copies []string
 	for _, file := range filesIn(filepath.Join(p.root, p.dir)) {
 		hostPath := filepath.Join(p.dir, file)
-		if strings.HasPrefix(file, programPrefix) && !hasSharedLock(filepath.Join(p.root, hostPath)) {
+		isCopy := strings.HasPrefix(file, forRuntime.prefix) || strings.HasPrefix(file, forPods.prefix)
+		if isCopy && !hasSharedLock(filepath.Join(p.root, hostPath)) {
 			copies = append(copies, hostPath)
 		}
 	}
 	if len(copies) == 0 {
 		return nil // the usual case, in which no spec needs to be read
 	}
-	called := calledPrograms(Dir(p.root))
-	return slices.DeleteFunc(copies, func(hostPath string) bool { return called[hostPath] })
+	inUse := programsInSpecs(Dir(p.root))
+	return slices.DeleteFunc(copies, func(hostPath string) bool { return inUse[hostPath] })
 }
 
 // hasSharedLock reports whether a running instance has installed the copy at path.
@@ -62,20 +63,25 @@ func hasSharedLock(path string) bool {
 	return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil
 }
 
-// calledPrograms returns the host's path of each program that one of the hook's specs calls.
-func calledPrograms(dir string) map[string]bool {
-	called := map[string]bool{}
+// programsInSpecs returns the host's path of each program that one of the hook's specs calls or mounts.
+func programsInSpecs(dir string) map[string]bool {
+	inUse := map[string]bool{}
 	for _, file := range filesIn(dir) {
-		if !strings.HasPrefix(file, hookPrefix) {
+		if !isOfHook(file) {
 			continue
 		}
 		for _, d := range readSpec(filepath.Join(dir, file)).Devices {
 			for _, hook := range d.ContainerEdits.Hooks {
 				if hook != nil {
-					called[hook.Path] = true
+					inUse[hook.Path] = true
+				}
+			}
+			for _, mount := range d.ContainerEdits.Mounts {
+				if mount != nil {
+					inUse[mount.HostPath] = true
 				}
 			}
 		}
 	}
-	return called
+	return inUse
 }

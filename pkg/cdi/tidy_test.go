@@ -1,6 +1,7 @@
 package cdi
 
 import (
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -12,13 +13,14 @@ func TestACopyGoesOnceNoSpecAndNoInstanceHasUsedItForAWhile(t *testing.T) {
 	f := newFixture(t)
 	p := newProgramFolder(t, goodProgram)
 	p.root = f.Root
-	running, err := p.findOrCopy()
+	running, err := p.findOrCopyBoth()
 	rig.Must(t, err)
-	const called, unused, draft = programPrefix + "called", programPrefix + "unused", programPrefix + "123.tmp"
-	for _, file := range []string{called, unused, draft, "other-program"} {
+	called, unused, draft := forRuntime.prefix+"called", forRuntime.prefix+"unused", forRuntime.prefix+"123.tmp"
+	mounted, unmounted := forPods.prefix+"mounted", forPods.prefix+"unused"
+	for _, file := range []string{called, unused, draft, mounted, unmounted, "results.json"} {
 		f.Write("/hook/"+file, "")
 	}
-	f.next.Program.Path = "/hook/" + called
+	f.next.Program = Program{Path: "/hook/" + called, PathForPods: "/hook/" + mounted}
 	f.sync(withHook)
 
 	var since unusedSince
@@ -32,10 +34,10 @@ func TestACopyGoesOnceNoSpecAndNoInstanceHasUsedItForAWhile(t *testing.T) {
 			t.Errorf("the folder has %v, want %v", got, want)
 		}
 	}
-	own := running.hostPath[len("/hook/"):]
-	expectAfter(unusedTime-1, own, called, unused, draft, "other-program")
-	expectAfter(1, own, called, "other-program")
+	own, ownForPods := filepath.Base(running.forRuntime.path), filepath.Base(running.forPods.path)
+	expectAfter(unusedTime-1, own, ownForPods, called, unused, draft, mounted, unmounted, "results.json")
+	expectAfter(1, own, ownForPods, called, mounted, "results.json")
 	running.release()
 	f.Delete("/var/run/cdi")
-	expectAfter(unusedTime, "other-program")
+	expectAfter(unusedTime, "results.json")
 }

@@ -56,7 +56,7 @@ func Examine(pod Pod, demands Demands) (Result, error) {
 			pod.checkGPUDirect(),
 		)
 	}
-	findings = slices.Concat(findings, pod.checkHook(), pod.checkLockedMemory())
+	findings = slices.Concat(findings, e.checkHook(), pod.checkLockedMemory())
 
 	shortages := e.checkDeviceCount(choices)
 	verdict, passed := verdictOf(findings, shortages, demands.Strict)

@@ -23,7 +23,7 @@ func chooseGIDIndex(preset string, settings map[string]string, ports []*port) (i
 		return NoGID, findings
 	}
 	index = commonGIDIndex(ports)
-	if index == NoGID {
+	if index == NoGID && slices.ContainsFunc(roce, (*port).hasForeignGID) {
 		findings = append(findings, warningf("no one GID index serves all ports, so %s is not set, "+
 			"and the library may take the address of the node or of another pod: "+
 			"give the pod one interface on each rail, in the same order as other pods, or use hostNetwork",

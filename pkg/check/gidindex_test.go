@@ -1,6 +1,9 @@
 package check
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+)
 
 func TestALibraryGetsAnIndexThatIsBestOnAllPorts(t *testing.T) {
 	run(t, []string{"nccl"}, map[string]scenario{
@@ -31,6 +34,17 @@ func TestALibraryGetsAnIndexThatIsBestOnAllPorts(t *testing.T) {
 			change:    func(f *fixture) { f.grantSecondRoCE("", "10.0.1.2") },
 			variables: []string{bothRoCE},
 			worst:     Warning, text: "no one GID index",
+		},
+		"the ports differ, and every address is the job's own": {
+			change: func(f *fixture) {
+				f.grantSecondRoCE("", "10.0.1.2")
+				for n, name := range []string{"mlx5_0", "mlx5_1"} {
+					f.SetGID(name, 2, "fe80::2", "eth")
+					f.SetGID(name, 4, "fe80::3", fmt.Sprint("net", n))
+				}
+			},
+			variables: []string{bothRoCE},
+			worst:     OK,
 		},
 		"a later index suits both": {
 			change: func(f *fixture) {

@@ -33,13 +33,18 @@ func (pod Pod) checkLockedMemory() []Finding {
 	return []Finding{warningf("locked memory is limited to %g MiB: if the job registers more, %s", limitMiB, fix)}
 }
 
-// checkHook warns if a pool needs the hook, and the runtime has not run it.
-func (pod Pod) checkHook() []Finding {
-	needsHook := len(pod.memlocksOfHooks()) > 0
-	if !needsHook || pod.Env[config.HookApplied] != "" {
+// checkHook fails if the container needs the hook, and the runtime has not run it.
+func (e *examination) checkHook() []Finding {
+	memlocks := e.memlocksOfHooks()
+	if len(memlocks) == 0 || e.Env[config.HookApplied] != "" {
 		return nil
 	}
-	return []Finding{warningf("the pool has memlock or networks, but the container runtime has ignored its hook: " +
+	// The release 3488db8 gives InfiniBand ports no CDI name from a pool that has only networks.
+	hasEthernet := slices.ContainsFunc(e.ports, func(p *port) bool { return !p.isInfiniBand() })
+	if slices.Max(memlocks) == 0 && !hasEthernet {
+		return nil
+	}
+	return []Finding{failuref("the pool has memlock or networks, but the container runtime has ignored its hook: " +
 		"turn CDI on in the runtime")}
 }
 

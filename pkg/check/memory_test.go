@@ -31,7 +31,15 @@ func TestLockedMemoryIsJudgedByItsLimitAndThePoolsMemlock(t *testing.T) {
 		},
 		"an ignored hook": {
 			change: func(f *fixture) { f.set("RDMA_HOOK_RDMA_A=0") },
-			worst:  Warning, text: "has ignored its hook",
+			worst:  Failure, text: "has ignored its hook",
+		},
+		"an ignored memlock on InfiniBand": {
+			change: func(f *fixture) { f.useInfiniBand(); f.set("RDMA_HOOK_RDMA_A=1024") },
+			worst:  Failure, text: "has ignored its hook",
+		},
+		"networks alone ask nothing of the hook on InfiniBand": {
+			change: func(f *fixture) { f.useInfiniBand(); f.set("RDMA_HOOK_RDMA_A=0") },
+			worst:  OK, never: "hook",
 		},
 	})
 }

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
@@ -32,6 +33,12 @@ func (p *port) bestGID() gid { return p.gids[0] }
 
 // borrowsGID reports whether the port has only the GIDs of the node, or of other pods.
 func (p *port) borrowsGID() bool { return p.hasGID() && !p.bestGID().own }
+
+// hasForeignGID reports whether a library that chooses by itself could take an address that is not this pod's.
+// Libraries take a link-local GID last.
+func (p *port) hasForeignGID() bool {
+	return slices.ContainsFunc(p.gids, func(g gid) bool { return !g.own && !g.Address.IsLinkLocalUnicast() })
+}
 
 func portNames(ports []*port) []string {
 	var names []string

@@ -9,6 +9,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/daemon"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hook"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
@@ -81,6 +82,7 @@ func (s *site) input(c *config.Config) pool.Input {
 	in := s.state.Input()
 	in.Config, in.Host, in.Labels = c, s.host, s.labels
 	in.Held = s.checkpointed.HeldSlots()
+	in.HookResults = hook.ReadResults(s.root, in.HookDir)
 	return in
 }
 

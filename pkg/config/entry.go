@@ -37,6 +37,7 @@ func (r *report) pool(entry field) Pool {
 	p.Env = r.env(fields["env"])
 	p.Memlock = r.memlock(fields["memlock"])
 	p.Networks = r.networks(fields["networks"])
+	p.TCPOnRails = r.tcpOnRails(fields["tcpOnRails"], fields["networks"])
 	p.Slots = r.slots(entry, fields["rdmaHcaMax"], p)
 	return p
 }

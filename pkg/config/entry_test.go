@@ -19,6 +19,11 @@ var entryMistakes = []mistake{
 		at:   "2:19", message: `pool "ib": allocationMode is "each": write allDevices or perDevice`,
 	},
 	{
+		file: onePool(`"tcpOnRails": true`),
+		at:   "2:15", message: `pool "ib": tcpOnRails does nothing in a pool without networks`,
+		isWarning: true,
+	},
+	{
 		file: onePool(`"apis": "nri"`),
 		at:   "2:9", message: `pool "ib": apis is "nri": write devicePlugin or dra`,
 	},

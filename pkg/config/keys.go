@@ -39,7 +39,7 @@ var (
 		keys: []string{
 			"resourceName", "resourcePrefix", "rdmaHcaMax", "selectors", "devices", "exclude", "nodeSelector",
 			"health", "allocationMode", "numaHints", "deviceFiles", "envPresets", "env", "apis", "memlock", "networks",
-			"startCheck", "withholdUplink",
+			"startCheck", "withholdUplink", "tcpOnRails",
 		},
 	}
 	healthSection = section{

@@ -34,6 +34,15 @@ func (r *report) networks(f field) []rdma.Network {
 	return withoutRepeats(networks)
 }
 
+// tcpOnRails reads that key. It is only for the interfaces of networks, and not for those of Multus.
+func (r *report) tcpOnRails(f, networks field) bool {
+	isOpen := r.flag(f, false)
+	if !f.absent() && len(networks.items()) == 0 {
+		r.warn(f.StartOffset, "tcpOnRails does nothing in a pool without networks: remove it, or add networks")
+	}
+	return isOpen
+}
+
 // network reads one entry of networks.
 func (r *report) network(item field) (n rdma.Network, ok bool) {
 	start := r.mark()

@@ -173,3 +173,13 @@ func TestAHostSubnetIsPossibleOnlyIfItClashesWithNoOtherNetwork(t *testing.T) {
 		}
 	}
 }
+
+func TestTCPIsClosedOnRailsUnlessThePoolOpensIt(t *testing.T) {
+	const networks = `"networks": {"hostSubnet": "192.168.20.0/24", "podSubnet": "10.20.0.0/16"}`
+	for keys, want := range map[string]bool{"": false, `, "tcpOnRails": false`: false, `, "tcpOnRails": true`: true} {
+		c, problems := Parse("config", []byte(onePool(networks+keys)))
+		if len(problems) > 0 || c.Pools[0].TCPOnRails != want {
+			t.Errorf("%q gives %+v, with the problems %v", keys, c.Pools, problems)
+		}
+	}
+}

@@ -37,6 +37,8 @@ type Pool struct {
 	SkipStartCheck bool `json:",omitempty"`
 	// WithholdUplink leaves out the adapter that carries the node's default route.
 	WithholdUplink bool `json:",omitempty"`
+	// TCPOnRails leaves a pod's TCP ports open on the interfaces that Networks gives it.
+	TCPOnRails bool `json:",omitempty"`
 }
 
 // An API is a way in which pods ask Kubernetes for a pool.

@@ -5,7 +5,7 @@
 //	node labels ─┤                                      ┌─> CDI folder  written first
 //	host scans ──┼─> one loop ─> pool.Build ─> snapshot ┼─> front ends  device plugin; DRA
 //	holders ─────┤                                      ├─> reporters   log, metrics, conditions, Events
-//	hook's copy ─┤                                      └─> saved state
+//	the hook ────┤                                      └─> saved state
 //	saved state ─┘
 //
 // The loop never waits for hardware, the API server or a client. It reads and writes small files itself.
@@ -24,6 +24,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/deviceplugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
@@ -99,6 +100,7 @@ type daemon struct {
 	scans        wake.Latest[*inventory.Result]
 	labels       feed[map[string]string]
 	podAddresses feed[*pool.PodAddresses]
+	hookResults  feed[grant.HookResults]
 	watcher      *inventory.Watcher
 	installer    *cdi.Installer
 

@@ -2,8 +2,11 @@ package daemon
 
 import (
 	"context"
+	"reflect"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hook"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
@@ -56,4 +59,27 @@ func (d *daemon) followPodAddresses(ctx context.Context, needed bool) *pool.PodA
 			wake.Sleep(ctx, podAddressInterval)
 		}
 	})
+}
+
+// followHookResults returns what the hook has recorded.
+func (d *daemon) followHookResults(ctx context.Context, needed bool) grant.HookResults {
+	read := func() grant.HookResults { return hook.ReadResults(d.HostRoot, d.HookDir) }
+	results := d.hookResults.follow(ctx, d, needed, func(ctx context.Context, deliver func(grant.HookResults)) {
+		var known grant.HookResults
+		for ctx.Err() == nil {
+			newest := read()
+			if newest.Count(grant.ParentBusy) != known.Count(grant.ParentBusy) {
+				d.watcher.Rescan() // a macvlan in a pod causes no event
+			}
+			if !reflect.DeepEqual(newest, known) {
+				deliver(newest)
+			}
+			known = newest
+			wake.Sleep(ctx, wake.Until(wake.Tick))
+		}
+	})
+	if needed && results == nil {
+		return read() // the feed may not have run yet, and a restart must not clear a failure for a moment
+	}
+	return results
 }

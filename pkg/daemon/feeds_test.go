@@ -2,12 +2,15 @@ package daemon_test
 
 import (
 	"net/http"
+	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/pprof"
 	"testing"
 	"time"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig/simnode"
 )
 
@@ -67,4 +70,27 @@ func TestANewAddressBlamesTheNodeOnlyUntilItsOlderPodsHaveEnded(t *testing.T) {
 	awaitReport(r, "False AddressChanged: eth0 has the address 192.168.20.8", "AddressChanged")
 	r.Delete(r.Dir("mlx5_0") + "/ports/1/gids")
 	awaitReport(r, "True", "AddressChanged", "AddressChangedResolved")
+}
+
+func TestAFailureOfTheHookShowsUntilItsNextSuccess(t *testing.T) {
+	r := newRoCENode(t)
+	r.Options.ReportToNode = true
+	r.Configure(roceEntry(1, "10.20.0.0/16"))
+	r.Start()
+	awaitReport(r, "True")
+	const name = "k8s-rdma-shared-dp/hook=rdma_ib:network:192.168.20.0-24:10.20.0.0-16:1:0000:3b:00.0"
+	record := func(result grant.HookResult) grant.HookResult {
+		data, err := grant.HookResults{name: result}.Encode()
+		rig.Must(t, err)
+		r.Write("/hook/draft", string(data))
+		rig.Must(t, os.Rename(r.Path("/hook/draft"), r.Path("/hook/results.json")))
+		return result
+	}
+
+	result := record(grant.HookResult{WorkedAt: time.Now()}.AfterFailure(grant.NoIPVLAN, grant.HookFailure{At: time.Now(), Fact: "no module"}))
+	awaitReport(r, "False HookFailed: rdma/ib: the hook has stopped a container: no module", "HookFailed")
+	r.AwaitSlots("ib", 0, 1)
+	record(result.AfterSuccess(time.Now()))
+	awaitReport(r, "True", "HookFailed", "HookFailedResolved")
+	r.AwaitSlots("ib", 1, 1)
 }

@@ -67,6 +67,10 @@ func (d *daemon) gather(ctx context.Context, last loopState, scan inventory.Resu
 		NoHookDir:    d.judge.Unsupported.Hook,
 		HookDir:      d.HookDir,
 		PodAddresses: d.followPodAddresses(ctx, last.snapshot.NeedsPodAddresses()),
+
+		HookResults:            d.followHookResults(ctx, slices.ContainsFunc(c.Pools, config.Pool.UsesHook)),
+		HookHolders:            held.list.ByHookName(),
+		HookHoldersAreComplete: held.list.Complete,
 	}
 	if !host.isScanned {
 		in.ScanError = scan.Err

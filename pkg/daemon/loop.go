@@ -56,7 +56,7 @@ func (d *daemon) loop(ctx context.Context, last loopState) {
 		case <-timerAt(last.due): // a grace period or another wait has ended
 		case <-sighups:
 			d.Log.Info("got SIGHUP, so accepting the node as it is: what it has lost is forgotten, and faults of its hardware no longer count")
-			last.memory = last.memory.Accepting(last.host.Host)
+			last.memory = last.memory.Accepting(last.host.Host, time.Now())
 			d.reconnect()
 		}
 

@@ -69,7 +69,7 @@ func (r Record) receipt() string {
 func (a Answer) Record(resource string) Record {
 	r := Record{Resource: resource, Files: a.Files, Env: a.Env}
 	for _, name := range a.allCDINames() {
-		if strings.HasPrefix(name, HookKind+"=") {
+		if strings.HasPrefix(name, HookKind+"=") || strings.HasPrefix(name, ProgramKind+"=") {
 			r.HookNames = append(r.HookNames, name)
 		} else {
 			r.DeviceNames = append(r.DeviceNames, name)

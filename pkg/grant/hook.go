@@ -10,17 +10,20 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// A Hook is one thing that the hook does for a container: it raises the limit on locked memory, or adds one interface.
-// Its CDI name has one of these forms:
+// A Hook is one thing that a container gets from a pool with memlock or networks: a limit on
+// locked memory, one interface, or the plugin's program. Its CDI name has one of these forms:
 //
-//	POOL:memlock:BYTES
-//	POOL:network:HOST_SUBNET:POD_SUBNET:PORT:KEY
+//	HookKind=POOL:memlock:BYTES
+//	HookKind=POOL:network:HOST_SUBNET:POD_SUBNET:PORT:KEY
+//	ProgramKind=POOL
 //
 // The name holds all that the pod was granted. So an edit of the pool never reaches
 // a running pod, and any instance can define a name that another has given out.
 type Hook struct {
 	Resource string
-	// Memlock is in bytes. It is 0 for an interface.
+	// IsProgram marks the mount of the program. The runtime does that itself, and calls no hook for it.
+	IsProgram bool
+	// Memlock is in bytes. It is 0 for the other forms.
 	Memlock uint64
 	// Network, Port and Key describe an interface: its network, and the port and the adapter that carry it.
 	Network rdma.Network
@@ -40,6 +43,9 @@ func (h Hook) IsInterface() bool { return h.Network.Host.IsValid() }
 
 // Name returns the qualified CDI name.
 func (h Hook) Name() string {
+	if h.IsProgram {
+		return ProgramKind + "=" + encodeResource(h.Resource)
+	}
 	pool := HookKind + "=" + encodeResource(h.Resource)
 	if !h.IsInterface() {
 		return fmt.Sprintf("%s:memlock:%d", pool, h.Memlock)
@@ -51,6 +57,9 @@ func (h Hook) Name() string {
 
 // ParseHook is the inverse of [Hook.Name]. It reports false for a name of another kind, or of an unknown form.
 func ParseHook(name string) (Hook, bool) {
+	if pool, ok := strings.CutPrefix(name, ProgramKind+"="); ok {
+		return Hook{Resource: decodeResource(pool), IsProgram: true}, true
+	}
 	rest, ok := strings.CutPrefix(name, HookKind+"=")
 	if !ok {
 		return Hook{}, false
@@ -94,7 +103,7 @@ func (r Record) Hooks() []Hook {
 	return hooks
 }
 
-// HookNamesOf returns those of some CDI names that call the hook for one resource.
+// HookNamesOf returns those of some CDI names that stand for a [Hook] of one resource.
 func HookNamesOf(resource string, cdiNames []string) []string {
 	var names []string
 	for _, name := range cdiNames {

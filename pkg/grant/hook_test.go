@@ -36,6 +36,17 @@ func TestTheNamesOfTheHookNeverChangeAndARuntimeTakesThem(t *testing.T) {
 	}
 }
 
+func TestTheProgramsNameIsStoredWithThoseOfTheHook(t *testing.T) {
+	program := Hook{Resource: "rdma/a_b", IsProgram: true}
+	if name := program.Name(); name != "k8s-rdma-shared-dp/program=rdma_a_b" || !parser.IsQualifiedName(name) {
+		t.Errorf("its name is %s", name)
+	}
+	stored := Record{Resource: "rdma/a_b", HookNames: []string{program.Name()}}.Answer(true).Record("rdma/a_b")
+	if len(stored.DeviceNames) > 0 || !slices.Equal(stored.Hooks(), []Hook{program}) {
+		t.Errorf("it comes back as %+v", stored)
+	}
+}
+
 func TestARecordLeavesOutTheNamesThatItCannotRead(t *testing.T) {
 	record := Record{HookNames: []string{
 		"k8s-rdma-shared-dp/rdma=rdma_ib:memlock:1",

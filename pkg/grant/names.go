@@ -8,9 +8,15 @@ const (
 	DeviceKind = "k8s-rdma-shared-dp/rdma"
 	// HookKind calls the hook. See [Hook].
 	HookKind = "k8s-rdma-shared-dp/hook"
+	// ProgramKind mounts the plugin's program at [ProgramPath]. See [Hook].
+	ProgramKind = "k8s-rdma-shared-dp/program"
 	// ClaimKind gives the variables of a claim. See [ClaimSpec].
 	ClaimKind = "k8s-rdma-shared-dp/claim"
 )
+
+// ProgramPath is where a container with the hook finds the plugin's program. It is not
+// below /usr, since a pod's own read-only volume there would keep the container from starting.
+const ProgramPath = "/run/rdma/k8s-rdma-shared-dp"
 
 // A Device is what a CDI name of [DeviceKind] stands for.
 type Device struct {

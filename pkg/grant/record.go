@@ -30,7 +30,7 @@ type Record struct {
 	// kubelet stores one list or the other, so a decoded record has only one.
 	Files       []string `json:"-"`
 	DeviceNames []string `json:"deviceNames,omitempty"`
-	// HookNames are the CDI names that call the hook. See [Hook].
+	// HookNames are the CDI names that call the hook, and the one that mounts the program. See [Hook].
 	HookNames []string `json:"hookNames,omitempty"`
 	// Env holds the container's environment variables.
 	Env map[string]string `json:"-"`

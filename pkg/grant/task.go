@@ -1,13 +1,17 @@
 package grant
 
 import (
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
 // A Task is a [Hook] with the names that its adapter has on today's host. Its JSON form is the hook's argument.
 type Task struct {
+	// Name is the CDI name, under which the hook records its result.
+	Name      string     `json:"name,omitempty"`
 	Memlock   uint64     `json:"memlock,omitempty"`
 	Interface *Interface `json:"rail,omitempty"`
 }
@@ -15,28 +19,63 @@ type Task struct {
 // An Interface is one that a pod gets on a rail.
 type Interface struct {
 	rdma.Network
-	Key  string `json:"key"`
-	Port int    `json:"port"`
-	// Device is the adapter's name, or empty if the adapter is gone.
-	Device string `json:"device"`
+	Key string `json:"key"`
+	// Port has no Device if the adapter is gone.
+	Port
 	// Parent is the host's link on that rail, or empty if the adapter has none.
 	Parent string `json:"parent"`
+	// BondedPorts are the other ports below Parent. In an active-backup bond, only the active one has the GIDs.
+	BondedPorts []Port `json:"bondedPorts,omitempty"`
+	// OpenTCP is the pool's tcpOnRails. It counts only while the pod has no interface on this network yet.
+	OpenTCP bool `json:"openTCP,omitempty"`
+}
+
+// A Port names one port of an adapter.
+type Port struct {
+	Device string `json:"device"`
+	Number int    `json:"port"`
 }
 
 // Task returns what the hook has to do on a host.
 func (h Hook) Task(host rdma.Host) Task {
 	if !h.IsInterface() {
-		return Task{Memlock: h.Memlock}
+		return Task{Name: h.Name(), Memlock: h.Memlock}
 	}
-	wanted := &Interface{Network: h.Network, Key: h.Key, Port: h.Port}
+	wanted := &Interface{Network: h.Network, Key: h.Key, Port: Port{Number: h.Port}}
 	for _, d := range host.Devices {
 		if d.Key == h.Key {
-			parent, _ := h.Network.ParentOf(d, h.Port) // without one, the hook fails and says why
+			parent, _ := h.Network.ParentOf(d, h.Port) // without one, the hook can only mend an interface that the pod has
 			wanted.Device, wanted.Parent = d.Name, parent.Netdev.Name
 		}
 	}
-	return Task{Interface: wanted}
+	isOwn := func(port Port) bool { return port == wanted.Port }
+	wanted.BondedPorts = slices.DeleteFunc(portsBelow(wanted.Parent, host), isOwn)
+	return Task{Name: h.Name(), Interface: wanted}
 }
 
+// portsBelow returns each port through which the traffic of a link may go.
+func portsBelow(link string, host rdma.Host) []Port {
+	var ports []Port
+	for _, d := range host.Devices {
+		for _, port := range d.Ports {
+			isCarried := func(n rdma.Netdev) bool { return n.Name == link && d.MayCarry(port.Number, n) }
+			if slices.ContainsFunc(d.Netdevs, isCarried) {
+				ports = append(ports, Port{Device: d.Name, Number: port.Number})
+			}
+		}
+	}
+	return ports
+}
+
+const interfacePrefix = "rdmapod"
+
 // InterfaceName returns the name of a pod's interface on the parent link with this index.
-func InterfaceName(parentIndex int) string { return "rdmapod" + strconv.Itoa(parentIndex) }
+// No link of the host may have that name, since the kernel looks for it there too.
+func InterfaceName(parentIndex int) string { return interfacePrefix + strconv.Itoa(parentIndex) }
+
+// ParseInterfaceName is the inverse of [InterfaceName]. It reports false for any other name.
+func ParseInterfaceName(name string) (parentIndex int, ok bool) {
+	number, hasPrefix := strings.CutPrefix(name, interfacePrefix)
+	parentIndex, err := strconv.Atoi(number)
+	return parentIndex, hasPrefix && err == nil
+}

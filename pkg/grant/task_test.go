@@ -9,21 +9,44 @@ import (
 )
 
 func TestATaskHasTodaysNames(t *testing.T) {
-	link := rdma.Netdev{Name: "eth0.7", Port: 1, Addresses: []netip.Prefix{netip.MustParsePrefix("192.168.20.7/24")}}
-	host := rdma.Host{Devices: []rdma.Device{{Key: "a", Name: "mlx5_0", Netdevs: []rdma.Netdev{link}}, {Key: "b", Name: "mlx5_1"}}}
+	link := func(name, address string, port int) []rdma.Netdev {
+		return []rdma.Netdev{{Name: name, Port: port, Addresses: []netip.Prefix{netip.MustParsePrefix(address)}}}
+	}
+	ports := []rdma.Port{{Number: 1}, {Number: 2}}
+	host := rdma.Host{Devices: []rdma.Device{
+		{Key: "a", Name: "mlx5_0", Ports: ports, Netdevs: link("eth0.7", "192.168.20.7/24", 1)},
+		{Key: "b", Name: "mlx5_1", Ports: ports},
+		{Key: "active", Name: "mlx5_2", Ports: ports, Netdevs: link("bond0", "192.168.20.8/24", 1)},
+		{Key: "backup", Name: "mlx5_3", Ports: ports, Netdevs: link("bond0", "192.168.20.8/24", 2)},
+	}}
 	rail := network("192.168.20.0/24", "10.20.0.0/16")
-	const start = `{"rail":{"Host":"192.168.20.0/24","Pod":"10.20.0.0/16",`
+	const start = `"rail":{"Host":"192.168.20.0/24","Pod":"10.20.0.0/16",`
 	for name, c := range map[string]struct {
 		hook Hook
 		want string
 	}{
-		"locked memory":             {hook: Hook{Memlock: 1024}, want: `{"memlock":1024}`},
-		"an interface":              {hook: Hook{Network: rail, Port: 1, Key: "a"}, want: start + `"key":"a","port":1,"device":"mlx5_0","parent":"eth0.7"}}`},
-		"an adapter with no parent": {hook: Hook{Network: rail, Port: 1, Key: "b"}, want: start + `"key":"b","port":1,"device":"mlx5_1","parent":""}}`},
-		"an adapter that is gone":   {hook: Hook{Network: rail, Port: 1, Key: "c"}, want: start + `"key":"c","port":1,"device":"","parent":""}}`},
+		"locked memory":             {hook: Hook{Memlock: 1024}, want: `"memlock":1024}`},
+		"an interface":              {hook: Hook{Network: rail, Port: 1, Key: "a"}, want: start + `"key":"a","device":"mlx5_0","port":1,"parent":"eth0.7"}}`},
+		"an adapter with no parent": {hook: Hook{Network: rail, Port: 1, Key: "b"}, want: start + `"key":"b","device":"mlx5_1","port":1,"parent":""}}`},
+		"an adapter that is gone":   {hook: Hook{Network: rail, Port: 1, Key: "c"}, want: start + `"key":"c","device":"","port":1,"parent":""}}`},
+		"a bond of two adapters": {
+			hook: Hook{Network: rail, Port: 1, Key: "active"},
+			want: start + `"key":"active","device":"mlx5_2","port":1,"parent":"bond0","bondedPorts":[{"device":"mlx5_3","port":2}]}}`,
+		},
 	} {
-		if got, err := json.Marshal(c.hook.Task(host)); err != nil || string(got) != c.want {
+		if got, err := json.Marshal(c.hook.Task(host)); err != nil || string(got) != `{"name":"`+c.hook.Name()+`",`+c.want {
 			t.Errorf("%s: got %s, %v", name, got, err)
+		}
+	}
+}
+
+func TestAnInterfacesNameTellsItsParent(t *testing.T) {
+	if index, ok := ParseInterfaceName(InterfaceName(70)); index != 70 || !ok || InterfaceName(70) != "rdmapod70" {
+		t.Errorf("%s gives %d, %t", InterfaceName(70), index, ok)
+	}
+	for _, name := range []string{"eth0", "70", "rdmapod", "rdmapods"} {
+		if _, ok := ParseInterfaceName(name); ok {
+			t.Errorf("%s counts as the hook's", name)
 		}
 	}
 }

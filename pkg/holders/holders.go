@@ -12,6 +12,7 @@
 package holders
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -33,6 +34,9 @@ type Holder struct {
 	Claim  grant.ClaimID
 	Record grant.Record
 }
+
+// ID tells a holder from those that come after it. It is that of the claim, or else the pod's UID.
+func (h Holder) ID() string { return cmp.Or(string(h.Claim), h.Pod.UID) }
 
 // A Slot is one ID that kubelet has given to a container.
 type Slot struct {
@@ -114,6 +118,21 @@ func (l List) CDINames() map[string]bool {
 		}
 	}
 	return names
+}
+
+// ByHookName returns, for each CDI name of the hook, the sorted IDs of its holders.
+func (l List) ByHookName() map[string][]string {
+	ids := map[string][]string{}
+	for _, h := range l.Holders {
+		for _, name := range h.Record.HookNames {
+			ids[name] = append(ids[name], h.ID())
+		}
+	}
+	for name := range ids {
+		slices.Sort(ids[name])
+		ids[name] = slices.Compact(ids[name])
+	}
+	return ids
 }
 
 // HasHooks reports whether any holder needs the hook.

@@ -2,6 +2,7 @@ package holders
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"testing"
 
@@ -94,5 +95,15 @@ func TestAHolderWithoutARecordHasTheAdapterOfItsSlot(t *testing.T) {
 	list := List{Holders: []Holder{{Slots: []Slot{{ID: "b-0"}}, Record: grant.Record{Resource: "rdma/ib"}}}}
 	if diff := cmp.Diff([]grant.Adapter{{Key: "b", Name: "mlx5_b"}}, list.On(&snapshot).Holders[0].Record.Adapters); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestTheHoldersOfAHooksNameAreListedByPodOrByClaim(t *testing.T) {
+	holding := func(uid string, claim grant.ClaimID, names ...string) Holder {
+		return Holder{Pod: Pod{UID: uid}, Claim: claim, Record: grant.Record{HookNames: names}}
+	}
+	list := List{Holders: []Holder{holding("b", "", "one"), holding("a", "", "one", "two"), holding("b", "", "one"), holding("c", "claim", "two")}}
+	if got := fmt.Sprint(list.ByHookName()); got != "map[one:[a b] two:[a claim]]" {
+		t.Errorf("got %s", got)
 	}
 }

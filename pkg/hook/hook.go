@@ -1,125 +1,98 @@
 // Package hook is the OCI createRuntime hook, which gives a container its locked memory and its RoCE interfaces.
 //
-// It runs as root on the host. It trusts only its argument and the runtime, keeps
-// no state, and changes nothing when it runs again for the same pod.
+// It runs as root on the host, and trusts only its arguments, the runtime and the kernel. Its work has three steps:
+//
+//	observe.go  reads the facts about the host and the pod
+//	plan.go     decides from those facts, with routing.go, and does no I/O
+//	apply.go    tells the kernel, with address.go
+//
+// It runs again for each container of a pod, and at each restart. It then mends what the pod has.
 package hook
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
+	"time"
 
-	oci "github.com/opencontainers/runtime-spec/specs-go"
+	"github.com/vishvananda/netns"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 )
 
-// A cause is also the exit code, which is all that crun shows. The manual lists them.
-type cause int
+// patience bounds the waits for an address and for a GID. It is well within the timeout in the CDI spec.
+const patience = 20 * time.Second
 
-const (
-	badCall cause = 10 + iota
-	sandboxed
-	limitOverridden
-	limitRefused
-	noParent
-	macvlanParent
-	noAddress
-	noGID
-	linkRefused
-)
-
-type failure struct {
-	cause
-	error
-}
-
-// ExitCode tells the cause of an error of [Run].
-func ExitCode(err error) int {
-	f := failure{cause: linkRefused}
-	errors.As(err, &f)
-	return int(f.cause)
-}
-
-// A container is what the runtime tells. Decoding only these parts keeps a start quick.
-type container struct {
-	oci.State `json:"-"`
-
-	Hooks   oci.Hooks `json:"hooks"`
-	Process struct {
-		Rlimits []oci.POSIXRlimit `json:"rlimits"`
-	} `json:"process"`
-}
-
-// Run takes a [grant.Task] as JSON, and the container's state.
+// Run does the tasks of one container. argument is a [grant.Task] as JSON, and state has the container's state.
 //
-// The runtime calls the hook once for each task, in turn. The first call does them all,
-// so that the rails are made in parallel, and fail together. The other calls do nothing.
+// The runtime calls the hook once for each task, in turn. The first call does them all, so
+// that the interfaces are made in parallel, and fail together. The other calls do nothing.
 func Run(argument string, state io.Reader) error {
-	c, arguments, err := read(argument, state)
+	c, err := readCall(os.Args[0], argument, state)
 	if err != nil {
-		return failure{badCall, fmt.Errorf("it was not called by a runtime, as its CDI spec says: %w", err)}
-	} else if argument != arguments[0] {
+		return &failure{cause: grant.BadCall, fact: "it was not called by a runtime, as its CDI spec says: " + err.Error()}
+	}
+	if !c.isFirst {
 		return nil
 	}
-	var memlock uint64
-	var rails []grant.Interface
-	for _, argument := range arguments {
-		var task grant.Task
-		if err := json.Unmarshal([]byte(argument), &task); err != nil {
-			return failure{badCall, fmt.Errorf("its task cannot be read: %w", err)}
-		}
-		// Two pools can have the same adapter.
-		if r := task.Interface; r != nil && !slices.ContainsFunc(rails, func(other grant.Interface) bool { return other.Parent == r.Parent && other.Network == r.Network }) {
-			rails = append(rails, *r)
-		}
-		memlock = max(memlock, task.Memlock)
+	succeeded, failed := c.do(time.Now().Add(patience))
+	_ = record(filepath.Dir(os.Args[0]), succeeded, failed, time.Now()) // a full disk must not stop a container
+	if failed != nil {
+		return failed
 	}
-	if runtime := commandOf(os.Getppid()); sharesNamespace(c.Pid, "mnt") || strings.Contains(runtime[0], "runsc") || strings.Contains(runtime[0], "kata") {
-		return failure{sandboxed, errors.New("the pool's memlock and networks cannot reach a sandbox, as of Kata or gVisor: use runc or crun, or another pool")}
-	}
-	if err := c.raiseMemlock(memlock); err != nil || sharesNamespace(c.Pid, "net") {
-		return err
-	}
-	return connect(c.Pid, rails)
+	return nil
 }
 
-// read also returns the argument of each call that the runtime makes to this program.
-func read(argument string, state io.Reader) (c container, arguments []string, err error) {
-	if err := json.NewDecoder(state).Decode(&c.State); err != nil {
-		return c, nil, err
-	}
-	data, err := os.ReadFile(filepath.Join(c.Bundle, "config.json"))
-	if err = cmp.Or(err, json.Unmarshal(data, &c)); err != nil {
-		return c, nil, err
-	}
-	for _, h := range c.Hooks.CreateRuntime {
-		if len(h.Args) == len(os.Args) && h.Args[0] == os.Args[0] {
-			arguments = append(arguments, h.Args[len(h.Args)-1])
+// do returns the CDI names of the tasks that have succeeded, and the failure that stops the container, or nil.
+func (c call) do(deadline time.Time) (succeeded []string, failed *failure) {
+	if isSandbox(commandOf(os.Getppid())) || sharesNamespace(c.pid, "mnt") {
+		return nil, &failure{
+			cause: grant.Sandboxed, names: []string{c.tasks[0].Name},
+			fact: "the pool's memlock and networks cannot reach a sandbox, as of Kata or gVisor",
+			fix:  "use runc or crun, or another pool",
 		}
 	}
-	if c.Pid <= 0 || !slices.Contains(arguments, argument) {
-		return c, nil, errors.New("the container has no process, or no such hook")
+
+	memlock := highestMemlock(c.tasks)
+	if memlock.Memlock > 0 {
+		if err := c.raiseMemlock(memlock.Memlock); err != nil {
+			return nil, failureOf(err, memlock.Name)
+		}
+		succeeded = append(succeeded, memlock.Name)
 	}
-	return c, arguments, nil
+
+	requests := requestsOf(c.tasks)
+	if len(requests) == 0 || sharesNamespace(c.pid, "net") {
+		return succeeded, nil
+	}
+	connected, err := connect(c.pid, requests, deadline)
+	if err != nil {
+		return succeeded, failureOf(err, requests[0].names...)
+	}
+	return append(succeeded, connected...), nil
 }
 
-func sharesNamespace(pid int, kind string) bool {
-	theirs, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", pid, kind))
-	ours, _ := os.Readlink("/proc/self/ns/" + kind)
-	return err == nil && theirs == ours
-}
+// connect gives a pod all the interfaces that it lacks, or none of them. It returns the CDI names of the new ones.
+func connect(pid int, requests []request, deadline time.Time) ([]string, error) {
+	host, hostErr := netns.Get()
+	defer host.Close()
+	pod, podErr := netns.GetFromPid(pid)
+	defer pod.Close()
+	if err := errors.Join(hostErr, podErr); err != nil {
+		return nil, &failure{cause: grant.BadCall, fact: "cannot open the pod's network: " + err.Error()}
+	}
 
-// commandOf has at least one word, which is the program's base name.
-func commandOf(pid int) []string {
-	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // a process that is gone has none
-	words := strings.Split(string(line), "\x00")
-	words[0] = filepath.Base(words[0])
-	return words
+	facts, err := observe(host, pod)
+	if err != nil {
+		return nil, err
+	}
+	p, err := makePlan(requests, facts)
+	if err != nil {
+		return nil, err
+	}
+	if err := apply(p, pod, facts.pod, deadline); err != nil {
+		return nil, err
+	}
+	return p.names(), nil
 }

@@ -10,11 +10,11 @@ import (
 )
 
 func TestOnlyPrimaryIPv4AddressesWithoutALeaseArePermanent(t *testing.T) {
-	inOwnNetwork(t, func() {
-		link := addLink(t, veth("eth0"))
-		addAddress(t, link, "192.0.2.1/24")
-		addAddress(t, link, "192.0.2.2/24") // secondary, since it is in the same subnet
-		addAddress(t, link, "198.51.100.1/24")
+	rig.InOwnNetwork(t, func() {
+		link := rig.AddLink(t, rig.Veth("eth0"))
+		rig.AddAddress(t, link, "192.0.2.1/24")
+		rig.AddAddress(t, link, "192.0.2.2/24") // secondary, since it is in the same subnet
+		rig.AddAddress(t, link, "198.51.100.1/24")
 		leased, err := netlink.ParseAddr("203.0.113.1/24")
 		rig.Must(t, err)
 		leased.ValidLft, leased.PreferedLft = 3600, 3600

@@ -37,13 +37,13 @@ func TestOnlyAnIPv4AddressOfADevicesNetdevIsAnEvent(t *testing.T) {
 }
 
 func TestANewAddressInTheKernelIsAnEvent(t *testing.T) {
-	inOwnNetwork(t, func() {
-		link := addLink(t, veth("eth0"))
+	rig.InOwnNetwork(t, func() {
+		link := rig.AddLink(t, rig.Veth("eth0"))
 		w := NewWatcher("/", slog.New(slog.DiscardHandler))
 		tried := wake.NewSignal()
 		go w.followAddresses(t.Context(), tried.Notify) // it ends with the process
 		<-tried
-		addAddress(t, link, "192.0.2.1/24")
+		rig.AddAddress(t, link, "192.0.2.1/24")
 		rig.Await(t, "an event", func() bool { return takeSignal(w.events) })
 	})
 }

@@ -36,7 +36,7 @@ type netlinkFacts struct {
 	// Subnets and LeasedSubnets are keyed by netdev. They hold only subnets, so that a snapshot reveals no IP address.
 	Subnets       map[string][]netip.Prefix `json:"subnets,omitempty"`
 	LeasedSubnets map[string][]netip.Prefix `json:"leasedSubnets,omitempty"`
-	// MacvlanParents names the netdevs that have macvlans.
+	// MacvlanParents names the netdevs that may have macvlans.
 	MacvlanParents []string            `json:"macvlanParents,omitempty"`
 	DefaultRoutes  []rdma.DefaultRoute `json:"defaultRoutes,omitempty"`
 	// PortNetdevs is keyed by device and port.
@@ -155,7 +155,7 @@ func (f *netlinkFacts) addLink(n rdma.Netdev) {
 	if subnets := subnetsOf(n.Leases); len(subnets) > 0 {
 		f.LeasedSubnets[n.Name] = subnets
 	}
-	if n.HasMacvlans {
+	if n.MayHaveMacvlans {
 		f.MacvlanParents = append(f.MacvlanParents, n.Name)
 	}
 }

@@ -84,7 +84,7 @@ func TestASnapshotRecordsNetlinksFactsAndNoIPAddress(t *testing.T) {
 			Name: "mlx5_0", SubDevices: []string{"smi0"},
 			Ports: []rdma.Port{{Number: 1, Netdev: "eth0"}, {Number: 2}},
 			Netdevs: []rdma.Netdev{{
-				Name: "eth0", AltNames: []string{"enp59s0"}, HasMacvlans: true,
+				Name: "eth0", AltNames: []string{"enp59s0"}, MayHaveMacvlans: true,
 				Addresses: prefixes("192.0.2.7/24", "192.0.2.8/24", "198.51.100.1/32"),
 			}},
 		},

@@ -26,22 +26,44 @@ func GIDs(d rdma.Device, root string, port int) []GID {
 	dir := portDir(d, port)
 	var gids []GID
 	for _, name := range t.list(dir+"/gids", "") {
-		address, err := netip.ParseAddr(t.text(dir + "/gids/" + name))
-		if err != nil {
-			continue
-		}
-		if address.IsUnspecified() || address == bareSubnetPrefix {
-			continue // the entry is not in use
-		}
 		index, _ := strconv.Atoi(name)
-		gids = append(gids, GID{
-			Index:   index,
-			Address: address.Unmap(),
-			Type:    t.text(dir + "/gid_attrs/types/" + name),
-			Netdev:  t.text(dir + "/gid_attrs/ndevs/" + name),
-		})
+		if gid, isInUse := t.gid(dir, index); isInUse {
+			gids = append(gids, gid)
+		}
 	}
 	return gids
+}
+
+// GIDTableSize returns the number of entries in a port's GID table, in use or not.
+func GIDTableSize(d rdma.Device, root string, port int) int {
+	return len(newTree(root).list(portDir(d, port)+"/gids", ""))
+}
+
+// FirstGIDs is like [GIDs], but reads only so many entries from the start of the table.
+func FirstGIDs(d rdma.Device, root string, port, entries int) []GID {
+	t := newTree(root)
+	var gids []GID
+	for index := range entries {
+		if gid, isInUse := t.gid(portDir(d, port), index); isInUse {
+			gids = append(gids, gid)
+		}
+	}
+	return gids
+}
+
+// gid reads one entry of the table of the port whose folder is dir.
+func (t tree) gid(dir string, index int) (gid GID, isInUse bool) {
+	name := strconv.Itoa(index)
+	address, err := netip.ParseAddr(t.text(dir + "/gids/" + name))
+	if err != nil || address.IsUnspecified() || address == bareSubnetPrefix {
+		return GID{}, false
+	}
+	return GID{
+		Index:   index,
+		Address: address.Unmap(),
+		Type:    t.text(dir + "/gid_attrs/types/" + name),
+		Netdev:  t.text(dir + "/gid_attrs/ndevs/" + name),
+	}, true
 }
 
 // IsIWARP reports whether a device's Ethernet ports use iWARP and not RoCE.

@@ -110,7 +110,7 @@ func completeNetdevs(netdevs []rdma.Netdev, loose looseNetdevs, facts map[int]li
 		all[i].AltNames = f.altNames
 		all[i].Addresses = f.addresses.permanent
 		all[i].Leases = f.addresses.leased
-		all[i].HasMacvlans = f.hasMacvlans
+		all[i].MayHaveMacvlans = f.mayHaveMacvlans
 	}
 	return all
 }

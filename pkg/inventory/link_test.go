@@ -34,8 +34,8 @@ func TestALinkRequestDoesNotAskForTheDetailsOfVFs(t *testing.T) {
 }
 
 func TestSetUpRaisesOnlyTheLinkThatWasScanned(t *testing.T) {
-	inOwnNetwork(t, func() {
-		n := netdevOf(addLink(t, veth("eth0")), rdma.Own)
+	rig.InOwnNetwork(t, func() {
+		n := netdevOf(rig.AddLink(t, rig.Veth("eth0")), rdma.Own)
 		for name, other := range map[string]rdma.Netdev{
 			"another index":   {Name: n.Name, Index: 999, Address: n.Address},
 			"another name":    {Name: "eth1", Index: n.Index, Address: n.Address},

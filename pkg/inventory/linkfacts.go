@@ -13,9 +13,9 @@ import (
 
 // linkFacts are what only netlink tells about a netdev.
 type linkFacts struct {
-	altNames    []string
-	addresses   linkAddresses
-	hasMacvlans bool
+	altNames        []string
+	addresses       linkAddresses
+	mayHaveMacvlans bool
 }
 
 // A linkReader asks for the facts of one netdev. It returns [ErrNoLink] if the kernel does not have that netdev.
@@ -65,9 +65,9 @@ func (f *netlinkFacts) link(n rdma.Netdev) (linkFacts, error) {
 		return linkFacts{}, errNotRecorded
 	}
 	return linkFacts{
-		altNames:    f.AltNames[n.Name],
-		addresses:   linkAddresses{permanent: f.Subnets[n.Name], leased: f.LeasedSubnets[n.Name]},
-		hasMacvlans: slices.Contains(f.MacvlanParents, n.Name),
+		altNames:        f.AltNames[n.Name],
+		addresses:       linkAddresses{permanent: f.Subnets[n.Name], leased: f.LeasedSubnets[n.Name]},
+		mayHaveMacvlans: slices.Contains(f.MacvlanParents, n.Name),
 	}, nil
 }
 
@@ -89,7 +89,7 @@ func liveLinkReader(netdevs []rdma.Netdev, socket *nl.SocketHandle) linkReader {
 			return linkFacts{}, err
 		}
 		f.addresses = addresses[n.Index]
-		f.hasMacvlans = len(f.addresses.permanent) > 0 && hasMacvlans(n, netdevs)
+		f.mayHaveMacvlans = len(f.addresses.permanent) > 0 && mayHaveMacvlans(n, netdevs)
 		return f, nil
 	}
 }

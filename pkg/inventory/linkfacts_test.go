@@ -15,14 +15,14 @@ import (
 )
 
 func TestTheKernelTellsTheAddressesAndMacvlansOfEthernetNetdevs(t *testing.T) {
-	inOwnNetwork(t, func() {
-		addressed := addRaisedLink(t, veth("eth0"))
-		addAddress(t, addressed, "192.0.2.1/24")
-		addRaisedLink(t, macvlan("child0", addressed))
-		bare := addRaisedLink(t, veth("eth1"))
-		addRaisedLink(t, macvlan("child1", bare))
-		ipoib := addRaisedLink(t, veth("ib0"))
-		addAddress(t, ipoib, "198.51.100.1/24")
+	rig.InOwnNetwork(t, func() {
+		addressed := rig.AddRaisedLink(t, rig.Veth("eth0"))
+		rig.AddAddress(t, addressed, "192.0.2.1/24")
+		rig.AddRaisedLink(t, macvlan("child0", addressed))
+		bare := rig.AddRaisedLink(t, rig.Veth("eth1"))
+		rig.AddRaisedLink(t, macvlan("child1", bare))
+		ipoib := rig.AddRaisedLink(t, rig.Veth("ib0"))
+		rig.AddAddress(t, ipoib, "198.51.100.1/24")
 		netdevs := []rdma.Netdev{
 			{Name: "gone", Index: 999},
 			netdevOf(addressed, rdma.Own),
@@ -33,7 +33,7 @@ func TestTheKernelTellsTheAddressesAndMacvlansOfEthernetNetdevs(t *testing.T) {
 
 		want := map[int]linkFacts{
 			999:                     {},
-			addressed.Attrs().Index: {addresses: linkAddresses{permanent: prefixes("192.0.2.1/24")}, hasMacvlans: true},
+			addressed.Attrs().Index: {addresses: linkAddresses{permanent: prefixes("192.0.2.1/24")}, mayHaveMacvlans: true},
 			bare.Attrs().Index:      {},
 			ipoib.Attrs().Index:     {},
 		}
@@ -115,5 +115,5 @@ func TestASnapshotTellsTheLinkFactsThatItRecorded(t *testing.T) {
 	expectEqual(t, "the addresses", n.Addresses, prefixes("192.0.2.0/24"))
 	expectEqual(t, "the leases", n.Leases, prefixes("198.51.100.0/24"))
 	expectEqual(t, "the recorded leases", factsOf(scan(t, h.Root)).LeasedSubnets["eth0"], n.Leases)
-	expectEqual(t, "it has macvlans", n.HasMacvlans, true)
+	expectEqual(t, "it has macvlans", n.MayHaveMacvlans, true)
 }

@@ -11,12 +11,13 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// hasMacvlans reports whether there is a macvlan on the netdev n. netdevs are those of all devices.
+// mayHaveMacvlans reports whether there is a sign of a macvlan on the netdev n. netdevs are those of all devices.
 //
 // A macvlan in a pod cannot be listed without NET_ADMIN. But each macvlan adds its hardware address
 // to the unicast filter of its parent, and that filter can be read. The VLANs above n add their
 // addresses too, and those of their own macvlans, so these addresses do not count.
-func hasMacvlans(n rdma.Netdev, netdevs []rdma.Netdev) bool {
+// It is no proof, since a pod with NET_RAW can add an address too.
+func mayHaveMacvlans(n rdma.Netdev, netdevs []rdma.Netdev) bool {
 	unexplained := without(unicastFilter(n.Index), n.Address)
 	for _, other := range netdevs {
 		if len(unexplained) == 0 {

@@ -6,19 +6,21 @@ import (
 	"github.com/vishvananda/netlink"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 func TestAMacvlanShowsInItsParentsUnicastFilter(t *testing.T) {
-	inOwnNetwork(t, func() {
-		parent := addRaisedLink(t, veth("eth0"))
-		other := addRaisedLink(t, veth("eth1"))
+	rig.InOwnNetwork(t, func() {
+		parent := rig.AddRaisedLink(t, rig.Veth("eth0"))
+		other := rig.AddRaisedLink(t, rig.Veth("eth1"))
 		netdevs := []rdma.Netdev{netdevOf(parent, rdma.Own), netdevOf(other, rdma.Own)}
-		expectEqual(t, "before there is a macvlan", hasMacvlans(netdevs[0], nil), false)
+		expectEqual(t, "before there is a macvlan", mayHaveMacvlans(netdevs[0], nil), false)
 
-		child := addRaisedLink(t, macvlan("child", parent))
+		child := rig.AddRaisedLink(t, macvlan("child", parent))
 		netdevs = append(netdevs, netdevOf(child, rdma.Upper))
-		expectEqual(t, "the parent", hasMacvlans(netdevs[0], netdevs), true)
-		expectEqual(t, "another link", hasMacvlans(netdevs[1], netdevs), false)
+		expectEqual(t, "the parent", mayHaveMacvlans(netdevs[0], netdevs), true)
+		expectEqual(t, "another link", mayHaveMacvlans(netdevs[1], netdevs), false)
 	})
 }
 

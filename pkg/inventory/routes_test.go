@@ -12,11 +12,11 @@ import (
 )
 
 func TestDefaultRoutesAreThoseOfIPv4OrElseOfIPv6(t *testing.T) {
-	inOwnNetwork(t, func() {
-		eth0 := addRaisedLink(t, veth("eth0"))
-		eth1 := addRaisedLink(t, veth("eth1"))
-		addAddress(t, eth0, "192.0.2.1/24")
-		addAddress(t, eth1, "198.51.100.1/24")
+	rig.InOwnNetwork(t, func() {
+		eth0 := rig.AddRaisedLink(t, rig.Veth("eth0"))
+		eth1 := rig.AddRaisedLink(t, rig.Veth("eth1"))
+		rig.AddAddress(t, eth0, "192.0.2.1/24")
+		rig.AddAddress(t, eth1, "198.51.100.1/24")
 		_, anyIPv4, _ := net.ParseCIDR("0.0.0.0/0")
 		_, anyIPv6, _ := net.ParseCIDR("::/0")
 		hop := func(link netlink.Link, metric int, ipv6 bool) rdma.DefaultRoute {

@@ -201,9 +201,9 @@ func TestCatchUpReadsSkippedNetdevsOnceAllTheirSourcesAreFree(t *testing.T) {
 			catchUpReads := func() bool {
 				s.loose.set(looseNetdevs{})
 				index := s.netdevs()[0].Index
-				s.linkFacts.set(map[int]linkFacts{index: {hasMacvlans: true}})
+				s.linkFacts.set(map[int]linkFacts{index: {mayHaveMacvlans: true}})
 				s.catchUp(t.Context())
-				return s.loose.get().value.children != nil || !s.linkFacts.get().value[index].hasMacvlans
+				return s.loose.get().value.children != nil || !s.linkFacts.get().value[index].mayHaveMacvlans
 			}
 			free := occupyOne(s)
 			rescan(t, s)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/deviceplugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -61,6 +62,9 @@ var (
 		"resource")
 	startRefusals = describe("start_refusals_total",
 		"Starts of a container that the start check has refused.",
+		"resource", "cause")
+	hookFailures = describe("hook_failures_total",
+		"Tasks of the hook that have failed, and so have stopped a container.",
 		"resource", "cause")
 	scanDuration = describe("scan_duration_seconds",
 		"How long the last scan of the host took.")
@@ -142,6 +146,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	for _, p := range state.Snapshot.Pools {
 		out.pool(p)
 		out.ports(p, state.Snapshot)
+		out.hook(p, state.Snapshot)
 		if p.Through(config.DRA) {
 			out.gauge(claimable, float64(p.Claimable()), p.Config.Resource())
 		}
@@ -190,6 +195,21 @@ func (s sink) pool(p *pool.Pool) {
 	for _, m := range p.Members {
 		s.gauge(poolDevice, 1, resource, m.Device.Name, m.Device.PCI.Address, strconv.Itoa(m.Device.NUMANode))
 		s.flag(deviceHealthy, !m.Problem.Exists(), resource, m.Device.Name)
+	}
+}
+
+// hook sends the failures of a pool's hook, and the interfaces that its pods have lost.
+func (s sink) hook(p *pool.Pool, snapshot *pool.Snapshot) {
+	if !p.Config.UsesHook() {
+		return
+	}
+	resource := p.Config.Resource()
+	results := snapshot.HookResults.OfResource(resource)
+	for _, cause := range grant.HookCauses() { // also those with 0, so that increase() sees the first failure
+		s.counter(hookFailures, float64(results.Count(cause)), resource, string(cause))
+	}
+	for _, lost := range p.LostInterfaces {
+		s.gauge(deviceProblem, 1, resource, lost.Device, string(lost.Cause), "false")
 	}
 }
 

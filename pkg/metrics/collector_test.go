@@ -19,6 +19,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/deviceplugin"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
@@ -252,4 +253,23 @@ func TestContainersDeviceHasTodaysNameAfterASwapOfNames(t *testing.T) {
 		`container_device_info{container="main",device="mlx5_1",namespace="default",pod="job",resource="rdma/ib"} 1`,
 		`pod_open_handles{device="mlx5_1",namespace="default",pod="job"} 2`,
 		`pod_open_objects{device="mlx5_1",namespace="default",pod="job"} 9`)
+}
+
+func TestEachCauseOfTheHookHasASeriesFromTheStart(t *testing.T) {
+	metrics := []string{"hook_failures_total", "device_problem"}
+	expectSeries(t, newEndpoints(t, stateOf("", onlyDevicePlugin, adapter(0, rdma.Active))), metrics)
+
+	state := stateOf(`"memlock": "1Ki"`, onlyDevicePlugin, adapter(0, rdma.Active))
+	failed := grant.HookResult{}.AfterFailure(grant.NoGID, grant.HookFailure{})
+	state.Snapshot.HookResults = grant.HookResults{
+		grant.Hook{Resource: "rdma/ib", Memlock: 1}.Name(): failed, grant.Hook{Resource: "rdma/other", Memlock: 1}.Name(): failed,
+	}
+	lost := pool.DeviceProblem{Device: "mlx5_0", Problem: pool.Problem{Cause: pool.InterfaceLost}}
+	state.Snapshot.Pools[0].LostInterfaces = []pool.LostInterface{{DeviceProblem: lost}}
+
+	want := []string{`device_problem{cause="interface_lost",device="mlx5_0",missed="false",resource="rdma/ib"} 1`}
+	for _, cause := range grant.HookCauses() {
+		want = append(want, fmt.Sprintf(`hook_failures_total{cause=%q,resource="rdma/ib"} %d`, cause, failed.Failures[cause].Count))
+	}
+	expectSeries(t, newEndpoints(t, state), metrics, want...)
 }

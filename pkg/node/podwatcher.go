@@ -121,7 +121,7 @@ func (all histories) withoutOld(now time.Time) histories {
 func (all histories) after(now sample, running holders.List) histories {
 	problems := map[holders.Pod][]pool.Problem{}
 	for _, h := range running.Holders {
-		problems[h.Pod] = append(problems[h.Pod], now.health.ProblemsOf(h.Container, h.Record)...)
+		problems[h.Pod] = slices.Concat(problems[h.Pod], now.health.ProblemsOf(h.Container, h.Record), now.health.ByHolder[h.ID()])
 	}
 	next := histories{}
 	keep := func(pod holders.Pod, isRunning bool) {

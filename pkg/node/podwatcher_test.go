@@ -6,6 +6,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
@@ -82,6 +83,17 @@ func TestAPodThatGotTooFewAdaptersHearsNoEndOfThat(t *testing.T) {
 		r.change(func() { r.running.Holders = []holders.Holder{short} })
 		r.expect("at first", reasonsOf(r.passWith(time.Minute, &report.Health{ShortGrants: true}).podEvents), "AdapterMissing")
 		r.expect("once the pool is whole again", reasonsOf(r.pass(time.Minute).podEvents))
+	})
+}
+
+func TestOnlyThePodsThatHadAnInterfaceHearThatItIsLost(t *testing.T) {
+	withReporter(t, func(r *reporting) {
+		r.change(func() {
+			r.running.Holders = []holders.Holder{{Pod: holders.Pod{Name: "older", UID: "1"}}, {Pod: holders.Pod{Name: "newer", UID: "2"}}}
+		})
+		lost := pool.Problem{Cause: pool.InterfaceLost, Fact: "eth0.7 was made again"}
+		health := &report.Health{ByHolder: map[string][]pool.Problem{"1": {lost}}}
+		r.expect("the Events", reasonsOf(r.passWith(time.Minute, health).podEvents), "InterfaceLost")
 	})
 }
 

@@ -11,7 +11,8 @@ import (
 )
 
 // Accepting returns the memory after SIGHUP.
-func (m Memory) Accepting(host rdma.Host) Memory {
+func (m Memory) Accepting(host rdma.Host, now time.Time) Memory {
+	m.AcceptedAt = now
 	m.AcceptedCards = nil
 	for _, card := range host.BareCards {
 		m.AcceptedCards = append(m.AcceptedCards, card.PCI.Address)
@@ -38,7 +39,7 @@ func (m Memory) Accepting(host rdma.Host) Memory {
 func (p poolMemory) accepting(host rdma.Host) poolMemory {
 	p.Awaited, p.AwaitedOthers, p.Others = 0, 0, nil
 	p.Emptied, p.Failure = false, failure{}
-	p.Parents = nil
+	p.Parents, p.ParentLinks = nil, nil
 	p.Installed = ""
 	if p.Uplink.Rule == ruleSuspended {
 		p.Uplink.Rule = ruleApplied

@@ -39,6 +39,9 @@ func TestEachCauseGetsItsBlameWithAndWithoutAHistory(t *testing.T) {
 		Exclusive:  byHistory("ExclusiveMode"),
 		NoCDISpec:  byHistory("CDISpecNotWritten"),
 		NotServing: byHistory("NotServing"),
+		HookFailed: byHistory("HookFailed"),
+
+		InterfaceLost: {Reason: "InterfaceLost", NeverHad: BlameNobody, Had: BlameNobody},
 
 		Unmet:         config("TooFewAdapters"),
 		Emptied:       config("PoolHasNoSlots"),

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/slot"
 )
@@ -50,6 +51,12 @@ type Input struct {
 	Unwritten map[string]string
 	// UndefinedHooks are the CDI names of the hook that pods hold, and that could not be written.
 	UndefinedHooks []string
+	// HookResults are what the hook has recorded.
+	HookResults grant.HookResults
+	// HookHolders has, by a CDI name of the hook, the IDs of those that hold it. Some may have ended.
+	// HookHoldersAreComplete tells that no other pod holds such a name.
+	HookHolders            map[string][]string
+	HookHoldersAreComplete bool
 }
 
 func (in Input) isBooting(now time.Time) bool { return now.Before(in.BootTime.Add(bootingTime)) }
@@ -62,7 +69,7 @@ func (in Input) hasDRA() bool {
 // Build returns the snapshot that follows prev, which is nil at start.
 func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
 	entries, absent := chooseEntries(prev, in)
-	s := &Snapshot{Host: in.Host, Absent: absent, Memory: in.Memory.afterScan(in, now), bootID: in.BootID}
+	s := &Snapshot{Host: in.Host, Absent: absent, Memory: in.Memory.afterScan(in, now), HookResults: in.HookResults, bootID: in.BootID}
 	if in.hasDRA() {
 		s.Problem = UnusedDRA(in.Config)
 	}

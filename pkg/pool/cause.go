@@ -29,6 +29,10 @@ const (
 	BondDegraded Cause = "bond_degraded"
 	// Renumbered is a member whose parent link has a new address, so that new pods get addresses from another block.
 	Renumbered Cause = "renumbered"
+	// HookFailed tells that the hook has stopped a container lately. It can also be the problem of a pool.
+	HookFailed Cause = "hook_failed"
+	// InterfaceLost is a member whose parent link was made again, which took their interface from the pods that ran then.
+	InterfaceLost Cause = "interface_lost"
 )
 
 // The causes for a pool. The last three are only for a pool in [Snapshot.Absent].
@@ -90,7 +94,7 @@ const (
 
 // A Meaning tells what follows from a cause.
 type Meaning struct {
-	// Reason names the problem in the Node's conditions and in Events. A cause has a reason if it has a suspect.
+	// Reason names the problem in the Node's conditions and in Events. Each cause with a suspect has one.
 	Reason  string
 	suspect suspect
 	// Normal tells that nothing is at fault.
@@ -124,6 +128,10 @@ var meanings = map[Cause]Meaning{
 	NarrowPCIe:   {Reason: "PCIeLinkSlow", suspect: theNode},
 	BondDegraded: {Reason: "BondLinkDown", suspect: theNode},
 	Renumbered:   {Reason: "AddressChanged", suspect: theNode},
+
+	HookFailed: {Reason: "HookFailed", suspect: eitherOne, Repeats: true},
+	// The node works for new pods, and cannot tell whether a restart has mended the older ones.
+	InterfaceLost: {Reason: "InterfaceLost"},
 
 	Missing: {Reason: "AdapterMissing", suspect: eitherOne, Transient: true},
 	Unmet:   {Reason: "TooFewAdapters", suspect: theConfig, Transient: true},

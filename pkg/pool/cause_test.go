@@ -52,7 +52,7 @@ func TestWhatElseFollowsFromEachCause(t *testing.T) {
 		},
 		{
 			effect: "it needs no line of its own", has: func(m Meaning) bool { return m.Repeats },
-			want: []Cause{Withheld, Pending, AwaitingRoute, NotAnswering, Down},
+			want: []Cause{Withheld, Pending, AwaitingRoute, NotAnswering, Down, HookFailed},
 		},
 	} {
 		for cause := range meanings {

@@ -53,6 +53,7 @@ func (b builder) diagnose(e evidence) diagnosis {
 	found := diagnosis{devices: e.deviceProblems}
 	isEmpty := len(e.members) == 0
 	tooLong := longVariable(e.templates, e.members)
+	hookFailures := b.hookProblems(e.members, takesPool)
 	switch {
 	case !b.isScanned():
 		found.problem = b.problem(NotScanned, "the host has not been scanned: "+b.in.ScanError.Error(), "")
@@ -74,6 +75,8 @@ func (b builder) diagnose(e evidence) diagnosis {
 		found.problem = b.problem(TooLong, tooLong, "shorten env, or select fewer devices")
 	case b.entry.Slots == 0:
 		found.problem = b.problem(NoSlots, "rdmaHcaMax is 0", "set it to the number of pods that may share the pool")
+	case len(hookFailures) > 0:
+		found.problem = hookFailures[0]
 	case b.entry.Health != nil:
 		return b.applyMinActive(e)
 	}

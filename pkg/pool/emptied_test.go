@@ -45,7 +45,7 @@ func TestAnEditThatEmptiesAPoolIsNoFaultOfTheNode(t *testing.T) {
 				expectNoFaultOfTheNode(t, s.Pools[0])
 			}
 
-			accepted := settleWith(second.Memory.Accepting(c.host), edited).Pools[0]
+			accepted := settleWith(second.Memory.Accepting(c.host, atSecond(0)), edited).Pools[0]
 			expect(t, "the causes after SIGHUP", causesOf(accepted), c.wantAfterSIGHUP)
 			expectNoFaultOfTheNode(t, accepted)
 			expect(t, "the slots after SIGHUP", slotsOf(accepted), c.wantSlots)

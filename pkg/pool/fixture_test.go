@@ -284,7 +284,7 @@ func (n *testNode) edit(keys string) *testNode {
 }
 
 func (n *testNode) sighup() *testNode {
-	n.in.Memory = n.in.Memory.Accepting(n.in.Host)
+	n.in.Memory = n.in.Memory.Accepting(n.in.Host, n.now)
 	return n.build()
 }
 

@@ -66,7 +66,7 @@ func TestAfterAnEditOfTheSelectorsSIGHUPForgetsALostAdapter(t *testing.T) {
 	for selectors, wantCauses := range map[string][]Cause{`{"kinds": "pf"}`: {Lost}, `{"rdmaDevices": "mlx5_0"}`: nil} {
 		in := input(t, `"selectors": `+selectors, lost.Host)
 		edited := settleWith(lost.Memory, in)
-		accepted := settleWith(edited.Memory.Accepting(in.Host), in)
+		accepted := settleWith(edited.Memory.Accepting(in.Host, atSecond(0)), in)
 		expect(t, selectors+": the causes", causesOf(edited.Pools[0]), wantCauses)
 		expect(t, selectors+": the slots", slotsOf(edited.Pools[0]), bothHealthy)
 		expect(t, selectors+": the causes after SIGHUP", causesOf(accepted.Pools[0]), nil)

@@ -3,7 +3,9 @@ package pool
 import (
 	"slices"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
 // GrantOf returns what a container gets with these members of the pool.
@@ -45,18 +47,32 @@ func (p *Pool) deviceNames(members []Member) []string {
 func (p *Pool) HookNames() []string { return p.hookNames(p.Members) }
 
 func (p *Pool) hookNames(members []Member) []string {
-	resource := p.Config.Resource()
 	var names []string
-	if p.Config.Memlock > 0 && len(members) > 0 {
-		names = append(names, grant.Hook{Resource: resource, Memlock: p.Config.Memlock}.Name())
+	for _, hook := range hooksOf(p.Config, members) {
+		names = append(names, hook.Name())
+	}
+	return names
+}
+
+// hooksOf returns what a container gets from the hook with these members of a pool.
+func hooksOf(entry config.Pool, members []Member) []grant.Hook {
+	if !entry.UsesHook() || len(members) == 0 {
+		return nil
+	}
+	var hooks []grant.Hook
+	if entry.Memlock > 0 {
+		hooks = append(hooks, grant.Hook{Resource: entry.Resource(), Memlock: entry.Memlock})
 	}
 	for _, m := range members {
 		for _, parent := range m.Parents {
-			hook := grant.Hook{Resource: resource, Network: parent.Network, Port: parent.Port, Key: m.Device.Key}
-			names = append(names, hook.Name())
+			hooks = append(hooks, interfaceHook(entry, m.Device, parent))
 		}
 	}
-	return names
+	return append(hooks, grant.Hook{Resource: entry.Resource(), IsProgram: true})
+}
+
+func interfaceHook(entry config.Pool, d rdma.Device, parent rdma.Parent) grant.Hook {
+	return grant.Hook{Resource: entry.Resource(), Network: parent.Network, Port: parent.Port, Key: d.Key}
 }
 
 // A Definition tells what one CDI name of a pool gives today.

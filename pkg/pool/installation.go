@@ -1,16 +1,12 @@
 package pool
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 // installation names all that must be on the host's disk for a pool to serve, with the flags that tell where.
 // A failure is the node's only if the same installation has worked before. It is empty if the pool needs nothing.
 func (b builder) installation(members []Member) string {
 	needsSpec := b.in.UseCDI || b.in.hasDRA()
-	hasParent := slices.ContainsFunc(members, func(m Member) bool { return len(m.Parents) > 0 })
-	needsHook := (b.entry.Memlock > 0 || hasParent) && !b.in.NoHookDir
+	needsHook := b.entry.UsesHook() && !b.in.NoHookDir
 	switch {
 	case len(members) == 0:
 		return ""

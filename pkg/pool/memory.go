@@ -38,6 +38,8 @@ type Memory struct {
 	Uplink        uplink   `json:"uplink,omitzero"`
 	// HookUndefined tells that a reboot has cleared the hook's CDI specs, and that no instance has written them all since.
 	HookUndefined bool `json:"hookUndefined,omitempty"`
+	// AcceptedAt is the time of the last SIGHUP. The hook's results from before then do not count.
+	AcceptedAt time.Time `json:"acceptedAt,omitzero"`
 }
 
 // poolMemory is what is remembered of one pool.
@@ -63,7 +65,9 @@ type poolMemory struct {
 	Excluded map[string]selector.Exclusion `json:"excluded,omitempty"`
 	// Parents holds the first address of each parent link, by [parentKey].
 	Parents map[string]netip.Addr `json:"parents,omitempty"`
-	Uplink  uplinkMemory          `json:"uplink,omitzero"`
+	// ParentLinks tells which link each parent was, by [parentKey].
+	ParentLinks map[string]parentLink `json:"parentLinks,omitempty"`
+	Uplink      uplinkMemory          `json:"uplink,omitzero"`
 }
 
 // entryHashes show whether an edit has changed a pool's selectors, its exclude, or any part of its entry.
@@ -180,6 +184,7 @@ func (m Memory) AfterReboot() Memory {
 		Adapters:      m.Adapters.afterReboot(m.awaitsAdapters()),
 		Rebooted:      true,
 		AcceptedCards: m.AcceptedCards,
+		AcceptedAt:    m.AcceptedAt,
 		HookUndefined: true,
 	}
 	for resource, p := range m.Pools {
@@ -220,6 +225,7 @@ func (m Memory) afterScan(in Input, now time.Time) Memory {
 		Arrived:       make(map[string]time.Time, len(in.Host.Devices)),
 		Uplink:        m.Uplink.after(in.Host, in.isBooting(now)),
 		HookUndefined: m.HookUndefined && !hooksAreDefined,
+		AcceptedAt:    notAfter(m.AcceptedAt, now),
 	}
 	for _, d := range in.Host.Devices {
 		next.Arrived[d.Key] = notAfter(cmp.Or(m.Arrived[d.Key], now), now)

@@ -24,7 +24,7 @@ func TestSIGHUPAcceptsTheHostAsItIs(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			in := input(t, needsAll, c.host)
 			before := settleWith(c.memory, in)
-			after := settleWith(before.Memory.Accepting(c.host), in)
+			after := settleWith(before.Memory.Accepting(c.host, atSecond(0)), in)
 			after = settleWith(after.Memory, in)
 			expect(t, "the causes after SIGHUP", causesOf(after.Pools[0]), nil)
 			expect(t, "the slots after SIGHUP", slotsOf(after.Pools[0]), bothHealthy)
@@ -46,7 +46,7 @@ func TestSIGHUPEndsAnExclusionOnlyIfTheDeviceHasAnotherName(t *testing.T) {
 		{name: "it has no name", atSIGHUP: activeHost(1)},
 		{name: "it is not fully known", atSIGHUP: activeHost(1, withInterface("ib0"), unidentified)},
 	} {
-		p := settleWith(memory.Accepting(c.atSIGHUP), input(t, exclude, renamed)).Pools[0]
+		p := settleWith(memory.Accepting(c.atSIGHUP, atSecond(0)), input(t, exclude, renamed)).Pools[0]
 		expect(t, c.name, namesOf(p.Members), c.wantMembers)
 	}
 }

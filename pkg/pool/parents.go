@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
@@ -34,13 +35,40 @@ func (b builder) checkParents(m Member, parents []rdma.Parent) (verdict Verdict,
 		return b.explainNoParent(m), true
 	}
 	for _, parent := range parents {
-		if parent.Netdev.HasMacvlans {
+		if b.hasMacvlans(m.Device, parent) {
 			state := "withheld, since " + parent.Netdev.Name + " has macvlan children, and so cannot have the ipvlans of networks"
 			// It gets no history: another network's config brings those children, and can do so on every node.
 			return withheldVerdict(m.Device, Withheld, state, "end the pods that have them, or make their network an ipvlan"), true
 		}
+		if problem := b.hookProblem(interfaceHook(b.entry, m.Device, parent), takesAdapter); problem.Exists() {
+			return withheldVerdict(m.Device, HookFailed, "withheld, since "+problem.Fact, problem.Fix).withHistory(problem.History), true
+		}
 	}
 	return Verdict{}, false
+}
+
+// hasMacvlans needs the hook to confirm the sign that the parent shows. A pod with NET_RAW
+// can cause that sign too, but only through an ipvlan, and a parent cannot have both kinds.
+func (b builder) hasMacvlans(d rdma.Device, parent rdma.Parent) bool {
+	if !parent.Netdev.MayHaveMacvlans {
+		return false
+	}
+	result := b.in.HookResults.Of(interfaceHook(b.entry, d, parent))
+	return b.isUnmended(result.Failures[grant.ParentBusy], result)
+}
+
+// macvlanWarnings tells of the signs of macvlans that the hook has not confirmed.
+func macvlanWarnings(members []Member) []string {
+	var warnings []string
+	for _, m := range members {
+		for _, parent := range m.Parents {
+			if parent.Netdev.MayHaveMacvlans {
+				warnings = append(warnings, parent.Netdev.Name+" accepts frames for a further hardware address: "+
+					"if that is a macvlan's, new pods cannot get the ipvlan of networks on it")
+			}
+		}
+	}
+	return warnings
 }
 
 // explainNoParent tells why no interface of a RoCE adapter is in one of the pool's networks.

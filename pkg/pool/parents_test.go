@@ -1,9 +1,9 @@
 package pool
 
 import (
-	"encoding/json"
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -12,10 +12,10 @@ import (
 const withNetwork = `"networks": [{"hostSubnet": "192.168.20.0/24", "podSubnet": "10.20.0.0/16"}], `
 
 // hostWithVLAN has a RoCE adapter with the VLAN eth0.7, and an InfiniBand adapter, which needs no parent link.
-func hostWithVLAN(address string, hasMacvlans bool) rdma.Host {
+func hostWithVLAN(address string, mayHaveMacvlans bool) rdma.Host {
 	vlan := rdma.Netdev{
 		Name: "eth0.7", Role: rdma.Upper, Port: 1,
-		Addresses: []netip.Prefix{netip.MustParsePrefix(address)}, HasMacvlans: hasMacvlans,
+		Addresses: []netip.Prefix{netip.MustParsePrefix(address)}, MayHaveMacvlans: mayHaveMacvlans,
 	}
 	return hostWith(active("mlx5_0", roce, withNetdevs(vlan)), active("mlx5_1"))
 }
@@ -25,45 +25,46 @@ func TestOnlyARoCEAdapterGetsAnInterfaceFromTheHook(t *testing.T) {
 	p := settledPool(t, perDevice+memlock+withNetwork, host)
 	const (
 		memlockName   = grant.HookKind + "=rdma_ib:memlock:1024"
+		programName   = grant.ProgramKind + "=rdma_ib"
 		interfaceName = grant.HookKind + "=rdma_ib:network:192.168.20.0-24:10.20.0.0-16:1:k0"
 	)
-	expect(t, "the hooks for InfiniBand", allocate(t, p, "k1-0").HookNames, []string{memlockName})
-	expect(t, "the hooks of the pool", p.HookNames(), []string{memlockName, interfaceName})
-	granted := allocate(t, p, "k0-0")
-	expect(t, "the hooks for RoCE", granted.HookNames, []string{memlockName, interfaceName})
+	expect(t, "the hooks for InfiniBand", allocate(t, p, "k1-0").HookNames, []string{memlockName, programName})
+	expect(t, "the hooks of the pool", p.HookNames(), []string{memlockName, interfaceName, programName})
+	expect(t, "the hooks for RoCE", allocate(t, p, "k0-0").HookNames, []string{memlockName, interfaceName, programName})
 
-	var tasks []string
-	for _, hook := range granted.Hooks() {
-		expect(t, "the hook's resource", hook.Resource, "rdma/ib")
-		task, err := json.Marshal(hook.Task(host))
-		if err != nil {
-			t.Fatal(err)
-		}
-		tasks = append(tasks, string(task))
-	}
-	expect(t, "the hook's tasks", tasks, []string{
-		`{"memlock":1024}`,
-		`{"rail":{"Host":"192.168.20.0/24","Pod":"10.20.0.0/16","key":"k0","port":1,"device":"mlx5_0","parent":"eth0.7"}}`,
-	})
+	p = settledPool(t, perDevice+withNetwork, host)
+	expect(t, "the hooks for InfiniBand without memlock", allocate(t, p, "k1-0").HookNames, []string{programName})
+	expect(t, "the hooks of a pool without the keys", settledPool(t, "", host).HookNames(), nil)
+	expect(t, "the hooks of an empty pool", settledPool(t, memlock, hostWith()).HookNames(), nil)
 }
 
 func TestAnAdapterWithoutAUsableParentKeepsItsCDIName(t *testing.T) {
-	const keys = perDevice + withNetwork
-	memory := settle(input(t, keys, hostWithVLAN("192.168.20.7/24", false))).Memory
+	n := newNode(t, perDevice+withNetwork).settle(hostWithVLAN("192.168.20.7/24", false))
+	n.hookFails(railHook, grant.ParentBusy)
 	for wantFact, host := range map[string]rdma.Host{
 		"it has lost its address in 192.168.20.0/24 (eth0.7 has 192.168.20.7/25": hostWithVLAN("192.168.20.7/25", false),
 		"eth0.7 has macvlan": hostWithVLAN("192.168.20.7/24", true),
 	} {
-		p := settleWith(memory, input(t, keys, host)).Pools[0]
+		p := n.settle(host).pool()
 		expect(t, "the causes", causesOf(p), []Cause{Withheld})
 		expectText(t, "the fact", p.DeviceProblems[0].Fact, wantFact)
 		expect(t, "the CDI names of the pool and both adapters", len(p.Definitions()), 3)
 	}
 }
 
-func TestMacvlansOnAParentAreNoFaultOfTheNode(t *testing.T) {
-	n := newNode(t, withNetwork).settle(hostWithVLAN("192.168.20.7/24", false))
-	n.settle(hostWithVLAN("192.168.20.7/24", true)).expect("with macvlans", ofConfig(Withheld))
+func TestAFurtherHardwareAddressWithholdsAnAdapterOnlyIfTheHookFindsAMacvlan(t *testing.T) {
+	plain, suspect := hostWithVLAN("192.168.20.7/24", false), hostWithVLAN("192.168.20.7/24", true)
+	n := newNode(t, withNetwork).settle(plain).hookWorks(railHook)
+	expectText(t, "the warnings at first", warningsOf(n.pool()), "")
+	n.settle(suspect).expect("while a pod with NET_RAW may be the cause", nobody)
+	expect(t, "the members", len(n.pool().Members), 2)
+	expectText(t, "the warnings", warningsOf(n.pool()), "eth0.7 accepts frames for a further hardware address")
+
+	n.hookFails(railHook, grant.ParentBusy).wait(time.Hour).expect("long after the hook has found one", ofConfig(Withheld))
+	n.settle(plain).expect("once the macvlan has gone", nobody)
+	inOtherPool := railHook
+	inOtherPool.Resource = "rdma/other"
+	n.hookWorks(inOtherPool).settle(suspect).expect("once any pod has got an ipvlan", nobody)
 }
 
 func TestAPortThatIsNotActiveIsNotAskedForAnAddress(t *testing.T) {

@@ -25,7 +25,9 @@ type Pool struct {
 	DeviceProblems []DeviceProblem
 	// OtherProblems belong to no single device, and take no slot away. Warnings has their messages too.
 	OtherProblems []Problem
-	Warnings      []string
+	// LostInterfaces concern only some running pods. Warnings has their messages too.
+	LostInterfaces []LostInterface
+	Warnings       []string
 
 	// problem tells why the pool offers nothing. An entry of apiProblems replaces it for one API.
 	problem     Problem

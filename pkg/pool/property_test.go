@@ -97,7 +97,7 @@ func (l *life) withOddities(host rdma.Host) rdma.Host {
 		if l.oneIn(5) {
 			n.Leases = []netip.Prefix{address}
 		} else if !l.oneIn(5) {
-			n.Addresses, n.HasMacvlans = []netip.Prefix{address}, l.oneIn(6)
+			n.Addresses, n.MayHaveMacvlans = []netip.Prefix{address}, l.oneIn(6)
 		}
 		uplinks = append(uplinks, n.Name)
 	})

@@ -125,7 +125,7 @@ func TestAHookOrASpecIsTheNodesFaultOnlyIfTheSameSetupHasWorked(t *testing.T) {
 			want: ofConfig(NoCDISpec),
 		},
 		{
-			name: "SIGHUP", keys: memlock, change: func(n *testNode) { n.in.Memory = n.in.Memory.Accepting(n.in.Host) },
+			name: "SIGHUP", keys: memlock, change: func(n *testNode) { n.in.Memory = n.in.Memory.Accepting(n.in.Host, n.now) },
 			want: ofConfig(NoCDISpec),
 		},
 	} {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
@@ -17,6 +18,8 @@ type Snapshot struct {
 	// Problem tells why the config does not suit this binary.
 	Problem Problem
 	Memory  Memory
+	// HookResults are those of the input.
+	HookResults grant.HookResults
 	// Undecided tells that the node has had a fault, and that too little is known yet to tell whether that has ended.
 	Undecided bool
 	// Expires is when the same input would give another result, or zero.
@@ -51,7 +54,8 @@ func (s *Snapshot) IsInAPool(index int) bool {
 	return slices.ContainsFunc(s.Pools, func(p *Pool) bool { return !p.Retired() && p.Verdicts[index].In })
 }
 
-// nextDeadline returns when a wait, a flap or a lingering ID runs out, or a failure becomes a lasting one. It may be zero.
+// nextDeadline returns when a wait, a flap, a failure of the hook or a lingering ID
+// runs out, or when a failure becomes a lasting one. It may be zero.
 func (s *Snapshot) nextDeadline(now time.Time) time.Time {
 	times := []time.Time{s.nextWaitEnds(now)}
 	for _, r := range s.Memory.Ports {
@@ -60,8 +64,12 @@ func (s *Snapshot) nextDeadline(now time.Time) time.Time {
 	for _, h := range s.Memory.Adapters {
 		times = append(times, h.Failure.lastsFrom())
 	}
+	times = append(times, hookFailuresEnd(s.HookResults)...)
 	for _, p := range s.Pools {
 		times = append(times, p.memory.Failure.lastsFrom())
+		if len(p.LostInterfaces) > 0 {
+			times = append(times, now.Add(holderInterval))
+		}
 		for _, l := range p.lingering {
 			times = append(times, l.until)
 		}

@@ -54,6 +54,7 @@ func newPool(entry config.Pool, in Input, node Memory, adapters histories, now t
 	others := b.otherAdapters(selected.verdicts, devices)
 	awaited := b.countAwaited(selected.members, devices, others, afterUplinkRule.memory.Withheld)
 	parents := b.firstAddresses(selected.members)
+	parentLinks := b.parentLinks(selected.members)
 
 	// What is wrong?
 	deadCards := b.deadCards(selected.members, devices, others, awaited)
@@ -66,7 +67,9 @@ func newPool(entry config.Pool, in Input, node Memory, adapters histories, now t
 	absent := slices.Concat(afterUplinkRule.problems, b.absentAdapters(selected.members, devices, missing))
 	unmet := b.unmetNodeSelector(selected, deviceProblems, absent)
 	undriven := b.missingDrivers(selected.members)
-	found.others = slices.Concat(absent, unmet, found.others, undriven)
+	hookFailures := b.hookProblems(selected.members, takesNothing)
+	found.others = slices.Concat(absent, unmet, found.others, undriven, hookFailures)
+	lost := lostInterfaces(selected.members, parentLinks)
 
 	isHealthy := !found.problem.Exists()
 	isEmptied := b.isEmptiedByEdit(isHealthy)
@@ -75,7 +78,9 @@ func newPool(entry config.Pool, in Input, node Memory, adapters histories, now t
 	}
 	apiProblems := b.apiProblems(selected.members)
 	allProblems := slices.AppendSeq(found.all(), maps.Values(apiProblems))
-	warnings := slices.Concat(selected.warnings, messagesOf(found.others), memberWarnings(selected.members))
+	warnings := slices.Concat(
+		selected.warnings, messagesOf(found.others), messagesOf(lost), memberWarnings(selected.members), macvlanWarnings(selected.members),
+	)
 	if found.problem.Cause == TooLong {
 		templates = nil // they would take much memory to expand, and no pod gets them
 	}
@@ -87,6 +92,7 @@ func newPool(entry config.Pool, in Input, node Memory, adapters histories, now t
 		Verdicts:       selected.verdicts,
 		DeviceProblems: found.devices,
 		OtherProblems:  found.others,
+		LostInterfaces: lost,
 		Warnings:       unique(warnings),
 
 		problem:       found.problem,
@@ -108,6 +114,7 @@ func newPool(entry config.Pool, in Input, node Memory, adapters histories, now t
 			Devices:     devices,
 			Excluded:    exclusions,
 			Parents:     parents,
+			ParentLinks: parentLinks,
 			Uplink:      afterUplinkRule.memory.afterDiagnosis(isHealthy),
 		},
 
@@ -129,7 +136,7 @@ func (b builder) problem(cause Cause, fact, fix string) Problem {
 // isScanned is false while the host is empty only because no scan has worked. Nothing counts as lost then.
 func (b builder) isScanned() bool { return b.in.ScanError == nil }
 
-func messagesOf(problems []Problem) []string {
+func messagesOf[P interface{ Message() string }](problems []P) []string {
 	messages := make([]string, len(problems))
 	for i, p := range problems {
 		messages[i] = p.Message()

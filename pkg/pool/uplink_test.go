@@ -183,7 +183,7 @@ func TestAnUpgradeDoesNotEmptyAPoolThatWasServedWithTheUplink(t *testing.T) {
 			expectKept("after a reboot", settleWith(build(nil, booting, atSecond(1)).Memory, in), c.wantKept)
 
 			in.HasPeer = true
-			expectKept("after SIGHUP", settleWith(s.Memory.Accepting(c.host), in), false)
+			expectKept("after SIGHUP", settleWith(s.Memory.Accepting(c.host, atSecond(0)), in), false)
 		})
 	}
 }
@@ -237,7 +237,7 @@ func TestRunningPodsRestartWithoutNewOnesGettingTheUplink(t *testing.T) {
 func TestThePoolsCDINameDoesNotFallBackToTheUplink(t *testing.T) {
 	withUplink := settle(input(t, "", uplinkAndAnother)).Memory
 	withOther := settleWith(withUplink, input(t, withholds, uplinkAndAnother)).Memory
-	lossAccepted := settleWith(withOther, input(t, withholds, onlyUplink)).Memory.Accepting(onlyUplink)
+	lossAccepted := settleWith(withOther, input(t, withholds, onlyUplink)).Memory.Accepting(onlyUplink, atSecond(0))
 	for _, c := range []struct {
 		name   string
 		host   rdma.Host

@@ -225,8 +225,9 @@ type Netdev struct {
 	// Addresses are its permanent primary IPv4 addresses, if it is Ethernet. Leases are its
 	// primary ones that expire, as those from DHCP do.
 	Addresses, Leases []netip.Prefix
-	// HasMacvlans is known only for one with an address.
-	HasMacvlans bool
+	// MayHaveMacvlans tells that it accepts frames for a further hardware address. A macvlan causes that,
+	// and so does a pod with NET_RAW that listens on one. It is known only for a netdev with an address.
+	MayHaveMacvlans bool
 }
 
 // IsVirtual reports whether the device is a VF or an SF.

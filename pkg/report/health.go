@@ -56,6 +56,8 @@ type Health struct {
 	Cost string
 	// Adapters holds the problems that the pods with an adapter should hear of.
 	Adapters map[Adapter][]pool.Problem
+	// ByHolder holds the problems that concern only some pods, by the ID of a holder.
+	ByHolder map[string][]pool.Problem
 	// ShortGrants tells that a new pod may get fewer adapters than it asks for.
 	ShortGrants bool
 }
@@ -71,6 +73,7 @@ func (s State) Health() Health {
 		Undecided: s.Snapshot.Undecided,
 		Summary:   "no pool is configured for this node",
 		Adapters:  map[Adapter][]pool.Problem{},
+		ByHolder:  map[string][]pool.Problem{},
 	}
 	var served, costs []string
 	for _, p := range s.Snapshot.Pools {
@@ -87,6 +90,11 @@ func (s State) Health() Health {
 				h.Adapters[adapter] = append(h.Adapters[adapter], problem.Problem)
 			}
 		}
+		for _, lost := range p.LostInterfaces {
+			for _, id := range lost.Holders {
+				h.ByHolder[id] = append(h.ByHolder[id], lost.Problem)
+			}
+		}
 		h.ShortGrants = h.ShortGrants || p.GivesTooFew()
 	}
 	h.Cost = wording.Join(costs, ", ", shown)
@@ -100,7 +108,10 @@ func isFaultOfNode(p pool.Problem) bool { return p.Blame() == pool.BlameNode }
 
 // concernsPods reports whether the pods that hold a device get an Event about its problem. They
 // get one at once, also during a grace period. They get none for a problem that is normal for a moment.
-func concernsPods(p pool.DeviceProblem) bool { return p.IsLoss() && !p.Cause.Meaning().Transient }
+func concernsPods(p pool.DeviceProblem) bool {
+	stopsOnlyNewPods := p.Cause == pool.HookFailed
+	return p.IsLoss() && !p.Cause.Meaning().Transient && !stopsOnlyNewPods
+}
 
 // costOf tells what is left of a pool that has a problem.
 func costOf(p *pool.Pool) string {
@@ -116,8 +127,10 @@ func costOf(p *pool.Pool) string {
 	return fmt.Sprintf("%s still takes pods (working adapters: %d)", p.Config.Resource(), working)
 }
 
-// MayConcernPods reports whether [Health.ProblemsOf] could have something to tell to a pod that was not told before.
-func (h Health) MayConcernPods() bool { return len(h.Adapters) > 0 || h.ShortGrants }
+// MayConcernPods reports whether [Health.ProblemsOf] or ByHolder could have something to tell to a pod that was not told before.
+func (h Health) MayConcernPods() bool {
+	return len(h.Adapters) > 0 || len(h.ByHolder) > 0 || h.ShortGrants
+}
 
 // ProblemsOf returns what the owner of a pod should hear about one container's grant.
 func (h Health) ProblemsOf(container string, r grant.Record) []pool.Problem {

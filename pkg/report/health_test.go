@@ -108,3 +108,15 @@ func TestContainerHearsOfItsOwnAdaptersWhateverTheirNames(t *testing.T) {
 		})
 	}
 }
+
+func TestRunningPodsHearOfALostInterfaceAndNotOfAFailedHook(t *testing.T) {
+	state := testNode{devices: devices(active(0))}.state()
+	p := state.Snapshot.Pools[0]
+	p.DeviceProblems = []pool.DeviceProblem{{Problem: pool.Problem{Cause: pool.HookFailed, History: pool.Had}}}
+	expectEqual(t, state.Health().MayConcernPods(), false)
+
+	lost := pool.Problem{Cause: pool.InterfaceLost}
+	p.LostInterfaces = []pool.LostInterface{{DeviceProblem: pool.DeviceProblem{Problem: lost}, Holders: []string{"uid"}}}
+	expectEqual(t, state.Health().ByHolder, map[string][]pool.Problem{"uid": {lost}})
+	expectEqual(t, state.Health().MayConcernPods(), true)
+}

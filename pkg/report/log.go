@@ -138,7 +138,7 @@ func deviceEntries(p *pool.Pool) []journal.Entry {
 				Message: v.Device + " is " + v.Reason,
 				Attrs:   attrs("resource", resource),
 			})
-		case v.Problem.Cause == pool.Withheld || v.Problem.Cause == pool.Down:
+		case slices.Contains([]pool.Cause{pool.Withheld, pool.Down, pool.HookFailed}, v.Problem.Cause):
 			entries = append(entries, journal.Entry{
 				Subject: "the state " + v.Reason, // so all devices that lack the same module get one line
 				Fact:    v.Reason,

@@ -35,6 +35,9 @@ func rulesOf(p config.Pool) map[string]string {
 	if p.WithholdUplink {
 		rules["withholdUplink"] = "true"
 	}
+	if p.TCPOnRails {
+		rules["tcpOnRails"] = "true"
+	}
 	if p.SkipStartCheck {
 		rules["startCheck"] = "false"
 	}

@@ -350,3 +350,42 @@ tests:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 30m
         exp_samples: [{labels: "{}", value: 0}]
+
+  # A runtime has lost the right to raise limits. One alert tells of the container, and one of the node.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_hook_failures_total{node="n1", resource="rdma/a", cause="limit_refused"}', values: 0x9 1x40}
+      - {series: 'rdma_device_plugin_slots{node="n1", resource="rdma/a", health="healthy"}', values: 8x9 0x40}
+      - {series: 'rdma_device_plugin_pool_problem{node="n1", resource="rdma/a", cause="hook_failed"}', values: _x10 1x40}
+      - {series: 'rdma_device_plugin_node_problem{node="n1", condition="RDMAHealthy", reason="HookFailed"}', values: _x10 1x40}
+    alert_rule_test:
+      - eval_time: 14m
+        alertname: RDMAHookFailing
+        exp_alerts:
+          - exp_labels: {node: n1, resource: rdma/a, cause: limit_refused, severity: warning}
+            exp_annotations: {summary: "The hook stops containers with rdma/a on n1: limit_refused."}
+      - eval_time: 14m
+        alertname: RDMANodeProblem
+        exp_alerts:
+          - exp_labels: {node: n1, reason: HookFailed, severity: critical}
+            exp_annotations: {summary: "n1 does not serve RDMA as its config intends: HookFailed."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 14m
+        exp_samples: [{labels: "{}", value: 2}]
+
+  # A VLAN was made again under two pools.
+  - interval: 30s
+    input_series:
+      - {series: 'rdma_device_plugin_device_problem{node="n1", resource="rdma/a", device="mlx5_0", cause="interface_lost", missed="false"}', values: 1x40}
+      - {series: 'rdma_device_plugin_device_problem{node="n1", resource="rdma/b", device="mlx5_0", cause="interface_lost", missed="false"}', values: 1x40}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RDMAInterfaceLost
+        exp_alerts:
+          - exp_labels: {node: n1, device: mlx5_0, severity: warning}
+            exp_annotations: {summary: "Pods on n1 have lost their interface on mlx5_0."}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"}) or vector(0)
+        eval_time: 15m
+        exp_samples: [{labels: "{}", value: 1}]

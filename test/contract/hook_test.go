@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -38,8 +39,9 @@ func (n node) hooksOf(names []string) (program, tasks string, err error) {
 		if device == nil {
 			return "", "", fmt.Errorf("%s is not defined: %v", name, cache.GetErrors())
 		}
-		hook := device.ContainerEdits.Hooks[0]
-		program, tasks = hook.Path, tasks+hook.Args[2]
+		for _, hook := range device.ContainerEdits.Hooks {
+			program, tasks = hook.Path, tasks+hook.Args[2]
+		}
 	}
 	return program, tasks, err
 }
@@ -62,13 +64,13 @@ func TestAHooksNameKeepsItsMeaningThroughEditsUpgradesAndAReboot(t *testing.T) {
 		})
 	}
 	configure(`"memlock": "1Ki", ` + network)
-	awaitNames(2)
+	awaitNames(3)
 	response, err := n.Kubelet.Admit("job", "rdma/roce", 1)
 	rig.Must(t, err)
 	_, names, err := library.ParseAnnotations(response.GetAnnotations())
 	rig.Must(t, err)
 	first, granted, err := n.hooksOf(names)
-	if err != nil || !strings.HasPrefix(granted, `{"memlock":1024}{"rail"`) || exec.CommandContext(t.Context(), n.Path(first), "version").Run() != nil {
+	if err != nil || !regexp.MustCompile(`"memlock":1024}.*"rail"`).MatchString(granted) || exec.CommandContext(t.Context(), n.Path(first), "version").Run() != nil {
 		t.Fatalf("the pod gets %s %s: %v", first, granted, err)
 	}
 	expectGranted := func(isFirst bool) {
@@ -82,7 +84,7 @@ func TestAHooksNameKeepsItsMeaningThroughEditsUpgradesAndAReboot(t *testing.T) {
 		})
 	}
 	configure(`"memlock": "2Ki"`)
-	awaitNames(1)
+	awaitNames(2)
 	expectGranted(true)
 	configure("")
 	awaitNames(0)

@@ -131,8 +131,15 @@ func (n node) allocate(resource string, d *v1beta1.Device, g grant) grant {
 	for _, file := range response.GetDevices() {
 		g.Files = append(g.Files, file.GetHostPath())
 	}
+	// A grant with the hook has gained one name, which mounts the program. The earlier releases had all others.
+	program := "k8s-rdma-shared-dp/program=" + strings.Replace(resource, "/", "_", 1)
 	for _, name := range response.GetCdiDevices() {
-		g.CDI = append(g.CDI, name.GetName())
+		if name.GetName() != program {
+			g.CDI = append(g.CDI, name.GetName())
+		}
+	}
+	for key, value := range g.Annotations {
+		g.Annotations[key] = strings.TrimSuffix(value, ","+program)
 	}
 	return g
 }

@@ -107,7 +107,7 @@ func TestAFirstMemlockIsRolledOutWithNoLossOfCapacity(t *testing.T) {
 
 	helmUpgrade(t, chart, "--set", "updateStrategy.type=RollingUpdate")
 	awaitRound(t, "new")
-	expect(t, "a new pod's hook", startPod(t, "after", "rdma/ib: 1").shell(t, "echo $RDMA_HOOK_RDMA_IB $RDMA_CDI_HOOK"), "1048576 1")
+	expect(t, "a new pod's hook", startPod(t, "after", "rdma/ib: 1").shell(t, "/run/rdma/k8s-rdma-shared-dp version >/dev/null && echo $RDMA_HOOK_RDMA_IB $RDMA_CDI_HOOK"), "1048576 1")
 	awaitValue(t, "node/node", `.status.conditions[?(@.type=="RDMAConfigOK")].status`, "True")
 	awaitValue(t, "node/node", healthy+".lastTransitionTime", healthySince)
 	expectNoGap(t, gaps())

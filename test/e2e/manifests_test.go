@@ -103,8 +103,9 @@ func TestChartValues(t *testing.T) {
 		`{nameOverride: rdma, fullnameOverride: whole}`:                                                                          {"name: whole\n", `name: "k8s-rdma-shared-dp"`},
 		`nameOverride: rdma`: {"name: release-name-rdma\n", `name: "k8s-rdma-shared-dp"`},
 		`config: {configList: [{resourceName: a, devices: [ib0], memlock: 1Gi}]}`: {"HOOK_DIR", "NET_ADMIN"},
-		`{cdi: true}`:                           {"/host/var/run/cdi", "HOOK_DIR"},
-		`metrics: {dashboard: {enabled: true}}`: {"grafana_dashboard", "PrometheusRule"},
+		`hook: {enabled: true, dir: /opt/rdma/}`:                                  {"path: \"/opt/rdma\"", "plugins/k8s-rdma-shared-dp"},
+		`{cdi: true}`:                                                             {"/host/var/run/cdi", "HOOK_DIR"},
+		`metrics: {dashboard: {enabled: true}}`:                                   {"grafana_dashboard", "PrometheusRule"},
 	} {
 		manifests := dryRun(t, mustRender(t, values))
 		if !strings.Contains(manifests, c.has) || strings.Contains(manifests, c.lacks) {
@@ -116,7 +117,7 @@ func TestChartValues(t *testing.T) {
 		`metrics: {enabled: true, address: 127.0.0.1, podMonitor: {enabled: true}}`,
 		`config: {configList: [{resourceName: a, devices: [ib0], env: {A: no}}]}`, `config: {configList: [{resourceName: a, devices: [ib0], env: {N: a}}]}`,
 		`config: {configList: [{resourceName: a, devices: [ib0], nodeSelector: {firmware: 28.40}}]}`,
-		`linkup: true`, `dra: {enabled: true}`, `metrics: {alerts: {enabled: true}}`, `updateStrategy: {rollingUpdate: {maxSurge: 0}}`,
+		`hook: {dir: hook}`, `hook: {dir: /}`, `linkup: true`, `dra: {enabled: true}`, `metrics: {alerts: {enabled: true}}`, `updateStrategy: {rollingUpdate: {maxSurge: 0}}`,
 		`config: {configList: [{resourceName: a}]}`, `config: {configList: [{resourceName: a, selectors: {vendors: [0x15b3]}}]}`,
 	} {
 		if _, err := render(values); err == nil {

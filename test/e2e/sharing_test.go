@@ -31,9 +31,9 @@ func TestPodsShareThePoolOfTheShippedManifests(t *testing.T) {
 }
 
 // A simulated adapter does not open, so the job stops at the check.
-func TestInfiniBandExampleGetsExecFromAnImageVolume(t *testing.T) {
-	needs(t, 37, "image volumes")
-	install(t, newHost(t, 1), "base", "")
+func TestInfiniBandExampleGetsExecFromThePlugin(t *testing.T) {
+	needs(t, 24, "indexed Jobs")
+	install(t, newHost(t, 1), "overlays/hook", `{"configList": [{"resourceName": "ib", "rdmaHcaMax": 1000, "devices": ["ib0"], "memlock": "1Mi"}]}`)
 	awaitAllocatable(t, "rdma/ib", "1k")
 	example := readFile(t, "../../deployment/examples/infiniband.yaml")
 	for from, to := range map[string]string{"example.com/your-job:1": cluster.BusyboxImage, "nvidia.com/gpu: 8, memory: 512Gi,": "", "[torchrun,": "[echo,"} {

@@ -42,7 +42,7 @@ func podsIn(t *testing.T, manifests string) (pods []string) {
 }
 
 func TestExamplesAreRestrictedAndAQuotaCountsSlots(t *testing.T) {
-	needs(t, 35, "image volumes")
+	needs(t, 25, "Pod Security admission")
 	install(t, newHost(t, 1), "base", "")
 	awaitAllocatable(t, "rdma/ib", "1k")
 	run(t, "---\n{apiVersion: v1, kind: Namespace, metadata: {name: tenant, labels: {pod-security.kubernetes.io/enforce: restricted}}}", "kubectl", "create", "--filename", "-")

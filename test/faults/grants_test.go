@@ -122,7 +122,7 @@ func (w *world) checkNewGrant(p *pool.Pool, id string) error {
 	}
 	var memlock uint64
 	for _, hook := range r.Hooks() {
-		memlock = hook.Memlock
+		memlock = max(memlock, hook.Memlock)
 	}
 	if memlock != p.Config.Memlock {
 		return fmt.Errorf("its memlock is %d, want %d", memlock, p.Config.Memlock)

@@ -33,16 +33,22 @@ func (w *world) damageHook(damage func(path string) error) {
 	}
 }
 
-// checkHook runs the program that a CDI device calls. The device is nil if its name does not resolve.
+// checkHook runs the program that a CDI device calls or mounts. The device is nil if its name does not resolve.
 func (w *world) checkHook(device *library.Device) error {
 	if device == nil {
 		return errUndefined
 	}
-	hooks := device.ContainerEdits.Hooks
-	if len(hooks) != 1 {
-		return fmt.Errorf("it has %d hooks", len(hooks))
+	var programs []string
+	for _, hook := range device.ContainerEdits.Hooks {
+		programs = append(programs, hook.Path)
 	}
-	if err := exec.CommandContext(w.t.Context(), w.Path(hooks[0].Path)).Run(); err != nil {
+	for _, mount := range device.ContainerEdits.Mounts {
+		programs = append(programs, mount.HostPath)
+	}
+	if len(programs) != 1 {
+		return fmt.Errorf("it has the programs %v", programs)
+	}
+	if err := exec.CommandContext(w.t.Context(), w.Path(programs[0])).Run(); err != nil {
 		return fmt.Errorf("its program does not run: %w", err)
 	}
 	return nil

@@ -18,9 +18,10 @@ import (
 
 // These match the files of each kind of spec.
 const (
-	poolSpecs  = cdiDir + "/k8s-rdma-shared-dp-????????????????.json"
-	hookSpecs  = cdiDir + "/k8s-rdma-shared-dp-hook-*.json"
-	claimSpecs = cdiDir + "/k8s-rdma-shared-dp-claim-*.json"
+	poolSpecs    = cdiDir + "/k8s-rdma-shared-dp-????????????????.json"
+	programSpecs = cdiDir + "/k8s-rdma-shared-dp-program-*.json"
+	hookSpecs    = cdiDir + "/k8s-rdma-shared-dp-hook-*.json"
+	claimSpecs   = cdiDir + "/k8s-rdma-shared-dp-claim-*.json"
 )
 
 // mellanoxKind is that of the names for pods that Mellanox's plugin has admitted. Each stays for as long as its card does.
@@ -31,7 +32,7 @@ var errUndefined = errors.New("it does not resolve")
 func truncate(path string) error { return os.Truncate(path, 0) }
 
 func (w *world) damageSpec(damage func(path string) error) {
-	kind := pick(w, []string{poolSpecs, hookSpecs, claimSpecs})
+	kind := pick(w, []string{poolSpecs, hookSpecs, programSpecs, claimSpecs})
 	if kind == claimSpecs {
 		w.noteClaimDamage()
 	}
@@ -160,11 +161,11 @@ func (w *world) checkNoLeftovers(held grant.Record) error {
 			return fmt.Errorf("the CDI name %s is left", name)
 		}
 	}
-	if files := w.glob(cdiDir + "/*"); len(files) != 3 {
-		return fmt.Errorf("the CDI folder has %v, want the specs of one pool, of its hook and of Mellanox's names", files)
+	if files := w.glob(cdiDir + "/*"); len(files) != 4 {
+		return fmt.Errorf("the CDI folder has %v, want the specs of one pool, of its hook, of its program and of Mellanox's names", files)
 	}
-	if copies := w.glob(hookDir + "/*"); len(copies) != 1 {
-		return fmt.Errorf("the hook's folder has %v, want the copy of the running instance", copies)
+	if copies := w.glob(hookDir + "/*"); len(copies) != 2 {
+		return fmt.Errorf("the hook's folder has %v, want the two copies of the running instance", copies)
 	}
 	return nil
 }

@@ -56,11 +56,11 @@ func TestAMacvlanOnAVLANDoesNotCountForTheLinkBelow(t *testing.T) {
 	defer shell(t, "ip link delete vlan7")
 	host, err := inventory.Scan("/", nil)
 	must(t, err)
-	hasMacvlans := map[string]bool{}
+	mayHaveMacvlans := map[string]bool{}
 	for _, n := range host.Devices[0].Netdevs {
-		hasMacvlans[n.Name] = n.HasMacvlans
+		mayHaveMacvlans[n.Name] = n.MayHaveMacvlans
 	}
-	if hasMacvlans["eth0"] || !hasMacvlans["vlan7"] {
-		t.Errorf("the links with macvlans are %v, want only vlan7", hasMacvlans)
+	if mayHaveMacvlans["eth0"] || !mayHaveMacvlans["vlan7"] {
+		t.Errorf("the links with macvlans are %v, want only vlan7", mayHaveMacvlans)
 	}
 }

@@ -27,8 +27,9 @@ spec:
       expression: >-
         request.resource.resource != "events" ||
         ["AdapterDead", "AdapterLeftPool", "AdapterLost", "AdapterMissing", "AdapterNotAnswering", "AdapterWithheld", "AddressChanged", "BondLinkDown",
-        "CDISpecNotWritten", "ConfigFault", "ConfigRefused", "DRANotAvailable", "ExclusiveMode", "LinkDown", "LinkFlapping", "LinkSlow",
-        "NotServing", "PCIeLinkSlow", "PoolHasNoSlots", "PoolRefused", "RDMADriverMissing", "ScanFailed", "TooFewAdapters"]
+        "CDISpecNotWritten", "ConfigFault", "ConfigRefused", "DRANotAvailable", "ExclusiveMode", "HookFailed", "InterfaceLost",
+        "LinkDown", "LinkFlapping", "LinkSlow", "NotServing", "PCIeLinkSlow", "PoolHasNoSlots", "PoolRefused", "RDMADriverMissing",
+        "ScanFailed", "TooFewAdapters"]
         .exists(r, dyn(object).?reason.orValue("") in [r, r + "Resolved"])
     - message: the plugin may change only the conditions RDMAHealthy and RDMAConfigOK
       expression: >-

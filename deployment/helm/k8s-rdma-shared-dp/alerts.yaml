@@ -63,7 +63,7 @@ groups:
             and max by (node, resource) (max_over_time(rdma_device_plugin_slots{health="healthy"}[2m]) or max_over_time(rdma_device_plugin_claimable_devices[2m])) == 0
           )
           unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
-          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|no_hook_dir|too_many_slots|no_slots|exclusive_mode"}[2m])
+          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|no_hook_dir|hook_failed|too_many_slots|no_slots|exclusive_mode"}[2m])
           unless on (node) max_over_time(rdma_device_plugin_node_problem{reason="AdapterMissing"}[2m])
           unless on (node) max_over_time(rdma_device_plugin_node_problem{condition="RDMAConfigOK", reason!~"ConfigRefused|ConfigFault"}[2m])
         for: 5m
@@ -79,7 +79,7 @@ groups:
           unless on (node, resource) max_over_time(rdma_device_plugin_slots{health="healthy"}[1d]) > 0
           unless on (node, resource) max_over_time(rdma_device_plugin_claimable_devices[1d]) > 0
           unless on (node, resource) max_over_time(rdma_device_plugin_device_problem{missed="true"}[2m])
-          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|no_hook_dir|too_many_slots|no_slots|exclusive_mode"}[2m])
+          unless on (node, resource) max_over_time(rdma_device_plugin_pool_problem{cause=~"no_dra|no_cdi_spec|no_hook_dir|hook_failed|too_many_slots|no_slots|exclusive_mode"}[2m])
           unless on (node) max_over_time(rdma_device_plugin_node_problem{reason="AdapterMissing"}[2m])
           unless on (node) max_over_time(rdma_device_plugin_node_problem{condition="RDMAConfigOK", reason!~"ConfigRefused|ConfigFault"}[2m])
         for: 5m
@@ -91,6 +91,10 @@ groups:
         expr: |
           group by (node, reason) (
             max_over_time(rdma_device_plugin_node_problem{condition="RDMAHealthy", reason=~"AdapterMissing|RDMADriverMissing|CDISpecNotWritten|ExclusiveMode"}[2m])
+            or (
+              max_over_time(rdma_device_plugin_node_problem{condition="RDMAHealthy", reason="HookFailed"}[2m])
+              and on (node) max_over_time(rdma_device_plugin_pool_problem{cause="hook_failed"}[2m])
+            )
             or (
               max_over_time(rdma_device_plugin_node_problem{condition="RDMAHealthy", reason="NotServing"}[2m])
               unless on (node) min_over_time(rdma_device_plugin_registered[2m]) == 0
@@ -138,3 +142,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Containers on {{ $labels.node }} cannot start with their {{ $labels.resource }}: {{ $labels.cause }}."
+      - alert: RDMAHookFailing
+        # kubelet tries a container again at least once in 5 minutes, so this fires for as long as one is held.
+        expr: sum by (node, resource, cause) (increase(rdma_device_plugin_hook_failures_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The hook stops containers with {{ $labels.resource }} on {{ $labels.node }}: {{ $labels.cause }}."
+      - alert: RDMAInterfaceLost
+        expr: group by (node, device) (max_over_time(rdma_device_plugin_device_problem{cause="interface_lost"}[2m]))
+        labels: {severity: warning}
+        annotations:
+          summary: "Pods on {{ $labels.node }} have lost their interface on {{ $labels.device }}."

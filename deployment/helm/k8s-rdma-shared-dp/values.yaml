@@ -59,6 +59,9 @@ hook:
   # Mount the folders that a pool with memlock or networks needs. The runtime must support CDI.
   # "auto" looks at config. The first such pool then rolls the pods once; true avoids that, and is the choice for existingConfigMap.
   enabled: auto
+  # The host's folder for the hook's program. It must allow programs to run, so set it if /var is mounted with noexec.
+  # Empty for a folder below kubeletRootDir. The plugin's pod can write to it, so use it for nothing else.
+  dir: ""
 # Add NET_ADMIN, so that the links of pooled devices can be set up.
 linkUp: false
 logLevel: info

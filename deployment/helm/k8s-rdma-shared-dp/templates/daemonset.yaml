@@ -14,7 +14,8 @@
 {{- fail "dra.enabled needs a pool for DRA: add \"apis: [dra]\" to an entry of config.configList" }}
 {{- end }}
 {{- end }}
-{{- $hook := include "plugin.hook" . | empty | ternary "" (printf "%s/plugins/k8s-rdma-shared-dp/%s_%s" $root .Release.Namespace .Release.Name) }}
+{{- $hookDir := dig "hook" "dir" "" .Values.AsMap | default (printf "%s/plugins/k8s-rdma-shared-dp/%s_%s" $root .Release.Namespace .Release.Name) | clean }}
+{{- $hook := include "plugin.hook" . | empty | ternary "" $hookDir }}
 {{- $cdi := or .Values.cdi $dra $hook }}
 {{- $state := printf "/run/k8s-rdma-shared-dp/%s_%s" .Release.Namespace .Release.Name }}
 {{- /* readOnly alone leaves the mounts below writable. For old runtimes, the usual ones below /dev are covered too. */}}

@@ -1,0 +1,137 @@
+package hook
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+)
+
+const (
+	// retryInterval is the pause before a block with no free address is searched again.
+	retryInterval = 500 * time.Millisecond
+	// gidPollInterval is the pause between two looks for a GID. firstGIDTime is how long the first wait for one lasts.
+	gidPollInterval = 10 * time.Millisecond
+	firstGIDTime    = time.Second
+	longestGIDTime  = 4 * time.Second
+	// The first look for a GID reads this many entries of the table, and the later ones up to that many.
+	fewestEntries, mostEntries = 16, 4096
+)
+
+var (
+	errTaken = errors.New("another pod on this parent has the address")
+	errNoGID = errors.New("the address has got no GID")
+)
+
+// An addressSearch finds an address of a block for one interface. Its functions reach the kernel and the wire.
+type addressSearch struct {
+	block netip.Prefix
+	// former is tried first, unless it is zero.
+	former netip.Addr
+
+	// ownerOf returns the hardware address of another machine that has an address, or nil.
+	ownerOf func(netip.Addr) (net.HardwareAddr, error)
+	// inUse returns addresses that other pods of this host have. It is slow, and may lack some.
+	inUse func() []netip.Addr
+	// add gives the interface an address, or returns errTaken. remove takes the address away again.
+	add, remove func(netip.Addr) error
+	// hasGID looks at so many entries from the start of the GID table.
+	hasGID func(address netip.Addr, entries int) bool
+}
+
+// run returns once the interface has an address with a GID. It waits until the deadline for one to come
+// free, since a pod keeps its address and its GID for some seconds after kubelet has freed its slot.
+func (s addressSearch) run(deadline time.Time) error {
+	gidTime := firstGIDTime
+	for {
+		address, err := s.addFreeAddress(deadline)
+		known, isKnown := errors.AsType[*failure](err)
+		isBlockFull := isKnown && known.cause == grant.NoAddress
+		if isBlockFull && time.Until(deadline) > retryInterval {
+			time.Sleep(retryInterval)
+			continue
+		}
+		if err != nil || s.awaitGID(address, gidTime) {
+			return err
+		}
+
+		// The kernel tries to add a GID only when it gets the address. So the next try adds the address again.
+		if err := s.remove(address); err != nil {
+			return err
+		}
+		if time.Until(deadline) <= retryInterval {
+			return errNoGID
+		}
+		s.former, gidTime = address, min(2*gidTime, longestGIDTime)
+	}
+}
+
+// addFreeAddress tries each address of the block once.
+func (s addressSearch) addFreeAddress(deadline time.Time) (netip.Addr, error) {
+	var inUse []netip.Addr
+	elsewhere := ""
+	for address := range s.candidates {
+		if slices.Contains(inUse, address) {
+			continue
+		}
+		owner, err := s.ownerOf(address)
+		if err != nil {
+			return address, fmt.Errorf("probe for %s: %w", address, err)
+		}
+		if owner != nil {
+			elsewhere = fmt.Sprintf(", and another machine (%s) uses %s", owner, address)
+		} else if err := s.add(address); errors.Is(err, errTaken) {
+			inUse = s.inUse() // each probe takes time, so leave the other pods' addresses out from now on
+		} else {
+			return address, err
+		}
+		if time.Now().After(deadline) {
+			break
+		}
+	}
+	return netip.Addr{}, &failure{
+		cause: grant.NoAddress,
+		fact:  fmt.Sprintf("the block %s has no free address%s", s.block, elsewhere),
+		fix:   "check that no other machine has the parent's address, or an address in that block",
+	}
+}
+
+// candidates yields each address of the block once. Unless there is a former
+// address, it begins at a random one, so that pods which start together seldom try the same.
+func (s addressSearch) candidates(yield func(netip.Addr) bool) {
+	size := 1 << (s.block.Addr().BitLen() - s.block.Bits())
+	address := s.former
+	if !address.IsValid() {
+		address = s.block.Addr()
+		for range rand.N(size) {
+			address = address.Next()
+		}
+	}
+	for range size {
+		if !yield(address) {
+			return
+		}
+		address = address.Next()
+		if !s.block.Contains(address) {
+			address = s.block.Addr()
+		}
+	}
+}
+
+// awaitGID reports whether an address gets its GID in time. The kernel adds it a moment after the address, in the
+// first free entry of the table. To read a whole table is slow, so each look goes twice as far as the one before.
+func (s addressSearch) awaitGID(address netip.Addr, patience time.Duration) bool {
+	end := time.Now().Add(patience)
+	for entries := fewestEntries; !s.hasGID(address, entries); entries = min(2*entries, mostEntries) {
+		if entries == mostEntries && time.Now().After(end) {
+			return false
+		}
+		time.Sleep(gidPollInterval)
+	}
+	return true
+}

@@ -1,0 +1,195 @@
+package hook
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"github.com/vishvananda/netns"
+	"golang.org/x/sys/unix"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
+)
+
+// addVeth stands in for an ipvlan, which not every kernel has. The tests in test/softroce have real ones.
+func addVeth(t *testing.T, name string, addresses ...string) netlink.Link {
+	t.Helper()
+	l := rig.AddRaisedLink(t, rig.Veth(name))
+	rig.Must(t, netlink.LinkSetUp(rig.Veth(name+"-peer")))
+	for _, a := range addresses {
+		rig.AddAddress(t, l, a)
+	}
+	return l
+}
+
+// newPod makes the test's own namespace that of a pod with the cluster's network and one interface.
+func newPod(t *testing.T, i podInterface) {
+	t.Helper()
+	addVeth(t, "eth0", "10.244.0.5/24")
+	rig.Must(t, netlink.RouteAdd(&netlink.Route{Gw: net.IPv4(10, 244, 0, 1)}))
+	addVeth(t, i.name())
+	l, err := setUp(i.name())
+	rig.Must(t, err)
+	rig.Must(t, addRules(sharedRules()))
+	rig.Must(t, addAddress(l, i))
+}
+
+// A lookup is what the kernel asks its rules.
+type lookup struct {
+	from, to string
+	protocol uint8
+}
+
+// way returns the link that a lookup leads to, or its error.
+func (l lookup) way(t *testing.T) string {
+	t.Helper()
+	request := nl.NewNetlinkRequest(unix.RTM_GETROUTE, 0)
+	request.AddData(&nl.RtMsg{RtMsg: unix.RtMsg{Family: unix.AF_INET, Dst_len: 32, Src_len: 32}})
+	request.AddData(nl.NewRtAttr(unix.RTA_DST, address(l.to).AsSlice()))
+	request.AddData(nl.NewRtAttr(unix.RTA_SRC, address(l.from).AsSlice()))
+	request.AddData(nl.NewRtAttr(unix.RTA_IP_PROTO, nl.Uint8Attr(l.protocol)))
+	answers, err := request.Execute(unix.NETLINK_ROUTE, unix.RTM_NEWROUTE)
+	if err != nil {
+		return err.Error()
+	}
+	attributes, err := nl.ParseRouteAttrAsMap(answers[0][unix.SizeofRtMsg:])
+	rig.Must(t, err)
+	found, err := netlink.LinkByIndex(int(nl.NativeEndian().Uint32(attributes[unix.RTA_OIF].Value)))
+	rig.Must(t, err)
+	return found.Attrs().Name
+}
+
+// sourceForRDMA returns the source address that the kernel chooses for a protocol which no rule names.
+// The rules treat that as they treat the lookup of ib_core, which has no protocol.
+func sourceForRDMA(t *testing.T, to string) string {
+	t.Helper()
+	const experimental = 253
+	socket, err := net.Dial("ip4:"+strconv.Itoa(experimental), to) //nolint:noctx // It sends nothing.
+	rig.Must(t, err)
+	defer socket.Close()
+	return socket.LocalAddr().String()
+}
+
+func TestTheKernelTakesTheRailOnlyForRDMA(t *testing.T) {
+	rig.InOwnNetwork(t, func() {
+		newPod(t, closedInterface)
+		const none, own, cluster, node, peer = "0.0.0.0", "10.20.7.9", "10.244.0.5", "192.168.20.7", "10.20.8.1"
+		for _, c := range []struct {
+			name   string
+			lookup lookup
+			want   string
+		}{
+			{name: "the answer to kubelet's probe", lookup: lookup{from: cluster, to: node, protocol: tcp}, want: "eth0"},
+			{name: "TCP to the node", lookup: lookup{from: none, to: node, protocol: tcp}, want: "eth0"},
+			{name: "UDP to the node", lookup: lookup{from: none, to: node, protocol: udp}, want: "eth0"},
+			{name: "ping to the node", lookup: lookup{from: none, to: node, protocol: icmp}, want: "eth0"},
+			{name: "DNS to a Service in podSubnet", lookup: lookup{from: none, to: peer, protocol: udp}, want: "eth0"},
+			{name: "TCP to a Service in podSubnet", lookup: lookup{from: none, to: peer, protocol: tcp}, want: "eth0"},
+			{name: "ping to another pod's rail", lookup: lookup{from: none, to: peer, protocol: icmp}, want: "rdmapod4"},
+			{name: "UDP from the rail's address", lookup: lookup{from: own, to: node, protocol: udp}, want: "rdmapod4"},
+			{name: "the answer to TCP on the rail", lookup: lookup{from: own, to: peer, protocol: tcp}, want: "permission denied"},
+		} {
+			expect(t, c.name, c.lookup.way(t), c.want)
+		}
+		expect(t, "the source for RDMA to a pod", sourceForRDMA(t, peer), own)
+		expect(t, "the source for RDMA to a host", sourceForRDMA(t, node), own)
+		expect(t, "the source for anything else", sourceForRDMA(t, "192.0.2.1"), cluster)
+
+		main, err := netlink.RouteList(nil, netlink.FAMILY_V4)
+		rig.Must(t, err)
+		expect(t, "the routes in the main table", len(main), 2)
+	})
+}
+
+func TestTCPOnRailsReachesOtherPodsAndLeavesTheNodeAlone(t *testing.T) {
+	rig.InOwnNetwork(t, func() {
+		newPod(t, openInterface)
+		expect(t, "to a pod", lookup{from: "0.0.0.0", to: "10.20.8.1", protocol: tcp}.way(t), "rdmapod4")
+		expect(t, "an answer", lookup{from: "10.20.7.9", to: "192.168.20.8", protocol: tcp}.way(t), "rdmapod4")
+		expect(t, "to the node", lookup{from: "0.0.0.0", to: "192.168.20.7", protocol: tcp}.way(t), "eth0")
+	})
+}
+
+func podRules(t *testing.T) []rule {
+	t.Helper()
+	pod, err := observePod()
+	rig.Must(t, err)
+	return pod.rules
+}
+
+func inOrder(rules ...[]rule) []rule {
+	return slices.SortedStableFunc(slices.Values(slices.Concat(rules...)), func(a, b rule) int { return a.priority - b.priority })
+}
+
+func TestARestartMendsAnInterfaceAndRemovesStaleRules(t *testing.T) {
+	rig.InOwnNetwork(t, func() {
+		newPod(t, closedInterface)
+		want := inOrder(sharedRules(), closedInterface.rules())
+		expect(t, "the rules", podRules(t), want)
+		other := rule{priority: fromAddress, from: prefix("192.0.2.1/32"), table: 100}
+		gone := podInterface{parentIndex: 9, network: first, address: address("10.20.7.1")}
+		rig.Must(t, addRules(append(gone.rules(), other)))
+		rig.Must(t, deleteRule(sharedRules()[1]))
+		rig.Must(t, netlink.LinkSetDown(rig.Veth("rdmapod4"))) // its routes go too
+
+		own, err := netns.Get()
+		rig.Must(t, err)
+		f, err := observe(own, own)
+		rig.Must(t, err)
+		p, err := makePlan(requestsOf([]grant.Task{task(4, first)}), f)
+		rig.Must(t, err)
+		rig.Must(t, apply(p, own, f.pod, time.Now()))
+
+		got := podRules(t)
+		expect(t, "the number of rules afterwards", len(got), len(want))
+		expect(t, "the rules that it lacks", slices.DeleteFunc(want, func(r rule) bool { return slices.Contains(got, r) }), nil)
+		expect(t, "the way to a pod", sourceForRDMA(t, "10.20.8.1"), "10.20.7.9")
+		rig.Must(t, deleteRule(other)) // it is still there
+	})
+}
+
+func TestAFailureLeavesThePodAsItWas(t *testing.T) {
+	rig.InOwnNetwork(t, func() {
+		stale := podInterface{parentIndex: 9, network: first, address: address("10.20.7.1")}.rules()
+		rig.Must(t, addRules(stale))
+		newPod(t, closedInterface)
+		undo(plan{links: []newLink{{parentIndex: 4}, {parentIndex: 5}}}, podNetwork{rules: stale})
+		expect(t, "the rules", podRules(t), stale)
+		_, err := netlink.LinkByName("rdmapod4")
+		_, isGone := errors.AsType[netlink.LinkNotFoundError](err)
+		expect(t, "the link is gone", isGone, true)
+	})
+}
+
+func TestTheProbeFindsAnotherMachine(t *testing.T) {
+	rig.InOwnNetwork(t, func() {
+		parent := addVeth(t, "rail")
+		peer, err := netlink.LinkByName("rail-peer")
+		rig.Must(t, err)
+		rig.AddAddress(t, peer, "10.20.7.9/16")
+		p, err := newProber(parent.Attrs().Index)
+		rig.Must(t, err)
+		defer p.close()
+		ownerOf := func(a netip.Addr) string {
+			owner, err := p.ownerOf(a)
+			rig.Must(t, err)
+			return owner.String()
+		}
+		rig.Eventually(t, func() error { // a new veth drops frames until the kernel has noticed its carrier
+			if owner := ownerOf(address("10.20.7.9")); owner != peer.Attrs().HardwareAddr.String() {
+				return errors.New("the owner is " + owner)
+			}
+			return nil
+		})
+		expect(t, "the owner of a free address", ownerOf(address("10.20.7.8")), "")
+		rig.Must(t, netlink.LinkSetDown(parent))
+		expect(t, "the owner while the link is down", ownerOf(address("10.20.7.9")), "")
+	})
+}
