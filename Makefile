@@ -10,7 +10,7 @@ BUILD_TAGS := grpcnotrace,urfave_cli_no_template
 # The race detector needs a C compiler. Without one the tests still run.
 RACE       := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: help build image dist demo test test-arm64 lint fuzz e2e e2e-rdma e2e-old e2e-dist e2e-reboot e2e-neighbours e2e-all soak bench bench-pod clean
+.PHONY: help build image dist demo test test-arm64 lint fuzz e2e e2e-rdma e2e-fabric e2e-old e2e-dist e2e-reboot e2e-neighbours e2e-all soak bench bench-pod bench-hook clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -50,6 +50,9 @@ e2e: ## Test on a real kubelet in private namespaces; needs root (KUBERNETES)
 e2e-rdma: ## Test on a real RDMA kernel, with Soft-RoCE in QEMU; needs root
 	test/softroce/run.sh $(KUBERNETES) $(TESTFLAGS)
 
+e2e-fabric: ## Move data between the pods of two nodes, which are QEMU guests; needs root
+	test/fabric/run.sh $(KUBERNETES) $(TESTFLAGS)
+
 e2e-old: ## Run e2e on Kubernetes 1.34 and 1.23, and the test of mounts on Debian's containerd
 	RUNTIME=containerd-debian test/e2e/run.sh 1.34.3 -test.run TestThePodCanWriteOnly
 	test/e2e/run.sh 1.34.3 $(TESTFLAGS)
@@ -66,7 +69,7 @@ e2e-neighbours: ## Move from Mellanox's plugin and back, and run the Multus exam
 	PEER=$(abspath $(or $(PEER),$(error missing: PEER, the path of Mellanox's plugin))) TAGS=neighbours \
 		test/e2e/run.sh $(KUBERNETES) -test.run 'TestFromTheReal|TestTheMultus' $(TESTFLAGS)
 
-e2e-all: e2e-neighbours e2e e2e-rdma e2e-old e2e-dist e2e-reboot soak test-arm64 ## Run all of those, the soak test and test-arm64
+e2e-all: e2e-neighbours e2e e2e-rdma e2e-fabric e2e-old e2e-dist e2e-reboot soak test-arm64 ## Run all of those, the soak test and test-arm64
 
 soak: ## Inject 10,000 faults, and show that nothing grows (SEED)
 	go test ./test/faults -v -count 1 -timeout 2h -faults 10000 $(if $(SEED),-seed $(SEED))
@@ -77,6 +80,9 @@ bench: build ## Measure the binary as a black box (PEER=path compares another)
 
 bench-pod: ## Measure the CPU of the whole idle pod on a real kubelet; needs root
 	TAGS=measure test/e2e/run.sh $(KUBERNETES) -test.run TestIdlePodCost
+
+bench-hook: ## Time the hook for 8 rails beside "ip -batch", in QEMU; needs root
+	TAGS=measure test/softroce/run.sh $(KUBERNETES) -test.run TestTimeOfEightRails
 
 clean: ## Remove bin/ and dist/
 	rm -rf bin dist

@@ -99,14 +99,15 @@ busybox-* | qemu-user) # Programs for another architecture come from apt's lists
   fi
   if [ -d "$dir/bin" ]; then echo "$dir/bin"; else echo "$dir/usr/bin"; fi
   ;;
-kernel) # Debian's kernel is unpacked, not installed.
-  dir=$cache/kernel
+kernel) # Debian's kernel is unpacked, not installed. rxe-wire.ko must have the same version, so it is built at the same time.
+  dir=$cache/kernel-$(cat "$repo"/test/cluster/rxe/* | cksum | cut -d' ' -f1)
   if [ ! -e "$dir/complete" ]; then
     package=$(apt-cache depends "${KERNEL_PACKAGE:-linux-image-amd64}" | awk '/Depends: linux-image/ && !n++ {print $2}')
     [ -n "$package" ] || { echo "missing: Debian's linux-image-amd64 in apt's lists; KERNEL_PACKAGE names another" >&2; exit 1; }
     unpack "$package" "$dir"
     [ -d lib ] || ln -s usr/lib lib
     depmod --basedir . "$(ls lib/modules)"
+    "$repo/test/cluster/rxe/build.sh" "$(ls lib/modules)" "$dir/rxe-wire.ko"
     touch complete
   fi
   echo "$dir"

@@ -23,11 +23,15 @@ func (n *Node) StartControlPlane() error {
 	n.periods = "syncFrequency: 3s\nnodeStatusUpdateFrequency: 1s\n" // ConfigMap edits and capacity show within seconds
 	return inTurn(
 		apiServer(stateDir, ""),
-		daemon(stateDir, `kube-controller-manager --leader-elect=false --secure-port 0 --flex-volume-plugin-dir /run/flex
-			--kubeconfig DIR/kubeconfig --root-ca-file DIR/cert --service-account-private-key-file DIR/key`),
+		controllers,
 		n.join,
 		succeeds("kubectl wait node/node --for condition=Ready && kubectl get serviceaccount default"),
 	)
+}
+
+// StartControlPlaneForWorkers starts all of it without a node. This machine must have [NodeIP].
+func StartControlPlaneForWorkers() error {
+	return inTurn(apiServer(stateDir, ""), controllers, scheduler, succeeds("kubectl get serviceaccount default"))
 }
 
 // StartSmallControlPlane leaves out the controllers.
@@ -41,8 +45,14 @@ func StartAPIServer(dir string) error { return apiServer(dir, withoutControllers
 
 func (n *Node) join() error {
 	n.kubeletArgs = append(n.kubeletArgs, "--kubeconfig", stateDir+"/kubeconfig")
-	return inTurn(daemon(stateDir, "kube-scheduler --leader-elect=false --secure-port 0 --kubeconfig DIR/kubeconfig"), n.StartKubelet)
+	return inTurn(scheduler, n.StartKubelet)
 }
+
+var (
+	scheduler   = daemon(stateDir, "kube-scheduler --leader-elect=false --secure-port 0 --kubeconfig DIR/kubeconfig")
+	controllers = daemon(stateDir, `kube-controller-manager --leader-elect=false --secure-port 0 --flex-volume-plugin-dir /run/flex
+		--kubeconfig DIR/kubeconfig --root-ca-file DIR/cert --service-account-private-key-file DIR/key`)
+)
 
 func apiServer(dir, flags string) step {
 	const etcd = "http://127.0.0.1:2379"

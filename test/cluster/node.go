@@ -32,7 +32,10 @@ const Patience = 4 * time.Minute
 // StaticPods is the folder from which kubelet runs pods without an API server.
 const StaticPods = "/run/cluster/pods"
 
-const stateDir = "/run/cluster"
+const (
+	stateDir = "/run/cluster"
+	cniDir   = "/usr/lib/cni"
+)
 
 // A Node is containerd and kubelet.
 type Node struct {
@@ -64,8 +67,7 @@ func WriteNodeConfig(dir string) error {
 
 // StartNode starts containerd, and loads the images. kubelet is not started yet.
 func StartNode() (*Node, error) {
-	work := os.Getenv("SANDBOX")
-	if work == "" {
+	if os.Getenv("SANDBOX") == "" {
 		return nil, errors.New("missing: the sandbox: run this through make e2e or make e2e-rdma")
 	}
 	if err := WriteNodeConfig(stateDir); err != nil {
@@ -74,17 +76,49 @@ func StartNode() (*Node, error) {
 	if _, err := Run("", "sh", "-c", "ip link add node0 type veth && ip address add "+NodeIP+"/24 dev node0 && ip link set node0 up"); err != nil {
 		return nil, err
 	}
+	return startRuntime("node", NodeIP)
+}
+
+// A Worker is a node whose control plane runs on another machine.
+type Worker struct {
+	Name, IP, Kubeconfig string
+	// CNIDir has the CNI plugins, and CNIConfig is the config of the pods' network.
+	CNIDir, CNIConfig string
+}
+
+// Start starts containerd and kubelet.
+func (w Worker) Start() error {
+	if err := WriteNodeConfig(stateDir); err != nil {
+		return err
+	}
+	err := writeFiles(stateDir, map[string]string{
+		"cni/10.conflist": w.CNIConfig,
+		"containerd.toml": strings.Replace(containerdConfig, cniDir, w.CNIDir, 1),
+	})
+	if err != nil {
+		return err
+	}
+	n, err := startRuntime(w.Name, w.IP)
+	if err != nil {
+		return err
+	}
+	n.PodCgroups = true
+	n.kubeletArgs = append(n.kubeletArgs, "--kubeconfig", w.Kubeconfig)
+	return n.StartKubelet()
+}
+
+func startRuntime(name, ip string) (*Node, error) {
 	if _, err := spawn("containerd", "containerd", "--config", stateDir+"/containerd.toml"); err != nil {
 		return nil, err
 	}
-	images, _ := filepath.Glob(work + "/*.image")
+	images, _ := filepath.Glob(os.Getenv("SANDBOX") + "/*.image")
 	for _, image := range images {
 		if err := Succeeds("ctr", "--namespace", "k8s.io", "images", "import", "--local", image); err != nil {
 			return nil, err
 		}
 	}
 	n := &Node{kubeletArgs: []string{
-		"--config", stateDir + "/kubelet.yaml", "--hostname-override", "node", "--node-ip", NodeIP, "-v", "2",
+		"--config", stateDir + "/kubelet.yaml", "--hostname-override", name, "--node-ip", ip, "-v", "2",
 		"--container-runtime-endpoint", "unix:///run/containerd/containerd.sock",
 	}}
 	version, err := Run("", "kubelet", "--version")
@@ -202,7 +236,7 @@ restrict_oom_score_adj = true
 disable_apparmor = true
 disable_hugetlb_controller = true
 [plugins."io.containerd.grpc.v1.cri".cni]
-bin_dir = "/usr/lib/cni"
+bin_dir = "` + cniDir + `"
 conf_dir = "` + stateDir + `/cni"
 `
 

@@ -15,7 +15,7 @@ import (
 // pingPong takes its device and its GID index from NCCL's variables, and takes the server's address or nothing.
 const pingPong = `hca=${NCCL_IB_HCA#=}; ibv_rc_pingpong -d ${hca%%:*} -g $NCCL_IB_GID_INDEX -n 20`
 
-// startJob starts a pod with both rails as the examples do: an init container
+// startJob starts a pod with both rails from pools without the hook. So an init container
 // copies the binary, and exec is the entry point. Its addresses end in n.
 func startJob(t *testing.T, name string, n, expectedDevices int, script string) staticPod {
 	t.Helper()
@@ -53,19 +53,15 @@ func addInterfaces(t *testing.T, name string, n int, rails string) {
 		pid, err = cluster.Run("", "pgrep", "--oldest", "--full", "wait-"+name+"$")
 		return err
 	}))
-	// Soft-RoCE looks a pod's route up in the host's namespace, by the index of the pod's
-	// interface, even for a packet that stays on the adapter. An anchor has that index there.
 	shell(t, fmt.Sprintf(`for rail in %[3]s; do
-		index=%[2]d$rail
-		ip link add net$rail index $index link eth$rail netns %[1]s type ipvlan mode l2
-		ip link add anchor$index index $index up type veth
+		ip link add net$rail link eth$rail netns %[1]s type ipvlan mode l2
 		nsenter --target %[1]s --net sh -ec "echo 1 >/proc/sys/net/ipv6/conf/net$rail/disable_ipv6; ip link set net$rail up; ip address add 10.9.$rail.%[2]d/24 dev net$rail"
 	done`, pid, n, rails))
 }
 
 func testJobsWithTwoRails(t *testing.T) {
 	t.Helper()
-	shell(t, "modprobe ipvlan; ip route add local 10.9.0.128/25 dev lo") // Soft-RoCE wants a pod's address to be local on the host
+	shell(t, "modprobe ipvlan")
 	server := startJob(t, "job-server", 130, 2, pingPong)
 	client := startJob(t, "job-client", 131, 2, strings.Replace(pingPong, "ibv_rc", "until ibv_rc", 1)+" 10.9.0.130; do sleep 1; done")
 	short := startJob(t, "job-short", 132, 3, "true")

@@ -27,6 +27,7 @@ const shared = "/run/workers"
 type worker struct{ name string }
 
 // startWorker takes its limits. It is as unprivileged as a pod is by default, but for IPC_LOCK.
+// Its pools have no hook, so a volume puts the plugin and the tests' programs where the examples look for the plugin.
 func startWorker(t *testing.T, name, limits string, hostNetwork bool) worker {
 	t.Helper()
 	prefix := shell(t, "cat /in/jobs")
@@ -40,13 +41,13 @@ spec:
     - name: main
       image: %[3]s
       command: [sh, -c, 'cd %[4]s; cp passwd /etc/; mkdir -p /var/empty; while :; do sh <%[1]s.in >%[1]s.out 2>&1; done; : wait-%[1]s']
-      env: [{name: PATH, value: "/rdma-tools/bin:%[5]s/bin:/bin"}, {name: HOME, value: %[4]s}]
+      env: [{name: PATH, value: "/run/rdma:%[5]s/bin:/bin"}, {name: HOME, value: %[4]s}]
       resources: {limits: {%[6]s}}
       securityContext: {capabilities: {add: [IPC_LOCK]}}
       volumeMounts:
         - {name: usr, mountPath: /usr}
         - {name: jobs, mountPath: %[5]q}
-        - {name: tools, mountPath: /rdma-tools/bin}
+        - {name: tools, mountPath: /run/rdma}
         - {name: shared, mountPath: %[4]s}
   volumes:
     - {name: usr, hostPath: {path: /usr}}
@@ -147,7 +148,7 @@ func testRealLibraries(t *testing.T, node *cluster.Node) {
 		// The operator would give the hosts. Open MPI takes UCX only for NVIDIA's adapters, unless it is told.
 		options := " --allow-run-as-root --prefix " + prefix + " --host " + ipA + "," + ipB + " --mca pml_ucx_tls any --mca pml_ucx_devices any" +
 			" --mca coll basic,libnbc,self --mca btl self --mca mpi_yield_when_idle 1 -x " + strings.Replace(ucxLog, " ", " -x ", 1) + " "
-		output := launcher.start(t, strings.Join(c.Command, " ")+options+strings.Replace(strings.Join(c.Args, " "), "your-program", "/rdma-tools/bin/mpi-swap", 1))()
+		output := launcher.start(t, strings.Join(c.Command, " ")+options+strings.Replace(strings.Join(c.Args, " "), "your-program", "/run/rdma/mpi-swap", 1))()
 		expectIn(t, output, "rank 0 has its peer's data", "rank 1 has its peer's data", "status 0")
 		expectRDMAInUCXLog(t)
 	})

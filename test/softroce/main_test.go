@@ -1,7 +1,7 @@
 //go:build e2e
 
 // Package softroce tests the binary against a real RDMA kernel, with Soft-RoCE.
-// The tests run in turn, in a guest that run.sh boots.
+// The tests run in turn, in a guest that run.sh boots. Only the last, with the pods, leaves Debian's own module.
 package softroce
 
 import (
@@ -42,6 +42,13 @@ func reset(t *testing.T) {
 			ip link delete bond0 2>/dev/null || true
 			for n in eth0 eth1; do ip address flush $n; ip link set $n down; done`)
 	})
+}
+
+// useWireModule replaces Debian's Soft-RoCE with the one that addresses its frames as an
+// adapter does, which a pod's own GID needs. It stays for the tests that follow. See test/cluster/rxe.
+func useWireModule(t *testing.T) {
+	t.Helper()
+	shell(t, "modprobe -a rdma_rxe rdma_ucm; rmmod rdma_rxe; insmod /in/rxe-wire.ko")
 }
 
 func writeConfig(t *testing.T, config string) string {

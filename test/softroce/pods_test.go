@@ -79,7 +79,8 @@ func expectIn(t *testing.T, output string, parts ...string) {
 }
 
 func TestPodsOnARealKubelet(t *testing.T) {
-	shell(t, `modprobe -a rdma_rxe rdma_ucm; ip address add `+adapterIP+`/24 dev eth0; ip link set eth0 up
+	useWireModule(t)
+	shell(t, `ip address add `+adapterIP+`/24 dev eth0; ip link set eth0 up
 		ip address add 10.9.1.1/24 dev eth1; ip link set eth1 up; rdma link add rxe0 type rxe netdev eth0; rdma link add rxe1 type rxe netdev eth1
 		chmod 666 /dev/infiniband/*; mkdir -p /var/lib/kubelet/plugins_registry`)
 	node, err := cluster.StartNode()

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
 )
 
@@ -66,6 +67,14 @@ func (p restricted) output(t *testing.T, runs int) (output string) {
 	return output
 }
 
+// address returns the one that the pod had at its first run.
+func (p restricted) address(t *testing.T) string {
+	t.Helper()
+	_, rest, _ := strings.Cut(p.output(t, 1), "own ")
+	address, _, _ := strings.Cut(rest, "\n")
+	return address
+}
+
 // addVolumes binds them by hand, since there are no controllers.
 func addVolumes(t *testing.T) {
 	t.Helper()
@@ -100,44 +109,24 @@ func testOneLine(t *testing.T) {
 	plugin := startProgram(t, "k8s-rdma-shared-dra", flags...)
 
 	const (
-		own = "ip -o -4 address | grep -o 10.23.[.0-9]* | head -n 1"
-		job = "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,NET NCCL_SOCKET_IFNAME=eth0 " + binary + " exec --preset nccl -- nccl-send "
-		// The test adds Soft-RoCE's aids meanwhile.
-		await = "echo own $(" + own + "); : wait-$HOSTNAME; until [ -e go ]; do sleep 1; done; "
+		own = "echo own $(ip -o -4 address | grep -o 10.23.[.0-9]* | head -n 1); "
+		job = "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,NET %s exec --preset nccl -- %s"
 	)
-	receiver := restricted{"receiver", "limits: {rdma/left: 1, memory: 512Mi}", await + "[ -e done ] || " + job + "receive address 256"}
-	sender := restricted{"sender", "limits: {rdma/left: 1, memory: 512Mi}", await + "until echo greetings | nc $(cat peer) 7000; do sleep 1; done; " + job + "send address 256"}
-	bare := restricted{"bare", "limits: {rdma/bare: 1, memory: 512Mi}", strings.Replace(job, "nccl-send ", "sh -c \"nccl-send receive other 256 & nccl-send send other 256\"", 1)}
-	claimer := restricted{"claimer", "claims: [{name: nic}]", await + "ulimit -l; " + binary + " check; nc -l -p 7000"}
+	receiver := restricted{"receiver", "limits: {rdma/left: 1, memory: 512Mi}", own + "[ -e done ] || " + fmt.Sprintf(job, grant.ProgramPath, "nccl-send receive address 256")}
+	sender := restricted{"sender", "claims: [{name: nic}]", own + fmt.Sprintf(job, grant.ProgramPath, "nccl-send send address 256")}
+	bare := restricted{"bare", "limits: {rdma/bare: 1, memory: 512Mi}", fmt.Sprintf(job, binary, `sh -c "nccl-send receive other 256 & nccl-send send other 256"`)}
 	create(t, shell(t, "k8s-rdma-shared-dra classes "+config)+`
 ---
 {apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: nic}, spec: {devices: {requests: [{name: nic, exactly: {deviceClassName: rdma-right}}]}}}`+
-		receiver.manifest(t)+sender.manifest(t)+bare.manifest(t)+claimer.manifest(t))
-	addressOf := func(p restricted) (address string) {
-		must(t, cluster.Eventually(func() error {
-			match := regexp.MustCompile(`own (\S+)\n`).FindStringSubmatch(cluster.PodLog("strict", p.name))
-			if match == nil {
-				return fmt.Errorf("%s has no address: %s", p.name, shell(t, "kubectl -n strict get events"))
-			}
-			address = match[1]
-			return nil
-		}))
-		return address
-	}
-	addresses := map[restricted]string{receiver: addressOf(receiver), sender: addressOf(sender), claimer: addressOf(claimer)}
-	// Soft-RoCE looks a pod's route up in the host's namespace, by the index of the pod's interface, and wants its address to be local there.
-	shell(t, `for pid in $(pgrep --full 'wait-.HOSTNAME'); do
-			index=$(nsenter --target $pid --net ip -o link show rdmapod70 2>/dev/null | cut -d: -f1)
-			[ -z "$index" ] || ip link | grep -q "^$index:" || ip link add anchor$index index $index up type veth
-		done
-		ip route add local 10.23.1.0/24 dev lo; echo `+addresses[claimer]+` >`+meeting+`/peer; touch `+meeting+`/go`)
+		receiver.manifest(t)+sender.manifest(t)+bare.manifest(t))
 
-	t.Run("two pods register 256 MiB, and move data on their own GIDs", func(t *testing.T) {
-		for _, p := range []restricted{receiver, sender} {
+	t.Run("a slot and a claim register 256 MiB, and move data between two adapters on their own GIDs", func(t *testing.T) {
+		for p, block := range map[restricted]string{receiver: "10.23.1.", sender: "10.23.2."} {
 			output := p.output(t, 1)
-			index := regexp.MustCompile(`GID index (\d+): ` + regexp.QuoteMeta(addresses[p]) + ` on rdmapod70`).FindStringSubmatch(strings.Join(strings.Fields(output), " "))
-			if expectIn(t, output, "registered 256 MiB", "moved 262144 bytes", "status 0"); index == nil {
-				t.Fatalf("%s has no GID", addresses[p])
+			address := p.address(t)
+			index := regexp.MustCompile(`GID index (\d+): ` + regexp.QuoteMeta(address) + ` on rdmapod`).FindStringSubmatch(strings.Join(strings.Fields(output), " "))
+			if expectIn(t, output, "own "+block, "registered 256 MiB", "moved 262144 bytes", "status 0"); index == nil {
+				t.Fatalf("%s has no GID", address)
 			}
 			if expectIn(t, output, "set NCCL_IB_GID_INDEX="+index[1]+" "); p == sender { // only there does NCCL log it
 				expectIn(t, output, "GID "+index[1]+" (")
@@ -146,9 +135,6 @@ func testOneLine(t *testing.T) {
 	})
 	t.Run("the same pod fails without the keys", func(t *testing.T) {
 		expectIn(t, bare.output(t, 1), "has no GID of this pod", "Cannot allocate memory", "status 1")
-	})
-	t.Run("a claim gets both too, and hears from a pod on another parent", func(t *testing.T) {
-		expectIn(t, claimer.output(t, 1), "own 10.23.2.", "1048576", addresses[claimer]+" on rdma", "greetings")
 	})
 	t.Run("a command that is run in the pod has the limit, and one in another pod has not", func(t *testing.T) {
 		expectIn(t, shell(t, `for pod in sender bare; do
@@ -159,7 +145,7 @@ func testOneLine(t *testing.T) {
 		must(t, plugin.Stop(syscall.SIGTERM))
 		shell(t, `sed -i 's|, "memlock.*}]}|}|' `+config+`; touch `+meeting+`/done `+meeting+`/receiver.stop`)
 		startPlugin(t, flags...)
-		if output := receiver.output(t, 2); strings.Count(output, "own "+addresses[receiver]+"\n") != 2 {
+		if output := receiver.output(t, 2); strings.Count(output, "own "+receiver.address(t)+"\n") != 2 {
 			t.Error(output)
 		}
 	})

@@ -1,7 +1,7 @@
 #!/bin/busybox sh
 # shellcheck shell=dash
-# The guest's init. It makes a root of the host's /usr and some empty folders,
-# since runc cannot pivot away from an initramfs, and runs the tests there.
+# The init of a guest that prepare.sh has filled. It makes a root of the host's /usr and some empty folders,
+# since runc cannot pivot away from an initramfs. There it runs the command whose words are the lines of /in/command.
 set -e
 if [ "$1" != tests ]; then
   /bin/busybox --install -s /bin
@@ -40,6 +40,6 @@ modprobe --all e1000 overlay veth
 modprobe bonding max_bonds=0
 ip link set lo up
 echo "Testing on Linux $(uname -r)"
-if xargs softroce.test </in/flags; then touch /out/passed; else dmesg >/out/kernel.log; cp -r /var/log /out/; fi
+if xargs -d '\n' env </in/command; then touch /out/passed; else dmesg >/out/kernel.log; cp -r /var/log /out/; fi
 sync
 busybox poweroff -f

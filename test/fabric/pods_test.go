@@ -1,0 +1,167 @@
+//go:build e2e
+
+package fabric
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
+)
+
+// The charts. Each installs the image of its own release.
+var (
+	thisChart     = []string{"../../deployment/helm/k8s-rdma-shared-dp", "--set", "image.tag=dev"}
+	releasedChart = []string{work + "/in/released/deployment/helm/k8s-rdma-shared-dp", "--set", "image.tag=released"}
+)
+
+// values has no liveness or readiness probe, since each run of one takes seconds under emulation.
+const values = `
+reportToNode: true
+metrics: {podResources: true}
+probes: {liveness: {enabled: false}, readiness: {enabled: false}, startup: {timeoutSeconds: 30}}
+config:
+  configList:
+    - resourceName: roce
+      rdmaHcaMax: 8
+      devices: [rail0, rail1]
+      memlock: 1Gi
+      networks:
+        - {hostSubnet: 192.168.20.0/24, podSubnet: 10.20.0.0/16}
+        - {hostSubnet: 192.168.21.0/24, podSubnet: 10.21.0.0/16}
+`
+
+// install upgrades or rolls back to a chart, and returns once only its pods run, and both nodes offer the pool.
+func install(t *testing.T, chart []string) {
+	t.Helper()
+	run(t, values, "helm", append([]string{"upgrade", "--install", "--namespace", "kube-system", "--values", "-", "plugin"}, chart...)...)
+	image := "localhost/k8s-rdma-shared-dp:" + strings.TrimPrefix(chart[2], "image.tag=")
+	await(t, fmt.Sprintf("<%[1]s %[1]s true true>", image), "get", "pods", "--namespace", "kube-system",
+		"--output", "jsonpath=<{.items[*].spec.containers[0].image} {.items[*].status.containerStatuses[0].ready}>")
+	await(t, "8 8", "get", "nodes", "--output", "jsonpath={.items[*].status.allocatable.rdma/roce}")
+}
+
+// volumes give a pod the libraries that a job has in its image. A restricted pod may have no hostPath, so each is a claim.
+var volumes = map[string]string{"usr": "/usr", "jobs": "/jobs", "tests": "/in/bin", "meeting": meeting}
+
+func addVolumes() error {
+	manifests := ""
+	for name, path := range volumes {
+		manifests += fmt.Sprintf(`
+---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {accessModes: [ReadWriteMany], capacity: {storage: 1}, hostPath: {path: %[2]s}}}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %[1]s}, spec: {accessModes: [ReadWriteMany], volumeName: %[1]s, resources: {requests: {storage: 1}}}}`,
+			name, path)
+	}
+	_, err := cluster.Run(manifests, "sh", "-ec", "kubectl create --filename -; kubectl label namespace default pod-security.kubernetes.io/enforce=restricted")
+	return err
+}
+
+// A pod is restricted, has no init container, and has one line for RDMA.
+type pod struct {
+	name string
+	node node
+}
+
+// throughExec starts a command with the program that the plugin mounts.
+const throughExec = grant.ProgramPath + " exec "
+
+// startPod puts prefix before the pod's command, which runs until [pod.restart]. The pod goes when the test ends.
+func startPod(t *testing.T, name string, n node, prefix string) pod {
+	t.Helper()
+	jobs := run(t, "", "cat", work+"/in/jobs") // they work only at this path
+	command := append(strings.Fields(prefix), "sh", "-c", "'until rm "+name+".stop 2>/dev/null; do sleep 3; done'")
+	run(t, fmt.Sprintf(`
+apiVersion: v1
+kind: Pod
+metadata: {name: %[1]s}
+spec:
+  nodeSelector: {kubernetes.io/hostname: %[2]s}
+  terminationGracePeriodSeconds: 0
+  containers:
+    - name: main
+      image: %[3]s
+      command: [%[4]s]
+      workingDir: %[5]s
+      env: [{name: PATH, value: "/tests:%[6]s/bin:/bin:/usr/bin:/usr/sbin"}, {name: HOME, value: /dev/shm}, {name: TMPDIR, value: /dev/shm}]
+      securityContext: {runAsNonRoot: true, runAsUser: 1000, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
+      resources: {limits: {rdma/roce: 1}}
+      volumeMounts: [{name: usr, mountPath: /usr}, {name: jobs, mountPath: %[6]q}, {name: tests, mountPath: /tests}, {name: meeting, mountPath: %[5]s}]
+  volumes:
+    - {name: usr, persistentVolumeClaim: {claimName: usr}}
+    - {name: jobs, persistentVolumeClaim: {claimName: jobs}}
+    - {name: tests, persistentVolumeClaim: {claimName: tests}}
+    - {name: meeting, persistentVolumeClaim: {claimName: meeting}}
+`, name, n.name, cluster.BusyboxImage, strings.Join(command, ", "), meeting, jobs), "kubectl", "create", "--filename", "-")
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(run(t, "", "sh", "-c", "kubectl describe pod "+name+" | sed -n '/^Events/,$p'; kubectl logs "+name+" || true"))
+		}
+		run(t, "", "kubectl", "delete", "pod", name)
+	})
+	return pod{name: name, node: n}
+}
+
+func (p pod) field(t *testing.T, path string) string {
+	t.Helper()
+	return run(t, "", "kubectl", "get", "pod", p.name, "--output", "jsonpath={"+path+"}")
+}
+
+// awaitRunning waits until the container runs after that many restarts.
+func (p pod) awaitRunning(t *testing.T, restarts int) {
+	t.Helper()
+	await(t, fmt.Sprintf("<%d true>", restarts), "get", "pod", p.name,
+		"--output", "jsonpath=<{.status.containerStatuses[0].restartCount} {.status.containerStatuses[0].ready}>")
+}
+
+// restart ends the container, and waits until kubelet has started it again.
+func (p pod) restart(t *testing.T) {
+	t.Helper()
+	restarts, err := strconv.Atoi(p.field(t, ".status.containerStatuses[0].restartCount"))
+	rig.Must(t, err)
+	rig.Must(t, os.WriteFile(meeting+"/"+p.name+".stop", nil, 0o666))
+	p.awaitRunning(t, restarts+1)
+}
+
+// start begins a script in the pod. Its result waits for the output, which ends in the script's status.
+func (p pod) start(script string) (output func() string) {
+	result := make(chan string, 1)
+	go func() {
+		text, err := cluster.Run("", "kubectl", "exec", p.name, "--", "sh", "-c", "exec 2>&1; "+script+"\necho status $?")
+		if err != nil {
+			text = err.Error()
+		}
+		result <- text
+	}()
+	return func() string { return <-result }
+}
+
+func (p pod) shell(script string) string { return p.start(script)() }
+
+// routing returns the pod's IPv4 addresses, rules and routes.
+func (p pod) routing() string {
+	return p.shell("/usr/bin/ip -4 -brief address; /usr/bin/ip -4 rule; /usr/bin/ip -4 route show table all")
+}
+
+// A gid is an entry of the GID table of a node's adapter.
+type gid struct{ address, index string }
+
+// ownGID returns the GID of the pod's address on the rail 0 or 1. That address must be from the block of the pod's node.
+func (p pod) ownGID(t *testing.T, rail int) gid {
+	t.Helper()
+	addresses := p.shell("ip -o -4 address")
+	address := regexp.MustCompile(fmt.Sprintf(`10\.2%d\.%d\.\d+`, rail, p.node.number)).FindString(addresses)
+	table := p.node.shell(t, fmt.Sprint("ibv_devinfo -v -d rxe", rail))
+	entry := regexp.MustCompile(`GID\[ *(\d+)\]:\s*::ffff:` + regexp.QuoteMeta(address) + `, RoCE v2`).FindStringSubmatch(table)
+	if address == "" || entry == nil {
+		t.Fatalf("%s has no GID on the rail %d:\n%s\n%s", p.name, rail, addresses, table)
+	}
+	return gid{address: address, index: entry[1]}
+}
