@@ -23,14 +23,15 @@ import (
 // apply makes all new interfaces of a plan, or none of them. before is the pod's network as the plan has seen it.
 func apply(p plan, pod netns.NsHandle, before podNetwork, deadline time.Time) error {
 	err := addInterfaces(p, pod, deadline)
+	hasFailed := err != nil
 	// What cannot be mended or removed here does not stop the container. It goes with the pod.
 	_ = inNetwork(pod, func() error {
-		if err != nil {
+		if hasFailed {
 			undo(p, before)
-			return nil
+		} else {
+			mend(p)
+			removeStaleRules(nil)
 		}
-		mend(p)
-		removeStaleRules(nil)
 		return nil
 	})
 	return err

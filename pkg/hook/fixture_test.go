@@ -80,7 +80,8 @@ func expect[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-func expectFailure(t *testing.T, err error, cause grant.HookCause, text string) *failure {
+// expectFailure returns the CDI names of the tasks that have failed.
+func expectFailure(t *testing.T, err error, cause grant.HookCause, text string) []string {
 	t.Helper()
 	if err == nil {
 		t.Fatalf("there is no failure, want %s", cause)
@@ -89,5 +90,5 @@ func expectFailure(t *testing.T, err error, cause grant.HookCause, text string) 
 	if f.cause != cause || !strings.Contains(f.Error(), text) {
 		t.Errorf("the failure is %s (%v), want %s (%s)", f.cause, f, cause, text)
 	}
-	return f
+	return f.names
 }

@@ -10,7 +10,7 @@
 package hook
 
 import (
-	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -75,13 +75,16 @@ func (c call) do(deadline time.Time) (succeeded []string, failed *failure) {
 
 // connect gives a pod all the interfaces that it lacks, or none of them. It returns the CDI names of the new ones.
 func connect(pid int, requests []request, deadline time.Time) ([]string, error) {
-	host, hostErr := netns.Get()
+	host, err := netns.Get()
+	if err != nil {
+		return nil, fmt.Errorf("open the host's network: %w", err)
+	}
 	defer host.Close()
-	pod, podErr := netns.GetFromPid(pid)
-	defer pod.Close()
-	if err := errors.Join(hostErr, podErr); err != nil {
+	pod, err := netns.GetFromPid(pid)
+	if err != nil {
 		return nil, &failure{cause: grant.BadCall, fact: "cannot open the pod's network: " + err.Error()}
 	}
+	defer pod.Close()
 
 	facts, err := observe(host, pod)
 	if err != nil {

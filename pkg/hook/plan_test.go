@@ -99,8 +99,8 @@ func TestTheOtherIPVLANsOfAParentKeepTheirSettings(t *testing.T) {
 
 	for mode, name := range map[ipvlanMode]string{1: "l3", 2: "l3s"} {
 		_, err := makePlan(requestsOf(tasks), factsWith(ipvlanSettings{mode: mode}))
-		f := expectFailure(t, err, grant.WrongMode, "no interface on mlx5_5: rail5 has ipvlans in mode "+name+", ")
-		expect(t, "the tasks that have failed", f.names, []string{"name5"})
+		names := expectFailure(t, err, grant.WrongMode, "no interface on mlx5_5: rail5 has ipvlans in mode "+name+", ")
+		expect(t, "the tasks that have failed", names, []string{"name5"})
 	}
 }
 
@@ -150,7 +150,7 @@ func TestAnInterfaceThatThePodHasOutlastsItsParentsAddress(t *testing.T) {
 			f.pod.links = append(f.pod.links, linkWith("net1", 9, "10.20.3.3/24"))
 			tasks := []grant.Task{c.asked, task(6, first)}
 			_, err := makePlan(requestsOf(tasks), f)
-			expect(t, "the tasks that have failed", expectFailure(t, err, grant.NoParent, c.wantFact).names, []string{"name4"})
+			expect(t, "the tasks that have failed", expectFailure(t, err, grant.NoParent, c.wantFact), []string{"name4"})
 
 			f.pod = f.pod.with(closedInterface)
 			expect(t, "the kept interfaces", planFor(t, f, tasks...).kept, []podInterface{onRail6, closedInterface})

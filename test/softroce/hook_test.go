@@ -75,7 +75,6 @@ func addClusterNetwork(t *testing.T, address string) {
 	t.Cleanup(func() { shell(t, "ip link delete topod") })
 }
 
-//nolint:thelper // It is a test.
 func (h hookHost) testNoHarm(t *testing.T) {
 	tiny := h.names(t, "rdma/tiny", 1)
 	t.Run("a node whose address is on the rail still reaches its pod, and eth0 comes first", func(t *testing.T) {
@@ -125,7 +124,6 @@ func (h hookHost) testNoHarm(t *testing.T) {
 	})
 }
 
-//nolint:thelper // It is a test.
 func (h hookHost) testRestarts(t *testing.T) {
 	rails, tiny := h.names(t, "rdma/rails", 2), h.names(t, "rdma/tiny", 1)
 	t.Run("a pod restarts while one rail lacks the host's address, and after that rail is made again", func(t *testing.T) {
@@ -174,7 +172,6 @@ func (h hookHost) testRestarts(t *testing.T) {
 	})
 }
 
-//nolint:thelper // It is a test.
 func (h hookHost) testFailures(t *testing.T) {
 	rails, tiny := h.names(t, "rdma/rails", 2), h.names(t, "rdma/tiny", 1)
 	t.Run("an address of another node is refused, and the other rails are undone", func(t *testing.T) {
@@ -221,7 +218,6 @@ func (h hookHost) testFailures(t *testing.T) {
 	})
 }
 
-//nolint:thelper // It is a test.
 func (h hookHost) testMany(t *testing.T) {
 	t.Run("eight rails in one subnet each send from their own interface", func(t *testing.T) {
 		const ways = "for a in $(ip -o -4 address | grep -o '10.28[.0-9]*/' | tr -d /); do ip route get 10.28.99.1 from $a; done | grep -o 'dev rdmapod[0-9]*' | sort -u | wc -l"
