@@ -39,7 +39,7 @@ func (e *examination) checkHook() []Finding {
 	if len(memlocks) == 0 || e.Env[config.HookApplied] != "" {
 		return nil
 	}
-	// The release 3488db8 gives InfiniBand ports no CDI name from a pool that has only networks.
+	// The release 3488db8 gives InfiniBand ports no CDI name from a pool that has only networks, so such a pod has no hook to miss.
 	hasEthernet := slices.ContainsFunc(e.ports, func(p *port) bool { return !p.isInfiniBand() })
 	if slices.Max(memlocks) == 0 && !hasEthernet {
 		return nil

@@ -87,9 +87,9 @@ func TestAFailureOfTheHookShowsUntilItsNextSuccess(t *testing.T) {
 		return result
 	}
 
-	result := record(grant.HookResult{WorkedAt: time.Now()}.AfterFailure(grant.NoIPVLAN, grant.HookFailure{At: time.Now(), Fact: "no module"}))
-	awaitReport(r, "False HookFailed: rdma/ib: the hook has stopped a container: no module", "HookFailed")
-	r.AwaitSlots("ib", 0, 1)
+	result := record(grant.HookResult{WorkedAt: time.Now().Add(-time.Second)}.AfterFailure(grant.NoIPVLAN, grant.HookFailure{At: time.Now(), Fact: "no module"}))
+	awaitReport(r, "False HookFailed: mlx5_0 is withheld, since the hook has stopped a container: no module", "HookFailed")
+	r.Await("no healthy slot", func() bool { return len(r.Kubelet.State("rdma/ib").Healthy()) == 0 })
 	record(result.AfterSuccess(time.Now()))
 	awaitReport(r, "True", "HookFailed", "HookFailedResolved")
 	r.AwaitSlots("ib", 1, 1)

@@ -43,23 +43,39 @@ func (h Hook) Task(host rdma.Host) Task {
 	}
 	wanted := &Interface{Network: h.Network, Key: h.Key, Port: Port{Number: h.Port}}
 	for _, d := range host.Devices {
-		if d.Key == h.Key {
-			parent, _ := h.Network.ParentOf(d, h.Port) // without one, the hook can only mend an interface that the pod has
-			wanted.Device, wanted.Parent = d.Name, parent.Netdev.Name
+		if d.Key != h.Key {
+			continue
 		}
+		parent, hasParent := h.Network.ParentOf(d, h.Port) // without one, the hook can only mend an interface that the pod has
+		wanted.Device, wanted.Parent = d.Name, parent.Netdev.Name
+		links := []string{wanted.Parent}
+		if !hasParent {
+			links = linksAbove(d, h.Port) // any of them may have been the parent
+		}
+		isOwn := func(port Port) bool { return port == wanted.Port }
+		wanted.BondedPorts = slices.DeleteFunc(portsBelow(links, host), isOwn)
 	}
-	isOwn := func(port Port) bool { return port == wanted.Port }
-	wanted.BondedPorts = slices.DeleteFunc(portsBelow(wanted.Parent, host), isOwn)
 	return Task{Name: h.Name(), Interface: wanted}
 }
 
-// portsBelow returns each port through which the traffic of a link may go.
-func portsBelow(link string, host rdma.Host) []Port {
+// linksAbove returns the names of the links whose traffic may go through a port.
+func linksAbove(d rdma.Device, port int) []string {
+	var names []string
+	for _, n := range d.Netdevs {
+		if d.MayCarry(port, n) {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}
+
+// portsBelow returns each port through which the traffic of one of these links may go.
+func portsBelow(links []string, host rdma.Host) []Port {
+	isListed := func(name string) bool { return slices.Contains(links, name) }
 	var ports []Port
 	for _, d := range host.Devices {
 		for _, port := range d.Ports {
-			isCarried := func(n rdma.Netdev) bool { return n.Name == link && d.MayCarry(port.Number, n) }
-			if slices.ContainsFunc(d.Netdevs, isCarried) {
+			if slices.ContainsFunc(linksAbove(d, port.Number), isListed) {
 				ports = append(ports, Port{Device: d.Name, Number: port.Number})
 			}
 		}

@@ -29,6 +29,11 @@ func TestATaskHasTodaysNames(t *testing.T) {
 		"an interface":              {hook: Hook{Network: rail, Port: 1, Key: "a"}, want: start + `"key":"a","device":"mlx5_0","port":1,"parent":"eth0.7"}}`},
 		"an adapter with no parent": {hook: Hook{Network: rail, Port: 1, Key: "b"}, want: start + `"key":"b","device":"mlx5_1","port":1,"parent":""}}`},
 		"an adapter that is gone":   {hook: Hook{Network: rail, Port: 1, Key: "c"}, want: start + `"key":"c","device":"","port":1,"parent":""}}`},
+		"a bond without its address": {
+			hook: Hook{Network: network("192.168.21.0/24", "10.21.0.0/16"), Port: 1, Key: "active"},
+			want: `"rail":{"Host":"192.168.21.0/24","Pod":"10.21.0.0/16",` +
+				`"key":"active","device":"mlx5_2","port":1,"parent":"","bondedPorts":[{"device":"mlx5_3","port":2}]}}`,
+		},
 		"a bond of two adapters": {
 			hook: Hook{Network: rail, Port: 1, Key: "active"},
 			want: start + `"key":"active","device":"mlx5_2","port":1,"parent":"bond0","bondedPorts":[{"device":"mlx5_3","port":2}]}}`,

@@ -125,8 +125,8 @@ func (s addressSearch) candidates(yield func(netip.Addr) bool) {
 
 // awaitGID reports whether an address gets its GID in time. The kernel adds it a moment after the address, in the
 // first free entry of the table. To read a whole table is slow, so each look goes twice as far as the one before.
-func (s addressSearch) awaitGID(address netip.Addr, patience time.Duration) bool {
-	end := time.Now().Add(patience)
+func (s addressSearch) awaitGID(address netip.Addr, gidTime time.Duration) bool {
+	end := time.Now().Add(gidTime)
 	for entries := fewestEntries; !s.hasGID(address, entries); entries = min(2*entries, mostEntries) {
 		if entries == mostEntries && time.Now().After(end) {
 			return false

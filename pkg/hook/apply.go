@@ -20,7 +20,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 )
 
-// apply makes all new interfaces of a plan, or none of them. before is the pod's network as the plan has seen it.
+// apply makes the new interfaces of a plan. If one fails, it removes all new links. before is the pod's network as the plan has seen it.
 func apply(p plan, pod netns.NsHandle, before podNetwork, deadline time.Time) error {
 	err := addInterfaces(p, pod, deadline)
 	hasFailed := err != nil
@@ -43,7 +43,11 @@ func addInterfaces(p plan, pod netns.NsHandle, deadline time.Time) error {
 		return nil
 	}
 	for _, l := range p.links {
-		if err := addLink(l, pod); err != nil {
+		err := addLink(l, pod)
+		if errors.Is(err, unix.EOPNOTSUPP) { // that concerns all adapters
+			return &failure{cause: grant.NoIPVLAN, names: p.names(), fact: "the kernel cannot make an ipvlan", fix: "install its module ipvlan"}
+		}
+		if err != nil {
 			return l.request.failed(err)
 		}
 	}
@@ -73,16 +77,14 @@ func addLink(l newLink, pod netns.NsHandle) error {
 			Name: grant.InterfaceName(l.parentIndex), Index: l.index, ParentIndex: l.parentIndex, Namespace: netlink.NsFd(pod), TxQLen: -1,
 		},
 	})
-	switch {
-	case errors.Is(err, unix.EBUSY):
+	if errors.Is(err, unix.EBUSY) {
 		return &failure{
 			cause: grant.ParentBusy,
 			fact:  l.request.Parent + " has macvlan children, or is in a bond or a bridge, and so cannot have an ipvlan",
 			fix:   "end the pods that have macvlans, or make their network an ipvlan",
 		}
-	case errors.Is(err, unix.EOPNOTSUPP):
-		return &failure{cause: grant.NoIPVLAN, fact: "the kernel cannot make an ipvlan", fix: "install its module ipvlan"}
-	case err != nil:
+	}
+	if err != nil {
 		return fmt.Errorf("add an ipvlan to %s: %w", l.request.Parent, err)
 	}
 	return nil
@@ -123,9 +125,9 @@ func addInterface(n newInterface, pod netns.NsHandle, deadline time.Time) error 
 	return err
 }
 
-// settings are the sysctls of a pod's link. They let several rails share a subnet.
+// sysctls are those of a pod's link. They let several rails share a subnet.
 // Without IPv6, the link takes half as much of the GID table.
-var settings = map[string]string{
+var sysctls = map[string]string{
 	"ipv6/conf/%s/disable_ipv6": "1",
 	"ipv4/conf/%s/arp_ignore":   "1",
 	"ipv4/conf/%s/arp_announce": "2",
@@ -139,7 +141,7 @@ func setUp(name string) (netlink.Link, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find %s: %w", name, err)
 	}
-	for setting, value := range settings {
+	for setting, value := range sysctls {
 		err := os.WriteFile("/proc/sys/net/"+fmt.Sprintf(setting, name), []byte(value), 0o644)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) { // a kernel may lack IPv6
 			return nil, err
@@ -191,8 +193,13 @@ func mend(p plan) {
 		return // without them, an interface's rules would take traffic from the cluster's network
 	}
 	for _, i := range p.kept {
-		if l, err := setUp(i.name()); err == nil {
-			_ = route(l, i)
+		l, err := setUp(i.name())
+		if err != nil {
+			continue
+		}
+		_ = route(l, i)
+		if !i.inMainTable { // during a rollback, the release 3488db8 may have added this route to the main table
+			_ = netlink.RouteDel(&netlink.Route{Dst: ipNet(i.network.Host), LinkIndex: l.Attrs().Index, Scope: netlink.SCOPE_LINK})
 		}
 	}
 }

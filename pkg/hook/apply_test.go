@@ -147,6 +147,12 @@ func TestARestartMendsAnInterfaceAndRemovesStaleRules(t *testing.T) {
 		rig.Must(t, err)
 		rig.Must(t, apply(p, own, f.pod, time.Now()))
 
+		rail, err := netlink.LinkByName("rdmapod4")
+		rig.Must(t, err)
+		rig.Must(t, netlink.RouteAdd(&netlink.Route{Dst: ipNet(first.Host), LinkIndex: rail.Attrs().Index, Scope: netlink.SCOPE_LINK}))
+		rig.Must(t, apply(p, own, f.pod, time.Now()))
+		expect(t, "the way to the node after a rollback and an upgrade", lookup{from: "0.0.0.0", to: "192.168.20.7", protocol: tcp}.way(t), "eth0")
+
 		got := podRules(t)
 		expect(t, "the number of rules afterwards", len(got), len(want))
 		expect(t, "the rules that it lacks", slices.DeleteFunc(want, func(r rule) bool { return slices.Contains(got, r) }), nil)

@@ -111,12 +111,17 @@ func makePlan(requests []request, f facts) (plan, error) {
 
 	// A parent that has lost its address, or its RDMA device, keeps its ipvlans.
 	for _, r := range parentless {
-		existing, hasIt := f.pod.otherInterface(r.Network, p.kept)
-		if !hasIt {
-			fact := fmt.Sprintf("the adapter is gone, or no longer has an address in %s. This is a fault of the node", r.Host)
-			return plan{}, r.failed(&failure{cause: grant.NoParent, fact: fact})
+		if existing, hasIt := f.pod.otherInterface(r.Network, p.kept); hasIt {
+			p.kept = append(p.kept, existing)
+			continue
 		}
-		p.kept = append(p.kept, existing)
+		// An adapter that is gone may have been in a bond, whose interface the pod has through another adapter.
+		isOnNetwork := func(i podInterface) bool { return i.network == r.Network }
+		if r.Device == "" && slices.ContainsFunc(p.kept, isOnNetwork) {
+			continue
+		}
+		fact := fmt.Sprintf("the adapter is gone, or no longer has an address in %s. This is a fault of the node", r.Host)
+		return plan{}, r.failed(&failure{cause: grant.NoParent, fact: fact})
 	}
 
 	links, err := f.newLinks(p.added)
@@ -229,15 +234,16 @@ func (f facts) newLinks(added []newInterface) ([]newLink, error) {
 // other links, and after the index last. Many programs take the first interface for their own traffic.
 //
 // Linux 6.9 and later list addresses by the index of their link, and earlier kernels by its lowest byte.
-// The host must not have a link with that index, since the kernel looks for it there too.
+// There, a link whose lowest byte is also the highest still comes after the new one, and only the address's label helps.
 func (f facts) nextIndex(last int) int {
 	const lowestByte = 0xff
+	// The kernel refuses an index that a link of the host has, and other pods may get their links meanwhile.
+	const roomForHost = 1024
 	for _, l := range f.pod.links {
 		last = max(last, l.index)
 	}
-	index := (last + 1) | lowestByte
-	for slices.ContainsFunc(f.host, func(l link) bool { return l.index == index }) {
-		index += lowestByte + 1
+	for _, l := range f.host {
+		last = max(last, l.index+roomForHost)
 	}
-	return index
+	return (last + 1) | lowestByte
 }

@@ -57,7 +57,7 @@ func TestANewPodGetsAnInterfaceOnEachParent(t *testing.T) {
 		t.Fatalf("the links are %+v", p.links)
 	}
 	expect(t, "the parents", []int{p.links[0].parentIndex, p.links[1].parentIndex}, []int{4, 5})
-	expect(t, "the indexes", []int{p.links[0].index, p.links[1].index}, []int{255, 511})
+	expect(t, "the indexes", []int{p.links[0].index, p.links[1].index}, []int{1279, 1535})
 	expect(t, "the settings", p.links[0].settings, ipvlanSettings{mode: modeL2})
 	expect(t, "the first interface", p.added[0].podInterface, podInterface{parentIndex: 4, network: first})
 	expect(t, "the second interface", p.added[1].podInterface, podInterface{parentIndex: 5, network: second, openTCP: true})
@@ -70,11 +70,11 @@ func TestTheKernelListsANewLinkAfterThePodsOthers(t *testing.T) {
 		name               string
 		eth0, ofHost, want int
 	}{
-		{name: "eth0 was made in the pod", eth0: 2, want: 255},
-		{name: "eth0 was moved from the host", eth0: 1000, want: 1023},
-		{name: "eth0 is just below", eth0: 254, want: 255},
-		{name: "eth0 has the index", eth0: 255, want: 511},
-		{name: "a link of the host has the index", eth0: 2, ofHost: 255, want: 511},
+		{name: "eth0 was made in the pod", eth0: 2, want: 1279},
+		{name: "eth0 was moved from the host", eth0: 5000, want: 5119},
+		{name: "eth0 is just below", eth0: 5118, want: 5119},
+		{name: "eth0 has the index", eth0: 5119, want: 5375},
+		{name: "the host's next links could get the index", eth0: 2, ofHost: 1278, want: 2303},
 	} {
 		f := newFacts()
 		f.pod.links = []link{linkWith("eth0", c.eth0), linkWith("lo", 1)}
@@ -130,25 +130,21 @@ func TestARestartKeepsWhatThePodHas(t *testing.T) {
 }
 
 func TestAnInterfaceThatThePodHasOutlastsItsParentsAddress(t *testing.T) {
-	withoutAdapter := task(4, first)
-	withoutAdapter.Interface.Device, withoutAdapter.Interface.Parent = "", ""
 	onRail6 := podInterface{parentIndex: 6, network: first, address: address("10.20.8.1")}
 	for _, c := range []struct {
 		name      string
 		addresses []string
-		asked     grant.Task
 		wantFact  string
 	}{
-		{name: "the address is gone", asked: task(4, first), wantFact: "no interface on mlx5_4: the adapter is gone, or no longer has an address in 192.168.20.0/24"},
-		{name: "the prefix has changed", addresses: []string{"192.168.20.7/25"}, asked: task(4, first), wantFact: "no interface on mlx5_4"},
-		{name: "the adapter is gone", addresses: []string{"192.168.20.7/24"}, asked: withoutAdapter, wantFact: "no interface on key4"},
+		{name: "the address is gone", wantFact: "no interface on mlx5_4: the adapter is gone, or no longer has an address in 192.168.20.0/24"},
+		{name: "the prefix has changed", addresses: []string{"192.168.20.7/25"}, wantFact: "no interface on mlx5_4"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f := newFacts()
 			f.host[0] = linkWith("rail4", 4, c.addresses...)
 			f.pod = f.pod.with(onRail6).with(podInterface{parentIndex: 5, network: second, address: address("10.21.7.1")})
 			f.pod.links = append(f.pod.links, linkWith("net1", 9, "10.20.3.3/24"))
-			tasks := []grant.Task{c.asked, task(6, first)}
+			tasks := []grant.Task{task(4, first), task(6, first)}
 			_, err := makePlan(requestsOf(tasks), f)
 			expect(t, "the tasks that have failed", expectFailure(t, err, grant.NoParent, c.wantFact), []string{"name4"})
 
@@ -156,6 +152,19 @@ func TestAnInterfaceThatThePodHasOutlastsItsParentsAddress(t *testing.T) {
 			expect(t, "the kept interfaces", planFor(t, f, tasks...).kept, []podInterface{onRail6, closedInterface})
 		})
 	}
+}
+
+func TestAnAdapterThatIsGoneFailsOnlyAPodWithoutAnInterfaceOnItsNetwork(t *testing.T) {
+	gone := task(6, first)
+	gone.Interface.Device, gone.Interface.Parent = "", ""
+	f := newFacts()
+	f.pod = f.pod.with(podInterface{parentIndex: 5, network: second, address: address("10.21.7.1")})
+	_, err := makePlan(requestsOf([]grant.Task{gone, task(4, first), task(5, second)}), f)
+	expectFailure(t, err, grant.NoParent, "no interface on key6")
+
+	f.pod = f.pod.with(closedInterface)
+	expect(t, "if its link has stayed", planFor(t, f, gone).kept, []podInterface{closedInterface})
+	expect(t, "if it was in a bond", planFor(t, f, gone, task(4, first)).kept, []podInterface{closedInterface})
 }
 
 func TestAPodGetsBackWhatItHadOnAParentThatWasMadeAgain(t *testing.T) {

@@ -25,9 +25,10 @@ const (
 	fromAddress = 31100
 	// toPods sends ping, or with tcpOnRails everything, to the addresses that other pods have on the rail.
 	toPods = 31200
-	// skipRails lets all other sockets jump to afterRails. They reach the node and the cluster as if there were no rail.
+	// skipRails lets the rest of ping, and of the protocols that Kubernetes knows, jump to afterRails.
+	// They reach the node and the cluster as if there were no rail.
 	skipRails = 31300
-	// forRDMA is for what is left, which is rdma_cm with no source address.
+	// forRDMA is for what is left, which is above all rdma_cm with no source address.
 	forRDMA    = 31400
 	afterRails = 31500
 	// fromAddressOfMainTable is the only rule of an interface that the release 3488db8 has made.
@@ -40,6 +41,7 @@ const (
 	icmp        = 1
 	tcp         = 6
 	udp         = 17
+	sctp        = 132
 )
 
 // noSource matches only a lookup that has no source address yet. So it matches no answer
@@ -123,6 +125,7 @@ func sharedRules() []rule {
 		{priority: skipRails, from: noSource, protocol: tcp},
 		{priority: skipRails, from: noSource, protocol: udp},
 		{priority: skipRails, from: noSource, protocol: icmp},
+		{priority: skipRails, from: noSource, protocol: sctp},
 	}
 }
 

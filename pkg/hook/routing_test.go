@@ -26,6 +26,7 @@ func TestTheRulesOfEachKindOfInterface(t *testing.T) {
 		{priority: 31300, from: noSource, protocol: 6},
 		{priority: 31300, from: noSource, protocol: 17},
 		{priority: 31300, from: noSource, protocol: 1},
+		{priority: 31300, from: noSource, protocol: 132},
 	})
 	expect(t, "the subnets", closedInterface.subnets(), []netip.Prefix{first.Host, first.Pod})
 }

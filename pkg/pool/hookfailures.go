@@ -16,16 +16,20 @@ const hookFailureTime = 10 * time.Minute
 // The causes of the hook, by what follows from them. A cause that is in none of these lists is only counted in a metric.
 var (
 	// takesPool and takesAdapter would stop every new pod, and no pod can bring them about. Only these can be the node's fault.
-	takesPool    = []grant.HookCause{grant.LimitRefused, grant.NoIPVLAN}
-	takesAdapter = []grant.HookCause{grant.GIDsOfHost}
-	// takesNothing can come from the config, or from what pods do on this node or on another.
-	takesNothing = []grant.HookCause{
-		grant.ParentBusy, grant.WrongMode, grant.SubnetInUse, grant.NoAddress, grant.NoGID, grant.KernelRefused,
+	takesPool    = []grant.HookCause{grant.LimitRefused}
+	takesAdapter = []grant.HookCause{grant.GIDsOfHost, grant.NoIPVLAN}
+	// onlyReported can come from the config, or from what pods do on this node or on another.
+	onlyReported = []grant.HookCause{
+		grant.ParentBusy, grant.WrongMode, grant.SubnetInUse, grant.NoAddress, grant.NoGID, grant.KernelRefused, grant.LimitOverridden,
 	}
 )
 
-// isUnmended reports whether a failure has come after the last success of its task, the boot, and the last SIGHUP.
-func (b builder) isUnmended(failure grant.HookFailure, result grant.HookResult) bool {
+// stillCounts reports whether a failure is recent, and has come after the last success of its task, the boot, and the last SIGHUP.
+func (b builder) stillCounts(failure grant.HookFailure, result grant.HookResult) bool {
+	age := b.now.Sub(failure.At) // it is negative if the clock has stepped back
+	if age < 0 || age >= hookFailureTime {
+		return false
+	}
 	return failure.At.After(result.WorkedAt) && failure.At.After(b.in.BootTime) && failure.At.After(b.node.AcceptedAt)
 }
 
@@ -34,13 +38,11 @@ func (b builder) hookProblem(hook grant.Hook, causes []grant.HookCause) Problem 
 	result := b.in.HookResults.Of(hook)
 	for _, cause := range causes {
 		failure := result.Failures[cause]
-		age := b.now.Sub(failure.At) // it is negative if the clock has stepped back
-		isRecent := age >= 0 && age < hookFailureTime
-		if !isRecent || !b.isUnmended(failure, result) {
+		if !b.stillCounts(failure, result) {
 			continue
 		}
 		problem := b.problem(HookFailed, "the hook has stopped a container: "+failure.Fact, failure.Fix)
-		if !slices.Contains(takesNothing, cause) {
+		if !slices.Contains(onlyReported, cause) {
 			// Only the very same task counts, so an edit that raises memlock cannot blame the node.
 			problem.History = b.historyOfPool(result.WorkedAt.After(b.node.AcceptedAt))
 		}

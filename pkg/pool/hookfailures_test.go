@@ -59,13 +59,13 @@ func TestWhatFollowsFromEachFailureOfTheHook(t *testing.T) {
 	reported := row{want: ofConfig(HookFailed), wantAfterSuccess: ofConfig(HookFailed), wantSlots: both}
 	table := map[grant.HookCause]row{
 		grant.LimitRefused: {want: ofConfig(HookFailed), wantAfterSuccess: ofNode(HookFailed)},
-		grant.NoIPVLAN:     {want: ofConfig(HookFailed), wantAfterSuccess: ofNode(HookFailed)},
+		grant.NoIPVLAN:     {want: ofConfig(HookFailed), wantAfterSuccess: ofNode(HookFailed), wantSlots: both[1:]},
 		grant.GIDsOfHost:   {want: ofConfig(HookFailed), wantAfterSuccess: ofNode(HookFailed), wantSlots: both[1:]},
 
 		grant.ParentBusy: reported, grant.WrongMode: reported, grant.SubnetInUse: reported,
-		grant.NoAddress: reported, grant.NoGID: reported, grant.KernelRefused: reported,
+		grant.NoAddress: reported, grant.NoGID: reported, grant.KernelRefused: reported, grant.LimitOverridden: reported,
 
-		grant.BadCall: onlyCounted, grant.Sandboxed: onlyCounted, grant.LimitOverridden: onlyCounted, grant.NoParent: onlyCounted,
+		grant.BadCall: onlyCounted, grant.Sandboxed: onlyCounted, grant.NoParent: onlyCounted,
 	}
 	expect(t, "the causes", slices.Sorted(maps.Keys(table)), slices.Sorted(slices.Values(grant.HookCauses())))
 	for cause, c := range table {

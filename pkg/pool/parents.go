@@ -53,8 +53,7 @@ func (b builder) hasMacvlans(d rdma.Device, parent rdma.Parent) bool {
 	if !parent.Netdev.MayHaveMacvlans {
 		return false
 	}
-	result := b.in.HookResults.Of(interfaceHook(b.entry, d, parent))
-	return b.isUnmended(result.Failures[grant.ParentBusy], result)
+	return b.hookProblem(interfaceHook(b.entry, d, parent), []grant.HookCause{grant.ParentBusy}).Exists()
 }
 
 // macvlanWarnings tells of the signs of macvlans that the hook has not confirmed.

@@ -3,7 +3,6 @@ package pool
 import (
 	"net/netip"
 	"testing"
-	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -60,8 +59,10 @@ func TestAFurtherHardwareAddressWithholdsAnAdapterOnlyIfTheHookFindsAMacvlan(t *
 	expect(t, "the members", len(n.pool().Members), 2)
 	expectText(t, "the warnings", warningsOf(n.pool()), "eth0.7 accepts frames for a further hardware address")
 
-	n.hookFails(railHook, grant.ParentBusy).wait(time.Hour).expect("long after the hook has found one", ofConfig(Withheld))
-	n.settle(plain).expect("once the macvlan has gone", nobody)
+	n.hookFails(railHook, grant.ParentBusy).expect("once the hook has found one", ofConfig(Withheld))
+	later := *n
+	later.wait(hookFailureTime).expect("when it is time to try another pod", nobody)
+	expect(t, "the members once the macvlan has gone", len(n.settle(plain).pool().Members), 2)
 	inOtherPool := railHook
 	inOtherPool.Resource = "rdma/other"
 	n.hookWorks(inOtherPool).settle(suspect).expect("once any pod has got an ipvlan", nobody)

@@ -83,8 +83,8 @@ func lostInterfaces(members []Member, links map[string]parentLink) []LostInterfa
 			if link.RemadeAt.IsZero() {
 				continue
 			}
-			fact := fmt.Sprintf("%s was deleted and made again at %s UTC, so the pods that ran then "+
-				"have no interface on %s until their container restarts",
+			fact := fmt.Sprintf("%s was deleted and made again at %s UTC, so each pod that had "+
+				"an interface on it cannot use %s until its container restarts",
 				parent.Netdev.Name, link.RemadeAt.UTC().Format(time.DateTime), m.Device.Name)
 			problem := Problem{Cause: InterfaceLost, Subject: m.Device.Key, Fact: fact, Fix: "restart those pods"}
 			lost = append(lost, LostInterface{DeviceProblem: DeviceProblem{Problem: problem, Device: m.Device.Name}, Holders: link.Holders})

@@ -34,7 +34,7 @@ func TestAParentThatIsMadeAgainConcernsOnlyThePodsThatRanThen(t *testing.T) {
 	n.scan(activeHost(1, roce)).restart().scan(hostWithParent(8)).expect("once it is back", nobody)
 	n.expectLost("once it is back", []string{"a", "b"})
 	expect(t, "the warnings", n.pool().Warnings, []string{"eth0 was deleted and made again at 1970-01-01 01:01:00 UTC, " +
-		"so the pods that ran then have no interface on mlx5_0 until their container restarts: restart those pods"})
+		"so each pod that had an interface on it cannot use mlx5_0 until its container restarts: restart those pods"})
 
 	n.held("b", "c").wait(time.Hour).expectLost("after one has ended, and another has begun", []string{"b"})
 	n.in.HookHolders, n.in.HookHoldersAreComplete = nil, false

@@ -67,7 +67,7 @@ func newPool(entry config.Pool, in Input, node Memory, adapters histories, now t
 	absent := slices.Concat(afterUplinkRule.problems, b.absentAdapters(selected.members, devices, missing))
 	unmet := b.unmetNodeSelector(selected, deviceProblems, absent)
 	undriven := b.missingDrivers(selected.members)
-	hookFailures := b.hookProblems(selected.members, takesNothing)
+	hookFailures := b.hookProblems(selected.members, onlyReported)
 	found.others = slices.Concat(absent, unmet, found.others, undriven, hookFailures)
 	lost := lostInterfaces(selected.members, parentLinks)
 

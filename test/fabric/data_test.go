@@ -61,7 +61,7 @@ func withRDMACM(t *testing.T, from, to pod, rail, seconds int) (string, []string
 	t.Helper()
 	source, target := from.ownGID(t, rail), to.ownGID(t, rail)
 	// Without -C the client goes on until it is stopped, which leaves time to see its connection.
-	rping := fmt.Sprintf("timeout %d rping -V -a %s ", seconds, target.address)
+	rping := fmt.Sprintf("timeout %d %s-- rping -V -a %s ", seconds, throughExec, target.address)
 	server := to.start(rping + "-s")
 	to.shell("until rdma resource show cm_id | grep -q LISTEN; do sleep 1; done")
 	client := from.shell(rping + `-c -v >$HOME/pings & client=$!
@@ -104,12 +104,19 @@ func TestTwoPodsOnTwoNodes(t *testing.T) {
 		defer run(t, "", "ip", "link", "set", nodeB.port("rail0"), "master", "rail0")
 		for _, transfer := range transfers {
 			output, want := transfer.run(t, left, right, 0, 40)
+			if strings.Count(output, "RDMA can work here.") != 2 {
+				t.Errorf("%s has not started in both pods:\n%s", transfer.name, output)
+			}
 			if success := want[len(want)-1]; strings.Contains(strings.Join(strings.Fields(output), " "), success) {
 				t.Errorf("%s has moved data:\n%s", transfer.name, output)
 			}
 		}
 	})
-	t.Run("data moves again when the wire is back", func(t *testing.T) { expectData(t, withRDMACM, left, right, 0) })
+	t.Run("data moves again when the wire is back", func(t *testing.T) {
+		for _, transfer := range transfers {
+			expectData(t, transfer.run, left, right, 0)
+		}
+	})
 
 	t.Run("a pod hears that its VLAN was made again, and a restart gives its address back", func(t *testing.T) {
 		before := right.ownGID(t, 1).address

@@ -150,8 +150,8 @@ func (h hookHost) testRestarts(t *testing.T) {
 		var third sync.WaitGroup
 		b := newBundle(t, tiny, newPodNetwork(t), addresses)
 		third.Go(func() { expectIn(t, b.run(t, "crun"), "10.22.0.") })
-		must(t, cluster.Succeeds("sh", "-c", "ip -n pod link | grep rdmapod"))
-		time.Sleep(2 * time.Second) // the hook searches the full block meanwhile
+		must(t, cluster.Succeeds("sh", "-c", "ip -n pod rule | grep ^31500")) // the search comes next
+		time.Sleep(2 * time.Second)                                           // the hook searches the full block meanwhile
 		shell(t, "ip netns delete one")
 		third.Wait()
 	})
@@ -169,6 +169,9 @@ func (h hookHost) testRestarts(t *testing.T) {
 			expectIn(t, newBundle(t, bonded, network, addresses).run(t, "crun"), "10.26.1.")
 			expectIn(t, newBundle(t, bonded, "", addresses).run(t, "crun"), "10.26.1.")
 		}
+		shell(t, "ip address flush bond1")
+		h.awaitMetric(t, `slots{health="healthy",resource="rdma/bonded"} 0`)
+		expectIn(t, newBundle(t, bonded, network, addresses).run(t, "crun"), "10.26.1.")
 	})
 }
 
