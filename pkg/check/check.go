@@ -51,6 +51,7 @@ func Examine(pod Pod, demands Demands) (Result, error) {
 			e.checkListsWithoutPorts(),
 			e.checkConnectionManager(),
 			e.checkSHARP(),
+			pod.checkClosedRails(),
 			e.checkImage(),
 			e.checkMTUs(choices),
 			pod.checkGPUDirect(),

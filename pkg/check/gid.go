@@ -59,8 +59,11 @@ func (g gid) String() string {
 }
 
 // describeRoCE returns the finding about an ACTIVE RoCE port. Its text starts with state.
-func (p *port) describeRoCE(state string) Finding {
-	const addInterface = `give the pool "networks", or use Multus or hostNetwork`
+func (p *port) describeRoCE(state string, hasHook bool) Finding {
+	addInterface := `give the pool "networks", or use Multus or hostNetwork`
+	if hasHook {
+		addInterface = "if the pool has networks, the pod has lost its interface, so restart the container. If not, " + addInterface
+	}
 	if !p.hasGID() {
 		return warningf("%s, but has no usable GID: %s. "+
 			"If the pod has such an interface, give it an address, or the port's GID table may be full",

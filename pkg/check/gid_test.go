@@ -29,3 +29,10 @@ func TestARoCEPortNeedsAGID(t *testing.T) {
 		},
 	})
 }
+
+func TestAPodWithTheHookIsToldThatARestartGivesItsInterfaceBack(t *testing.T) {
+	run(t, nil, map[string]scenario{
+		"with the hook":    {change: func(f *fixture) { f.addRoCE(0); f.set("RDMA_CDI_HOOK=1") }, worst: Warning, text: "restart the container"},
+		"without the hook": {change: func(f *fixture) { f.addRoCE(0) }, worst: Warning, text: `give the pool "networks"`, never: "restart"},
+	})
+}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 )
 
 // Here describes the calling process.
@@ -93,7 +95,9 @@ func listInterfaces() (map[string]Interface, error) {
 		return nil, err
 	}
 	addresses := map[int][]netip.Addr{}
+	hasClosedTCP := map[int]bool{}
 	for _, a := range list {
+		hasClosedTCP[a.LinkIndex] = hasClosedTCP[a.LinkIndex] || a.Label == grant.ClosedLabel
 		if address, ok := netip.AddrFromSlice(a.IP); ok {
 			addresses[a.LinkIndex] = append(addresses[a.LinkIndex], address.Unmap())
 		}
@@ -101,7 +105,10 @@ func listInterfaces() (map[string]Interface, error) {
 	all := make(map[string]Interface, len(links))
 	for _, link := range links {
 		a := link.Attrs()
-		all[a.Name] = Interface{Addresses: addresses[a.Index], MTU: a.MTU, IPoIB: a.EncapType == "infiniband"}
+		_, isFromHook := grant.ParseInterfaceName(a.Name)
+		all[a.Name] = Interface{
+			Addresses: addresses[a.Index], MTU: a.MTU, IPoIB: a.EncapType == "infiniband", ClosedTCP: isFromHook && hasClosedTCP[a.Index],
+		}
 	}
 	return all, nil
 }

@@ -31,6 +31,8 @@ type Interface struct {
 	Addresses []netip.Addr
 	MTU       int
 	IPoIB     bool
+	// ClosedTCP tells that the hook has made the interface, and has closed its TCP ports.
+	ClosedTCP bool
 }
 
 // tryOpen opens one of the pod's device files, and closes it again.

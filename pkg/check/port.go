@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -121,7 +122,7 @@ func (pod Pod) examinePort(d rdma.Device, facts rdma.Port) (*port, Finding) {
 	}
 	p.gids = pod.gidsOf(d, facts.Number)
 	p.works = p.hasGID()
-	return p, p.describeRoCE(state)
+	return p, p.describeRoCE(state, pod.Env[config.HookApplied] != "")
 }
 
 // checkPKey returns the finding about an ACTIVE port that is not Ethernet. Its text starts with state.

@@ -85,6 +85,12 @@ func portsBelow(links []string, host rdma.Host) []Port {
 
 const interfacePrefix = "rdmapod"
 
+// ClosedLabel is the label of a pod's address on which TCP is closed. getifaddrs and SIOCGIFCONF give a label as the name of the interface.
+//
+// Unless it is told otherwise, Open MPI opens TCP connections on each interface that it finds, and aborts if one
+// is closed. It leaves out "lo", and so does NCCL. RDMA goes by the address and its link, and ignores the label.
+const ClosedLabel = "lo"
+
 // InterfaceName returns the name of a pod's interface on the parent link with this index.
 // No link of the host may have that name, since the kernel looks for it there too.
 func InterfaceName(parentIndex int) string { return interfacePrefix + strconv.Itoa(parentIndex) }

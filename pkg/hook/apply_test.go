@@ -108,6 +108,17 @@ func TestTheKernelTakesTheRailOnlyForRDMA(t *testing.T) {
 	})
 }
 
+func TestRDMAKeepsTheRouteOfAnotherNetworkInHostSubnet(t *testing.T) {
+	rig.InOwnNetwork(t, func() {
+		newPod(t, closedInterface)
+		rig.Must(t, netlink.RouteAdd(&netlink.Route{Dst: ipNet(prefix("192.168.20.0/23")), Gw: net.IPv4(10, 244, 0, 1)}))
+		expect(t, "the source beside a wider route", sourceForRDMA(t, "192.168.20.98"), "10.20.7.9")
+		addVeth(t, "net1", "192.168.20.99/24")
+		expect(t, "the source beside Multus", sourceForRDMA(t, "192.168.20.98"), "192.168.20.99")
+		expect(t, "the source for other pods", sourceForRDMA(t, "10.20.8.1"), "10.20.7.9")
+	})
+}
+
 func TestTCPOnRailsReachesOtherPodsAndLeavesTheNodeAlone(t *testing.T) {
 	rig.InOwnNetwork(t, func() {
 		newPod(t, openInterface)

@@ -37,11 +37,14 @@ func Run(argument string, state io.Reader) error {
 		return nil
 	}
 	succeeded, failed := c.do(time.Now().Add(patience))
-	_ = record(filepath.Dir(os.Args[0]), succeeded, failed, time.Now()) // a full disk must not stop a container
-	if failed != nil {
-		return failed
+	recordErr := record(filepath.Dir(os.Args[0]), succeeded, failed, time.Now())
+	if failed == nil {
+		return nil // a full disk must not stop a container
 	}
-	return nil
+	if recordErr != nil {
+		return fmt.Errorf("%w. The plugin will not learn of this: %w", failed, recordErr)
+	}
+	return failed
 }
 
 // do returns the CDI names of the tasks that have succeeded, and the failure that stops the container, or nil.

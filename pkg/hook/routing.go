@@ -17,6 +17,9 @@ import (
 // firstTable and the index of a parent add up to the number of the routing table for the interface on that parent.
 const firstTable = 1_000_000
 
+// mainTable is the number of the table that holds the routes of the cluster's network.
+const mainTable = 254
+
 // The priorities of the rules. The main table has 32766.
 const (
 	// closeTCP keeps TCP from using the interface's address, so that no connection on the rail gets an answer.
@@ -28,6 +31,8 @@ const (
 	// skipRails lets the rest of ping, and of the protocols that Kubernetes knows, jump to afterRails.
 	// They reach the node and the cluster as if there were no rail.
 	skipRails = 31300
+	// toOtherNetwork lets RDMA take a route to hostSubnet that another network, such as one of Multus, has put into the main table.
+	toOtherNetwork = 31350
 	// forRDMA is for what is left, which is above all rdma_cm with no source address.
 	forRDMA    = 31400
 	afterRails = 31500
@@ -49,7 +54,7 @@ const (
 var noSource = netip.PrefixFrom(netip.IPv4Unspecified(), 32)
 
 // A rule is a routing rule. Its priority tells what it does: closeTCP prohibits,
-// skipRails jumps, afterRails does nothing, and the others look up their table.
+// skipRails jumps, afterRails does nothing, and the others look up their table. toOtherNetwork ignores a route that is wider than its to.
 type rule struct {
 	priority int
 	// from and to are zero to match any address.
@@ -63,7 +68,7 @@ func (r rule) isFromHook() bool {
 	switch r.priority {
 	case closeTCP:
 		return r.protocol == tcp && r.table == 0
-	case skipRails, afterRails:
+	case skipRails, toOtherNetwork, afterRails:
 		return r.from == noSource
 	case fromAddress, toPods, forRDMA, fromAddressOfMainTable:
 		return r.table >= firstTable
@@ -88,15 +93,12 @@ func (i podInterface) table() int { return firstTable + i.parentIndex }
 // subnets returns those that the interface's table routes.
 func (i podInterface) subnets() []netip.Prefix { return []netip.Prefix{i.network.Host, i.network.Pod} }
 
-// label returns the label of the address, which getifaddrs and SIOCGIFCONF give as the name of its interface.
-//
-// Unless it is told otherwise, Open MPI opens TCP connections on each interface that it finds, and aborts if one
-// is closed. It leaves out "lo", and so does NCCL. RDMA goes by the address and its link, and ignores the label.
+// label returns that of the address.
 func (i podInterface) label() string {
 	if i.openTCP {
 		return i.name()
 	}
-	return "lo"
+	return grant.ClosedLabel
 }
 
 // rules returns all that the interface needs. The one that closes TCP comes first, so that the ports are never open.
@@ -114,6 +116,7 @@ func (i podInterface) rules() []rule {
 	return append(rules,
 		rule{priority: fromAddress, from: own, table: i.table()},
 		pods,
+		rule{priority: toOtherNetwork, from: noSource, to: i.network.Host, table: mainTable},
 		rule{priority: forRDMA, from: noSource, table: i.table()},
 	)
 }
@@ -175,7 +178,7 @@ func (p podNetwork) staleRules() []rule {
 // needs reports whether a rule is for this link of the pod.
 func (l link) needs(r rule) bool {
 	parentIndex, isFromHook := grant.ParseInterfaceName(l.name)
-	fitsTable := r.table == 0 || r.table == firstTable+parentIndex
+	fitsTable := r.table < firstTable || r.table == firstTable+parentIndex
 	_, hasSource := l.addressIn(r.from)
 	return isFromHook && fitsTable && (hasSource || r.from == noSource)
 }

@@ -13,11 +13,13 @@ func TestTheRulesOfEachKindOfInterface(t *testing.T) {
 		{priority: 31000, from: own, protocol: 6},
 		{priority: 31100, from: own, table: table},
 		{priority: 31200, from: prefix("0.0.0.0/32"), to: first.Pod, protocol: 1, table: table},
+		{priority: 31350, from: prefix("0.0.0.0/32"), to: first.Host, table: 254},
 		{priority: 31400, from: prefix("0.0.0.0/32"), table: table},
 	})
 	expect(t, "with TCP open", openInterface.rules(), []rule{
 		{priority: 31100, from: own, table: table},
 		{priority: 31200, from: prefix("0.0.0.0/32"), to: first.Pod, table: table},
+		{priority: 31350, from: prefix("0.0.0.0/32"), to: first.Host, table: 254},
 		{priority: 31400, from: prefix("0.0.0.0/32"), table: table},
 	})
 	expect(t, "from the earlier release", olderInterface.rules(), []rule{{priority: 32000, from: own, table: table}})
@@ -79,7 +81,7 @@ func TestRulesAreStaleOnceTheirAddressOrLinkIsGone(t *testing.T) {
 	}{
 		{name: "nothing is gone", pod: empty.with(closedInterface).with(podInterface{parentIndex: 6, network: first, address: address("10.20.8.1")})},
 		{name: "the address is new", pod: empty.withRulesOf(closedInterface).with(renumbered), want: rules[:2]},
-		{name: "the parent is new", pod: empty.withRulesOf(closedInterface).with(remade), want: rules[1:]},
+		{name: "the parent is new", pod: empty.withRulesOf(closedInterface).with(remade), want: []rule{rules[1], rules[2], rules[4]}},
 		{name: "the earlier release's parent is new", pod: empty.withRulesOf(olderInterface).with(remade), want: olderInterface.rules()},
 		{name: "no interface is left", pod: empty.withRulesOf(closedInterface), want: append(sharedRules(), rules...)},
 	} {

@@ -61,6 +61,8 @@ func (r rule) send(command, flags int) error {
 	case skipRails:
 		header.Type = unix.FR_ACT_GOTO
 		attributes = append(attributes, nl.NewRtAttr(unix.FRA_GOTO, nl.Uint32Attr(afterRails)))
+	case toOtherNetwork:
+		attributes = append(attributes, nl.NewRtAttr(unix.FRA_SUPPRESS_PREFIXLEN, nl.Uint32Attr(uint32(r.to.Bits()-1))))
 	case afterRails:
 		header.Type = unix.FR_ACT_NOP
 	}

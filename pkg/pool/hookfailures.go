@@ -43,6 +43,7 @@ func (b builder) hookProblem(hook grant.Hook, causes []grant.HookCause) Problem 
 		}
 		problem := b.problem(HookFailed, "the hook has stopped a container: "+failure.Fact, failure.Fix)
 		if !slices.Contains(onlyReported, cause) {
+			problem.Fix += ". Pods are tried again after 10 minutes, or after SIGHUP"
 			// Only the very same task counts, so an edit that raises memlock cannot blame the node.
 			problem.History = b.historyOfPool(result.WorkedAt.After(b.node.AcceptedAt))
 		}

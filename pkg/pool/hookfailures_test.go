@@ -89,7 +89,8 @@ func TestWhatFollowsFromEachFailureOfTheHook(t *testing.T) {
 
 func TestAFailureOfTheHookKeepsItsFactAndItsFix(t *testing.T) {
 	p := newHookNode(t).hookFails(railHook, grant.GIDsOfHost).pool()
-	expect(t, "the verdict", p.Verdicts[0].Reason, "withheld, since the hook has stopped a container: the fact: the fix")
+	expect(t, "the verdict", p.Verdicts[0].Reason,
+		"withheld, since the hook has stopped a container: the fact: the fix. Pods are tried again after 10 minutes, or after SIGHUP")
 	expect(t, "the CDI names for running pods", len(p.Definitions()), 3)
 	p = newHookNode(t).hookFails(railHook, grant.NoAddress).pool()
 	expect(t, "the warnings", p.Warnings, []string{"the hook has stopped a container: the fact: the fix"})

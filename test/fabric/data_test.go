@@ -172,6 +172,7 @@ func testClosedPorts(t *testing.T, left, right pod) {
 	defer func() { right.shell("killall nc"); server() }()
 	right.shell("until netstat -ltn | grep -q :8080; do sleep 1; done")
 
+	expectIn(t, left.shell("NCCL_SOCKET_IFNAME=rdmapod "+throughExec+"-- true"), "names a rail, on which TCP is closed")
 	expectIn(t, left.shell("nc -w 20 "+right.field(t, ".status.podIP")+" 8080 </dev/null"), "greetings")
 	expectIn(t, run(t, "", "busybox", "ping", "-c", "3", "-W", "10", onRail), "bytes from "+onRail)
 	expectIn(t, run(t, "", "sh", "-c", "busybox nc -w 10 "+onRail+" 8080 2>&1 || true"), "timed out")

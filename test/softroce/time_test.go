@@ -62,7 +62,7 @@ func inNewPod(t *testing.T, use func(pid string)) {
 	pid := shell(t, "unshare --net --mount sleep 600 >/dev/null 2>&1 & until grep -q sleep /proc/$!/comm; do sleep 0.1; done; echo $!")
 	time.Sleep(time.Second)
 	use(pid)
-	if rules := shell(t, "nsenter --target "+pid+" --net ip rule | grep -c ^31; kill "+pid); rules != "37" {
+	if rules := shell(t, "nsenter --target "+pid+" --net ip rule | grep -c ^31; kill "+pid); rules != "38" {
 		t.Errorf("the pod has %s rules, so the hook and the batch differ", rules)
 	}
 	awaitNoPodGID(t)
@@ -71,6 +71,7 @@ func inNewPod(t *testing.T, use func(pid string)) {
 // batchesForEightRails returns the input for "ip -batch" on the host, and a script for the pod's namespace, that do what the hook does.
 func batchesForEightRails() (onHost, inPod string) {
 	batch := "rule add priority 31500 from 0.0.0.0/32 nop\n"
+	batch += "rule add priority 31350 from 0.0.0.0/32 to 10.9.8.0/24 table main suppress_prefixlength 23\n"
 	for _, protocol := range []int{6, 17, 1, 132} {
 		batch += fmt.Sprintf("rule add priority 31300 from 0.0.0.0/32 ipproto %d goto 31500\n", protocol)
 	}
