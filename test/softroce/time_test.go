@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -23,6 +24,9 @@ func TestTimeOfEightRails(t *testing.T) {
 	must(t, err)
 	must(t, os.WriteFile(dir+"/config.json", config, 0o644))
 	onHost, inPod := batchesForEightRails()
+
+	must(t, h.plugin.Signal(syscall.SIGSTOP)) // its scans would take the emulated CPUs from both
+	defer func() { must(t, h.plugin.Signal(syscall.SIGCONT)) }()
 
 	timed := func(input string, command ...string) time.Duration {
 		began := time.Now()
