@@ -38,11 +38,6 @@ var errReported = errors.New("reported")
 
 // Main runs the command in os.Args, and exits if it fails.
 func (p Program) Main() {
-	if isCallOfRuntime(os.Args) {
-		runHook(os.Args[2])
-		return
-	}
-
 	// Discard client-go's log, which has a line for each retry. Its calls return the errors that matter.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	cli.HelpPrinter = printHelp

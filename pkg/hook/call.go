@@ -13,6 +13,7 @@ import (
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/hookturn"
 )
 
 // A call is what the runtime tells about a container.
@@ -28,7 +29,9 @@ type call struct {
 
 // bundleConfig has the parts of a container's config.json that the hook needs. Decoding only these keeps a start quick.
 type bundleConfig struct {
-	Hooks   oci.Hooks `json:"hooks"`
+	Hooks struct {
+		CreateRuntime []hookturn.Hook `json:"createRuntime"`
+	} `json:"hooks"`
 	Process struct {
 		Rlimits []oci.POSIXRlimit `json:"rlimits"`
 	} `json:"process"`
@@ -49,12 +52,7 @@ func readCall(program, argument string, stateInput io.Reader) (call, error) {
 		return call{}, err
 	}
 
-	var arguments []string
-	for _, h := range config.Hooks.CreateRuntime {
-		if len(h.Args) == 3 && h.Args[0] == program { // PROGRAM hook TASK
-			arguments = append(arguments, h.Args[2])
-		}
-	}
+	arguments := hookturn.Tasks(program, config.Hooks.CreateRuntime)
 	if state.Pid <= 0 || !slices.Contains(arguments, argument) {
 		return call{}, errors.New("the container has no process, or no such hook")
 	}

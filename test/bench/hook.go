@@ -31,6 +31,7 @@ func hookCalls(tasks int) func(*bench) ([]float64, error) {
 		began := time.Now()
 		for _, argument := range arguments {
 			hook := exec.CommandContext(context.Background(), b.binary, "hook", argument)
+			hook.Dir = "/bundle" // as with a runtime
 			hook.Stdin = strings.NewReader(fmt.Sprintf(`{"pid": %d, "bundle": "/bundle"}`, container.Process.Pid))
 			if output, err := hook.CombinedOutput(); err != nil {
 				return nil, fmt.Errorf("%w: %s", err, output)

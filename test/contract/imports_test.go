@@ -11,7 +11,7 @@ import (
 
 // layers lists the packages of pkg/ from the bottom up. A star marks one that is pure.
 var layers = []string{
-	"rdma* slot* wording* wake",
+	"rdma* slot* wording* wake hookturn",
 	"selector* journal",
 	"config* hostfs",
 	"grant* inventory kubelet",

@@ -23,6 +23,7 @@ func TestTimeOfEightRails(t *testing.T) {
 	config, err := json.Marshal(b.Spec)
 	must(t, err)
 	must(t, os.WriteFile(dir+"/config.json", config, 0o644))
+	t.Chdir(dir) // as a runtime does
 	onHost, inPod := batchesForEightRails()
 
 	must(t, h.plugin.Signal(syscall.SIGSTOP)) // its scans would take the emulated CPUs from both
