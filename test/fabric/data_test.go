@@ -61,10 +61,12 @@ func withRDMACM(t *testing.T, from, to pod, rail, seconds int) (string, []string
 	t.Helper()
 	source, target := from.ownGID(t, rail), to.ownGID(t, rail)
 	// Without -C the client goes on until it is stopped, which leaves time to see its connection.
-	rping := fmt.Sprintf("timeout %d %s-- rping -V -a %s ", seconds, throughExec, target.address)
-	server := to.start(rping + "-s")
+	rping := func(p pod) string {
+		return fmt.Sprintf("timeout %d %s rping -V -a %s ", seconds, p.prefix, target.address)
+	}
+	server := to.start(rping(to) + "-s")
 	to.shell("until rdma resource show cm_id | grep -q LISTEN; do sleep 1; done")
-	client := from.shell(rping + `-c -v >$HOME/pings & client=$!
+	client := from.shell(rping(from) + `-c -v >$HOME/pings & client=$!
 		until grep -q rdma-ping-2: $HOME/pings || ! kill -0 $client; do sleep 1; done
 		rdma resource show cm_id; kill $client; head -n 3 $HOME/pings; rm $HOME/pings`)
 	to.shell("killall rping")

@@ -68,12 +68,14 @@ func addVolumes() error {
 type pod struct {
 	name string
 	node node
+	// prefix comes before its command. It is empty for a pod that the earlier release admits, which has no program.
+	prefix string
 }
 
 // throughExec starts a command with the program that the plugin mounts.
 const throughExec = grant.ProgramPath + " exec "
 
-// startPod puts prefix before the pod's command, which runs until [pod.restart]. The pod goes when the test ends.
+// startPod starts one whose command runs until [pod.restart]. The pod goes when the test ends.
 func startPod(t *testing.T, name string, n node, prefix string) pod {
 	t.Helper()
 	jobs := run(t, "", "cat", work+"/in/jobs") // they work only at this path
@@ -106,7 +108,7 @@ spec:
 		}
 		run(t, "", "kubectl", "delete", "pod", name)
 	})
-	return pod{name: name, node: n}
+	return pod{name: name, node: n, prefix: prefix}
 }
 
 func (p pod) field(t *testing.T, path string) string {
