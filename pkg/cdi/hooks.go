@@ -26,7 +26,9 @@ func (f *Folder) hookNamesInFolder(snapshot *pool.Snapshot) map[string][]string 
 	names := map[string][]string{}
 	for _, p := range snapshot.Pools {
 		resource := p.Config.Resource()
-		names[resource] = slices.Concat(namesIn(readSpec(f.path(hookFile(resource)))), namesIn(readSpec(f.path(programFile(resource)))))
+		tasks := readSpec(f.path(hookFile(resource)))
+		mount := readSpec(f.path(programFile(resource)))
+		names[resource] = slices.Concat(namesIn(tasks), namesIn(mount))
 	}
 	return names
 }

@@ -56,8 +56,11 @@ func (s addressSearch) run(deadline time.Time) error {
 			time.Sleep(retryInterval)
 			continue
 		}
-		if err != nil || s.awaitGID(address, gidTime) {
+		if err != nil {
 			return err
+		}
+		if s.awaitGID(address, gidTime) {
+			return nil
 		}
 
 		// The kernel tries to add a GID only when it gets the address. So the next try adds the address again.
@@ -85,10 +88,11 @@ func (s addressSearch) addFreeAddress(deadline time.Time) (netip.Addr, error) {
 		}
 		if owner != nil {
 			elsewhere = fmt.Sprintf(", and another machine (%s) uses %s", owner, address)
-		} else if err := s.add(address); errors.Is(err, errTaken) {
-			inUse = s.inUse() // each probe takes time, so leave the other pods' addresses out from now on
 		} else {
-			return address, err
+			if err := s.add(address); !errors.Is(err, errTaken) {
+				return address, err
+			}
+			inUse = s.inUse() // each probe takes time, so leave the other pods' addresses out from now on
 		}
 		if time.Now().After(deadline) {
 			break

@@ -1,6 +1,6 @@
 package hook
 
-// This file carries a plan out. It decides nothing.
+// This file carries a plan out.
 
 import (
 	"cmp"

@@ -20,7 +20,7 @@ type facts struct {
 type link struct {
 	name  string
 	index int
-	// addresses are its primary IPv4 addresses. For a link of the host, they are only the permanent ones.
+	// addresses are its IPv4 addresses. For a link of the host, they are only the permanent primary ones.
 	addresses []netip.Prefix
 }
 

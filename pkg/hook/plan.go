@@ -234,7 +234,7 @@ func (f facts) newLinks(added []newInterface) ([]newLink, error) {
 // other links, and after the index last. Many programs take the first interface for their own traffic.
 //
 // Linux 6.9 and later list addresses by the index of their link, and earlier kernels by its lowest byte.
-// There, a link whose lowest byte is also the highest still comes after the new one, and only the address's label helps.
+// So the new index ends in 0xff. If eth0's does too, an earlier kernel lists the new link first, and only the address's label helps.
 func (f facts) nextIndex(last int) int {
 	const lowestByte = 0xff
 	// The kernel refuses an index that a link of the host has, and other pods may get their links meanwhile.

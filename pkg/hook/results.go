@@ -34,7 +34,7 @@ func record(dir string, succeeded []string, failed *failure, now time.Time) erro
 	}
 	hasName := func(name string) bool { return name != "" }
 	if !slices.ContainsFunc(slices.Concat(succeeded, failed.names), hasName) {
-		return nil
+		return nil // as after a restart that has made nothing new
 	}
 
 	// The lock is on the folder, since each write replaces the file.

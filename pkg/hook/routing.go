@@ -28,13 +28,15 @@ const (
 	fromAddress = 31100
 	// toPods sends ping, or with tcpOnRails everything, to the addresses that other pods have on the rail.
 	toPods = 31200
-	// skipRails lets the rest of ping, and of the protocols that Kubernetes knows, jump to afterRails.
-	// They reach the node and the cluster as if there were no rail.
+	// skipRails makes all other TCP, UDP, SCTP and ping jump to afterRails.
+	// That traffic reaches the node and the cluster as if there were no rail.
 	skipRails = 31300
 	// toOtherNetwork lets RDMA take a route to hostSubnet that another network, such as one of Multus, has put into the main table.
+	// It ignores a wider route, such as the default route.
 	toOtherNetwork = 31350
-	// forRDMA is for what is left, which is above all rdma_cm with no source address.
-	forRDMA    = 31400
+	// forRDMA is for what is left, which is mainly rdma_cm with no source address.
+	forRDMA = 31400
+	// afterRails is only the target of that jump.
 	afterRails = 31500
 	// fromAddressOfMainTable is the only rule of an interface that the release 3488db8 has made.
 	fromAddressOfMainTable = 32000
@@ -54,7 +56,7 @@ const (
 var noSource = netip.PrefixFrom(netip.IPv4Unspecified(), 32)
 
 // A rule is a routing rule. Its priority tells what it does: closeTCP prohibits,
-// skipRails jumps, afterRails does nothing, and the others look up their table. toOtherNetwork ignores a route that is wider than its to.
+// skipRails jumps, afterRails does nothing, and the others look up their table.
 type rule struct {
 	priority int
 	// from and to are zero to match any address.
@@ -178,7 +180,10 @@ func (p podNetwork) staleRules() []rule {
 // needs reports whether a rule is for this link of the pod.
 func (l link) needs(r rule) bool {
 	parentIndex, isFromHook := grant.ParseInterfaceName(l.name)
-	fitsTable := r.table < firstTable || r.table == firstTable+parentIndex
+	isForOtherInterface := r.table >= firstTable && r.table != firstTable+parentIndex
+	if !isFromHook || isForOtherInterface {
+		return false
+	}
 	_, hasSource := l.addressIn(r.from)
-	return isFromHook && fitsTable && (hasSource || r.from == noSource)
+	return hasSource || r.from == noSource
 }

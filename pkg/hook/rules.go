@@ -17,7 +17,13 @@ func listRules() ([]rule, error) {
 	list, err := netlink.RuleList(netlink.FAMILY_V4)
 	var rules []rule
 	for _, found := range list {
-		r := rule{priority: found.Priority, from: prefixOf(found.Src), to: prefixOf(found.Dst), protocol: uint8(found.IPProto), table: found.Table}
+		r := rule{
+			priority: found.Priority,
+			from:     prefixOf(found.Src),
+			to:       prefixOf(found.Dst),
+			protocol: uint8(found.IPProto),
+			table:    found.Table,
+		}
 		if r.isFromHook() {
 			rules = append(rules, r)
 		}

@@ -47,8 +47,8 @@ func (b builder) checkParents(m Member, parents []rdma.Parent) (verdict Verdict,
 	return Verdict{}, false
 }
 
-// hasMacvlans needs the hook to confirm the sign that the parent shows. A pod with NET_RAW
-// can cause that sign too, but only through an ipvlan, and a parent cannot have both kinds.
+// hasMacvlans reports whether a parent accepts a further hardware address, and has also just refused an ipvlan.
+// The address alone is no proof, since a pod with NET_RAW can add one through its ipvlan.
 func (b builder) hasMacvlans(d rdma.Device, parent rdma.Parent) bool {
 	if !parent.Netdev.MayHaveMacvlans {
 		return false
