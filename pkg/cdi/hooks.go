@@ -92,7 +92,7 @@ func planHookSpecs(entry config.Pool, names []string, c Contents) []plan {
 			mount.addDevice(name, mountingProgram(c.Program.PathForPods), c.Program.Err)
 			continue
 		}
-		task := hook.Task(c.Snapshot.Host)
+		task := hook.Task(c.Snapshot.Host, c.Snapshot.Fabric)
 		if hook.IsInterface() {
 			task.Interface.OpenTCP = entry.TCPOnRails
 		}

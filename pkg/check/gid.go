@@ -3,8 +3,10 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
@@ -16,21 +18,39 @@ type gid struct {
 	own bool
 	// onAdapter tells that it is on the adapter's own netdev. Without hostNetwork it then belongs to the node.
 	onAdapter bool
+	// isOfOtherFamily tells that the pod prefers the other one of IPv4 and IPv6.
+	isOfOtherFamily bool
 }
 
 // gidsOf returns a port's GID table, with the best entry for the pod first.
 func (pod Pod) gidsOf(d rdma.Device, portNumber int) []gid {
 	var gids []gid
 	table := inventory.GIDs(d, pod.Root, portNumber)
+	prefersIPv6 := pod.prefersIPv6()
 	for _, entry := range table {
 		gids = append(gids, gid{
-			GID:       entry,
-			own:       slices.Contains(pod.Interfaces[entry.Netdev].Addresses, entry.Address),
-			onAdapter: entry.Netdev == table[0].Netdev, // the table starts with the adapter's own netdev
+			GID:             entry,
+			own:             slices.Contains(pod.Interfaces[entry.Netdev].Addresses, entry.Address),
+			onAdapter:       entry.Netdev == table[0].Netdev, // the table starts with the adapter's own netdev
+			isOfOtherFamily: entry.Address.Is6() != prefersIPv6,
 		})
 	}
 	slices.SortStableFunc(gids, func(a, b gid) int { return cmp.Compare(b.rank(), a.rank()) })
 	return gids
+}
+
+// prefersIPv6 reports whether only IPv6 is on all rails that the hook has given the pod. An
+// IPv6 GID cannot reach an IPv4 one, so all rails should take the same family. Libraries prefer IPv4.
+func (pod Pod) prefersIPv6() bool {
+	isGlobalIPv6 := func(address netip.Addr) bool { return address.Is6() && address.IsGlobalUnicast() }
+	lacksIPv4, lacksIPv6 := false, false
+	for name, i := range pod.Interfaces {
+		if _, isFromHook := grant.ParseInterfaceName(name); isFromHook {
+			lacksIPv4 = lacksIPv4 || !slices.ContainsFunc(i.Addresses, netip.Addr.Is4)
+			lacksIPv6 = lacksIPv6 || !slices.ContainsFunc(i.Addresses, isGlobalIPv6)
+		}
+	}
+	return lacksIPv4 && !lacksIPv6
 }
 
 // rank is higher for a better GID. Each merit is worth more than all those below it together.
@@ -38,7 +58,7 @@ func (g gid) rank() int {
 	merits := []bool{
 		g.own,
 		!g.Address.IsLinkLocalUnicast(),
-		g.Address.Is4(), // libraries prefer IPv4, and an IPv6 GID cannot reach an IPv4 one
+		!g.isOfOtherFamily,
 		g.isV2(),
 		g.onAdapter && !g.own, // the node's address is better than that of another pod
 	}

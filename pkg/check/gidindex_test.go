@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"net/netip"
 	"testing"
 )
 
@@ -130,6 +131,34 @@ func TestTheJobsOwnChoiceOfAGIDIsOnlyChecked(t *testing.T) {
 			},
 			variables: []string{firstRoCE},
 			worst:     Warning, text: "not this pod's",
+		},
+	})
+}
+
+func TestAllRailsOfTheHookTakeTheSameFamily(t *testing.T) {
+	// rails gives the pod an interface of the hook on each of two adapters, and an eth0 with both families.
+	rails := func(first, second []string) func(*fixture) {
+		return func(f *fixture) {
+			f.addRoCE(0)
+			f.grantSecondRoCE()
+			f.Interfaces = map[string]Interface{"eth0": {Addresses: []netip.Addr{netip.MustParseAddr("10.244.0.5"), netip.MustParseAddr("fd44::5")}}}
+			for n, addresses := range [][]string{first, second} {
+				name, i := fmt.Sprint("rdmapod", n), Interface{MTU: 9000}
+				for place, address := range addresses {
+					f.SetGID(fmt.Sprint("mlx5_", n), 6+2*place, address, name)
+					i.Addresses = append(i.Addresses, netip.MustParseAddr(address))
+				}
+				f.Interfaces[name] = i
+			}
+		}
+	}
+	ipv6, both := []string{"fe80::9", "fd02::9"}, []string{"fe80::9", "fd02::9", "10.20.0.9"}
+	run(t, []string{"nccl"}, map[string]scenario{
+		"IPv6 beside the node's IPv4": {change: rails(ipv6, ipv6), variables: []string{"NCCL_IB_GID_INDEX=9", bothRoCE}, worst: OK},
+		"both on all rails":           {change: rails(both, both), variables: []string{"NCCL_IB_GID_INDEX=11", bothRoCE}, worst: OK},
+		"IPv4 on only one rail":       {change: rails(both, ipv6), variables: []string{"NCCL_IB_GID_INDEX=9", bothRoCE}, worst: OK},
+		"IPv6 on only one rail": {
+			change: rails(both, []string{"fe80::8", "fe80::9", "10.20.0.9"}), variables: []string{"NCCL_IB_GID_INDEX=11", bothRoCE}, worst: OK,
 		},
 	})
 }

@@ -3,8 +3,10 @@ package check
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/vishvananda/netlink"
@@ -95,9 +97,11 @@ func listInterfaces() (map[string]Interface, error) {
 		return nil, err
 	}
 	addresses := map[int][]netip.Addr{}
-	hasClosedTCP := map[int]bool{}
+	hasClosedTCP, hasHiddenAddress := map[int]bool{}, map[int]bool{}
+	closed := closedAddresses()
 	for _, a := range list {
-		hasClosedTCP[a.LinkIndex] = hasClosedTCP[a.LinkIndex] || a.Label == grant.ClosedLabel
+		hasHiddenAddress[a.LinkIndex] = hasHiddenAddress[a.LinkIndex] || a.Label == grant.ClosedLabel
+		hasClosedTCP[a.LinkIndex] = hasClosedTCP[a.LinkIndex] || slices.ContainsFunc(closed, a.IP.Equal)
 		if address, ok := netip.AddrFromSlice(a.IP); ok {
 			addresses[a.LinkIndex] = append(addresses[a.LinkIndex], address.Unmap())
 		}
@@ -107,10 +111,23 @@ func listInterfaces() (map[string]Interface, error) {
 		a := link.Attrs()
 		_, isFromHook := grant.ParseInterfaceName(a.Name)
 		all[a.Name] = Interface{
-			Addresses: addresses[a.Index], MTU: a.MTU, IPoIB: a.EncapType == "infiniband", ClosedTCP: isFromHook && hasClosedTCP[a.Index],
+			Addresses: addresses[a.Index], MTU: a.MTU, IPoIB: a.EncapType == "infiniband",
+			ClosedTCP: isFromHook && hasClosedTCP[a.Index], HidesAddress: isFromHook && hasHiddenAddress[a.Index],
 		}
 	}
 	return all, nil
+}
+
+// closedAddresses returns those on which the hook has closed TCP.
+func closedAddresses() []net.IP {
+	rules, _ := netlink.RuleList(netlink.FAMILY_ALL) // a kernel without rules has no interface of the hook
+	var closed []net.IP
+	for _, rule := range rules {
+		if rule.Priority == grant.ClosingPriority && rule.Src != nil {
+			closed = append(closed, rule.Src.IP)
+		}
+	}
+	return closed
 }
 
 // dumpHasFailed is false for a list that changed while netlink sent it. Such a list is good

@@ -60,3 +60,20 @@ func TestAnInterruptedDumpIsGoodEnough(t *testing.T) {
 		t.Error("a dump that was not allowed counts as good")
 	}
 }
+
+func TestTheRuleOfTheHookShowsThatTCPIsClosed(t *testing.T) {
+	rig.InOwnNetwork(t, func() {
+		rig.AddAddress(t, rig.AddLink(t, rig.Veth("rdmapod4")), "fd02::9/64")
+		rig.AddAddress(t, rig.AddLink(t, rig.Veth("rdmapod5")), "fd02:1::9/64")
+		for address, priority := range map[string]int{"fd02::9/128": 31000, "fd02:1::9/128": 31100} {
+			rule := netlink.NewRule()
+			rule.Src, _ = netlink.ParseIPNet(address)
+			rule.Priority, rule.Table = priority, 100
+			rig.Must(t, netlink.RuleAdd(rule))
+		}
+		all, err := listInterfaces()
+		if err != nil || !all["rdmapod4"].ClosedTCP || all["rdmapod4"].HidesAddress || all["rdmapod5"].ClosedTCP {
+			t.Errorf("got %+v, %v", all, err)
+		}
+	})
+}

@@ -33,6 +33,8 @@ type Interface struct {
 	IPoIB     bool
 	// ClosedTCP tells that the hook has made the interface, and has closed its TCP ports.
 	ClosedTCP bool
+	// HidesAddress tells that an address has the label [grant.ClosedLabel], so that no program finds it by the interface's name.
+	HidesAddress bool
 }
 
 // tryOpen opens one of the pod's device files, and closes it again.

@@ -19,9 +19,10 @@ func (pod Pod) checkClosedRails() []Finding {
 				`%s=%s names a rail, on which TCP is closed: remove it, or give the pool "tcpOnRails"`, variable, value))
 		}
 	}
-	if pod.ucxLooksUpSubnets() {
+	hidesAddress := slices.ContainsFunc(closed, func(name string) bool { return pod.Interfaces[name].HidesAddress })
+	if hidesAddress && pod.ucxLooksUpSubnets() {
 		findings = append(findings, warningf("UCX is told to stay in each rail's subnet, and cannot find that subnet while TCP is closed there: "+
-			`set UCX_IB_ROCE_SUBNET_PREFIX_LEN to the prefix length of podSubnet, or give the pool "tcpOnRails"`))
+			`set UCX_IB_ROCE_SUBNET_PREFIX_LEN to the prefix length of the pod's address on the rail, or give the pool "tcpOnRails"`))
 	}
 	return findings
 }

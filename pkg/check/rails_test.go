@@ -5,7 +5,7 @@ import "testing"
 func TestVariablesThatNeedTCPOnAClosedRailGetAWarning(t *testing.T) {
 	closed := func(variables ...string) func(*fixture) {
 		return func(f *fixture) {
-			f.Interfaces["rdmapod4"] = Interface{ClosedTCP: true}
+			f.Interfaces["rdmapod4"] = Interface{ClosedTCP: true, HidesAddress: true}
 			f.set(variables...)
 		}
 	}
@@ -19,6 +19,12 @@ func TestVariablesThatNeedTCPOnAClosedRailGetAWarning(t *testing.T) {
 		"UCX's older option":    {change: closed("UCX_IB_ROCE_LOCAL_SUBNET=Y"), worst: Warning, text: "set UCX_IB_ROCE_SUBNET_PREFIX_LEN"},
 		"UCX's newer option":    {change: closed("UCX_IB_ROCE_REACHABILITY_MODE=local_subnet"), worst: Warning, text: "set UCX_IB_ROCE_SUBNET_PREFIX_LEN"},
 		"UCX with the length":   {change: closed("UCX_IB_ROCE_LOCAL_SUBNET=y", "UCX_IB_ROCE_SUBNET_PREFIX_LEN=16"), worst: OK},
-		"an open rail":          {change: func(f *fixture) { f.set("NCCL_SOCKET_IFNAME=net0", "UCX_IB_ROCE_LOCAL_SUBNET=y") }, worst: OK},
+		"UCX over IPv6": {
+			change: func(f *fixture) {
+				f.Interfaces["rdmapod4"] = Interface{ClosedTCP: true}
+				f.set("UCX_IB_ROCE_LOCAL_SUBNET=y")
+			}, worst: OK,
+		},
+		"an open rail": {change: func(f *fixture) { f.set("NCCL_SOCKET_IFNAME=net0", "UCX_IB_ROCE_LOCAL_SUBNET=y") }, worst: OK},
 	})
 }

@@ -50,7 +50,7 @@ var (
 	networkSection = section{
 		place: `in an entry of "networks"`,
 		holds: rules,
-		keys:  []string{"hostSubnet", "podSubnet"},
+		keys:  []string{"hostSubnet", "podSubnet", "routed", "podRange"},
 	}
 	selectorSection = section{
 		place: `inside "selectors"`,

@@ -13,8 +13,8 @@ type networkIndex struct {
 	// networks has each network once, in the order of the file.
 	networks []indexedNetwork
 	position map[rdma.Network]int
-	// subnets leads from each hostSubnet and podSubnet to a position in networks.
-	subnets subnetTree
+	// ipv4 and ipv6 lead from each hostSubnet and podSubnet to a position in networks.
+	ipv4, ipv6 subnetTree
 }
 
 // An indexedNetwork is a network with the pools that use it.
@@ -38,7 +38,7 @@ func (x *networkIndex) add(p Pool) {
 		}
 		// Only one entry of a resource applies on a node, so the largest entry counts.
 		addresses := x.networks[x.position[n]].addresses
-		addresses[resource] = max(addresses[resource], p.addressesNeeded())
+		addresses[resource] = max(addresses[resource], p.AddressesNeeded())
 	}
 }
 
@@ -46,15 +46,27 @@ func (x *networkIndex) insert(n rdma.Network, resource string) {
 	position := len(x.networks)
 	x.networks = append(x.networks, indexedNetwork{Network: n, firstResource: resource, addresses: map[string]int{}})
 	x.position[n] = position
-	x.subnets.add(n.Host, position)
-	x.subnets.add(n.Pod, position)
+	for _, subnet := range n.Subnets() {
+		x.treeFor(n).add(subnet, position)
+	}
+}
+
+func (x *networkIndex) treeFor(n rdma.Network) *subnetTree {
+	if n.IsIPv6() {
+		return &x.ipv6
+	}
+	return &x.ipv4
 }
 
 // firstClash returns the first network of the index that clashes with n.
 func (x *networkIndex) firstClash(n rdma.Network) (clash indexedNetwork, found bool) {
 	isClash := func(position int) bool { return n.Clashes(x.networks[position].Network) }
+	var overlapping [][]int
+	for _, subnet := range n.Subnets() {
+		overlapping = append(overlapping, x.treeFor(n).overlapping(subnet)...)
+	}
 	var clashes []int
-	for _, positions := range append(x.subnets.overlapping(n.Host), x.subnets.overlapping(n.Pod)...) {
+	for _, positions := range overlapping {
 		// This search ends early: a network that overlaps n clashes with it, unless it is n itself.
 		if i := slices.IndexFunc(positions, isClash); i >= 0 {
 			clashes = append(clashes, positions[i])
@@ -70,7 +82,7 @@ func (x *networkIndex) firstClash(n rdma.Network) (clash indexedNetwork, found b
 func (x *networkIndex) addressesNeeded(n rdma.Network, added Pool) int {
 	position, known := x.position[n]
 	if !known {
-		return added.addressesNeeded()
+		return added.AddressesNeeded()
 	}
 	byResource := x.networks[position].addresses
 	total := 0
@@ -78,11 +90,11 @@ func (x *networkIndex) addressesNeeded(n rdma.Network, added Pool) int {
 		total += addresses
 	}
 	counted := byResource[added.Resource()] // by an earlier entry of the same resource
-	return total - counted + max(counted, added.addressesNeeded())
+	return total - counted + max(counted, added.AddressesNeeded())
 }
 
-// addressesNeeded returns how many addresses the pool needs on each adapter. Each API has its own slots.
-func (p Pool) addressesNeeded() int { return p.Slots * len(p.APIs) }
+// AddressesNeeded returns how many addresses the pool needs on each adapter. Each API has its own slots.
+func (p Pool) AddressesNeeded() int { return p.Slots * len(p.APIs) }
 
 // A subnetTree stands for one subnet, and its root for all addresses. It keeps a number with each subnet that is added.
 // Two subnets overlap only if one contains the other, so a search follows one path from the root.
@@ -122,7 +134,7 @@ func (t *subnetTree) overlapping(subnet netip.Prefix) [][]int {
 	return append(lists, node.exactly, node.inside)
 }
 
-// bitAt returns one bit of an IPv4 address. The highest bit has the depth 0.
+// bitAt returns one bit of an address. The highest bit has the depth 0.
 func bitAt(address netip.Addr, depth int) byte {
-	return address.As4()[depth/8] >> (7 - depth%8) & 1
+	return address.AsSlice()[depth/8] >> (7 - depth%8) & 1
 }

@@ -2,9 +2,7 @@ package config
 
 import (
 	"fmt"
-	"math/bits"
 	"net/netip"
-	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
@@ -12,7 +10,7 @@ import (
 const (
 	// maxNetworks limits the networks of one pool.
 	maxNetworks = 64
-	// minSubnetBits is the prefix length of the largest subnet, and maxHostBits that of the smallest hostSubnet.
+	// minSubnetBits is the prefix length of the largest subnet, and maxHostBits that of the smallest hostSubnet of one L2 network.
 	minSubnetBits = 8
 	maxHostBits   = 30
 )
@@ -50,137 +48,113 @@ func (r *report) network(item field) (n rdma.Network, ok bool) {
 	if r.hasFaultSince(start) {
 		return rdma.Network{}, false
 	}
-	n = rdma.Network{
-		Host: r.subnet(item, fields, "hostSubnet"),
-		Pod:  r.subnet(item, fields, "podSubnet"),
+	if fields["hostSubnet"].absent() {
+		r.fault(item.StartOffset, `an entry of networks has no hostSubnet: write {"hostSubnet": "192.168.20.0/24", "podSubnet": "10.20.0.0/16"}`)
+		return rdma.Network{}, false
+	}
+	n = rdma.Network{Host: r.subnet(fields["hostSubnet"]), Routed: r.flag(fields["routed"], false)}
+	if !r.hasFaultSince(start) {
+		r.checkShape(item, fields, n)
 	}
 	if r.hasFaultSince(start) {
 		return rdma.Network{}, false
 	}
-	if n.Host.Bits() > maxHostBits {
-		r.wrong(fields["hostSubnet"],
-			"that is one link of a routed fabric, and networks needs the nodes of a rail in one subnet: use Multus")
-		return rdma.Network{}, false
+	switch {
+	case !fields["podSubnet"].absent():
+		n.Pod = r.podSubnet(fields, n)
+	case !fields["podRange"].absent():
+		n.Range = r.podRange(fields["podRange"], n.Host)
 	}
-	if n.Host.Overlaps(n.Pod) {
-		r.wrong(fields["podSubnet"], "it overlaps hostSubnet: give pods a subnet of their own")
-		return rdma.Network{}, false
+	return n, !r.hasFaultSince(start)
+}
+
+// checkShape reports a mix of keys that has no meaning. n has only Host and Routed.
+func (r *report) checkShape(item field, fields map[string]field, n rdma.Network) {
+	hasPodSubnet, hasPodRange := !fields["podSubnet"].absent(), !fields["podRange"].absent()
+	const ownPrefix = "is only for IPv4: remove it, and each pod gets an address in its adapter's own prefix"
+	switch {
+	case n.IsIPv6() && hasPodSubnet:
+		r.fault(fields["podSubnet"].StartOffset, "podSubnet "+ownPrefix)
+	case n.IsIPv6() && n.Routed:
+		r.fault(fields["routed"].StartOffset, "routed "+ownPrefix+", with that adapter's gateway")
+	case hasPodSubnet && hasPodRange:
+		r.fault(fields["podRange"].StartOffset, "an entry of networks has both podSubnet and podRange: "+
+			"keep podSubnet to give pods a subnet of their own, or podRange to give them addresses in their adapter's subnet")
+	case n.Routed && hasPodRange:
+		r.fault(fields["routed"].StartOffset, "routed is only for the blocks of a podSubnet: remove it, since pods in a podRange follow their adapter's gateway anyway")
+	case n.Routed && !hasPodSubnet:
+		r.fault(item.StartOffset, `a routed entry of networks has no podSubnet: add the subnet whose blocks the switches route, such as "podSubnet": "10.64.0.0/16"`)
+	case !n.IsIPv6() && !hasPodSubnet && !hasPodRange:
+		r.fault(item.StartOffset, `an IPv4 entry of networks has no podSubnet or podRange: add "podSubnet": "10.20.0.0/16" to give pods a subnet of their own, `+
+			`or "podRange": "0.0.0.128/25" to give them addresses in their adapter's subnet`)
 	}
-	return n, true
 }
 
 // subnet reads the hostSubnet or the podSubnet of an entry of networks.
-func (r *report) subnet(item field, fields map[string]field, key string) netip.Prefix {
-	f := fields[key]
+func (r *report) subnet(f field) netip.Prefix {
 	subnet, err := netip.ParsePrefix(f.scalar())
-	isIPv4Unicast := err == nil && subnet.Addr().Is4() && subnet.Addr().IsGlobalUnicast()
+	address := subnet.Addr()
 	switch {
-	case f.absent():
-		r.fault(item.StartOffset,
-			"an entry of networks has no "+key+`: write {"hostSubnet": "192.168.20.0/24", "podSubnet": "10.20.0.0/16"}`)
-	case err == nil && subnet.Addr().Is4() && subnet.Addr().IsLinkLocalUnicast():
+	case address.IsLinkLocalUnicast() && address.Is4():
 		r.wrong(f, "that is link-local, and a pod's route to it would hide services such as a node-local DNS cache: "+
 			"give the rail another subnet, such as 192.168.20.0/24")
-	case !isIPv4Unicast || subnet.Bits() < minSubnetBits:
-		r.wrong(f, "write an IPv4 subnet of /8 or smaller, such as 192.168.20.0/24")
+	case address.IsLinkLocalUnicast():
+		r.wrong(f, "that is link-local, so no router forwards it: give the rail another prefix, such as fd02::/64")
+	case err != nil || !address.IsGlobalUnicast() || address.Is4In6() || subnet.Bits() < minSubnetBits:
+		r.wrong(f, "write a subnet of /8 or smaller, such as 192.168.20.0/24")
 	case subnet != subnet.Masked():
 		r.wrong(f, "that is an address: write its subnet, such as "+subnet.Masked().String())
 	}
 	return subnet
 }
 
-// compareNetworks reports a fault if two pods could get the same address, or if a slot would have no address.
-func (r *report) compareNetworks(p Pool, earlier *networkIndex, at int) {
-	for _, n := range p.Networks {
-		if other, found := earlier.firstClash(n); found {
-			r.fault(at, describeClash(n, other.Network, other.firstResource))
-			return
-		}
-		if i := slices.IndexFunc(p.Networks, n.Clashes); i >= 0 {
-			r.fault(at, describeClash(n, p.Networks[i], p.Resource()))
-			return
-		}
-		needed := earlier.addressesNeeded(n, p)
-		if n.BlockSize() < max(needed, 1) {
-			r.fault(at, fmt.Sprintf("the podSubnet %s has %d addresses for each adapter of %s, and its pools have %d slots: %s",
-				n.Pod, n.BlockSize(), n.Host, needed, fixForSmallBlock(n, needed)))
-		}
-	}
-}
-
-// fixForSmallBlock names only those changes that would make the network valid.
-func fixForSmallBlock(n rdma.Network, addresses int) string {
-	lowerSlots := func(n rdma.Network) string {
-		return fmt.Sprintf("lower rdmaHcaMax, so that they have at most %d", n.BlockSize())
-	}
-	sizes, fits := podSubnetSizes(n.Host, addresses)
+// podSubnet reads that key for an IPv4 network.
+func (r *report) podSubnet(fields map[string]field, n rdma.Network) netip.Prefix {
+	start := r.mark()
+	subnet := r.subnet(fields["podSubnet"])
 	switch {
-	case fits && n.BlockSize() > 0:
-		return fmt.Sprintf("take a podSubnet of %s, or %s", sizes, lowerSlots(n))
-	case fits:
-		return "take a podSubnet of " + sizes
-	case n.BlockSize() > 0:
-		return lowerSlots(n)
+	case r.hasFaultSince(start):
+	case subnet.Addr().Is6():
+		r.wrong(fields["podSubnet"], "hostSubnet is IPv4, so write an IPv4 subnet, such as 10.20.0.0/16")
+	case n.Host.Overlaps(subnet):
+		r.wrong(fields["podSubnet"], "it overlaps hostSubnet: give pods a subnet of their own, or use podRange in its place")
+	case n.Host.Bits() > maxHostBits && !n.Routed:
+		r.wrong(fields["hostSubnet"], `that is one link of a routed fabric: write the subnet that holds all such links, and add "routed": true`)
 	}
-	n.Pod = netip.PrefixFrom(n.Pod.Addr(), minSubnetBits)
-	return fmt.Sprintf("take a podSubnet of /%d, and %s", minSubnetBits, lowerSlots(n))
+	return subnet
 }
 
-// podSubnetSizes returns the prefix lengths, as in "/8 to /16", of the podSubnets that
-// have so many addresses for each adapter of a hostSubnet. fits is false if no podSubnet is that large.
-func podSubnetSizes(host netip.Prefix, addresses int) (sizes string, fits bool) {
-	blockBits := bits.Len(uint(max(addresses, 1) - 1))
-	podBits := host.Bits() - blockBits
-	if podBits <= minSubnetBits {
-		return fmt.Sprint("/", minSubnetBits), podBits == minSubnetBits
+// podRange reads that key. It has only the last bits of an address, since each adapter can have another subnet.
+func (r *report) podRange(f field, host netip.Prefix) netip.Prefix {
+	zero, example := netip.IPv4Unspecified(), "0.0.0.16/28"
+	if host.Addr().Is6() {
+		zero, example = netip.IPv6Unspecified(), "::ff00/120"
 	}
-	return fmt.Sprintf("/%d to /%d", minSubnetBits, podBits), true
+	lastBits, err := netip.ParsePrefix(f.scalar())
+	switch {
+	case err != nil || lastBits.Addr().BitLen() != zero.BitLen():
+		r.wrong(f, "write the last bits of the pods' addresses, in the family of hostSubnet, such as "+example)
+	case lastBits.Bits() < host.Bits():
+		r.wrong(f, fmt.Sprintf("that is larger than the hostSubnet %s: write a part of one adapter's subnet, such as %s", host, example))
+	case !rdma.FitsInto(lastBits, host.Bits()):
+		meant := netip.PrefixFrom(rdma.WithLastBits(netip.PrefixFrom(zero, host.Bits()), lastBits.Addr()), lastBits.Bits())
+		r.wrong(f, "the first bits come from each adapter's subnet: write only the last bits, such as "+meant.Masked().String())
+	case lastBits != lastBits.Masked():
+		r.wrong(f, "that is an address: write its range, such as "+lastBits.Masked().String())
+	}
+	return lastBits
 }
 
-// PodSubnetSizesFor tells whether a pool of the config could have a network with this hostSubnet, in the
-// place of at most one of its own networks. If so, it returns the prefix lengths that the podSubnet could have.
-func (c *Config) PodSubnetSizesFor(p Pool, host netip.Prefix) (sizes string, isPossible bool) {
-	if !host.Addr().IsGlobalUnicast() || host.Bits() > maxHostBits {
-		return "", false
-	}
-	var replaced rdma.Network
-	if i := slices.IndexFunc(p.Networks, func(n rdma.Network) bool { return n.Host.Overlaps(host) }); i >= 0 {
-		replaced = p.Networks[i]
-	}
-	clashes := func(n rdma.Network) bool { return n.Pod.Overlaps(host) || n.Host.Overlaps(host) && n != replaced }
-	isShared := func(n rdma.Network) bool { return slices.Contains(p.Networks, n) }
-
-	addresses := 0
-	for _, other := range c.Pools {
-		if slices.ContainsFunc(other.Networks, clashes) {
-			return "", false
-		}
-		if slices.ContainsFunc(other.Networks, isShared) { // that pool is likely to get the same edit
-			addresses += other.addressesNeeded()
-		}
-	}
-	return podSubnetSizes(host, addresses)
-}
-
-func describeClash(n, other rdma.Network, otherResource string) string {
-	return fmt.Sprintf("the network %s with the podSubnet %s overlaps %s with %s, of %s: "+
-		"give each hostSubnet one podSubnet of its own",
-		n.Host, n.Pod, other.Host, other.Pod, otherResource)
-}
-
-// Renumbered returns the networks for which the next config has other subnets.
-func (c *Config) Renumbered(next *Config) []rdma.Network {
-	nextNetworks := newNetworkIndex()
-	for _, p := range next.Pools {
-		nextNetworks.add(p)
-	}
-	var renumbered []rdma.Network
+// Networks returns those of all pools, also of the pools for other nodes. It has each only once.
+func (c *Config) Networks() []rdma.Network {
+	var all []rdma.Network
+	isListed := map[rdma.Network]bool{}
 	for _, p := range c.Pools {
 		for _, n := range p.Networks {
-			if _, found := nextNetworks.firstClash(n); found {
-				renumbered = append(renumbered, n)
+			if !isListed[n] {
+				all, isListed[n] = append(all, n), true
 			}
 		}
 	}
-	return renumbered
+	return all
 }

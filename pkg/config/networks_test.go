@@ -34,10 +34,11 @@ func TestANetworkNeedsTwoSeparateIPv4Subnets(t *testing.T) {
 		"they overlap":        {keys: network(hostSubnet, "192.168.0.0/16"), fault: "it overlaps hostSubnet"},
 		"an address":          {keys: network("192.168.20.7/24", podSubnet), fault: "subnet, such as 192.168.20.0/24"},
 		"one link":            {keys: network("192.168.20.0/31", podSubnet), fault: "routed fabric"},
-		"IPv6":                {keys: network("fd00::/64", podSubnet), fault: "write an IPv4 subnet"},
-		"multicast":           {keys: network("224.0.0.0/24", podSubnet), fault: "write an IPv4 subnet"},
+		"IPv6":                {keys: network("fd00::/64", podSubnet), fault: "podSubnet is only for IPv4"},
+		"IPv6 for pods":       {keys: network(hostSubnet, "fd00::/64"), fault: "write an IPv4 subnet"},
+		"multicast":           {keys: network("224.0.0.0/24", podSubnet), fault: "write a subnet"},
 		"link-local":          {keys: network("169.254.0.0/16", "100.64.0.0/10"), fault: "that is link-local"},
-		"no subnet":           {keys: network("eth0", podSubnet), fault: "write an IPv4 subnet"},
+		"no subnet":           {keys: network("eth0", podSubnet), fault: "write a subnet"},
 		"too large":           {keys: network(hostSubnet, "10.0.0.0/7"), fault: "of /8 or smaller"},
 		"podSubnet is absent": {keys: `"networks": {"hostSubnet": "192.168.20.0/24"}`, fault: "has no podSubnet"},
 		"podSubnet is misspelt": {
@@ -46,6 +47,57 @@ func TestANetworkNeedsTwoSeparateIPv4Subnets(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) { expectFault(t, onePool(c.keys), c.fault) })
+	}
+}
+
+func TestEachShapeOfNetworkIsRead(t *testing.T) {
+	prefix := netip.MustParsePrefix
+	for keys, want := range map[string]rdma.Network{
+		`"hostSubnet": "FD02:0::/16"`:                                              {Host: prefix("fd02::/16")},
+		`"hostSubnet": "fd02::/16", "routed": false, "podSubnet": null`:            {Host: prefix("fd02::/16")},
+		`"hostSubnet": "fd02::/16", "podRange": "::ff00/120"`:                      {Host: prefix("fd02::/16"), Range: prefix("::ff00/120")},
+		`"hostSubnet": "172.17.0.0/16", "podRange": "0.0.0.16/28"`:                 {Host: prefix("172.17.0.0/16"), Range: prefix("0.0.0.16/28")},
+		`"hostSubnet": "172.17.0.0/16", "podRange": "0.0.0.0/16"`:                  {Host: prefix("172.17.0.0/16"), Range: prefix("0.0.0.0/16")},
+		`"hostSubnet": "10.8.0.0/31", "podSubnet": "10.64.0.0/16", "routed": true`: {Host: prefix("10.8.0.0/31"), Pod: prefix("10.64.0.0/16"), Routed: true},
+	} {
+		if got := poolWith(t, `"networks": {`+keys+`}`).Networks; !slices.Equal(got, []rdma.Network{want}) {
+			t.Errorf("%s gives %v", keys, got)
+		}
+	}
+}
+
+func TestAMixOfKeysWithNoMeaningIsAFault(t *testing.T) {
+	const ipv4, ipv6 = `"hostSubnet": "172.17.0.0/16"`, `"hostSubnet": "fd02::/16"`
+	schema := compileSchema(t, "")
+	for _, c := range []struct {
+		keys, fault  string
+		beyondSchema bool
+	}{
+		{keys: `"podRange": "0.0.0.16/28"`, fault: "has no hostSubnet"},
+		{keys: ipv4, fault: "has no podSubnet or podRange"},
+		{keys: ipv4 + `, "routed": true`, fault: "a routed entry of networks has no podSubnet"},
+		{keys: ipv4 + `, "routed": "maybe", "podSubnet": "10.0.0.0/8"`, fault: "write true or false"},
+		{keys: ipv4 + `, "routed": true, "podRange": "0.0.0.16/28"`, fault: "routed is only for the blocks of a podSubnet"},
+		{keys: ipv4 + `, "podSubnet": "10.0.0.0/8", "podRange": "0.0.0.16/28"`, fault: "has both podSubnet and podRange"},
+		{keys: ipv6 + `, "routed": true`, fault: "routed is only for IPv4"},
+		{keys: ipv6 + `, "podSubnet": "fd03::/16"`, fault: "podSubnet is only for IPv4"},
+		{keys: ipv4 + `, "podRange": "16-31"`, fault: "write the last bits of the pods' addresses, in the family of hostSubnet, such as 0.0.0.16/28"},
+		{keys: ipv6 + `, "podRange": "0.0.0.16/28"`, fault: "such as ::ff00/120", beyondSchema: true},
+		{keys: ipv4 + `, "podRange": "172.17.0.17/28"`, fault: "write only the last bits, such as 0.0.0.16/28", beyondSchema: true},
+		{keys: ipv6 + `, "podRange": "fd02::ff00/120"`, fault: "write only the last bits, such as ::ff00/120", beyondSchema: true},
+		{keys: ipv4 + `, "podRange": "0.0.0.17/28"`, fault: "write its range, such as 0.0.0.16/28", beyondSchema: true},
+		{keys: ipv4 + `, "podRange": "0.0.0.0/15"`, fault: "larger than the hostSubnet", beyondSchema: true},
+		{keys: `"hostSubnet": "fe80::/64"`, fault: "no router forwards it", beyondSchema: true},
+		{keys: `"hostSubnet": "::ffff:10.0.0.0/112"`, fault: "write a subnet"},
+		{keys: `"hostSubnet": "fd02::7/64"`, fault: "write its subnet, such as fd02::/64", beyondSchema: true},
+		{keys: ipv4 + `, "podRange": "0.0.0.16/30"`, fault: "the podRange 0.0.0.16/30 has 4 addresses, and its pools have 5 slots: take a podRange of /29 or larger", beyondSchema: true},
+		{keys: `"hostSubnet": "fd02::/126"`, fault: "the hostSubnet fd02::/126 has 4 addresses, and its pools have 5 slots: take a hostSubnet of /125", beyondSchema: true},
+	} {
+		file := onePool(`"networks": [{` + c.keys + `}]`)
+		expectFault(t, file, c.fault)
+		if !c.beyondSchema && validate(schema, file) == nil {
+			t.Errorf("the schema takes %s", c.keys)
+		}
 	}
 }
 
@@ -59,7 +111,8 @@ func TestNetworksCannotGiveOutAnAddressTwiceOrRunOut(t *testing.T) {
 	usual := network(hostSubnet, podSubnet)
 	first := entryWithSlots("a", 200, usual)
 	firstOnSomeNodes := entryWithSlots("a", 200, usual+`, "nodeSelector": {"x": "y"}`)
-	const overlapsFirst = "overlaps 192.168.20.0/24 with 10.20.0.0/16, of rdma/a"
+	const ipv6, upperHalf = `"networks": {"hostSubnet": "fd02::/16"}`, `"networks": {"hostSubnet": "192.168.20.0/24", "podRange": "0.0.0.16/28"}`
+	const overlapsFirst = "overlaps 192.168.20.0/24 with the podSubnet 10.20.0.0/16, of rdma/a"
 	for name, c := range map[string]struct {
 		entries []string
 		fault   string
@@ -124,6 +177,24 @@ func TestNetworksCannotGiveOutAnAddressTwiceOrRunOut(t *testing.T) {
 			entries: []string{entry("a", network(otherHostSubnet, podSubnet, hostSubnet, podSubnet))},
 			fault:   overlapsFirst,
 		},
+		"two pools fill a range": {
+			entries: []string{entryWithSlots("a", 8, upperHalf), entryWithSlots("b", 8, upperHalf)},
+		},
+		"two pools overfill a range": {
+			entries: []string{entryWithSlots("a", 16, upperHalf), entryWithSlots("b", 16, upperHalf)},
+			fault:   "32 slots: take a podRange of /27 or larger, or lower rdmaHcaMax, so that they have at most 16",
+		},
+		"two shapes for one hostSubnet": {
+			entries: []string{first, entry("b", upperHalf)},
+			fault:   overlapsFirst,
+		},
+		"networks without a podSubnet": {
+			entries: []string{entry("a", upperHalf), entry("b", ipv6), entry("c", `"networks": {"hostSubnet": "fd03::/16"}`)},
+		},
+		"one IPv6 prefix inside another": {
+			entries: []string{first, entry("b", ipv6), entry("c", `"networks": {"hostSubnet": "fd02:0:0:1::/64"}`)},
+			fault:   "overlaps fd02::/16 with random addresses, of rdma/b",
+		},
 		"a skipped pool holds no network": {
 			entries: []string{entry("a", usual+`, "numaHints": 3`), entry("b", network(hostSubnet, otherPodSubnet))},
 			fault:   "numaHints",
@@ -162,6 +233,7 @@ func TestAHostSubnetIsPossibleOnlyIfItClashesWithNoOtherNetwork(t *testing.T) {
 		"172.16.0.0/30":   "/8 to /24",
 		"172.16.0.0/31":   "",
 		"169.254.0.0/16":  "",
+		"fd00::/24":       "",
 		"192.168.20.0/25": "/8 to /19", // in the place of one of the pool's own networks
 		"192.168.22.0/23": "",          // two of its own
 		"192.168.20.0/23": "",          // another pool's
@@ -181,5 +253,12 @@ func TestTCPIsClosedOnRailsUnlessThePoolOpensIt(t *testing.T) {
 		if len(problems) > 0 || c.Pools[0].TCPOnRails != want {
 			t.Errorf("%q gives %+v, with the problems %v", keys, c.Pools, problems)
 		}
+	}
+}
+
+func TestAConfigListsEachNetworkOnce(t *testing.T) {
+	c := parseClean(t, pools(entry("a", network(hostSubnet, podSubnet)), entry("b", network(otherHostSubnet, otherPodSubnet, hostSubnet, podSubnet))))
+	if got := c.Networks(); !slices.Equal(got, []rdma.Network{c.Pools[0].Networks[0], c.Pools[1].Networks[0]}) {
+		t.Errorf("got %v", got)
 	}
 }

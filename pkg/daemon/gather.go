@@ -130,6 +130,7 @@ func scanPlan(snapshot *pool.Snapshot, c *config.Config) inventory.Plan {
 			plan.FollowRoutes = true
 			plan.RescanInterval = time.Second // a new route causes no event that the watcher hears
 		}
+		plan.FollowGateways = plan.FollowGateways || len(p.Config.Networks) > 0
 		rule := cmp.Or(p.Config.Health, &config.Health{})
 		for _, m := range p.Members {
 			reads := plan.Poll[m.Device.Key] // another pool may have the same device

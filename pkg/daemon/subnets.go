@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
@@ -22,21 +21,26 @@ func (j Judge) checkNetworks(before, after *config.Config) string {
 	addresses := j.Holders.Addresses(j.Host())
 	inUse := j.Holders.NetworksInUse(addresses)
 	for _, old := range before.Renumbered(after) {
-		if addresses.HasAnyIn(old.Pod) {
+		if addresses.HasAnyOn(old) {
 			inUse = append(inUse, old)
 		}
 	}
 
 	const fix = "drain the node, or undo the edit"
 	for _, network := range added {
-		if i := slices.IndexFunc(inUse, network.Clashes); i >= 0 {
-			return fmt.Sprintf("the edit changes the network %s, and pods still have addresses in its podSubnet %s: %s",
-				inUse[i].Host, inUse[i].Pod, fix)
+		// Pods in their adapter's own subnet reach each other from any podRange.
+		separatesPods := func(old rdma.Network) bool { return network.Clashes(old) && (network.HasBlocks() || old.HasBlocks()) }
+		if i := slices.IndexFunc(inUse, separatesPods); i >= 0 {
+			where := "it"
+			if inUse[i].HasBlocks() {
+				where = "its podSubnet " + inUse[i].Pod.String()
+			}
+			return fmt.Sprintf("the edit changes the network %s, and pods still have addresses in %s: %s", inUse[i].Host, where, fix)
 		}
 		for _, address := range addresses {
-			if isOnRail(address, network) && !network.Pod.Contains(address.Addr) {
-				return fmt.Sprintf("the edit gives the network %s the podSubnet %s, and pods on %s still have addresses outside it: %s",
-					network.Host, network.Pod, address.Parent.Name, fix)
+			if isOnRail(address, network) && !network.Pods().Contains(address.Addr) {
+				return fmt.Sprintf("the edit gives the network %s %s, and pods on %s still have addresses outside it: %s",
+					network.Host, network.DescribePods(), address.Parent.Name, fix)
 			}
 		}
 	}
@@ -46,25 +50,14 @@ func (j Judge) checkNetworks(before, after *config.Config) string {
 // addedNetworks returns each network that after has, and before does not.
 func addedNetworks(before, after *config.Config) []rdma.Network {
 	isKnown := map[rdma.Network]bool{}
-	for _, p := range before.Pools {
-		for _, network := range p.Networks {
-			isKnown[network] = true
-		}
+	for _, network := range before.Networks() {
+		isKnown[network] = true
 	}
-	var added []rdma.Network
-	for _, p := range after.Pools {
-		for _, network := range p.Networks {
-			if !isKnown[network] {
-				isKnown[network] = true
-				added = append(added, network)
-			}
-		}
-	}
-	return added
+	return slices.DeleteFunc(after.Networks(), func(network rdma.Network) bool { return isKnown[network] })
 }
 
-// isOnRail reports whether the hook has given a pod this IPv4 address on a link in the network's hostSubnet.
+// isOnRail reports whether the hook has given a pod this address in the network's family, on a link to which the network applies.
 func isOnRail(address holders.Address, network rdma.Network) bool {
-	isInHostSubnet := func(own netip.Prefix) bool { return own.Masked() == network.Host }
-	return address.Is4() && slices.ContainsFunc(address.Parent.Addresses, isInHostSubnet)
+	isOfFamily := address.IsGlobalUnicast() && address.Is6() == network.IsIPv6()
+	return isOfFamily && len(network.PlacementsOn(address.Parent)) > 0
 }

@@ -105,6 +105,23 @@ func TestARailGetsAnotherPodSubnetOnlyOnceItsPodsHaveEnded(t *testing.T) {
 	}
 }
 
+func TestAPodRangeCanChangeUnderRunningPodsButNotBecomeAPodSubnet(t *testing.T) {
+	withRange := func(slots int, lastBits string) string {
+		return strings.Replace(roceEntry(slots, lastBits), "podSubnet", "podRange", 1)
+	}
+	r := newRoCENode(t)
+	r.Configure(withRange(1, "0.0.0.16/28"))
+	r.Start()
+	r.AwaitSlots("ib", 1, 1)
+	_, err := r.Kubelet.Admit("job", "rdma/ib", 1)
+	rig.Must(t, err)
+	showGID(r, "192.168.20.17", true)
+	r.Configure(withRange(2, "0.0.0.128/25"))
+	r.AwaitSlots("ib", 2, 2)
+	r.Configure(roceEntry(3, "10.20.0.0/16"))
+	r.AwaitLog("the network 192.168.20.0/24, and pods still have addresses in it")
+}
+
 func TestAnEditThatWasRefusedStaysRefusedAtARestartAndLeavesNoBlockedRead(t *testing.T) {
 	r := newRoCENode(t)
 	r.Configure(roceEntry(1, "10.20.0.0/16"))

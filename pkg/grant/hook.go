@@ -1,6 +1,7 @@
 package grant
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -15,6 +16,9 @@ import (
 //
 //	HookKind=POOL:memlock:BYTES
 //	HookKind=POOL:network:HOST_SUBNET:POD_SUBNET:PORT:KEY
+//	HookKind=POOL:routed:HOST_SUBNET:POD_SUBNET:PORT:KEY
+//	HookKind=POOL:range:HOST_SUBNET:POD_RANGE:PORT:KEY
+//	HookKind=POOL:ipv6:HOST_SUBNET:any:PORT:KEY
 //	ProgramKind=POOL
 //
 // The name holds all that the pod was granted. So an edit of the pool never reaches
@@ -38,6 +42,12 @@ var (
 	subnetDecoder = strings.NewReplacer("-", "/", "_", ":")
 )
 
+// forms has the word that stands for each shape in a name.
+var forms = map[rdma.Shape]string{rdma.ShapeL2: "network", rdma.ShapeRouted: "routed", rdma.ShapeRange: "range", rdma.ShapeIPv6: "ipv6"}
+
+// anyAddress takes the place of the second subnet in the name of a network that has none.
+const anyAddress = "any"
+
 // IsInterface reports whether the hook adds an interface.
 func (h Hook) IsInterface() bool { return h.Network.Host.IsValid() }
 
@@ -51,8 +61,11 @@ func (h Hook) Name() string {
 		return fmt.Sprintf("%s:memlock:%d", pool, h.Memlock)
 	}
 	hostSubnet := subnetEncoder.Replace(h.Network.Host.String())
-	podSubnet := subnetEncoder.Replace(h.Network.Pod.String())
-	return fmt.Sprintf("%s:network:%s:%s:%d:%s", pool, hostSubnet, podSubnet, h.Port, h.Key)
+	pods := anyAddress
+	if subnet := cmp.Or(h.Network.Pod, h.Network.Range); subnet.IsValid() {
+		pods = subnetEncoder.Replace(subnet.String())
+	}
+	return fmt.Sprintf("%s:%s:%s:%s:%d:%s", pool, forms[h.Network.Shape()], hostSubnet, pods, h.Port, h.Key)
 }
 
 // ParseHook is the inverse of [Hook.Name]. It reports false for a name of another kind, or of an unknown form.
@@ -66,29 +79,39 @@ func ParseHook(name string) (Hook, bool) {
 	}
 	pool, rest, _ := strings.Cut(rest, ":")
 	form, fields, _ := strings.Cut(rest, ":")
-	switch form {
-	case "memlock":
+	if form == "memlock" {
 		bytes, err := strconv.ParseUint(fields, 10, 64)
 		return Hook{Resource: decodeResource(pool), Memlock: bytes}, err == nil
-	case "network":
-		return parseInterface(decodeResource(pool), fields)
 	}
-	return Hook{}, false
+	return parseInterface(decodeResource(pool), form, fields)
 }
 
-// parseInterface reads HOST_SUBNET:POD_SUBNET:PORT:KEY. The key comes last, since it can have colons.
-func parseInterface(resource, text string) (Hook, bool) {
+// parseInterface reads the four fields that follow the form. The key comes last, since it can have colons.
+func parseInterface(resource, form, text string) (Hook, bool) {
 	fields := strings.SplitN(text, ":", 4)
 	if len(fields) < 4 {
 		return Hook{}, false
 	}
 	hostSubnet, hostErr := netip.ParsePrefix(subnetDecoder.Replace(fields[0]))
-	podSubnet, podErr := netip.ParsePrefix(subnetDecoder.Replace(fields[1]))
+	pods, podsErr := netip.ParsePrefix(subnetDecoder.Replace(fields[1]))
 	port, portErr := strconv.Atoi(fields[2])
-	if errors.Join(hostErr, podErr, portErr) != nil {
+
+	network := rdma.Network{Host: hostSubnet}
+	switch form {
+	case forms[rdma.ShapeL2]:
+		network.Pod = pods
+	case forms[rdma.ShapeRouted]:
+		network.Pod, network.Routed = pods, true
+	case forms[rdma.ShapeRange]:
+		network.Range = pods
+	case forms[rdma.ShapeIPv6]:
+		podsErr = nil
+	default:
 		return Hook{}, false
 	}
-	network := rdma.Network{Host: hostSubnet, Pod: podSubnet}
+	if errors.Join(hostErr, podsErr, portErr) != nil {
+		return Hook{}, false
+	}
 	return Hook{Resource: resource, Network: network, Port: port, Key: fields[3]}, true
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
+var prefix = netip.MustParsePrefix
+
 func network(host, pod string) rdma.Network {
 	return rdma.Network{Host: netip.MustParsePrefix(host), Pod: netip.MustParsePrefix(pod)}
 }
@@ -25,6 +27,16 @@ func TestTheNamesOfTheHookNeverChangeAndARuntimeTakesThem(t *testing.T) {
 		"rdma_ib:network:fd02__-16:2001_db8_0_1__-64:2:rxe-eth_0": {
 			Resource: "rdma/ib", Network: network("fd02::/16", "2001:db8:0:1::/64"), Port: 2, Key: "rxe-eth_0",
 		},
+		"rdma_ib:routed:10.8.0.0-22:10.64.0.0-16:1:k": {
+			Resource: "rdma/ib", Network: rdma.Network{Host: prefix("10.8.0.0/22"), Pod: prefix("10.64.0.0/16"), Routed: true}, Port: 1, Key: "k",
+		},
+		"rdma_ib:range:172.17.0.0-16:0.0.0.16-28:1:k": {
+			Resource: "rdma/ib", Network: rdma.Network{Host: prefix("172.17.0.0/16"), Range: prefix("0.0.0.16/28")}, Port: 1, Key: "k",
+		},
+		"rdma_ib:range:fd02__-16:__ff00-120:1:k": {
+			Resource: "rdma/ib", Network: rdma.Network{Host: prefix("fd02::/16"), Range: prefix("::ff00/120")}, Port: 1, Key: "k",
+		},
+		"rdma_ib:ipv6:fd02__-16:any:1:k": {Resource: "rdma/ib", Network: rdma.Network{Host: prefix("fd02::/16")}, Port: 1, Key: "k"},
 	} {
 		name = "k8s-rdma-shared-dp/hook=" + name
 		if got := hook.Name(); got != name || !parser.IsQualifiedName(got) {
@@ -53,6 +65,7 @@ func TestARecordLeavesOutTheNamesThatItCannotRead(t *testing.T) {
 		"k8s-rdma-shared-dp/hook=rdma_ib",
 		"k8s-rdma-shared-dp/hook=rdma_ib:memlock:much",
 		"k8s-rdma-shared-dp/hook=rdma_ib:future:1",
+		"k8s-rdma-shared-dp/hook=rdma_ib:future:192.168.20.0-24:10.20.0.0-16:1:key",
 		"k8s-rdma-shared-dp/hook=rdma_ib:network:192.168.20.0-24:10.20.0.0-16:1",
 		"k8s-rdma-shared-dp/hook=rdma_ib:network:192.168.20.0:10.20.0.0-16:1:key",
 		"k8s-rdma-shared-dp/hook=rdma_ib:network:192.168.20.0-24::1:key",

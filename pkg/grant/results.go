@@ -28,6 +28,8 @@ const (
 	// SubnetInUse tells that the pod has an address in the podSubnet from another network.
 	SubnetInUse HookCause = "subnet_in_use"
 	NoAddress   HookCause = "no_address"
+	// NoCarrier tells that no link of the pod is up, so that no probe can tell whether an address is free.
+	NoCarrier HookCause = "no_carrier"
 	// GIDsOfHost tells that the host's own addresses fill the GID table. NoGID is for any other address that gets no GID.
 	GIDsOfHost HookCause = "gids_of_host"
 	NoGID      HookCause = "no_gid"
@@ -40,7 +42,7 @@ const (
 func HookCauses() []HookCause {
 	return []HookCause{
 		BadCall, Sandboxed, LimitOverridden, LimitRefused, NoParent, ParentBusy, WrongMode,
-		SubnetInUse, NoAddress, GIDsOfHost, NoGID, NoIPVLAN, KernelRefused,
+		SubnetInUse, NoAddress, NoCarrier, GIDsOfHost, NoGID, NoIPVLAN, KernelRefused,
 	}
 }
 

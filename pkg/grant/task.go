@@ -1,6 +1,7 @@
 package grant
 
 import (
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +25,8 @@ type Interface struct {
 	Port
 	// Parent is the host's link on that rail, or empty if the adapter has none.
 	Parent string `json:"parent"`
+	// Gateway is the one through which Parent reaches the fabric, or zero.
+	Gateway netip.Addr `json:"gateway,omitzero"`
 	// BondedPorts are the other ports below Parent. In an active-backup bond, only the active one has the GIDs.
 	BondedPorts []Port `json:"bondedPorts,omitempty"`
 	// OpenTCP is the pool's tcpOnRails. It counts only while the pod has no interface on this network yet.
@@ -36,8 +39,8 @@ type Port struct {
 	Number int    `json:"port"`
 }
 
-// Task returns what the hook has to do on a host.
-func (h Hook) Task(host rdma.Host) Task {
+// Task returns what the hook has to do on a host. fabric has all networks of the config.
+func (h Hook) Task(host rdma.Host, fabric []rdma.Network) Task {
 	if !h.IsInterface() {
 		return Task{Name: h.Name(), Memlock: h.Memlock}
 	}
@@ -46,8 +49,8 @@ func (h Hook) Task(host rdma.Host) Task {
 		if d.Key != h.Key {
 			continue
 		}
-		parent, hasParent := h.Network.ParentOf(d, h.Port) // without one, the hook can only mend an interface that the pod has
-		wanted.Device, wanted.Parent = d.Name, parent.Netdev.Name
+		parent, hasParent := h.Network.ParentOf(d, h.Port, fabric) // without one, the hook can only mend an interface that the pod has
+		wanted.Device, wanted.Parent, wanted.Gateway = d.Name, parent.Netdev.Name, parent.Way.Gateway()
 		links := []string{wanted.Parent}
 		if !hasParent {
 			links = linksAbove(d, h.Port) // any of them may have been the parent
@@ -90,6 +93,9 @@ const interfacePrefix = "rdmapod"
 // Unless it is told otherwise, Open MPI opens TCP connections on each interface that it finds, and aborts if one
 // is closed. It leaves out "lo", and so does NCCL. RDMA goes by the address and its link, and ignores the label.
 const ClosedLabel = "lo"
+
+// ClosingPriority is that of the routing rule which closes TCP on a pod's address.
+const ClosingPriority = 31000
 
 // InterfaceName returns the name of a pod's interface on the parent link with this index.
 // No link of the host may have that name, since the kernel looks for it there too.

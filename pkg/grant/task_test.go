@@ -39,9 +39,21 @@ func TestATaskHasTodaysNames(t *testing.T) {
 			want: start + `"key":"active","device":"mlx5_2","port":1,"parent":"bond0","bondedPorts":[{"device":"mlx5_3","port":2}]}}`,
 		},
 	} {
-		if got, err := json.Marshal(c.hook.Task(host)); err != nil || string(got) != `{"name":"`+c.hook.Name()+`",`+c.want {
+		if got, err := json.Marshal(c.hook.Task(host, nil)); err != nil || string(got) != `{"name":"`+c.hook.Name()+`",`+c.want {
 			t.Errorf("%s: got %s, %v", name, got, err)
 		}
+	}
+}
+
+func TestATaskHasTheGatewayThatLeadsToTheOtherNetworks(t *testing.T) {
+	address := netip.MustParsePrefix("192.168.20.7/24")
+	rail, otherLeaf := network("192.168.20.0/24", "10.20.0.0/16"), network("192.168.21.0/24", "10.21.0.0/16")
+	route := rdma.Route{To: otherLeaf.Host, Gateway: netip.MustParseAddr("192.168.20.254")}
+	host := rdma.Host{Devices: []rdma.Device{{Key: "a", Netdevs: []rdma.Netdev{
+		{Addresses: []netip.Prefix{address}, Routes: map[netip.Prefix][]rdma.Route{address: {route}}},
+	}}}}
+	if got := (Hook{Network: rail, Key: "a"}).Task(host, []rdma.Network{rail, otherLeaf}).Interface.Gateway; got != route.Gateway {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -20,9 +20,11 @@ type Address struct {
 // Addresses are those of all pods on a host.
 type Addresses []Address
 
-// HasAnyIn reports whether one of the addresses is in a subnet.
-func (all Addresses) HasAnyIn(subnet netip.Prefix) bool {
-	return slices.ContainsFunc(all, func(a Address) bool { return subnet.Contains(a.Addr) })
+// HasAnyOn reports whether a pod has an address from a network. Outside a podSubnet, only an interface of the hook counts.
+func (all Addresses) HasAnyOn(network rdma.Network) bool {
+	return slices.ContainsFunc(all, func(a Address) bool {
+		return network.Pods().Contains(a.Addr) && (network.HasBlocks() || a.Parent.Name != "")
+	})
 }
 
 // Addresses reads the GID tables of a host's adapters. The kernel answers from its own copy, so a stuck adapter does not block it.
@@ -39,7 +41,9 @@ func (f *Finder) Addresses(host rdma.Host) Addresses {
 		}
 		for _, port := range d.Ports {
 			for _, gid := range inventory.GIDs(d, f.hostRoot, port.Number) {
-				if !isOfHost[gid.Address] {
+				// A scan leaves out some IPv6 addresses of the host, such as those that are deprecated.
+				isOnLinkOfHost := slices.ContainsFunc(d.Netdevs, func(n rdma.Netdev) bool { return n.Name == gid.Netdev })
+				if !isOfHost[gid.Address] && !(gid.Address.Is6() && isOnLinkOfHost) {
 					all = append(all, Address{Addr: gid.Address, Parent: parents[gid.Netdev]})
 				}
 			}
@@ -49,12 +53,12 @@ func (f *Finder) Addresses(host rdma.Host) Addresses {
 }
 
 // NetworksInUse returns the networks on which running pods were given interfaces.
-// A holder counts if the pod-resources API lists it, or if one of the addresses is in its network's podSubnet.
+// A holder counts if the pod-resources API lists it, or if one of the addresses is from its network.
 func (f *Finder) NetworksInUse(addresses Addresses) []rdma.Network {
 	inUse := f.lastKnownRunning().networks()
 	stored, _ := f.Stored() // what cannot be read shows no pod
 	for _, network := range stored.networks() {
-		if addresses.HasAnyIn(network.Pod) && !slices.Contains(inUse, network) {
+		if addresses.HasAnyOn(network) && !slices.Contains(inUse, network) {
 			inUse = append(inUse, network)
 		}
 	}

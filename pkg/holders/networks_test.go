@@ -44,7 +44,24 @@ func TestTheHostsOwnAddressIsNoPods(t *testing.T) {
 	rig.Must(t, err)
 	host.Devices[0].Netdevs[0].Addresses = []netip.Prefix{netip.MustParsePrefix("10.20.0.5/24")}
 	f.SetGID("mlx5_0", 2, "10.20.0.5", "eth0")
-	if addresses := f.finder.Addresses(host); addresses.HasAnyIn(network.Pod) {
+	if addresses := f.finder.Addresses(host); addresses.HasAnyOn(network) {
+		t.Errorf("got %v", addresses)
+	}
+}
+
+func TestOnlyAnInterfaceOfTheHookShowsAPodInAnAdaptersOwnSubnet(t *testing.T) {
+	f := newFixture(t)
+	f.Add(fakehost.Adapter{Name: "mlx5_0", PCI: "0000:3b:00.0", Ports: fakehost.RoCE("eth0")})
+	host, err := inventory.Scan(f.Root, nil)
+	rig.Must(t, err)
+	ipv6 := rdma.Network{Host: netip.MustParsePrefix("fd02::/16")}
+	f.SetGID("mlx5_0", 2, "fd02::7", "eth0") // as an address that is deprecated
+	f.SetGID("mlx5_0", 4, "fd02::8", "net1")
+	if addresses := f.finder.Addresses(host); addresses.HasAnyOn(ipv6) || len(addresses) != 2 {
+		t.Errorf("got %v, want only the two GIDs of net1", addresses)
+	}
+	f.SetGID("mlx5_0", 6, "fd02::9", grant.InterfaceName(host.Devices[0].Netdevs[0].Index))
+	if addresses := f.finder.Addresses(host); !addresses.HasAnyOn(ipv6) || addresses.HasAnyOn(network) {
 		t.Errorf("got %v", addresses)
 	}
 }

@@ -1,6 +1,8 @@
 package hook
 
 import (
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -10,6 +12,7 @@ import (
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
 const (
@@ -24,13 +27,18 @@ const (
 )
 
 var (
-	errTaken = errors.New("another pod on this parent has the address")
-	errNoGID = errors.New("the address has got no GID")
+	errTaken     = errors.New("another pod on this parent has the address")
+	errDuplicate = errors.New("another machine has the address")
+	errNoGID     = errors.New("the address has got no GID")
 )
 
 // An addressSearch finds an address of a block for one interface. Its functions reach the kernel and the wire.
 type addressSearch struct {
 	block netip.Prefix
+	// isShared tells that other nodes may give out addresses of the block too.
+	isShared bool
+	// reserved are never tried.
+	reserved []netip.Addr
 	// former is tried first, unless it is zero.
 	former netip.Addr
 
@@ -38,15 +46,15 @@ type addressSearch struct {
 	ownerOf func(netip.Addr) (net.HardwareAddr, error)
 	// inUse returns addresses that other pods of this host have. It is slow, and may lack some.
 	inUse func() []netip.Addr
-	// add gives the interface an address, or returns errTaken. remove takes the address away again.
+	// add gives the interface an address, or returns errTaken or errDuplicate. remove takes the address away again.
 	add, remove func(netip.Addr) error
 	// hasGID looks at so many entries from the start of the GID table.
 	hasGID func(address netip.Addr, entries int) bool
 }
 
-// run returns once the interface has an address with a GID. It waits until the deadline for one to come
+// run returns the interface's address once that has a GID. It waits until the deadline for one to come
 // free, since a pod keeps its address and its GID for some seconds after kubelet has freed its slot.
-func (s addressSearch) run(deadline time.Time) error {
+func (s addressSearch) run(deadline time.Time) (netip.Addr, error) {
 	gidTime := firstGIDTime
 	for {
 		address, err := s.addFreeAddress(deadline)
@@ -57,18 +65,18 @@ func (s addressSearch) run(deadline time.Time) error {
 			continue
 		}
 		if err != nil {
-			return err
+			return netip.Addr{}, err
 		}
 		if s.awaitGID(address, gidTime) {
-			return nil
+			return address, nil
 		}
 
 		// The kernel tries to add a GID only when it gets the address. So the next try adds the address again.
 		if err := s.remove(address); err != nil {
-			return err
+			return netip.Addr{}, err
 		}
 		if time.Until(deadline) <= retryInterval {
-			return errNoGID
+			return netip.Addr{}, errNoGID
 		}
 		s.former, gidTime = address, min(2*gidTime, longestGIDTime)
 	}
@@ -79,23 +87,35 @@ func (s addressSearch) addFreeAddress(deadline time.Time) (netip.Addr, error) {
 	var inUse []netip.Addr
 	elsewhere := ""
 	for address := range s.candidates {
-		if slices.Contains(inUse, address) {
+		if slices.Contains(s.reserved, address) || slices.Contains(inUse, address) {
 			continue
 		}
 		owner, err := s.ownerOf(address)
 		if err != nil {
 			return address, fmt.Errorf("probe for %s: %w", address, err)
 		}
-		if owner != nil {
+		if owner == nil {
+			err = s.add(address)
+		}
+		switch {
+		case owner != nil:
 			elsewhere = fmt.Sprintf(", and another machine (%s) uses %s", owner, address)
-		} else {
-			if err := s.add(address); !errors.Is(err, errTaken) {
-				return address, err
-			}
+		case errors.Is(err, errDuplicate):
+			elsewhere = fmt.Sprintf(", and another machine uses %s", address)
+		case errors.Is(err, errTaken):
 			inUse = s.inUse() // each probe takes time, so leave the other pods' addresses out from now on
+		default:
+			return address, err
 		}
 		if time.Now().After(deadline) {
 			break
+		}
+	}
+	if s.isShared {
+		return netip.Addr{}, &failure{
+			cause: grant.NoAddress,
+			fact:  fmt.Sprintf("the range %s has no free address%s", s.block, elsewhere),
+			fix:   "take a larger podRange, since it must hold the pods of all nodes in that subnet",
 		}
 	}
 	return netip.Addr{}, &failure{
@@ -105,26 +125,34 @@ func (s addressSearch) addFreeAddress(deadline time.Time) (netip.Addr, error) {
 	}
 }
 
-// candidates yields each address of the block once. Unless there is a former
-// address, it begins at a random one, so that pods which start together seldom try the same.
+// candidates yields each address of the block once, and only some of a huge one. Unless there is
+// a former address, it begins at a random one, so that pods which start together seldom try the same.
 func (s addressSearch) candidates(yield func(netip.Addr) bool) {
-	size := 1 << (s.block.Addr().BitLen() - s.block.Bits())
-	address := s.former
-	if !address.IsValid() {
-		address = s.block.Addr()
-		for range rand.N(size) {
-			address = address.Next()
-		}
+	const mostCandidates = 1 << 16
+	size := uint32(min(rdma.SizeOf(s.block), mostCandidates))
+	first := cmp.Or(s.former, randomAddressIn(s.block))
+	step := uint32(1)
+	if s.isShared { // two nodes that both gave an address up must not meet again at the next
+		step = rand.Uint32() | 1 // the size is a power of two, so an odd step reaches each address once
 	}
-	for range size {
-		if !yield(address) {
+	for i := range size {
+		bytes := first.AsSlice()
+		last := bytes[len(bytes)-4:]
+		number := binary.BigEndian.Uint32(last)
+		binary.BigEndian.PutUint32(last, number-number%size+(number+i*step)%size)
+		if address, _ := netip.AddrFromSlice(bytes); !yield(address) {
 			return
 		}
-		address = address.Next()
-		if !s.block.Contains(address) {
-			address = s.block.Addr()
-		}
 	}
+}
+
+func randomAddressIn(subnet netip.Prefix) netip.Addr {
+	bytes := subnet.Addr().AsSlice()
+	for i := range bytes {
+		bytes[i] = byte(rand.Uint32())
+	}
+	random, _ := netip.AddrFromSlice(bytes)
+	return rdma.WithLastBits(subnet, random)
 }
 
 // awaitGID reports whether an address gets its GID in time. The kernel adds it a moment after the address, in the

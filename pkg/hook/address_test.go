@@ -42,7 +42,7 @@ func (w *wire) search(former netip.Addr) addressSearch {
 		former: former,
 		ownerOf: func(a netip.Addr) (net.HardwareAddr, error) {
 			w.probes++
-			time.Sleep(probes * probeTime)
+			time.Sleep(blockProbes * answerTime)
 			if slices.Contains(w.machines, a) && !w.isFree() {
 				return net.HardwareAddr{2, 0, 0, 0, 0, 1}, nil
 			}
@@ -100,7 +100,9 @@ func TestTheSearchFindsAFreeAddress(t *testing.T) {
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			rig.Must(t, c.wire.search(address(c.former)).run(time.Now().Add(patience)))
+			found, err := c.wire.search(address(c.former)).run(time.Now().Add(patience))
+			rig.Must(t, err)
+			expect(t, c.name+": the result", found, address(c.want))
 			expect(t, c.name+": the address", c.wire.own, address(c.want))
 			expect(t, c.name+": the probes", c.wire.probes, c.wantProbes)
 			if took := time.Since(c.wire.start); took > c.wantWithin {
@@ -114,7 +116,7 @@ func TestTheSearchEndsAtItsDeadline(t *testing.T) {
 	const runtimesTimeout = 30 * time.Second
 	run := func(w wire) (err error) {
 		synctest.Test(t, func(t *testing.T) {
-			err = w.search(wholeBlock[0]).run(time.Now().Add(patience))
+			_, err = w.search(wholeBlock[0]).run(time.Now().Add(patience))
 			if took := time.Since(w.start); took < patience-time.Second || took > runtimesTimeout-5*time.Second {
 				t.Errorf("it gives up after %v on the test's clock", took)
 			}
@@ -132,7 +134,8 @@ func TestALargeBlockIsNotSearchedPastTheDeadline(t *testing.T) {
 		var w wire
 		s := w.search(netip.Addr{})
 		s.block, s.add = prefix("10.20.0.0/16"), func(netip.Addr) error { return errTaken }
-		expectFailure(t, s.run(time.Now().Add(time.Second)), grant.NoAddress, "")
+		_, err := s.run(time.Now().Add(time.Second))
+		expectFailure(t, err, grant.NoAddress, "")
 		expect(t, "the probes", w.probes, 13)
 	})
 }
@@ -148,7 +151,7 @@ func TestAnErrorOfTheKernelEndsTheSearchAtOnce(t *testing.T) {
 			w := wire{isTableFull: true}
 			s := w.search(netip.Addr{})
 			plant(&s)
-			if err := s.run(time.Now().Add(patience)); !errors.Is(err, refusal) || w.probes > 1 {
+			if _, err := s.run(time.Now().Add(patience)); !errors.Is(err, refusal) || w.probes > 1 {
 				t.Errorf("%s: it gives %v after %d probes", name, err, w.probes)
 			}
 		})
@@ -163,4 +166,41 @@ func TestPodsThatStartTogetherBeginAtDifferentAddresses(t *testing.T) {
 		expect(t, "the candidates", slices.SortedFunc(slices.Values(candidates), netip.Addr.Compare), wholeBlock)
 	}
 	expect(t, "the first addresses", len(starts), 4)
+}
+
+func TestASharedRangeIsSearchedInAnyOrder(t *testing.T) {
+	seconds := map[netip.Addr]bool{}
+	for range 200 {
+		candidates := slices.Collect(addressSearch{block: prefix("10.20.7.4/30"), isShared: true, former: wholeBlock[0]}.candidates)
+		seconds[candidates[1]] = true
+		expect(t, "the candidates", slices.SortedFunc(slices.Values(candidates), netip.Addr.Compare), wholeBlock)
+	}
+	expect(t, "the addresses that come second", len(seconds), 2)
+
+	whole := prefix("fd02:1::/64")
+	one, other := slices.Collect(addressSearch{block: whole}.candidates), slices.Collect(addressSearch{block: whole}.candidates)
+	expect(t, "an IPv6 address is outside its prefix", slices.ContainsFunc(one, func(a netip.Addr) bool { return !whole.Contains(a) }), false)
+	expect(t, "two searches meet", slices.Contains(one, other[0]), false)
+}
+
+func TestTheSearchLeavesOutReservedAddressesAndDuplicates(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var w wire
+		s := w.search(wholeBlock[0])
+		add, duplicates := s.add, wholeBlock[2:3]
+		s.reserved, s.isShared = wholeBlock[:2], true
+		s.add = func(a netip.Addr) error {
+			if slices.Contains(duplicates, a) {
+				return errDuplicate
+			}
+			return add(a)
+		}
+		found, err := s.run(time.Now().Add(patience))
+		rig.Must(t, err)
+		expect(t, "the address", found, wholeBlock[3])
+
+		duplicates = wholeBlock
+		_, err = s.run(time.Now().Add(patience))
+		expectFailure(t, err, grant.NoAddress, "the range 10.20.7.4/30 has no free address, and another machine uses 10.20.7.")
+	})
 }

@@ -2,8 +2,9 @@ package hook
 
 import (
 	"errors"
+	"fmt"
 	"net"
-	"net/netip"
+	"os"
 	"slices"
 	"strconv"
 	"testing"
@@ -29,16 +30,24 @@ func addVeth(t *testing.T, name string, addresses ...string) netlink.Link {
 	return l
 }
 
-// newPod makes the test's own namespace that of a pod with the cluster's network and one interface.
-func newPod(t *testing.T, i podInterface) {
+// newPod makes the test's own namespace that of a pod with the cluster's network and some interfaces.
+func newPod(t *testing.T, interfaces ...podInterface) {
 	t.Helper()
 	addVeth(t, "eth0", "10.244.0.5/24")
 	rig.Must(t, netlink.RouteAdd(&netlink.Route{Gw: net.IPv4(10, 244, 0, 1)}))
-	addVeth(t, i.name())
-	l, err := setUp(i.name())
-	rig.Must(t, err)
-	rig.Must(t, addRules(sharedRules()))
-	rig.Must(t, addAddress(l, i))
+	p := plan{kept: interfaces}
+	rig.Must(t, addRules(p.sharedRules()))
+	for _, i := range interfaces {
+		rig.AddLink(t, rig.Veth(i.name()))
+		rig.Must(t, netlink.LinkSetUp(rig.Veth(i.name()+"-peer")))
+		l, err := setUp(i.name(), p.ipv6On(i.parentIndex))
+		rig.Must(t, err)
+		c := claimant{newInterface: newInterface{podInterface: i}, link: l}
+		a := c.addressOf(i.address)
+		a.Flags |= unix.IFA_F_NODAD
+		rig.Must(t, netlink.AddrAdd(l, a))
+		rig.Must(t, route(l, i))
+	}
 }
 
 // A lookup is what the kernel asks its rules.
@@ -51,10 +60,16 @@ type lookup struct {
 func (l lookup) way(t *testing.T) string {
 	t.Helper()
 	request := nl.NewNetlinkRequest(unix.RTM_GETROUTE, 0)
-	request.AddData(&nl.RtMsg{RtMsg: unix.RtMsg{Family: unix.AF_INET, Dst_len: 32, Src_len: 32}})
+	header := unix.RtMsg{Family: unix.AF_INET, Dst_len: 32, Src_len: 32}
+	if address(l.to).Is6() {
+		header = unix.RtMsg{Family: unix.AF_INET6, Dst_len: 128, Src_len: 128}
+	}
+	request.AddData(&nl.RtMsg{RtMsg: header})
 	request.AddData(nl.NewRtAttr(unix.RTA_DST, address(l.to).AsSlice()))
 	request.AddData(nl.NewRtAttr(unix.RTA_SRC, address(l.from).AsSlice()))
-	request.AddData(nl.NewRtAttr(unix.RTA_IP_PROTO, nl.Uint8Attr(l.protocol)))
+	if l.protocol != anyProtocol { // without it, an IPv4 lookup is for UDP
+		request.AddData(nl.NewRtAttr(unix.RTA_IP_PROTO, nl.Uint8Attr(l.protocol)))
+	}
 	answers, err := request.Execute(unix.NETLINK_ROUTE, unix.RTM_NEWROUTE)
 	if err != nil {
 		return err.Error()
@@ -71,7 +86,7 @@ func (l lookup) way(t *testing.T) string {
 func sourceForRDMA(t *testing.T, to string) string {
 	t.Helper()
 	const experimental = 253
-	socket, err := net.Dial("ip4:"+strconv.Itoa(experimental), to) //nolint:noctx // It sends nothing.
+	socket, err := net.Dial("ip:"+strconv.Itoa(experimental), to) //nolint:noctx // It sends nothing.
 	rig.Must(t, err)
 	defer socket.Close()
 	return socket.LocalAddr().String()
@@ -142,12 +157,12 @@ func inOrder(rules ...[]rule) []rule {
 func TestARestartMendsAnInterfaceAndRemovesStaleRules(t *testing.T) {
 	rig.InOwnNetwork(t, func() {
 		newPod(t, closedInterface)
-		want := inOrder(sharedRules(), closedInterface.rules())
+		want := inOrder(sharedRules(false), closedInterface.rules())
 		expect(t, "the rules", podRules(t), want)
 		other := rule{priority: fromAddress, from: prefix("192.0.2.1/32"), table: 100}
 		gone := podInterface{parentIndex: 9, network: first, address: address("10.20.7.1")}
 		rig.Must(t, addRules(append(gone.rules(), other)))
-		rig.Must(t, deleteRule(sharedRules()[1]))
+		rig.Must(t, deleteRule(sharedRules(false)[1]))
 		rig.Must(t, netlink.LinkSetDown(rig.Veth("rdmapod4"))) // its routes go too
 
 		own, err := netns.Get()
@@ -185,28 +200,88 @@ func TestAFailureLeavesThePodAsItWas(t *testing.T) {
 	})
 }
 
-func TestTheProbeFindsAnotherMachine(t *testing.T) {
+func TestRDMATakesTheGatewayOfTheRightRail(t *testing.T) {
 	rig.InOwnNetwork(t, func() {
-		parent := addVeth(t, "rail")
-		peer, err := netlink.LinkByName("rail-peer")
-		rig.Must(t, err)
-		rig.AddAddress(t, peer, "10.20.7.9/16")
-		p, err := newProber(parent.Attrs().Index)
-		rig.Must(t, err)
-		defer p.close()
-		ownerOf := func(a netip.Addr) string {
-			owner, err := p.ownerOf(a)
-			rig.Must(t, err)
-			return owner.String()
+		secondRange, unnumbered := rangedInterface, routedInterface
+		secondRange.parentIndex, secondRange.address, secondRange.linkSubnet = 5, address("172.17.2.20"), prefix("172.17.2.0/27")
+		secondRange.gateway, secondRange.parentAddress = address("172.17.2.1"), address("172.17.2.2")
+		unnumbered.parentIndex, unnumbered.gateway = 6, address("fe80::1")
+		newPod(t, rangedInterface, secondRange, unnumbered)
+		addVeth(t, "net1", "192.168.50.9/24")
+		for to, want := range map[string]string{
+			"172.17.2.21":  "172.17.2.20", // on the link of the second rail
+			"172.17.9.21":  "172.17.1.20",
+			"10.64.9.1":    "10.64.3.9",
+			"10.8.0.9":     "10.64.3.9",
+			"10.99.0.1":    "172.17.1.20", // on a rail of which the pod knows nothing
+			"192.168.50.1": "192.168.50.9",
+		} {
+			expect(t, "the source for RDMA to "+to, sourceForRDMA(t, to), want)
 		}
-		rig.Eventually(t, func() error { // a new veth drops frames until the kernel has noticed its carrier
-			if owner := ownerOf(address("10.20.7.9")); owner != peer.Attrs().HardwareAddr.String() {
-				return errors.New("the owner is " + owner)
-			}
-			return nil
-		})
-		expect(t, "the owner of a free address", ownerOf(address("10.20.7.8")), "")
-		rig.Must(t, netlink.LinkSetDown(parent))
-		expect(t, "the owner while the link is down", ownerOf(address("10.20.7.9")), "")
+		secondRange.openTCP = true
+		rig.Must(t, addRules(secondRange.rules()))
+		for l, want := range map[lookup]string{
+			{from: "172.17.2.20", to: "172.17.1.21", protocol: udp}: "rdmapod5",
+			{from: "0.0.0.0", to: "172.17.9.21", protocol: tcp}:     "rdmapod5", // only that rail has TCP open
+			{from: "0.0.0.0", to: "172.17.2.2", protocol: tcp}:      "eth0",     // the node
+			{from: "0.0.0.0", to: "192.0.2.1", protocol: tcp}:       "eth0",
+			{from: "0.0.0.0", to: "10.64.9.1", protocol: udp}:       "eth0",
+		} {
+			expect(t, fmt.Sprintf("%+v", l), l.way(t), want)
+		}
+	})
+}
+
+func TestIPv6TakesTheRailOnlyForRDMA(t *testing.T) {
+	rig.InOwnNetwork(t, func() {
+		other := ipv6Interface
+		other.parentIndex, other.address, other.linkSubnet = 5, address("fd02:2::9"), prefix("fd02:2::/64")
+		other.gateway, other.parentAddress = address("fd02:2::1"), address("fd02:2::7")
+		rig.Must(t, os.WriteFile("/proc/sys/net/ipv6/conf/default/disable_ipv6", []byte("1"), 0o644)) // as some CNI plugins do
+		newPod(t, ipv6Interface, other)
+		main, err := netlink.RouteList(nil, netlink.FAMILY_V6)
+		rig.Must(t, err)
+		expect(t, "the routes in the main table", main, nil)
+		const none, own, cluster, peer, outside = "::", "fd02:1::9", "fd44::5", "fd02:9::1", "2001:db8::1"
+		_, err = net.Dial("udp", "["+outside+"]:53") //nolint:noctx // It sends nothing.
+		expect(t, "UDP to the outside fails while the cluster has no IPv6", errors.Is(err, unix.ENETUNREACH), true)
+
+		rig.Must(t, os.WriteFile("/proc/sys/net/ipv6/conf/eth0/disable_ipv6", []byte("0"), 0o644))
+		eth0, err := netlink.LinkByName("eth0")
+		rig.Must(t, err)
+		rig.Must(t, netlink.AddrAdd(eth0, &netlink.Addr{IPNet: ipNet(prefix(cluster + "/64")), Flags: unix.IFA_F_NODAD}))
+		rig.Must(t, netlink.RouteAdd(&netlink.Route{Gw: net.ParseIP("fd44::1")}))
+		expect(t, "the source for RDMA", sourceForRDMA(t, peer), own)
+		expect(t, "the source for RDMA on the second link", sourceForRDMA(t, "fd02:2::8"), "fd02:2::9")
+		expect(t, "the source for anything else", sourceForRDMA(t, outside), cluster)
+
+		open := other
+		open.openTCP = true
+		rig.Must(t, addRules(open.rules()))
+		for _, c := range []struct {
+			name   string
+			lookup lookup
+			want   string
+		}{
+			{name: "RDMA between rails", lookup: lookup{from: "fd02:2::9", to: "fd02:1::8"}, want: "rdmapod5"},
+			{name: "RDMA to another network", lookup: lookup{from: own, to: outside}, want: "rdmapod4"},
+			{name: "UDP from the rail's address", lookup: lookup{from: own, to: peer, protocol: udp}, want: "rdmapod4"},
+			{name: "the answer to TCP on a closed rail", lookup: lookup{from: own, to: peer, protocol: tcp}, want: "permission denied"},
+			{name: "the answer to a node on the rail", lookup: lookup{from: cluster, to: peer, protocol: tcp}, want: "eth0"},
+			{name: "TCP to a pod takes the open rail", lookup: lookup{from: none, to: peer, protocol: tcp}, want: "rdmapod5"},
+			{name: "TCP to the node", lookup: lookup{from: none, to: "fd02:2::7", protocol: tcp}, want: "eth0"},
+			{name: "ping to a pod", lookup: lookup{from: none, to: peer, protocol: icmpv6}, want: "rdmapod4"},
+			{name: "UDP to the outside", lookup: lookup{from: none, to: outside, protocol: udp}, want: "eth0"},
+		} {
+			expect(t, c.name, c.lookup.way(t), c.want)
+		}
+
+		p := plan{kept: []podInterface{ipv6Interface, other}}
+		mend(p)
+		removeStaleRules(nil)
+		expect(t, "the number of rules after a restart", len(podRules(t)), len(p.sharedRules())+len(ipv6Interface.rules())+len(other.rules())) // one is the same, and open has added one
+		addresses, err := netlink.AddrList(rig.Veth("rdmapod4"), netlink.FAMILY_V6)
+		rig.Must(t, err)
+		expect(t, "its own address and a link-local one", len(addresses), 2)
 	})
 }

@@ -10,7 +10,9 @@ import (
 // facts are all that a plan depends on, apart from the tasks.
 type facts struct {
 	host []link
-	pod  podNetwork
+	// ofHost are all addresses of the host.
+	ofHost []netip.Addr
+	pod    podNetwork
 	// ipvlanSettings returns those of each of these parents that has an ipvlan, by the parent's index.
 	// It is a function since it must search all network namespaces, and a restart does not need that.
 	ipvlanSettings func(parents []int) map[int]ipvlanSettings
@@ -20,18 +22,19 @@ type facts struct {
 type link struct {
 	name  string
 	index int
-	// addresses are its IPv4 addresses. For a link of the host, they are only the permanent primary ones.
-	addresses []netip.Prefix
+	// For a link of the host, addresses and leases are those of [rdma.Netdev]. For a link of the pod, addresses has all.
+	addresses, leases []netip.Prefix
+	lacksCarrier      bool
 }
 
 // addressIn returns the link's address in a subnet.
-func (l link) addressIn(subnet netip.Prefix) (netip.Addr, bool) {
+func (l link) addressIn(subnet netip.Prefix) (netip.Prefix, bool) {
 	for _, address := range l.addresses {
 		if subnet.Contains(address.Addr()) {
-			return address.Addr(), true
+			return address, true
 		}
 	}
-	return netip.Addr{}, false
+	return netip.Prefix{}, false
 }
 
 // isFromHook reports whether a link of the pod is one that the hook has made.
@@ -50,6 +53,16 @@ type podNetwork struct {
 // interfaceOn returns the pod's interface on the parent with this index.
 func (p podNetwork) interfaceOn(parentIndex int) (link, bool) {
 	return linkNamed(p.links, grant.InterfaceName(parentIndex))
+}
+
+// foreignAddressIn returns an address in a subnet that the pod has from another network.
+func (p podNetwork) foreignAddressIn(subnet netip.Prefix) (netip.Addr, bool) {
+	for _, l := range p.links {
+		if address, isInside := l.addressIn(subnet); isInside && !l.isFromHook() {
+			return address.Addr(), true
+		}
+	}
+	return netip.Addr{}, false
 }
 
 func linkNamed(links []link, name string) (link, bool) {

@@ -50,6 +50,7 @@ var exitCodes = map[grant.HookCause]int{
 	grant.KernelRefused:   18,
 	grant.WrongMode:       19,
 	grant.SubnetInUse:     20,
+	grant.NoCarrier:       21,
 }
 
 // ExitCode tells the cause of an error of [Run].

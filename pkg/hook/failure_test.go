@@ -13,7 +13,7 @@ func TestEachCauseHasItsExitCode(t *testing.T) {
 	for _, cause := range grant.HookCauses() {
 		codes = append(codes, ExitCode(&failure{cause: cause}))
 	}
-	expect(t, "the codes", codes, []int{10, 11, 12, 13, 14, 15, 19, 20, 16, 17, 17, 18, 18})
+	expect(t, "the codes", codes, []int{10, 11, 12, 13, 14, 15, 19, 20, 16, 21, 17, 17, 18, 18})
 	expect(t, "the code of any other error", ExitCode(errors.New("other")), 18)
 }
 

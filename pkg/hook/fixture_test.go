@@ -19,6 +19,9 @@ var (
 
 	first  = rdma.Network{Host: prefix("192.168.20.0/24"), Pod: prefix("10.20.0.0/16")}
 	second = rdma.Network{Host: prefix("192.168.21.0/24"), Pod: prefix("10.21.0.0/16")}
+	routed = rdma.Network{Host: prefix("10.8.0.0/24"), Pod: prefix("10.64.0.0/16"), Routed: true}
+	ranged = rdma.Network{Host: prefix("172.17.0.0/16"), Range: prefix("0.0.0.16/28")}
+	ipv6   = rdma.Network{Host: prefix("fd02::/16")}
 )
 
 func linkWith(name string, index int, addresses ...string) link {
@@ -54,19 +57,31 @@ var (
 	closedInterface = podInterface{parentIndex: 4, network: first, address: address("10.20.7.9")}
 	openInterface   = podInterface{parentIndex: 4, network: first, address: address("10.20.7.9"), openTCP: true}
 	olderInterface  = podInterface{parentIndex: 4, network: first, address: address("10.20.7.9"), openTCP: true, inMainTable: true}
+
+	routedInterface = podInterface{
+		parentIndex: 4, network: routed, address: address("10.64.3.9"), gateway: address("10.8.0.2"), parentAddress: address("10.8.0.3"),
+	}
+	rangedInterface = podInterface{
+		parentIndex: 4, network: ranged, address: address("172.17.1.20"), linkSubnet: prefix("172.17.1.0/27"),
+		gateway: address("172.17.1.1"), parentAddress: address("172.17.1.2"),
+	}
+	ipv6Interface = podInterface{
+		parentIndex: 4, network: ipv6, address: address("fd02:1::9"), linkSubnet: prefix("fd02:1::/64"),
+		gateway: address("fe80::1"), parentAddress: address("fd02:1::7"),
+	}
 )
 
 // with returns the pod's network once the hook has added an interface.
 func (p podNetwork) with(i podInterface) podNetwork {
 	p = p.withRulesOf(i)
-	p.links = append(p.links, linkWith(i.name(), 255, i.address.String()+"/16"))
+	p.links = append(p.links, linkWith(i.name(), 255, netip.PrefixFrom(i.address, i.subnet().Bits()).String()))
 	return p
 }
 
 // withRulesOf returns the pod's network once the parent of an interface has been deleted.
 func (p podNetwork) withRulesOf(i podInterface) podNetwork {
 	if !i.inMainTable {
-		p.rules = append(p.rules, sharedRules()...)
+		p.rules = append(p.rules, sharedRules(i.network.IsIPv6())...)
 	}
 	p.rules = append(p.rules, i.rules()...)
 	return p

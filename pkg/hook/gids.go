@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vishvananda/netlink"
-
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -70,14 +68,4 @@ func (t gidTables) explainNoGID(ofHost []netip.Addr) error {
 		fact:  "its address has got no GID, as when the GID table is full (" + strings.Join(shares, ", and ") + ")",
 		fix:   "lower rdmaHcaMax, or remove addresses from the host",
 	}
-}
-
-// hostAddresses returns the IPv4 and IPv6 addresses of the thread's namespace.
-func hostAddresses() []netip.Addr {
-	list, _ := netlink.AddrList(nil, netlink.FAMILY_ALL) // an address that is missing only spares the host the blame
-	addresses := make([]netip.Addr, len(list))
-	for i, a := range list {
-		addresses[i] = prefixOf(a.IPNet).Addr()
-	}
-	return addresses
 }

@@ -4,7 +4,7 @@
 //
 //	observe.go  reads the facts about the host and the pod
 //	plan.go     decides from those facts, with routing.go, and does no I/O
-//	apply.go    tells the kernel, with address.go
+//	apply.go    tells the kernel, with address.go, claim.go, attach.go and gateway.go
 //
 // It runs again for each container of a pod, and at each restart. It then mends what the pod has.
 package hook

@@ -75,9 +75,58 @@ type newLink struct {
 type newInterface struct {
 	podInterface
 	request request
-	// block has the addresses that it can get. former is one that the pod had there before, or zero.
-	block  netip.Prefix
-	former netip.Addr
+	// It can get the addresses of block, except those that are reserved. former is one that the pod had there before, or zero.
+	block    netip.Prefix
+	reserved []netip.Addr
+	former   netip.Addr
+}
+
+// needsCare reports whether a pod of another node could take the same address at the same moment.
+// A block belongs to one node, and two random addresses in a large prefix are never the same.
+func (n newInterface) needsCare() bool {
+	return n.network.Range.IsValid() || !n.network.HasBlocks() && rdma.SizeOf(n.block) < rdma.ManyAddresses
+}
+
+// with returns the interface once it has an address.
+func (n newInterface) with(address netip.Addr) podInterface {
+	i := n.podInterface
+	i.address = address
+	return i
+}
+
+// An ipv6Use tells what to do about IPv6 on a link of the pod.
+type ipv6Use int
+
+const (
+	// keepIPv6 is for a link that the pod has. Another container may have given it an IPv6 address.
+	keepIPv6 ipv6Use = iota
+	// withoutIPv6 spares the GID table the entries for a link-local address.
+	withoutIPv6
+	withIPv6
+)
+
+func (p plan) ipv6On(parentIndex int) ipv6Use {
+	needsIt := func(i podInterface) bool { return i.parentIndex == parentIndex && i.needsIPv6() }
+	switch {
+	case slices.ContainsFunc(p.interfaces(), needsIt):
+		return withIPv6
+	case slices.ContainsFunc(p.links, func(l newLink) bool { return l.parentIndex == parentIndex }):
+		return withoutIPv6
+	}
+	return keepIPv6
+}
+
+// addedByLink returns the new interfaces, in one list for each link.
+func (p plan) addedByLink() [][]newInterface {
+	var lists [][]newInterface
+	for _, n := range p.added {
+		i := slices.IndexFunc(lists, func(list []newInterface) bool { return list[0].parentIndex == n.parentIndex })
+		if i < 0 {
+			i, lists = len(lists), append(lists, nil)
+		}
+		lists[i] = append(lists[i], n)
+	}
+	return lists
 }
 
 // names returns the CDI names of the tasks for which the plan makes an interface.
@@ -92,21 +141,26 @@ func (p plan) names() []string {
 // makePlan returns an error if one of the interfaces that the pod lacks cannot be made.
 func makePlan(requests []request, f facts) (plan, error) {
 	var p plan
-	var parentless []request
+	var parentless, withoutCarrier []request
 	for _, r := range requests {
-		parentIndex, parentAddress, hasParent := f.parentOf(r)
+		parent, hasParent := f.parentOf(r)
 		if !hasParent {
 			parentless = append(parentless, r)
 			continue
 		}
-		if existing, hasIt := f.pod.existing(parentIndex, r.Network); hasIt {
-			p.kept = append(p.kept, existing)
+		if existing, hasIt := f.pod.existing(parent.index, r.Network); hasIt {
+			p.kept = append(p.kept, existing.following(parent))
 			continue
 		}
 		if err := f.pod.checkSubnetIsFree(r.Pod); err != nil {
 			return plan{}, r.failed(err)
 		}
-		p.added = append(p.added, f.pod.newInterface(r, parentIndex, parentAddress))
+		n := f.newInterface(r, parent)
+		if n.needsCare() && parent.lacksCarrier { // no probe would get an answer
+			withoutCarrier = append(withoutCarrier, r)
+			continue
+		}
+		p.added = append(p.added, n)
 	}
 
 	// A parent that has lost its address, or its RDMA device, keeps its ipvlans.
@@ -124,33 +178,72 @@ func makePlan(requests []request, f facts) (plan, error) {
 		return plan{}, r.failed(&failure{cause: grant.NoParent, fact: fact})
 	}
 
+	// One dead rail does not stop a pod that has others.
+	if len(withoutCarrier) > 0 && len(p.added)+len(p.kept) == 0 {
+		r := withoutCarrier[0]
+		return plan{}, r.failed(noCarrier(r.Parent))
+	}
+
 	links, err := f.newLinks(p.added)
 	p.links = links
 	return p, err
 }
 
-// parentOf returns the index and the address of a request's parent. The host may have changed since the CDI spec was written.
-func (f facts) parentOf(r request) (index int, address netip.Addr, ok bool) {
-	parent, _ := linkNamed(f.host, r.Parent)
-	for _, own := range parent.addresses {
-		if own.Masked() == r.Host {
-			return parent.index, own.Addr(), true
-		}
+func noCarrier(parent string) *failure {
+	return &failure{
+		cause: grant.NoCarrier,
+		fact:  parent + " has no carrier, so it is not known which addresses the pods of other nodes have. This is a fault of the node",
 	}
-	return 0, netip.Addr{}, false
+}
+
+// A parent is the host's link for one request.
+type parent struct {
+	link
+	placement rdma.Placement
+	gateway   netip.Addr
+}
+
+// parentOf looks at the link's addresses again, since the host may have changed since the CDI spec was written.
+func (f facts) parentOf(r request) (parent, bool) {
+	l, _ := linkNamed(f.host, r.Parent)
+	placements := r.PlacementsOn(rdma.Netdev{Addresses: l.addresses, Leases: l.leases})
+	if len(placements) == 0 || placements[0].Room() == 0 {
+		return parent{}, false
+	}
+	return parent{link: l, placement: placements[0], gateway: r.Gateway}, true
 }
 
 // existing returns the pod's interface on a parent, if that has an address in the network.
 func (p podNetwork) existing(parentIndex int, network rdma.Network) (podInterface, bool) {
 	l, _ := p.interfaceOn(parentIndex)
-	address, hasAddress := l.addressIn(network.Pod)
-	return podInterface{
-		parentIndex: parentIndex,
-		network:     network,
-		address:     address,
-		openTCP:     p.hasOpenTCP(address),
-		inMainTable: p.isInMainTable(address),
-	}, hasAddress
+	address, hasAddress := l.addressIn(network.Pods())
+	i := p.blankInterface(parentIndex, network, address.Masked())
+	i.address = address.Addr()
+	i.openTCP = p.hasOpenTCP(i.address)
+	i.inMainTable = p.isInMainTable(i.address)
+	return i, hasAddress
+}
+
+// blankInterface returns one that still lacks its address, which will be in a subnet.
+func (p podNetwork) blankInterface(parentIndex int, network rdma.Network, subnet netip.Prefix) podInterface {
+	i := podInterface{parentIndex: parentIndex, network: network}
+	if !network.HasBlocks() {
+		i.linkSubnet = subnet
+		_, i.sharesHostSubnet = p.foreignAddressIn(network.Host)
+	}
+	return i
+}
+
+// following returns the interface with what it takes from its parent. A parent that has moved to another subnet has nothing for it.
+func (i podInterface) following(p parent) podInterface {
+	if i.inMainTable || i.subnet() != p.placement.Subnet() {
+		return i
+	}
+	i.gateway = p.gateway
+	if i.gateway.IsValid() || !i.network.HasBlocks() {
+		i.parentAddress = p.placement.Address.Addr()
+	}
+	return i
 }
 
 // otherInterface returns one that the pod has in a network, on any parent, and that is not among those taken.
@@ -158,7 +251,8 @@ func (p podNetwork) otherInterface(network rdma.Network, taken []podInterface) (
 	for _, l := range p.links {
 		parentIndex, isFromHook := grant.ParseInterfaceName(l.name)
 		existing, hasAddress := p.existing(parentIndex, network)
-		if isFromHook && hasAddress && !slices.Contains(taken, existing) {
+		isSame := func(i podInterface) bool { return i.parentIndex == parentIndex && i.network == network }
+		if isFromHook && hasAddress && !slices.ContainsFunc(taken, isSame) {
 			return existing, true
 		}
 	}
@@ -167,29 +261,30 @@ func (p podNetwork) otherInterface(network rdma.Network, taken []podInterface) (
 
 // checkSubnetIsFree refuses a podSubnet in which another network has given the pod an address.
 func (p podNetwork) checkSubnetIsFree(podSubnet netip.Prefix) error {
-	for _, l := range p.links {
-		if address, isInside := l.addressIn(podSubnet); isInside && !l.isFromHook() {
-			return &failure{
-				cause: grant.SubnetInUse,
-				fact:  fmt.Sprintf("the pod already has the address %s in the podSubnet %s", address, podSubnet),
-				fix:   "give networks a podSubnet that nothing else uses, and not the one of the cluster's own network",
-			}
-		}
+	address, isInUse := p.foreignAddressIn(podSubnet)
+	if !isInUse {
+		return nil
 	}
-	return nil
+	return &failure{
+		cause: grant.SubnetInUse,
+		fact:  fmt.Sprintf("the pod already has the address %s in the podSubnet %s", address, podSubnet),
+		fix:   "give networks a podSubnet that nothing else uses, and not the one of the cluster's own network",
+	}
 }
 
 // newInterface follows the rules that the pod has in the same network. They stay when a parent
 // is deleted. So a pod gets back its address, and an edit of tcpOnRails does not reach a running pod.
-func (p podNetwork) newInterface(r request, parentIndex int, parentAddress netip.Addr) newInterface {
+func (f facts) newInterface(r request, p parent) newInterface {
 	n := newInterface{
-		podInterface: podInterface{parentIndex: parentIndex, network: r.Network, openTCP: r.OpenTCP},
+		podInterface: f.pod.blankInterface(p.index, r.Network, p.placement.Subnet()).following(p),
 		request:      r,
-		block:        r.Block(parentAddress),
+		block:        p.placement.Addresses(),
+		reserved:     append(p.placement.Reserved(p.gateway), f.ofHost...), // the host does not answer its own probes
 	}
-	for _, address := range p.routedAddresses() {
-		if r.Pod.Contains(address) {
-			n.openTCP = p.hasOpenTCP(address)
+	n.openTCP = r.OpenTCP
+	for _, address := range f.pod.routedAddresses() {
+		if r.Pods().Contains(address) {
+			n.openTCP = f.pod.hasOpenTCP(address)
 		}
 		if n.block.Contains(address) {
 			n.former = address

@@ -1,7 +1,9 @@
 package hook
 
 import (
+	"cmp"
 	"net/netip"
+	"slices"
 	"testing"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
@@ -124,7 +126,7 @@ func TestARestartKeepsWhatThePodHas(t *testing.T) {
 			p := planFor(t, f, asked)
 			expect(t, "the kept interfaces", p.kept, []podInterface{existing})
 			expect(t, "the new links and interfaces", len(p.links)+len(p.added), 0)
-			expect(t, "it needs the shared rules", p.needsSharedRules(), !existing.inMainTable)
+			expect(t, "it needs the shared rules", len(p.sharedRules()) > 0, !existing.inMainTable)
 		}
 	}
 }
@@ -188,7 +190,7 @@ func TestAPodGetsBackWhatItHadOnAParentThatWasMadeAgain(t *testing.T) {
 		expect(t, c.name+": TCP is open", p.added[0].openTCP, c.wantOpen)
 		expect(t, c.name+": the former address", p.added[0].former, c.wantFormer)
 		expect(t, c.name+": it uses the main table", p.added[0].inMainTable, false)
-		expect(t, c.name+": it needs the shared rules", p.needsSharedRules(), true)
+		expect(t, c.name+": it needs the shared rules", p.sharedRules(), sharedRules(false))
 	}
 }
 
@@ -209,4 +211,108 @@ func TestASecondRailInTheSameSubnetIsNoClash(t *testing.T) {
 	p := planFor(t, f, task(4, first), task(6, first))
 	expect(t, "the kept interfaces", p.kept, []podInterface{closedInterface})
 	expect(t, "the names of the new ones", p.names(), []string{"name6"})
+}
+
+// factsFor has a host on whose link rail4 the hook would make an interface, and the task for that.
+func factsFor(i podInterface) (facts, grant.Task) {
+	f, asked := newFacts(), task(4, i.network)
+	f.host[0].addresses = []netip.Prefix{netip.PrefixFrom(i.parentAddress, cmp.Or(max(i.linkSubnet.Bits(), 0), 31))}
+	asked.Interface.Gateway = i.gateway
+	return f, asked
+}
+
+func TestEachShapeFollowsItsParent(t *testing.T) {
+	for _, c := range []struct {
+		want                   podInterface
+		wantBlock              string
+		wantCare, wantStranger bool
+		wantIPv6               ipv6Use
+	}{
+		{want: routedInterface, wantBlock: "10.64.3.0/24", wantStranger: true, wantIPv6: withoutIPv6},
+		{want: rangedInterface, wantBlock: "172.17.1.16/28", wantCare: true, wantIPv6: withoutIPv6},
+		{want: ipv6Interface, wantBlock: "fd02:1::/64", wantIPv6: withIPv6},
+	} {
+		f, asked := factsFor(c.want)
+		f.ofHost = []netip.Addr{address("172.17.1.30")}
+		p := planFor(t, f, asked)
+		n := p.added[0]
+		expect(t, "the interface", n.with(c.want.address), c.want)
+		expect(t, "its block", n.block, prefix(c.wantBlock))
+		expect(t, "it needs care", n.needsCare(), c.wantCare)
+		expect(t, "it may be a stranger to its gateway", n.mayBeStranger(), c.wantStranger)
+		expect(t, "IPv6 on its link", p.ipv6On(4), c.wantIPv6)
+		expect(t, "the shared rules", p.sharedRules(), sharedRules(c.want.network.IsIPv6()))
+		for _, reserved := range []netip.Addr{c.want.parentAddress, c.want.gateway, c.want.subnet().Addr(), f.ofHost[0]} {
+			expect(t, reserved.String()+" is reserved", slices.Contains(n.reserved, reserved), true)
+		}
+
+		f.pod = f.pod.with(c.want)
+		expect(t, "after a restart", planFor(t, f, asked).kept, []podInterface{c.want})
+		expect(t, "the stale rules", f.pod.staleRules(), nil)
+	}
+}
+
+func TestOnlyANetworkWithoutBlocksTakesALease(t *testing.T) {
+	for i, wantsParent := range map[podInterface]bool{rangedInterface: true, ipv6Interface: true, routedInterface: false} {
+		f, asked := factsFor(i)
+		f.host[0].addresses, f.host[0].leases = nil, f.host[0].addresses
+		_, err := makePlan(requestsOf([]grant.Task{asked}), f)
+		expect(t, i.network.String(), err == nil, wantsParent)
+	}
+	f, asked := factsFor(rangedInterface)
+	f.host[0] = linkWith("rail4", 4, "172.17.1.2/31")
+	_, err := makePlan(requestsOf([]grant.Task{asked}), f)
+	expectFailure(t, err, grant.NoParent, "")
+}
+
+func TestAPodFromAnotherPrefixDoesNotGetTheNewGateway(t *testing.T) {
+	f, asked := factsFor(ipv6Interface)
+	f.host[0], f.pod = linkWith("rail4", 4, "fd02:2::7/64"), f.pod.with(ipv6Interface)
+	want := ipv6Interface
+	want.gateway, want.parentAddress = netip.Addr{}, netip.Addr{}
+	expect(t, "the kept interfaces", planFor(t, f, asked).kept, []podInterface{want})
+
+	f, asked = newFacts(), task(4, first)
+	f.pod, asked.Interface.Gateway = f.pod.with(olderInterface), address("192.168.20.254")
+	expect(t, "an interface of the earlier release", planFor(t, f, asked).kept, []podInterface{olderInterface})
+}
+
+func TestIPv6IsOnForAllInterfacesOfALinkIfOneNeedsIt(t *testing.T) {
+	f := newFacts()
+	f.host[0] = linkWith("rail4", 4, "192.168.20.7/24", "fd02:1::7/64")
+	p := planFor(t, f, task(4, first), task(5, second), task(4, ipv6))
+	expect(t, "the uses", []ipv6Use{p.ipv6On(4), p.ipv6On(5)}, []ipv6Use{withIPv6, withoutIPv6})
+	expect(t, "the interfaces of each link", []int{len(p.addedByLink()[0]), len(p.addedByLink()[1])}, []int{2, 1})
+
+	f.pod = f.pod.with(ipv6Interface)
+	expect(t, "for a later container", planFor(t, f, task(4, first), task(5, second)).ipv6On(4), keepIPv6)
+	unnumbered := task(5, second)
+	unnumbered.Interface.Gateway = address("fe80::1")
+	expect(t, "with an IPv6 gateway", planFor(t, f, unnumbered).ipv6On(5), withIPv6)
+}
+
+func TestALinkWithoutACarrierGivesNoAddressThatAnotherNodeCouldHave(t *testing.T) {
+	narrowed, small := ipv6Interface, ipv6Interface
+	narrowed.network.Range = prefix("::/64")
+	small.linkSubnet = prefix("fd02:1::/120")
+	for i, wantsAddress := range map[podInterface]bool{rangedInterface: false, narrowed: false, small: false, routedInterface: true, ipv6Interface: true} {
+		f, asked := factsFor(i)
+		f.host[0].lacksCarrier = true
+		if wantsAddress {
+			expect(t, i.network.String(), planFor(t, f, asked).names(), []string{"name4"})
+			continue
+		}
+		_, err := makePlan(requestsOf([]grant.Task{asked}), f)
+		expectFailure(t, err, grant.NoCarrier, "rail4 has no carrier")
+		expect(t, "beside a rail that works", planFor(t, f, asked, task(5, second)).names(), []string{"name5"})
+		f.pod = f.pod.with(podInterface{parentIndex: 5, network: second, address: address("10.21.7.1")})
+		expect(t, "at a restart of that pod", planFor(t, f, asked, task(5, second)).names(), nil)
+	}
+}
+
+func TestAnotherNetworkInHostSubnetKeepsThePodsSockets(t *testing.T) {
+	f, asked := factsFor(rangedInterface)
+	f.pod.links = append(f.pod.links, linkWith("net1", 9, "172.17.200.3/24"))
+	rules := planFor(t, f, withOpenTCP(asked)).added[0].with(rangedInterface.address).rules()
+	expect(t, "it has a rule for other pods", slices.ContainsFunc(rules, func(r rule) bool { return r.priority == toPods }), false)
 }

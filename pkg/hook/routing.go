@@ -7,6 +7,7 @@ package hook
 // from a socket, since the kernel looks up the route for RDMA with no protocol.
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -17,25 +18,32 @@ import (
 // firstTable and the index of a parent add up to the number of the routing table for the interface on that parent.
 const firstTable = 1_000_000
 
-// mainTable is the number of the table that holds the routes of the cluster's network.
-const mainTable = 254
-
 // The priorities of the rules. The main table has 32766.
 const (
 	// closeTCP keeps TCP from using the interface's address, so that no connection on the rail gets an answer.
-	closeTCP = 31000
+	closeTCP = grant.ClosingPriority
 	// fromAddress sends what has the interface's address out on its own rail, even if other rails have the same subnet.
 	fromAddress = 31100
+	// toNode keeps the parent's own address out of toPods, since a pod cannot reach its parent over the rail.
+	toNode = 31150
 	// toPods sends ping, or with tcpOnRails everything, to the addresses that other pods have on the rail.
 	toPods = 31200
 	// skipRails makes all other TCP, UDP, SCTP and ping jump to afterRails.
 	// That traffic reaches the node and the cluster as if there were no rail.
 	skipRails = 31300
+	// fromIPv6Address is the rest of fromAddress for IPv6: RDMA to addresses outside hostSubnet. Sockets must not get there,
+	// since the kernel gives the rail's address to an IPv6 socket for which the cluster's network has no route.
+	fromIPv6Address = 31320
 	// toOtherNetwork lets RDMA take a route to hostSubnet that another network, such as one of Multus, has put into the main table.
 	// It ignores a wider route, such as the default route.
 	toOtherNetwork = 31350
-	// forRDMA is for what is left, which is mainly rdma_cm with no source address.
+	// forRDMA is for what is left, which is mainly rdma_cm with no source address. It takes a rail that needs no gateway for that.
 	forRDMA = 31400
+	// throughGateway takes the gateway of a rail whose network has the destination.
+	throughGateway = 31420
+	// beforeAnyGateway gives the main table its turn, apart from its default route. throughAnyGateway then leads to the other rails.
+	// IPv6 has neither, since a program that asks the kernel for an IPv6 route looks like RDMA.
+	beforeAnyGateway, throughAnyGateway = 31440, 31450
 	// afterRails is only the target of that jump.
 	afterRails = 31500
 	// fromAddressOfMainTable is the only rule of an interface that the release 3488db8 has made.
@@ -48,6 +56,7 @@ const (
 	icmp        = 1
 	tcp         = 6
 	udp         = 17
+	icmpv6      = 58
 	sctp        = 132
 )
 
@@ -55,24 +64,32 @@ const (
 // to a packet, and not the check of the reverse path for a packet that comes from the node.
 var noSource = netip.PrefixFrom(netip.IPv4Unspecified(), 32)
 
+// anyIPv6Source takes the place of noSource in the IPv6 rules that lead away from the rails.
+var anyIPv6Source = netip.PrefixFrom(netip.IPv6Unspecified(), 0)
+
 // A rule is a routing rule. Its priority tells what it does: closeTCP prohibits,
-// skipRails jumps, afterRails does nothing, and the others look up their table.
+// toNode and skipRails jump, afterRails does nothing, and the others look up their table.
 type rule struct {
 	priority int
-	// from and to are zero to match any address.
+	// from also tells the address family. to is zero to match any address.
 	from, to netip.Prefix
 	protocol uint8
 	table    int
 }
+
+// isForNoAddress reports whether a rule names none of the pod's addresses.
+func (r rule) isForNoAddress() bool { return r.from == noSource || r.from == anyIPv6Source }
 
 // isFromHook tells the hook's rules from those of other networks.
 func (r rule) isFromHook() bool {
 	switch r.priority {
 	case closeTCP:
 		return r.protocol == tcp && r.table == 0
-	case skipRails, toOtherNetwork, afterRails:
-		return r.from == noSource
-	case fromAddress, toPods, forRDMA, fromAddressOfMainTable:
+	case toNode, skipRails, afterRails:
+		return r.isForNoAddress() && r.table == 0
+	case toOtherNetwork, beforeAnyGateway:
+		return r.isForNoAddress() && r.table == rdma.MainTable
+	case fromAddress, toPods, fromIPv6Address, forRDMA, throughGateway, throughAnyGateway, fromAddressOfMainTable:
 		return r.table >= firstTable
 	}
 	return false
@@ -83,7 +100,13 @@ type podInterface struct {
 	parentIndex int
 	network     rdma.Network
 	address     netip.Addr
-	openTCP     bool
+	// linkSubnet is the parent's own subnet. It is set only if the network has no blocks.
+	linkSubnet netip.Prefix
+	// gateway may be zero. parentAddress is zero if it is not known, or not needed.
+	gateway, parentAddress netip.Addr
+	openTCP                bool
+	// sharesHostSubnet tells that the pod has another network inside hostSubnet. That one keeps the sockets with no source address.
+	sharesHostSubnet bool
 	// inMainTable tells that the release 3488db8 has made the interface, with routes in the pod's main table. It keeps those.
 	inMainTable bool
 }
@@ -92,12 +115,34 @@ func (i podInterface) name() string { return grant.InterfaceName(i.parentIndex) 
 
 func (i podInterface) table() int { return firstTable + i.parentIndex }
 
-// subnets returns those that the interface's table routes.
-func (i podInterface) subnets() []netip.Prefix { return []netip.Prefix{i.network.Host, i.network.Pod} }
+// subnet returns the one that gives the address its prefix length.
+func (i podInterface) subnet() netip.Prefix { return cmp.Or(i.network.Pod, i.linkSubnet) }
 
-// label returns that of the address.
+// onLink returns the subnets that the interface reaches without a gateway.
+func (i podInterface) onLink() []netip.Prefix {
+	switch i.network.Shape() {
+	case rdma.ShapeL2:
+		return i.network.Subnets()
+	case rdma.ShapeRouted:
+		return []netip.Prefix{i.network.BlockAround(i.address)}
+	}
+	return []netip.Prefix{i.linkSubnet}
+}
+
+// needsIPv6 reports whether the link must speak IPv6. An IPv4 interface can have an IPv6 gateway.
+func (i podInterface) needsIPv6() bool { return i.network.IsIPv6() || i.gateway.Is6() }
+
+// mayBeStranger reports whether the gateway may ignore the interface's ARP, since the two are not in one subnet.
+func (i podInterface) mayBeStranger() bool {
+	return i.gateway.Is4() && !i.linkSubnet.Contains(i.gateway)
+}
+
+// label returns that of the address. An IPv6 address can have none.
 func (i podInterface) label() string {
-	if i.openTCP {
+	switch {
+	case i.network.IsIPv6():
+		return ""
+	case i.openTCP:
 		return i.name()
 	}
 	return grant.ClosedLabel
@@ -110,80 +155,87 @@ func (i podInterface) rules() []rule {
 		return []rule{{priority: fromAddressOfMainTable, from: own, table: i.table()}}
 	}
 	var rules []rule
-	pods := rule{priority: toPods, from: noSource, to: i.network.Pod, protocol: anyProtocol, table: i.table()}
 	if !i.openTCP {
 		rules = append(rules, rule{priority: closeTCP, from: own, protocol: tcp})
-		pods.protocol = icmp
+	}
+	if i.network.IsIPv6() {
+		rules = append(rules,
+			rule{priority: fromAddress, from: own, to: i.network.Host, table: i.table()},
+			rule{priority: fromIPv6Address, from: own, table: i.table()})
+	} else {
+		rules = append(rules, rule{priority: fromAddress, from: own, table: i.table()})
+	}
+	return append(rules, i.rulesForNoSource(own)...)
+}
+
+// rulesForNoSource returns those for a lookup that has no source address yet.
+//
+// An IPv6 rule cannot name that case. But it can ask for the interface's own address, and also match if there is none yet.
+func (i podInterface) rulesForNoSource(own netip.Prefix) []rule {
+	toRail, awayFromRail, ping := noSource, noSource, uint8(icmp)
+	if i.network.IsIPv6() {
+		toRail, awayFromRail, ping = own, anyIPv6Source, icmpv6
+	}
+	var rules []rule
+	if !i.network.HasBlocks() && i.parentAddress.IsValid() {
+		rules = append(rules, rule{priority: toNode, from: awayFromRail, to: netip.PrefixFrom(i.parentAddress, own.Bits())})
+	}
+	if !i.sharesHostSubnet {
+		pods := rule{priority: toPods, from: toRail, to: i.network.Pods(), protocol: ping, table: i.table()}
+		if i.openTCP {
+			pods.protocol = anyProtocol
+		}
+		rules = append(rules, pods)
+	}
+	rules = append(rules,
+		rule{priority: toOtherNetwork, from: awayFromRail, to: i.network.Host, table: rdma.MainTable},
+		rule{priority: forRDMA, from: toRail, table: i.table()})
+	if !i.gateway.IsValid() {
+		return rules
+	}
+	for _, subnet := range i.network.Subnets() {
+		rules = append(rules, rule{priority: throughGateway, from: toRail, to: subnet, table: i.table()})
+	}
+	if i.network.IsIPv6() {
+		return rules
 	}
 	return append(rules,
-		rule{priority: fromAddress, from: own, table: i.table()},
-		pods,
-		rule{priority: toOtherNetwork, from: noSource, to: i.network.Host, table: mainTable},
-		rule{priority: forRDMA, from: noSource, table: i.table()},
-	)
+		rule{priority: beforeAnyGateway, from: noSource, table: rdma.MainTable},
+		rule{priority: throughAnyGateway, from: noSource, table: i.table()})
 }
 
-// sharedRules returns those that serve all interfaces of a pod. They must be there before the rules of any interface.
-func sharedRules() []rule {
+// sharedRules returns those that serve all interfaces of one address family. They must be there before the rules of any interface.
+func sharedRules(isIPv6 bool) []rule {
+	from, ping := noSource, uint8(icmp)
+	if isIPv6 {
+		from, ping = anyIPv6Source, icmpv6
+	}
 	return []rule{
-		{priority: afterRails, from: noSource},
-		{priority: skipRails, from: noSource, protocol: tcp},
-		{priority: skipRails, from: noSource, protocol: udp},
-		{priority: skipRails, from: noSource, protocol: icmp},
-		{priority: skipRails, from: noSource, protocol: sctp},
+		{priority: afterRails, from: from},
+		{priority: skipRails, from: from, protocol: tcp},
+		{priority: skipRails, from: from, protocol: udp},
+		{priority: skipRails, from: from, protocol: ping},
+		{priority: skipRails, from: from, protocol: sctp},
 	}
 }
 
-// needsSharedRules is false for a pod that has only interfaces of the release 3488db8.
-func (p plan) needsSharedRules() bool {
-	return len(p.added) > 0 || slices.ContainsFunc(p.kept, func(i podInterface) bool { return !i.inMainTable })
+// interfaces returns those that the pod will have. The new ones have no address yet.
+func (p plan) interfaces() []podInterface {
+	all := slices.Clone(p.kept)
+	for _, n := range p.added {
+		all = append(all, n.podInterface)
+	}
+	return all
 }
 
-// hasRule reports whether the pod has a rule with this priority for a source address.
-func (p podNetwork) hasRule(priority int, address netip.Addr) bool {
-	return slices.ContainsFunc(p.rules, func(r rule) bool { return r.priority == priority && r.from.Addr() == address })
-}
-
-// hasOpenTCP tells how the hook has set an address up. Without any rule for that address, TCP counts as closed.
-func (p podNetwork) hasOpenTCP(address netip.Addr) bool {
-	return slices.Contains(p.routedAddresses(), address) && !p.hasRule(closeTCP, address)
-}
-
-// isInMainTable reports whether the release 3488db8 has set an address up. After a rollback, an address can have both rules.
-func (p podNetwork) isInMainTable(address netip.Addr) bool {
-	return p.hasRule(fromAddressOfMainTable, address) && !p.hasRule(fromAddress, address)
-}
-
-// routedAddresses returns each address for which the pod has a table, also if the pod no longer has that address.
-func (p podNetwork) routedAddresses() []netip.Addr {
-	var addresses []netip.Addr
-	for _, r := range p.rules {
-		if r.priority == fromAddress || r.priority == fromAddressOfMainTable {
-			addresses = append(addresses, r.from.Addr())
+// sharedRules returns those of each family that the pod will have. An interface of the release 3488db8 needs none.
+func (p plan) sharedRules() []rule {
+	var rules []rule
+	for _, isIPv6 := range []bool{false, true} {
+		needsThem := func(i podInterface) bool { return i.network.IsIPv6() == isIPv6 && !i.inMainTable }
+		if slices.ContainsFunc(p.interfaces(), needsThem) {
+			rules = append(rules, sharedRules(isIPv6)...)
 		}
 	}
-	return addresses
-}
-
-// staleRules returns the rules for interfaces and addresses that the pod no longer has. The kernel leaves those in place.
-func (p podNetwork) staleRules() []rule {
-	var stale []rule
-	for _, r := range p.rules {
-		isNeededBy := func(l link) bool { return l.needs(r) }
-		if !slices.ContainsFunc(p.links, isNeededBy) {
-			stale = append(stale, r)
-		}
-	}
-	return stale
-}
-
-// needs reports whether a rule is for this link of the pod.
-func (l link) needs(r rule) bool {
-	parentIndex, isFromHook := grant.ParseInterfaceName(l.name)
-	isForOtherInterface := r.table >= firstTable && r.table != firstTable+parentIndex
-	if !isFromHook || isForOtherInterface {
-		return false
-	}
-	_, hasSource := l.addressIn(r.from)
-	return hasSource || r.from == noSource
+	return rules
 }

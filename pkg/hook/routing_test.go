@@ -23,22 +23,23 @@ func TestTheRulesOfEachKindOfInterface(t *testing.T) {
 		{priority: 31400, from: prefix("0.0.0.0/32"), table: table},
 	})
 	expect(t, "from the earlier release", olderInterface.rules(), []rule{{priority: 32000, from: own, table: table}})
-	expect(t, "for all interfaces", sharedRules(), []rule{
+	expect(t, "for all interfaces", sharedRules(false), []rule{
 		{priority: 31500, from: noSource},
 		{priority: 31300, from: noSource, protocol: 6},
 		{priority: 31300, from: noSource, protocol: 17},
 		{priority: 31300, from: noSource, protocol: 1},
 		{priority: 31300, from: noSource, protocol: 132},
 	})
-	expect(t, "the subnets", closedInterface.subnets(), []netip.Prefix{first.Host, first.Pod})
+	expect(t, "the subnets", closedInterface.onLink(), []netip.Prefix{first.Host, first.Pod})
+	expect(t, "the subnets of a routed block", routedInterface.onLink(), []netip.Prefix{prefix("10.64.3.0/24")})
 }
 
 func TestAnAddressWithClosedPortsIsHiddenFromLibraries(t *testing.T) {
-	expect(t, "the labels", []string{closedInterface.label(), openInterface.label()}, []string{"lo", "rdmapod4"})
+	expect(t, "the labels", []string{closedInterface.label(), openInterface.label(), ipv6Interface.label()}, []string{"lo", "rdmapod4", ""})
 }
 
 func TestTheRulesOfOtherNetworksAreNotTheHooks(t *testing.T) {
-	for _, r := range newFacts().pod.with(closedInterface).with(olderInterface).with(podInterface{network: first, address: address("10.20.8.1")}).rules {
+	for _, r := range newFacts().pod.with(closedInterface).with(olderInterface).with(routedInterface).with(ipv6Interface).rules {
 		expect(t, "the hook's own rule", r.isFromHook(), true)
 	}
 	other := prefix("192.0.2.1/32")
@@ -49,7 +50,10 @@ func TestTheRulesOfOtherNetworksAreNotTheHooks(t *testing.T) {
 		{priority: fromAddress, from: other, table: firstTable - 1},
 		{priority: closeTCP, from: other, protocol: udp},
 		{priority: closeTCP, from: other, protocol: tcp, table: 100},
-		{priority: skipRails, from: other, table: 100},
+		{priority: skipRails, from: other},
+		{priority: skipRails, from: anyIPv6Source, table: 100},
+		{priority: toOtherNetwork, from: other, table: 254},
+		{priority: toOtherNetwork, from: anyIPv6Source, table: 100},
 	} {
 		if r.isFromHook() {
 			t.Errorf("%+v counts as the hook's", r)
@@ -83,7 +87,7 @@ func TestRulesAreStaleOnceTheirAddressOrLinkIsGone(t *testing.T) {
 		{name: "the address is new", pod: empty.withRulesOf(closedInterface).with(renumbered), want: rules[:2]},
 		{name: "the parent is new", pod: empty.withRulesOf(closedInterface).with(remade), want: []rule{rules[1], rules[2], rules[4]}},
 		{name: "the earlier release's parent is new", pod: empty.withRulesOf(olderInterface).with(remade), want: olderInterface.rules()},
-		{name: "no interface is left", pod: empty.withRulesOf(closedInterface), want: append(sharedRules(), rules...)},
+		{name: "no interface is left", pod: empty.withRulesOf(closedInterface), want: append(sharedRules(false), rules...)},
 	} {
 		expect(t, c.name, c.pod.staleRules(), c.want)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"slices"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
@@ -14,7 +15,7 @@ import (
 
 // listRules returns the rules that the hook has added.
 func listRules() ([]rule, error) {
-	list, err := netlink.RuleList(netlink.FAMILY_V4)
+	list, err := netlink.RuleList(netlink.FAMILY_ALL)
 	var rules []rule
 	for _, found := range list {
 		r := rule{
@@ -23,6 +24,9 @@ func listRules() ([]rule, error) {
 			to:       prefixOf(found.Dst),
 			protocol: uint8(found.IPProto),
 			table:    found.Table,
+		}
+		if found.Family == unix.AF_INET6 && found.Src == nil {
+			r.from = anyIPv6Source
 		}
 		if r.isFromHook() {
 			rules = append(rules, r)
@@ -53,7 +57,10 @@ func (r rule) send(command, flags int) error {
 		nl.NewRtAttr(unix.FRA_TABLE, nl.Uint32Attr(uint32(r.table))),
 		nl.NewRtAttr(unix.FRA_IP_PROTO, nl.Uint8Attr(r.protocol)),
 	}
-	if r.from.IsValid() {
+	if r.from.Addr().Is6() {
+		header.Family = unix.AF_INET6
+	}
+	if r.from.Bits() > 0 {
 		header.Src_len = uint8(r.from.Bits())
 		attributes = append(attributes, nl.NewRtAttr(unix.FRA_SRC, r.from.Addr().AsSlice()))
 	}
@@ -64,13 +71,18 @@ func (r rule) send(command, flags int) error {
 	switch r.priority {
 	case closeTCP:
 		header.Type = unix.FR_ACT_PROHIBIT
-	case skipRails:
+	case toNode, skipRails:
 		header.Type = unix.FR_ACT_GOTO
 		attributes = append(attributes, nl.NewRtAttr(unix.FRA_GOTO, nl.Uint32Attr(afterRails)))
 	case toOtherNetwork:
 		attributes = append(attributes, nl.NewRtAttr(unix.FRA_SUPPRESS_PREFIXLEN, nl.Uint32Attr(uint32(r.to.Bits()-1))))
+	case forRDMA, beforeAnyGateway: // they ignore a default route
+		attributes = append(attributes, nl.NewRtAttr(unix.FRA_SUPPRESS_PREFIXLEN, nl.Uint32Attr(0)))
 	case afterRails:
 		header.Type = unix.FR_ACT_NOP
+	}
+	if r.from.Addr().Is6() && slices.Contains([]int{toPods, forRDMA, throughGateway}, r.priority) {
+		header.Flags = unix.FIB_RULE_FIND_SADDR // also match a lookup that has no source address yet
 	}
 
 	request := nl.NewNetlinkRequest(command, flags|unix.NLM_F_ACK)

@@ -1,29 +1,43 @@
 package inventory
 
 import (
-	"net/netip"
 	"testing"
 
 	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
-func TestOnlyPrimaryIPv4AddressesWithoutALeaseArePermanent(t *testing.T) {
+func TestOnlyPrimaryAddressesThatAreReadyCount(t *testing.T) {
 	rig.InOwnNetwork(t, func() {
-		link := rig.AddLink(t, rig.Veth("eth0"))
-		rig.AddAddress(t, link, "192.0.2.1/24")
-		rig.AddAddress(t, link, "192.0.2.2/24") // secondary, since it is in the same subnet
-		rig.AddAddress(t, link, "198.51.100.1/24")
-		leased, err := netlink.ParseAddr("203.0.113.1/24")
-		rig.Must(t, err)
-		leased.ValidLft, leased.PreferedLft = 3600, 3600
-		rig.Must(t, netlink.AddrAdd(link, leased))
+		link := addWire(t, "eth0")
+		add := func(text string, flags, validSeconds, preferredSeconds int) {
+			address, err := netlink.ParseAddr(text)
+			rig.Must(t, err)
+			address.Flags, address.ValidLft, address.PreferedLft = flags, validSeconds, preferredSeconds
+			rig.Must(t, netlink.AddrAdd(link, address))
+		}
+		add("198.51.100.1/24", 0, 0, 0)
+		add("192.0.2.1/24", 0, 0, 0)
+		add("192.0.2.2/24", 0, 0, 0) // secondary, since it is in the same subnet
+		add("203.0.113.1/24", 0, 3600, 3600)
+		add("fd02:1::7/64", unix.IFA_F_NODAD, 0, 0)
+		add("fd02:2::7/64", unix.IFA_F_NODAD, 0, 0)
+		add("fd02:3::7/64", unix.IFA_F_NODAD, 3600, 0) // deprecated
+		// As from DHCPv6: only the first of these has a route to its prefix.
+		add("fd02:4::7/128", unix.IFA_F_NODAD, 3600, 3600)
+		add("fd02:5::7/128", unix.IFA_F_NODAD, 3600, 3600)
+		addRoute(t, "fd02:4::/48", netlink.Route{LinkIndex: link.Attrs().Index})
+		addRoute(t, "fd02:4::/64", netlink.Route{LinkIndex: link.Attrs().Index})
+		addRoute(t, "fd02:5::/64", netlink.Route{LinkIndex: link.Attrs().Index, Gw: ip("fe80::1")})
+		rig.AddAddress(t, rig.AddLink(t, rig.Veth("down")), "fd02:6::7/64") // it stays tentative
 
-		want := map[int][]netip.Prefix{link.Attrs().Index: prefixes("192.0.2.1/24", "198.51.100.1/24")}
-		expectEqual(t, "the addresses", PermanentAddresses(), want)
-		all, err := primaryAddresses()
+		all, err := Addresses()
 		rig.Must(t, err)
-		expectEqual(t, "the leases", all[link.Attrs().Index].leased, prefixes("203.0.113.1/24"))
+		expectEqual(t, "the addresses", all, map[int]LinkAddresses{link.Attrs().Index: {
+			Permanent: prefixes("198.51.100.1/24", "192.0.2.1/24", "fd02:1::7/64", "fd02:2::7/64"),
+			Leased:    prefixes("203.0.113.1/24", "fd02:4::7/64", "fd02:5::7/128"),
+		}})
 	})
 }

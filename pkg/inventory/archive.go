@@ -33,9 +33,11 @@ type netlinkFacts struct {
 	Exclusive bool `json:"exclusive"`
 	// AltNames is keyed by netdev.
 	AltNames map[string][]string `json:"altNames,omitempty"`
-	// Subnets and LeasedSubnets are keyed by netdev. They hold only subnets, so that a snapshot reveals no IP address.
-	Subnets       map[string][]netip.Prefix `json:"subnets,omitempty"`
-	LeasedSubnets map[string][]netip.Prefix `json:"leasedSubnets,omitempty"`
+	// Subnets and LeasedSubnets are keyed by netdev. So are Routes, which are then keyed by such a subnet.
+	// They are blurred, so that a snapshot reveals no IP address: see blur.go.
+	Subnets       map[string][]netip.Prefix                `json:"subnets,omitempty"`
+	LeasedSubnets map[string][]netip.Prefix                `json:"leasedSubnets,omitempty"`
+	Routes        map[string]map[netip.Prefix][]rdma.Route `json:"routes,omitempty"`
 	// MacvlanParents names the netdevs that may have macvlans.
 	MacvlanParents []string            `json:"macvlanParents,omitempty"`
 	DefaultRoutes  []rdma.DefaultRoute `json:"defaultRoutes,omitempty"`
@@ -122,6 +124,7 @@ func factsOf(host rdma.Host) netlinkFacts {
 		LeasedSubnets: map[string][]netip.Prefix{},
 		AltNames:      map[string][]string{},
 		Subnets:       map[string][]netip.Prefix{},
+		Routes:        map[string]map[netip.Prefix][]rdma.Route{},
 		PortNetdevs:   map[string]map[int]string{},
 		Parents:       map[string]string{},
 	}
@@ -149,27 +152,18 @@ func (f *netlinkFacts) addLink(n rdma.Netdev) {
 	if len(n.AltNames) > 0 {
 		f.AltNames[n.Name] = n.AltNames
 	}
-	if subnets := subnetsOf(n.Addresses); len(subnets) > 0 {
+	if subnets := blurAddresses(n.Addresses); len(subnets) > 0 {
 		f.Subnets[n.Name] = subnets
 	}
-	if subnets := subnetsOf(n.Leases); len(subnets) > 0 {
+	if subnets := blurAddresses(n.Leases); len(subnets) > 0 {
 		f.LeasedSubnets[n.Name] = subnets
+	}
+	if len(n.Routes) > 0 {
+		f.Routes[n.Name] = blurRoutes(n)
 	}
 	if n.MayHaveMacvlans {
 		f.MacvlanParents = append(f.MacvlanParents, n.Name)
 	}
-}
-
-// subnetsOf returns the subnets of some addresses. It leaves out a /32, which would reveal the address.
-func subnetsOf(addresses []netip.Prefix) []netip.Prefix {
-	var subnets []netip.Prefix
-	for _, address := range addresses {
-		subnet := address.Masked()
-		if subnet.Bits() < 32 && !slices.Contains(subnets, subnet) {
-			subnets = append(subnets, subnet)
-		}
-	}
-	return subnets
 }
 
 func netdevsByPort(d rdma.Device) map[int]string {

@@ -108,8 +108,10 @@ func completeNetdevs(netdevs []rdma.Netdev, loose looseNetdevs, facts map[int]li
 		f, isKnown := facts[all[i].Index]
 		all[i].Pending = !isKnown
 		all[i].AltNames = f.altNames
-		all[i].Addresses = f.addresses.permanent
-		all[i].Leases = f.addresses.leased
+		all[i].Addresses = f.addresses.Permanent
+		all[i].Leases = f.addresses.Leased
+		all[i].Routes = f.routes
+		all[i].IsRecorded = f.isRecorded
 		all[i].MayHaveMacvlans = f.mayHaveMacvlans
 	}
 	return all

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"errors"
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -14,7 +15,9 @@ import (
 // linkFacts are what only netlink tells about a netdev.
 type linkFacts struct {
 	altNames        []string
-	addresses       linkAddresses
+	addresses       LinkAddresses
+	routes          map[netip.Prefix][]rdma.Route
+	isRecorded      bool
 	mayHaveMacvlans bool
 }
 
@@ -64,9 +67,12 @@ func (f *netlinkFacts) link(n rdma.Netdev) (linkFacts, error) {
 	if slices.Contains(f.PendingNetdevs, n.Name) {
 		return linkFacts{}, errNotRecorded
 	}
+	addresses := LinkAddresses{Permanent: f.Subnets[n.Name], Leased: f.LeasedSubnets[n.Name]}
 	return linkFacts{
 		altNames:        f.AltNames[n.Name],
-		addresses:       linkAddresses{permanent: f.Subnets[n.Name], leased: f.LeasedSubnets[n.Name]},
+		addresses:       addresses,
+		routes:          f.Routes[n.Name],
+		isRecorded:      len(addresses.all()) > 0,
 		mayHaveMacvlans: slices.Contains(f.MacvlanParents, n.Name),
 	}, nil
 }
@@ -74,7 +80,7 @@ func (f *netlinkFacts) link(n rdma.Netdev) (linkFacts, error) {
 // liveLinkReader asks the kernel for each link by itself. A dump of all links would
 // grow with the number of pods, and is interrupted whenever a pod starts. netdevs are those of all devices.
 func liveLinkReader(netdevs []rdma.Netdev, socket *nl.SocketHandle) linkReader {
-	allAddresses := sync.OnceValues(primaryAddresses)
+	allAddresses := sync.OnceValues(Addresses)
 	return func(n rdma.Netdev) (linkFacts, error) {
 		link, err := liveLink(n, socket)
 		if err != nil {
@@ -89,7 +95,8 @@ func liveLinkReader(netdevs []rdma.Netdev, socket *nl.SocketHandle) linkReader {
 			return linkFacts{}, err
 		}
 		f.addresses = addresses[n.Index]
-		f.mayHaveMacvlans = len(f.addresses.permanent) > 0 && mayHaveMacvlans(n, netdevs)
-		return f, nil
+		f.mayHaveMacvlans = len(f.addresses.all()) > 0 && mayHaveMacvlans(n, netdevs)
+		f.routes, err = gatewayRoutes(link.Attrs(), f.addresses.all())
+		return f, err
 	}
 }

@@ -33,7 +33,7 @@ func TestTheKernelTellsTheAddressesAndMacvlansOfEthernetNetdevs(t *testing.T) {
 
 		want := map[int]linkFacts{
 			999:                     {},
-			addressed.Attrs().Index: {addresses: linkAddresses{permanent: prefixes("192.0.2.1/24")}, mayHaveMacvlans: true},
+			addressed.Attrs().Index: {addresses: LinkAddresses{Permanent: prefixes("192.0.2.1/24")}, mayHaveMacvlans: true},
 			bare.Attrs().Index:      {},
 			ipoib.Attrs().Index:     {},
 		}

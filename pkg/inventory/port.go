@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"slices"
+	"sort"
 	"strconv"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -30,7 +31,7 @@ func (t tree) ports(d rdma.Device) []rdma.Port {
 }
 
 // completePorts returns a copy of a device's ports, with missing link layers
-// filled in and with raw Ethernet detected. The device must have its netdevs.
+// filled in and with the facts about their GID tables. The device must have its netdevs.
 func (t tree) completePorts(d rdma.Device) []rdma.Port {
 	ports := slices.Clone(d.Ports)
 	for i := range ports {
@@ -39,6 +40,9 @@ func (t tree) completePorts(d rdma.Device) []rdma.Port {
 			p.LinkLayer = t.layerFromNetdev(d, p.Number)
 		}
 		p.RawEthernet = p.LinkLayer == rdma.Ethernet && t.hasEmptyGIDTable(d, p.Number)
+		if p.LinkLayer == rdma.Ethernet {
+			p.GIDRoom = t.gidRoom(d, p.Number)
+		}
 	}
 	return ports
 }
@@ -56,4 +60,15 @@ func (t tree) layerFromNetdev(d rdma.Device, port int) rdma.LinkLayer {
 func (t tree) hasEmptyGIDTable(d rdma.Device, port int) bool {
 	table := portDir(d, port) + "/gids"
 	return t.exists(table) && !t.exists(table+"/0")
+}
+
+// gidRoom returns how many IP addresses a port's GID table can hold. It searches for the table's end, since to list a table is slow.
+func (t tree) gidRoom(d rdma.Device, port int) int {
+	const largestTable = 4096
+	dir := portDir(d, port)
+	entries := sort.Search(largestTable, func(index int) bool { return !t.exists(dir + "/gids/" + strconv.Itoa(index)) })
+	if entries > 0 && t.text(dir+"/gid_attrs/types/0") == "IB/RoCE v1" {
+		return entries / 2 // each address has one entry for RoCE v1, and one for v2
+	}
+	return entries
 }

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -31,5 +32,16 @@ func TestAPortTakesItsNetdevsLinkLayerOnlyIfItNamesNone(t *testing.T) {
 	for file, want := range map[string]rdma.LinkLayer{"": rdma.Ethernet, "Unknown": "", "InfiniBand": rdma.InfiniBand} {
 		h.Write(h.Dir("efa0")+"/ports/1/link_layer", file)
 		expectEqual(t, "link_layer "+file, scan(t, h.Root).Devices[0].Ports[0].LinkLayer, want)
+	}
+}
+
+func TestAGIDTableHoldsHalfAsManyAddressesWithRoCEv1(t *testing.T) {
+	for firstType, want := range map[string]int{"IB/RoCE v1": 16, "RoCE v2": 33} {
+		h := newHost(t, fakehost.Adapter{Name: "mlx5_0", PCI: pf, Ports: fakehost.RoCE("eth0")})
+		for index := range 33 {
+			h.Write(fmt.Sprint(h.Dir("mlx5_0"), "/ports/1/gids/", index), "")
+		}
+		h.Write(h.Dir("mlx5_0")+"/ports/1/gid_attrs/types/0", firstType)
+		expectEqual(t, "the room with "+firstType, scan(t, h.Root).Devices[0].Ports[0].GIDRoom, want)
 	}
 }

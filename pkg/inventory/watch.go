@@ -23,6 +23,8 @@ type Watcher struct {
 	log  *slog.Logger
 	// events is notified for each sign of a change, and scanDue once a burst of those has ended.
 	events, scanDue wake.Signal
+	// gatewayEvents is notified for each sign of a change to a gateway.
+	gatewayEvents wake.Signal
 	// replanned is notified when the plan needs other polls or another interval.
 	replanned wake.Signal
 	plan      atomic.Pointer[Plan]
@@ -40,6 +42,8 @@ type Plan struct {
 	RescanInterval time.Duration
 	// FollowRoutes makes each scan read the default routes. Otherwise scans stop reading them once there are some.
 	FollowRoutes bool
+	// FollowGateways makes a change to the routes of a device's netdev cause a scan.
+	FollowGateways bool
 }
 
 // Reads tell what to read beside the state of a port. Each costs a command to the firmware.
@@ -77,6 +81,8 @@ func NewWatcher(root string, log *slog.Logger) *Watcher {
 		scanDue:   wake.NewSignal(),
 		replanned: wake.NewSignal(),
 		subscribe: netlink.LinkSubscribe,
+
+		gatewayEvents: wake.NewSignal(),
 	}
 	w.plan.Store(&Plan{})
 	return w
@@ -87,6 +93,9 @@ func (w *Watcher) SetPlan(plan Plan) {
 	old := w.plan.Swap(&plan)
 	if old.RescanInterval != plan.RescanInterval || !maps.Equal(old.Poll, plan.Poll) {
 		w.replanned.Notify()
+	}
+	if plan.FollowGateways && !old.FollowGateways {
+		w.gatewayEvents.Notify() // a change may have been ignored
 	}
 }
 
@@ -101,11 +110,12 @@ func (w *Watcher) Watch(ctx context.Context, start Start, deliver func(Result)) 
 
 	// Subscribe to all kinds of event before the first scan, so that no event is lost.
 	var subscribed sync.WaitGroup
-	for _, follow := range []func(context.Context, func()){w.followLinks, w.followAddresses, w.followFiles} {
+	for _, follow := range []func(context.Context, func()){w.followLinks, w.followAddresses, w.followGateways, w.followFiles} {
 		subscribed.Add(1)
 		tasks.Go(func() { follow(ctx, sync.OnceFunc(subscribed.Done)) })
 	}
 	tasks.Go(func() { debounce(ctx, w.events, w.scanDue.Notify) })
+	tasks.Go(func() { w.paceGateways(ctx) })
 	subscribed.Wait()
 
 	firstPatience := usualPatience

@@ -39,7 +39,7 @@ func (m Memory) Accepting(host rdma.Host, now time.Time) Memory {
 func (p poolMemory) accepting(host rdma.Host) poolMemory {
 	p.Awaited, p.AwaitedOthers, p.Others = 0, 0, nil
 	p.Emptied, p.Failure = false, failure{}
-	p.Parents, p.ParentLinks = nil, nil
+	p.Origins, p.Parents, p.ParentLinks = nil, nil, nil
 	p.Installed = ""
 	if p.Uplink.Rule == ruleSuspended {
 		p.Uplink.Rule = ruleApplied

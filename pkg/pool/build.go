@@ -57,6 +57,9 @@ type Input struct {
 	// HookHoldersAreComplete tells that no other pod holds such a name.
 	HookHolders            map[string][]string
 	HookHoldersAreComplete bool
+
+	// fabric has all networks of Config. Build sets it.
+	fabric []rdma.Network
 }
 
 func (in Input) isBooting(now time.Time) bool { return now.Before(in.BootTime.Add(bootingTime)) }
@@ -69,7 +72,10 @@ func (in Input) hasDRA() bool {
 // Build returns the snapshot that follows prev, which is nil at start.
 func Build(prev *Snapshot, in Input, now time.Time) *Snapshot {
 	entries, absent := chooseEntries(prev, in)
-	s := &Snapshot{Host: in.Host, Absent: absent, Memory: in.Memory.afterScan(in, now), HookResults: in.HookResults, bootID: in.BootID}
+	in.fabric = in.Config.Networks()
+	s := &Snapshot{
+		Host: in.Host, Fabric: in.fabric, Absent: absent, Memory: in.Memory.afterScan(in, now), HookResults: in.HookResults, bootID: in.BootID,
+	}
 	if in.hasDRA() {
 		s.Problem = UnusedDRA(in.Config)
 	}

@@ -27,7 +27,7 @@ const (
 	// NarrowPCIe and BondDegraded are members that work, and carry less than they should.
 	NarrowPCIe   Cause = "narrow_pcie"
 	BondDegraded Cause = "bond_degraded"
-	// Renumbered is a member whose parent link has a new address, so that new pods get addresses from another block.
+	// Renumbered is a member whose parent link has changed its address or its gateway under running pods.
 	Renumbered Cause = "renumbered"
 	// HookFailed tells that the hook has stopped a container lately. It can also be the problem of a pool.
 	HookFailed Cause = "hook_failed"

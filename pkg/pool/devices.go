@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -16,15 +15,12 @@ const unnamedAdapter = "an adapter"
 
 // deviceProblems returns the problems of the members, and of the devices that should be members.
 // devices holds, by key, each device that the pool has or has had. For others, see [poolMemory.Others].
-func (b builder) deviceProblems(
-	s selection, devices map[string]deviceMemory, others []string, firstAddresses map[string]netip.Addr,
-) []DeviceProblem {
+func (b builder) deviceProblems(s selection, devices map[string]deviceMemory, others []string, renumbered []DeviceProblem) []DeviceProblem {
 	if !b.isScanned() {
 		return nil
 	}
-	var problems []DeviceProblem
+	problems := slices.Clone(renumbered)
 	for _, m := range s.members {
-		problems = append(problems, optional(m.Device, b.renumberedParents(m, firstAddresses))...)
 		if m.Problem.Exists() {
 			problems = append(problems, DeviceProblem{Problem: m.Problem, Device: m.Device.Name})
 		}

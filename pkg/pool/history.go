@@ -20,7 +20,7 @@ type histories map[string]adapterHistory
 
 // An adapterHistory is what the node knows of the past of one adapter.
 type adapterHistory struct {
-	// Selected tells that a pool has selected the adapter. The next five fields are from those times.
+	// Selected tells that a pool has selected the adapter. The next six fields are from those times.
 	Selected bool `json:"selected,omitempty"`
 	// Name is the last that it had as a member.
 	Name    string          `json:"name,omitempty"`
@@ -31,6 +31,8 @@ type adapterHistory struct {
 	Links map[int]float64 `json:"links,omitempty"`
 	// Subnets has, by port, the hostSubnets in which it has had a parent link.
 	Subnets map[int][]netip.Prefix `json:"subnets,omitempty"`
+	// Gateways has those of them in which that link had a gateway to other links.
+	Gateways map[int][]netip.Prefix `json:"gateways,omitempty"`
 
 	// FaultSince is when the adapter, or one of its links, went away. It is zero while all are there.
 	FaultSince time.Time  `json:"faultSince,omitzero"`
@@ -188,23 +190,30 @@ func (h adapterHistory) asSelected(m Member, isTooSlow bool) adapterHistory {
 // asMember adds what only an adapter that pods can get has. Such an adapter
 // has no use for a subnet that has left the config, so that is no loss if the config names it again.
 func (h adapterHistory) asMember(m Member, c *config.Config) adapterHistory {
+	hasNoGateway := func(parent rdma.Parent) bool { return !parent.LeavesLink() || len(parent.Way.Gateways) == 0 }
 	h.Name = m.Device.Name
+	h.Subnets = withSubnetsOf(m.Parents, h.Subnets, c)
+	h.Gateways = withSubnetsOf(slices.DeleteFunc(slices.Clone(m.Parents), hasNoGateway), h.Gateways, c)
+	return h
+}
+
+// withSubnetsOf returns, by port, the hostSubnets of some parents, and those from before that the config still has.
+func withSubnetsOf(parents []rdma.Parent, before map[int][]netip.Prefix, c *config.Config) map[int][]netip.Prefix {
 	subnets := map[int][]netip.Prefix{}
 	add := func(port int, subnet netip.Prefix) {
 		if hasHostSubnet(c, subnet) && !slices.Contains(subnets[port], subnet) {
 			subnets[port] = append(subnets[port], subnet)
 		}
 	}
-	for port, earlier := range h.Subnets {
+	for port, earlier := range before {
 		for _, subnet := range earlier {
 			add(port, subnet)
 		}
 	}
-	for _, parent := range m.Parents {
+	for _, parent := range parents {
 		add(parent.Port, parent.Host)
 	}
-	h.Subnets = subnets
-	return h
+	return subnets
 }
 
 func hasHostSubnet(c *config.Config, subnet netip.Prefix) bool {

@@ -65,7 +65,7 @@ func TestWhatFollowsFromEachFailureOfTheHook(t *testing.T) {
 		grant.ParentBusy: reported, grant.WrongMode: reported, grant.SubnetInUse: reported,
 		grant.NoAddress: reported, grant.NoGID: reported, grant.KernelRefused: reported, grant.LimitOverridden: reported,
 
-		grant.BadCall: onlyCounted, grant.Sandboxed: onlyCounted, grant.NoParent: onlyCounted,
+		grant.BadCall: onlyCounted, grant.Sandboxed: onlyCounted, grant.NoParent: onlyCounted, grant.NoCarrier: onlyCounted,
 	}
 	expect(t, "the causes", slices.Sorted(maps.Keys(table)), slices.Sorted(slices.Values(grant.HookCauses())))
 	for cause, c := range table {

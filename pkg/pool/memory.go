@@ -63,7 +63,8 @@ type poolMemory struct {
 	Devices map[string]deviceMemory `json:"devices,omitempty"`
 	// Excluded holds, by key, each device that exclude has matched by a name.
 	Excluded map[string]selector.Exclusion `json:"excluded,omitempty"`
-	// Parents holds the first address of each parent link, by [parentKey].
+	// Origins tell what the oldest pods on each parent link were given. Parents repeats their addresses, for the release 3488db8.
+	Origins origins               `json:"origins,omitempty"`
 	Parents map[string]netip.Addr `json:"parents,omitempty"`
 	// ParentLinks tells which link each parent was, by [parentKey].
 	ParentLinks map[string]parentLink `json:"parentLinks,omitempty"`

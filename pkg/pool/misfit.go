@@ -16,8 +16,8 @@ type misfit struct {
 	netdev   string
 	address  netip.Prefix
 	isLeased bool
-	// hostSubnet is the one that the address is in. It is zero if there is none.
-	hostSubnet netip.Prefix
+	// network is the one whose hostSubnet has the address. It is zero if there is none.
+	network rdma.Network
 }
 
 // describeAddresses names the address that comes closest to a hostSubnet, with the reason why it does not fit.
@@ -32,7 +32,7 @@ func (b builder) describeAddresses(m Member) (fact, fix string) {
 		names = append(names, n.Name)
 		for _, address := range slices.Concat(n.Addresses, n.Leases) {
 			isLeased := slices.Contains(n.Leases, address)
-			misfits = append(misfits, misfit{netdev: n.Name, address: address, isLeased: isLeased, hostSubnet: b.hostSubnetOf(address)})
+			misfits = append(misfits, misfit{netdev: n.Name, address: address, isLeased: isLeased, network: b.networkOf(n, address)})
 		}
 	}
 
@@ -41,49 +41,67 @@ func (b builder) describeAddresses(m Member) (fact, fix string) {
 	case len(names) == 0:
 		return "it has no interface on the host", "exclude it, or run the plugin with hostNetwork"
 	case len(misfits) == 0:
-		return "it has no IPv4 subnet on " + wording.Join(names, " or ", shown),
-			"give it a static address in a hostSubnet of networks, or exclude it"
+		return "it has no IP address on " + wording.Join(names, " or ", shown),
+			"give it an address in a hostSubnet of networks, or exclude it"
 	}
-	closest := slices.IndexFunc(misfits, func(m misfit) bool { return m.hostSubnet.IsValid() })
-	return b.describeMisfit(misfits[max(closest, 0)])
+	return b.describeMisfit(slices.MaxFunc(misfits, func(x, y misfit) int { return b.closeness(x) - b.closeness(y) }))
 }
 
-// hostSubnetOf returns the hostSubnet that has an address. A snapshot has only the subnet of an address, so an overlap is the second choice.
-func (b builder) hostSubnetOf(address netip.Prefix) netip.Prefix {
-	var overlapping netip.Prefix
+// networkOf returns the pool's network whose hostSubnet has an address of a link, or zero.
+func (b builder) networkOf(link rdma.Netdev, address netip.Prefix) rdma.Network {
 	for _, network := range b.entry.Networks {
-		if network.Host.Contains(address.Addr()) {
-			return network.Host
-		}
-		if network.Host.Overlaps(address) {
-			overlapping = network.Host
+		if network.MayHold(link, address) {
+			return network
 		}
 	}
-	return overlapping
+	return rdma.Network{}
 }
 
+// closeness is highest for an address in a hostSubnet, and lowest for one of a family that the pool does not use.
+func (b builder) closeness(m misfit) int {
+	hasFamily := func(n rdma.Network) bool { return n.IsIPv6() == m.address.Addr().Is6() }
+	switch {
+	case m.network.Host.IsValid():
+		return 2
+	case slices.ContainsFunc(b.entry.Networks, hasFamily):
+		return 1
+	}
+	return 0
+}
+
+// describeMisfit needs no case for a network without blocks, since that takes each address in its hostSubnet.
 func (b builder) describeMisfit(m misfit) (fact, fix string) {
 	has := fmt.Sprintf("%s has %s", m.netdev, m.address)
+	hostSubnet := m.network.Host
 	switch {
-	case m.isLeased && m.hostSubnet.IsValid():
-		return has + " as a lease, as from DHCP, and networks needs an address that stays",
-			"give it a static address in " + m.hostSubnet.String()
+	case !hostSubnet.IsValid():
+		return has + ", which is in no hostSubnet of networks", "correct the address, exclude the adapter, or " + b.fixInConfig(m)
 	case m.isLeased:
-		return has + " as a lease, as from DHCP, and that is in no hostSubnet of networks",
-			"give it a static address in one, or exclude it"
-	case m.hostSubnet.IsValid():
-		return fmt.Sprintf("%s, whose prefix length is not that of the hostSubnet %s", has, m.hostSubnet),
-			fmt.Sprintf("give it an address with /%d if the rail is one L2 network, or %s", m.hostSubnet.Bits(), b.fixInConfig(m.address))
+		return has + " as a lease, as from DHCP, and a podSubnet needs an address that stays",
+			fmt.Sprintf("give it a static address in %s, or use podRange in place of podSubnet", hostSubnet)
 	}
-	return has + ", which is in no hostSubnet of networks", "correct the address, exclude the adapter, or " + b.fixInConfig(m.address)
+	return fmt.Sprintf("%s, whose subnet is only a part of the hostSubnet %s", has, hostSubnet),
+		fmt.Sprintf("give it an address with /%d if the rail is one L2 network, or %s", hostSubnet.Bits(), b.fixInConfig(m))
 }
 
-// fixInConfig says how the config can serve a link with this address. It advises only an entry that validate accepts.
-func (b builder) fixInConfig(address netip.Prefix) string {
-	subnet := address.Masked()
-	podSizes, isPossible := b.in.Config.PodSubnetSizesFor(b.entry, subnet)
-	if !isPossible {
+// fixInConfig says how the config can serve a link with this address. It advises only subnets that validate accepts.
+func (b builder) fixInConfig(m misfit) string {
+	subnet := m.address.Masked()
+	podSizes, canHaveBlocks := b.in.Config.PodSubnetSizesFor(b.entry, subnet)
+	switch {
+	case subnet.Addr().IsLinkLocalUnicast():
 		return "use Multus in place of networks"
+	case isOneLink(subnet) && (subnet.Addr().Is6() || m.isLeased):
+		return "use hostNetwork in place of networks"
+	case isOneLink(subnet):
+		return `write a hostSubnet that holds all such links, with "routed": true, if the switch can route a block to the host`
+	case subnet.Addr().Is6():
+		return "write a hostSubnet that holds " + subnet.String()
+	case m.isLeased || !canHaveBlocks:
+		return fmt.Sprintf("write a hostSubnet that holds %s, with a podRange", subnet)
 	}
 	return fmt.Sprintf("write the hostSubnet %s, with a podSubnet of %s", subnet, podSizes)
 }
+
+// isOneLink reports whether a subnet has addresses only for a host and its switch, as a /30 or a /31 has.
+func isOneLink(subnet netip.Prefix) bool { return rdma.SizeOf(subnet) <= 4 }

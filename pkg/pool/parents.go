@@ -10,18 +10,22 @@ import (
 
 func isEthernet(port rdma.Port) bool { return port.LinkLayer == rdma.Ethernet }
 
-// parentsOf returns the parent link of each RoCE port that has an address in one of the pool's networks.
+// parentsOf returns the parent links of a device's RoCE ports. Of each address family, a port takes the first network that applies to it.
 func (b builder) parentsOf(d rdma.Device, ports []rdma.Port) []rdma.Parent {
 	var parents []rdma.Parent
 	for _, port := range ports {
-		if !isEthernet(port) {
-			continue
-		}
+		hasFamily := map[bool]bool{}
 		for _, network := range b.entry.Networks {
-			if parent, ok := network.ParentOf(d, port.Number); ok {
-				parents = append(parents, parent)
-				break
+			if !isEthernet(port) || hasFamily[network.IsIPv6()] {
+				continue
 			}
+			parent, ok := network.ParentOf(d, port.Number, b.in.fabric)
+			// A dead link can lose its routes. It then counts as one that has lost its address, and does not harm the other ports.
+			if !ok || port.State != rdma.Active && b.obstacleOn(d, parent).Exists() {
+				continue
+			}
+			parents = append(parents, parent)
+			hasFamily[network.IsIPv6()] = true
 		}
 	}
 	return parents
@@ -35,6 +39,9 @@ func (b builder) checkParents(m Member, parents []rdma.Parent) (verdict Verdict,
 		return b.explainNoParent(m), true
 	}
 	for _, parent := range parents {
+		if obstacle := b.obstacleOn(m.Device, parent); obstacle.Exists() {
+			return withheldVerdict(m.Device, Withheld, "withheld, since "+obstacle.Fact, obstacle.Fix).withHistory(obstacle.History), true
+		}
 		if b.hasMacvlans(m.Device, parent) {
 			state := "withheld, since " + parent.Netdev.Name + " has macvlan children, and so cannot have the ipvlans of networks"
 			// It gets no history: another network's config brings those children, and can do so on every node.

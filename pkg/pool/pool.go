@@ -48,9 +48,10 @@ type Pool struct {
 	// lingering are the last entries of Slots: those that are listed only for kubelet's sake.
 	lingering []lingering
 	// deadlines are the times at which the same input gives another pool.
-	deadlines     []time.Time
-	followsRoutes bool
-	memory        poolMemory
+	deadlines         []time.Time
+	followsRoutes     bool
+	needsPodAddresses bool
+	memory            poolMemory
 
 	// The rest is what the check before a container's start needs to know about the node.
 	host   rdma.Host

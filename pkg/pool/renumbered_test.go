@@ -2,7 +2,9 @@ package pool
 
 import (
 	"net/netip"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
@@ -38,4 +40,103 @@ func TestANewAddressIsAProblemOnlyWhileOlderPodsRun(t *testing.T) {
 			n.build().expect("after a drain", nobody)
 		})
 	}
+}
+
+func visible(addresses ...string) *PodAddresses {
+	pods := &PodAddresses{}
+	for _, a := range addresses {
+		pods.Visible = append(pods.Visible, netip.MustParseAddr(a))
+	}
+	return pods
+}
+
+// withBackup adds a worse route through a gateway, and an address in a further prefix.
+func withBackup(gateway, address string) change {
+	return func(d *rdma.Device) {
+		link := &d.Netdevs[0]
+		backup := link.Routes[link.Addresses[0]][0]
+		backup.Gateway, backup.Cost = netip.MustParseAddr(gateway), 1
+		link.Routes[link.Addresses[0]] = append(link.Routes[link.Addresses[0]], backup)
+		link.Addresses = append(link.Addresses, netip.MustParsePrefix(address))
+		link.Routes[netip.MustParsePrefix(address)] = link.Routes[link.Addresses[0]]
+	}
+}
+
+func TestANewPrefixOrGatewayIsAProblemUntilTheOlderPodsHaveEnded(t *testing.T) {
+	const older, newer = "fd02:1::a", "fd02:1::b"
+	for _, c := range []struct {
+		name     string
+		after    rdma.Host
+		want     blames
+		wantFact string
+		isLoss   bool
+	}{
+		{name: "a new address in the same prefix", after: activeHost(1, behind("fd02:1::8/64", "fe80::1"))},
+		{name: "a better prefix and gateway", after: activeHost(1, behind("fd02::7/64", "fe80::2"), withBackup("fe80::1", "fd02:1::7/64"))},
+		{
+			name: "a new prefix", after: activeHost(1, behind("fd02:2::7/64", "fe80::1")),
+			want: ofNode(Renumbered), wantFact: "eth0 has the subnet fd02:2::/64, and older pods have addresses in fd02:1::/64",
+		},
+		{
+			name: "a new gateway", after: activeHost(1, behind("fd02:1::7/64", "fe80::2")),
+			want: ofNode(Renumbered), wantFact: "eth0 no longer uses the gateway fe80::1, which older pods were given",
+		},
+		{name: "no gateway", after: activeHost(1, behind("fd02:1::7/64")), want: ofNode(Renumbered, Withheld), wantFact: "no longer uses the gateway", isLoss: true},
+		{
+			name: "a prefix outside hostSubnet", after: activeHost(1, behind("fd03::7/64", "fe80::1")),
+			want: ofNode(Renumbered, Withheld), wantFact: "mlx5_0 no longer has the address fd02:1::7", isLoss: true,
+		},
+		{name: "a dead link without its address", after: hostWith(down("mlx5_0", roce)), want: ofNode(Down)},
+		{name: "a dead link without its route", after: hostWith(down("mlx5_0", behind("fd02:1::7/64"))), want: ofNode(Down)},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			before := activeHost(1, behind("fd02:1::7/64", "fe80::1"))
+			n := newNode(t, withIPv6).settle(before)
+			n.in.PodAddresses = visible(older)
+			isReported := func() bool { return slices.Contains(causesOf(n.pool()), Renumbered) }
+			n.scan(c.after)
+			expect(t, "it is reported at once", isReported(), c.wantFact != "" && !c.isLoss)
+
+			n.in.PodAddresses = visible(older, newer)
+			n.wait(time.Minute).restart().build().expect("after a minute", c.want)
+			if c.wantFact != "" {
+				expectText(t, "the fact", n.pool().DeviceProblems[0].Fact, c.wantFact)
+			}
+			undone := *n
+			undone.scan(before).expect("once the change is undone", nobody)
+			expect(t, "it then asks for the pods", undone.last.NeedsPodAddresses(), false)
+
+			n.in.PodAddresses = visible(newer)
+			n.build()
+			expect(t, "it is reported once the older pod has ended", isReported(), false)
+			expect(t, "it then asks for the pods", n.last.NeedsPodAddresses(), false)
+		})
+	}
+}
+
+func TestAGatewayCanBeReplacedInStepsWithoutAProblem(t *testing.T) {
+	n := newNode(t, withIPv6).settle(activeHost(1, behind("fd02:1::7/64", "fe80::1")))
+	n.in.PodAddresses = visible("fd02:1::a")
+	n.settle(activeHost(1, behind("fd02:1::7/64", "fe80::2"), withBackup("fe80::1", "fd02:9::7/64")))
+	last, early := activeHost(1, behind("fd02:1::7/64", "fe80::2")), *n
+	early.settle(last).expect("if the old one goes while its pod runs", ofNode(Renumbered))
+	n.in.PodAddresses = visible("fd02:1::b")
+	n.build().settle(last).expect("if that pod has ended", nobody)
+}
+
+func TestWhatPodsOfABlockDoNotNeedIsNoHarm(t *testing.T) {
+	n := newNode(t, withNetwork).settle(activeHost(1, behind("192.168.20.7/24")))
+	n.in.PodAddresses = visible("10.20.7.5")
+	n.settle(activeHost(1, roce)).build().expect("without the address", ofNode(Withheld))
+	n.settle(activeHost(1, behind("192.168.20.7/24", "192.168.20.1"))).expect("with a first gateway", nobody)
+	n.settle(activeHost(1, behind("192.168.20.7/24"))).build().expect("once pods may have got that gateway", ofNode(Renumbered))
+}
+
+func TestTheAddressThatTheEarlierReleaseHasSavedStillCounts(t *testing.T) {
+	n := newNode(t, withNetwork).settle(activeHost(1, addressed("192.168.20.7/24")))
+	saved := n.in.Memory.Pools["rdma/ib"]
+	saved.Origins = nil
+	n.in.Memory.Pools["rdma/ib"] = saved
+	n.in.PodAddresses = visible("10.20.7.5")
+	n.restart().settle(activeHost(1, addressed("192.168.20.8/24"))).expect("after an upgrade", ofNode(Renumbered))
 }

@@ -20,6 +20,8 @@ type Snapshot struct {
 	Memory  Memory
 	// HookResults are those of the input.
 	HookResults grant.HookResults
+	// Fabric has all networks of the config.
+	Fabric []rdma.Network
 	// Undecided tells that the node has had a fault, and that too little is known yet to tell whether that has ended.
 	Undecided bool
 	// Expires is when the same input would give another result, or zero.

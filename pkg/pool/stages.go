@@ -53,12 +53,12 @@ func newPool(entry config.Pool, in Input, node Memory, adapters histories, now t
 	maps.Copy(devices, health.records)
 	others := b.otherAdapters(selected.verdicts, devices)
 	awaited := b.countAwaited(selected.members, devices, others, afterUplinkRule.memory.Withheld)
-	parents := b.firstAddresses(selected.members)
+	followed := b.followOrigins(selected)
 	parentLinks := b.parentLinks(selected.members)
 
 	// What is wrong?
 	deadCards := b.deadCards(selected.members, devices, others, awaited)
-	deviceProblems := slices.Concat(b.deviceProblems(selected, devices, others, parents), deadCards)
+	deviceProblems := slices.Concat(b.deviceProblems(selected, devices, others, followed.problems), deadCards)
 	missing := b.countMissing(awaited, selected.verdicts, deadCards)
 	templates := b.templates(selected.members)
 	found := b.diagnose(evidence{
@@ -80,6 +80,7 @@ func newPool(entry config.Pool, in Input, node Memory, adapters histories, now t
 	allProblems := slices.AppendSeq(found.all(), maps.Values(apiProblems))
 	warnings := slices.Concat(
 		selected.warnings, messagesOf(found.others), messagesOf(lost), memberWarnings(selected.members), macvlanWarnings(selected.members),
+		b.reachWarnings(selected.members),
 	)
 	if found.problem.Cause == TooLong {
 		templates = nil // they would take much memory to expand, and no pod gets them
@@ -95,14 +96,15 @@ func newPool(entry config.Pool, in Input, node Memory, adapters histories, now t
 		LostInterfaces: lost,
 		Warnings:       unique(warnings),
 
-		problem:       found.problem,
-		apiProblems:   apiProblems,
-		withheld:      selected.withheld,
-		bySlotPrefix:  b.indexBySlotPrefix(selected.members),
-		templates:     templates,
-		sharedLists:   map[string][]grant.Adapter{},
-		deadlines:     slices.Concat(selected.deadlines, health.deadlines, b.returnDeadlines(allProblems)),
-		followsRoutes: afterUplinkRule.followsRoutes,
+		problem:           found.problem,
+		apiProblems:       apiProblems,
+		withheld:          selected.withheld,
+		bySlotPrefix:      b.indexBySlotPrefix(selected.members),
+		templates:         templates,
+		sharedLists:       map[string][]grant.Adapter{},
+		deadlines:         slices.Concat(selected.deadlines, health.deadlines, b.returnDeadlines(allProblems)),
+		needsPodAddresses: followed.needsPods,
+		followsRoutes:     afterUplinkRule.followsRoutes,
 		memory: poolMemory{
 			entryHashes: b.hashes,
 			Healthy:     isHealthy,
@@ -113,7 +115,8 @@ func newPool(entry config.Pool, in Input, node Memory, adapters histories, now t
 			Others:      others,
 			Devices:     devices,
 			Excluded:    exclusions,
-			Parents:     parents,
+			Parents:     followed.origins.addresses(),
+			Origins:     followed.origins,
 			ParentLinks: parentLinks,
 			Uplink:      afterUplinkRule.memory.afterDiagnosis(isHealthy),
 		},

@@ -217,7 +217,7 @@ func (s start) checkHook() Problem {
 		}
 	}
 	for _, hook := range s.grant.Hooks() {
-		if hook.IsInterface() && hook.Task(s.pool.host).Interface.Device == "" {
+		if hook.IsInterface() && hook.Task(s.pool.host, nil).Interface.Device == "" {
 			return s.problem(BrokenHook, fmt.Sprintf("its adapter %s is gone since the reboot, so the hook cannot make its interface", hook.Key))
 		}
 	}

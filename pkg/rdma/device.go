@@ -134,6 +134,8 @@ type Port struct {
 	Netdev string
 	// RawEthernet tells that an Ethernet port has an empty GID table, and so no RoCE.
 	RawEthernet bool
+	// GIDRoom is how many IP addresses the GID table of an Ethernet port can hold. It is 0 if unknown.
+	GIDRoom int
 	// Downs is the counter link_downed, which stops at [NoCount]. Counted tells that it is being read.
 	Downs   int
 	Counted bool
@@ -222,9 +224,13 @@ type Netdev struct {
 	Bond Membership
 	// Pending tells that netlink has not answered for this netdev yet. AltNames and the fields below are then unknown.
 	Pending bool
-	// Addresses are its permanent primary IPv4 addresses, if it is Ethernet. Leases are its
-	// primary ones that expire, as those from DHCP do.
+	// Addresses are its permanent addresses, if it is Ethernet. Leases are those that expire, as from DHCP or SLAAC.
+	// Both have only primary IPv4 addresses, and IPv6 addresses that are global, stable and ready for use.
 	Addresses, Leases []netip.Prefix
+	// Routes has, for each of those addresses, the routes through a gateway that leave by this netdev.
+	Routes map[netip.Prefix][]Route
+	// IsRecorded tells that the addresses and routes come from a snapshot. See [Netdev.Hides].
+	IsRecorded bool
 	// MayHaveMacvlans tells that it accepts frames for a further hardware address. A macvlan causes that,
 	// and so does a pod with NET_RAW that listens on one. It is known only for a netdev with an address.
 	MayHaveMacvlans bool

@@ -2,13 +2,83 @@ package rdma
 
 import (
 	"encoding/binary"
+	"fmt"
+	"math"
 	"net/netip"
 )
 
-// A Network gives pods IPv4 addresses on one L2 network. Host is the subnet of the nodes' own
-// interfaces, and Pod is the range for pods. Pod is cut into one block for each address of Host.
-// The address of an adapter thus chooses the block for its pods, and no database is needed.
-type Network struct{ Host, Pod netip.Prefix }
+// A Network is an entry of a pool's networks. It tells which addresses pods get on the links that have an address in Host.
+type Network struct {
+	// Pod is zero unless the network has blocks. It is cut into one block for each address of Host.
+	// The address of an adapter thus chooses the block for its pods, and no database is needed.
+	Host, Pod netip.Prefix
+	// Routed tells that the fabric routes each block to its host.
+	Routed bool `json:",omitzero"`
+	// Range has the last bits of the addresses that pods get in the adapter's own subnet. Its first bits are zero.
+	Range netip.Prefix `json:",omitzero"`
+}
+
+// A Shape tells how a network finds addresses for pods. The values appear in JSON.
+type Shape string
+
+// The shapes. The first two have blocks, and are only for IPv4. In the other two, pods are in their adapter's own subnet.
+const (
+	ShapeL2     Shape = "l2"
+	ShapeRouted Shape = "routed"
+	ShapeRange  Shape = "podRange"
+	ShapeIPv6   Shape = "ipv6"
+)
+
+// Shape follows from the fields that are set.
+func (n Network) Shape() Shape {
+	switch {
+	case n.Routed:
+		return ShapeRouted
+	case n.HasBlocks():
+		return ShapeL2
+	case n.Range.IsValid():
+		return ShapeRange
+	}
+	return ShapeIPv6
+}
+
+// HasBlocks reports whether pods have a subnet of their own, in which each adapter has a block.
+func (n Network) HasBlocks() bool { return n.Pod.IsValid() }
+
+// IsIPv6 tells the family of all its addresses.
+func (n Network) IsIPv6() bool { return n.Host.Addr().Is6() }
+
+// Pods returns the subnet that holds the addresses of the pods of all nodes.
+func (n Network) Pods() netip.Prefix {
+	if n.HasBlocks() {
+		return n.Pod
+	}
+	return n.Host
+}
+
+// Subnets returns Host, and Pod if the network has one.
+func (n Network) Subnets() []netip.Prefix {
+	if n.HasBlocks() {
+		return []netip.Prefix{n.Host, n.Pod}
+	}
+	return []netip.Prefix{n.Host}
+}
+
+// String names the network in the words of the config.
+func (n Network) String() string { return n.Host.String() + " with " + n.DescribePods() }
+
+// DescribePods tells which addresses pods get, in the words of the config.
+func (n Network) DescribePods() string {
+	switch n.Shape() {
+	case ShapeL2:
+		return fmt.Sprint("the podSubnet ", n.Pod)
+	case ShapeRouted:
+		return fmt.Sprint("the routed podSubnet ", n.Pod)
+	case ShapeRange:
+		return fmt.Sprint("the podRange ", n.Range)
+	}
+	return "random addresses"
+}
 
 // BlockSize returns the number of addresses in a block. It is 0 if Pod is smaller than Host.
 func (n Network) BlockSize() int {
@@ -25,8 +95,12 @@ func (n Network) blockBits() int { return n.Host.Bits() - n.Pod.Bits() }
 func (n Network) Block(parent netip.Addr) netip.Prefix {
 	blockNumber := addressToNumber(parent) - addressToNumber(n.Host.Addr())
 	offset := blockNumber << n.blockBits()
-	first := numberToAddress(addressToNumber(n.Pod.Addr()) + offset)
-	return netip.PrefixFrom(first, first.BitLen()-n.blockBits())
+	return n.BlockAround(numberToAddress(addressToNumber(n.Pod.Addr()) + offset))
+}
+
+// BlockAround returns the block that holds an address of Pod.
+func (n Network) BlockAround(pod netip.Addr) netip.Prefix {
+	return netip.PrefixFrom(pod, pod.BitLen()-n.blockBits()).Masked()
 }
 
 func addressToNumber(address netip.Addr) uint32 { return binary.BigEndian.Uint32(address.AsSlice()) }
@@ -50,36 +124,25 @@ func (n Network) overlaps(prefix netip.Prefix) bool {
 	return n.Host.Overlaps(prefix) || n.Pod.Overlaps(prefix)
 }
 
-// A Parent is the netdev on which pods get their interfaces for one port.
-type Parent struct {
-	Network
-	Port   int
-	Netdev Netdev
-	// Address is the netdev's own address. In a snapshot it is the subnet's first address,
-	// since a snapshot stores only subnets.
-	Address netip.Addr
+// ManyAddresses stands for the size of each subnet that has at least so many.
+const ManyAddresses = math.MaxInt32
+
+// SizeOf returns the number of addresses in a subnet, up to [ManyAddresses].
+func SizeOf(subnet netip.Prefix) int {
+	lastBits := subnet.Addr().BitLen() - subnet.Bits()
+	if lastBits >= 31 {
+		return ManyAddresses
+	}
+	return 1 << lastBits
 }
 
-// ParentOf returns the first netdev of a port whose subnet is the network's Host.
-func (n Network) ParentOf(d Device, port int) (Parent, bool) {
-	for _, netdev := range d.Netdevs {
-		if !d.MayCarry(port, netdev) {
-			continue
-		}
-		for _, address := range netdev.Addresses {
-			if address.Masked() == n.Host {
-				return Parent{Network: n, Port: port, Netdev: netdev, Address: address.Addr()}, true
-			}
-		}
+// WithLastBits returns the address that has the first bits of a subnet, and the other bits of last.
+func WithLastBits(subnet netip.Prefix, last netip.Addr) netip.Addr {
+	result := last.AsSlice()
+	for i, first := range subnet.Masked().Addr().AsSlice() {
+		bitsOfSubnet := min(max(subnet.Bits()-8*i, 0), 8)
+		result[i] = first | result[i]&(0xff>>bitsOfSubnet)
 	}
-	return Parent{}, false
-}
-
-// MayCarry reports whether the traffic of a netdev may go through a port of the device.
-func (d Device) MayCarry(port int, netdev Netdev) bool {
-	if netdev.Role == Representor {
-		return false
-	}
-	portIsUnknown := netdev.Port == 0
-	return netdev.Port == port || portIsUnknown || len(d.Ports) == 1
+	address, _ := netip.AddrFromSlice(result)
+	return address
 }

@@ -2,9 +2,14 @@ package rdma
 
 import (
 	"net/netip"
-	"reflect"
 	"testing"
 )
+
+var prefix = netip.MustParsePrefix
+
+func ranged(host, lastBits string) Network {
+	return Network{Host: prefix(host), Range: prefix(lastBits)}
+}
 
 func network(host, pod string) Network {
 	return Network{Host: netip.MustParsePrefix(host), Pod: netip.MustParsePrefix(pod)}
@@ -56,41 +61,30 @@ func TestDifferentNetworksClashIfAnyOfTheirRangesOverlap(t *testing.T) {
 	}
 }
 
-func TestAParentIsANetdevOfThePortInTheHostSubnet(t *testing.T) {
-	n := network("192.168.20.0/24", "10.20.0.0/16")
-	const port = 2
+func TestEachShapeHasItsNameAndItsWords(t *testing.T) {
+	l2 := network("10.8.0.0/22", "10.64.0.0/16")
+	routed := l2
+	routed.Routed = true
 	for _, c := range []struct {
-		name       string
-		ports      int
-		role       Role
-		netdevPort int
-		address    string
-		want       bool
+		network        Network
+		shape          Shape
+		pods, wantText string
 	}{
-		{name: "the port's own netdev", ports: 2, role: Own, netdevPort: port, address: "192.168.20.7/24", want: true},
-		{name: "a VLAN above it", ports: 2, role: Upper, netdevPort: port, address: "192.168.20.7/24", want: true},
-		{name: "a netdev of an unknown port", ports: 2, role: Own, netdevPort: 0, address: "192.168.20.7/24", want: true},
-		{name: "any netdev of the only port", ports: 1, role: Own, netdevPort: 1, address: "192.168.20.7/24", want: true},
-		{name: "a netdev of another port", ports: 2, role: Own, netdevPort: 1, address: "192.168.20.7/24"},
-		{name: "a representor", ports: 1, role: Representor, netdevPort: port, address: "192.168.20.7/24"},
-		{name: "another subnet", ports: 2, role: Own, netdevPort: port, address: "192.168.21.7/24"},
-		{name: "another prefix length", ports: 2, role: Own, netdevPort: port, address: "192.168.20.7/25"},
+		{network: l2, shape: "l2", pods: "10.64.0.0/16", wantText: "10.8.0.0/22 with the podSubnet 10.64.0.0/16"},
+		{network: routed, shape: "routed", pods: "10.64.0.0/16", wantText: "10.8.0.0/22 with the routed podSubnet 10.64.0.0/16"},
+		{network: ranged("fd02::/16", "::10/124"), shape: "podRange", pods: "fd02::/16", wantText: "fd02::/16 with the podRange ::10/124"},
+		{network: Network{Host: prefix("fd02::/16")}, shape: "ipv6", pods: "fd02::/16", wantText: "fd02::/16 with random addresses"},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			address := netip.MustParsePrefix(c.address)
-			netdev := Netdev{
-				Name: "eth1", Role: c.role, Port: c.netdevPort,
-				Addresses: []netip.Prefix{netip.MustParsePrefix("172.16.0.1/24"), address},
-			}
-			d := Device{Ports: make([]Port, c.ports), Netdevs: []Netdev{{Name: "eth0", Port: port}, netdev}}
-			parent, found := n.ParentOf(d, port)
-			if found != c.want {
-				t.Fatalf("found is %t, want %t", found, c.want)
-			}
-			want := Parent{Network: n, Port: port, Netdev: netdev, Address: address.Addr()}
-			if found && !reflect.DeepEqual(parent, want) {
-				t.Errorf("got %+v, want %+v", parent, want)
-			}
-		})
+		if n := c.network; n.Shape() != c.shape || n.Pods() != prefix(c.pods) || n.String() != c.wantText {
+			t.Errorf("%v has the shape %s, and its pods are in %s", n, n.Shape(), n.Pods())
+		}
+	}
+}
+
+func TestTheSizeOfASubnetHasALimit(t *testing.T) {
+	for subnet, want := range map[string]int{"10.0.0.1/32": 1, "0.0.0.0/2": 1 << 30, "0.0.0.0/1": ManyAddresses, "::10/124": 16, "fd02::/64": ManyAddresses} {
+		if got := SizeOf(prefix(subnet)); got != want {
+			t.Errorf("%s has %d addresses, want %d", subnet, got, want)
+		}
 	}
 }

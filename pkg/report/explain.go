@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
@@ -136,13 +137,27 @@ func parentsOf(p *pool.Pool) []Parent {
 	var parents []Parent
 	for _, m := range p.Members {
 		for _, parent := range m.Parents {
-			shown := Parent{Device: m.Device.Name, Netdev: parent.Netdev.Name}
-			isOnlySubnet := parent.Address == parent.Host.Addr() // as in a saved snapshot of a host
-			if !isOnlySubnet {
-				shown.Block = parent.Block(parent.Address).String()
-			}
-			parents = append(parents, shown)
+			parents = append(parents, newParent(m.Device, parent))
 		}
 	}
 	return parents
+}
+
+func newParent(d rdma.Device, parent rdma.Parent) Parent {
+	gateway := parent.Way.Gateway()
+	out := Parent{Device: d.Name, Netdev: parent.Netdev.Name, Shape: parent.Shape(), HasGateway: gateway.IsValid()}
+	if parent.Netdev.Hides(parent.Address) {
+		return out
+	}
+	out.Range = parent.Addresses().String()
+	if parent.HasBlocks() {
+		out.Block = out.Range
+	}
+	if gateway.IsValid() {
+		out.Gateway = gateway.String()
+	}
+	if parent.Routed {
+		out.SwitchRoute = fmt.Sprint(out.Block, " via ", parent.Address.Addr())
+	}
+	return out
 }

@@ -106,15 +106,25 @@ func TestEachWarningIsShownOnce(t *testing.T) {
 	}
 }
 
-func TestParentHasABlockOnlyIfItsAddressIsKnown(t *testing.T) {
-	network := rdma.Network{Host: netip.MustParsePrefix("10.0.0.0/24"), Pod: netip.MustParsePrefix("10.1.0.0/16")}
+func TestAParentShowsItsAddressesOnlyIfTheyAreKnown(t *testing.T) {
+	prefix := netip.MustParsePrefix
+	l2 := rdma.Network{Host: prefix("10.0.0.0/24"), Pod: prefix("10.1.0.0/16")}
+	routed := rdma.Network{Host: l2.Host, Pod: l2.Pod, Routed: true}
+	way := rdma.Way{Gateways: []netip.Addr{netip.MustParseAddr("10.0.0.6")}}
 	p := &pool.Pool{Members: []pool.Member{{Device: active(0), Parents: []rdma.Parent{
-		{Network: network, Netdev: rdma.Netdev{Name: "eth0"}, Address: netip.MustParseAddr("10.0.0.7")},
-		{Network: network, Netdev: rdma.Netdev{Name: "eth1"}, Address: network.Host.Addr()},
+		{Placement: rdma.Placement{Network: l2, Address: prefix("10.0.0.7/24")}, Netdev: rdma.Netdev{Name: "eth0"}},
+		{Placement: rdma.Placement{Network: routed, Address: prefix("10.0.0.7/31")}, Netdev: rdma.Netdev{Name: "eth1"}, Way: way},
+		{Placement: rdma.Placement{Network: routed, Address: prefix("10.0.0.0/31")}, Netdev: rdma.Netdev{Name: "eth2", IsRecorded: true}, Way: way},
+		{Placement: rdma.Placement{Network: rdma.Network{Host: prefix("fd02::/16")}, Address: prefix("fd02:1::7/64")}, Netdev: rdma.Netdev{Name: "eth3"}},
 	}}}}
 	expectEqual(t, parentsOf(p), []Parent{
-		{Device: "mlx5_0", Netdev: "eth0", Block: "10.1.7.0/24"},
-		{Device: "mlx5_0", Netdev: "eth1"},
+		{Device: "mlx5_0", Netdev: "eth0", Shape: "l2", Range: "10.1.7.0/24", Block: "10.1.7.0/24"},
+		{
+			Device: "mlx5_0", Netdev: "eth1", Shape: "routed", Range: "10.1.7.0/24", Block: "10.1.7.0/24",
+			HasGateway: true, Gateway: "10.0.0.6", SwitchRoute: "10.1.7.0/24 via 10.0.0.7",
+		},
+		{Device: "mlx5_0", Netdev: "eth2", Shape: "routed", HasGateway: true},
+		{Device: "mlx5_0", Netdev: "eth3", Shape: "ipv6", Range: "fd02:1::/64"},
 	})
 }
 

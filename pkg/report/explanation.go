@@ -1,6 +1,9 @@
 package report
 
-import "github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+import (
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+)
 
 // An Explanation is a snapshot in its public JSON form. Its lists are never null.
 type Explanation struct {
@@ -74,10 +77,17 @@ type Pool struct {
 
 // A Parent is the link of one port.
 type Parent struct {
-	Device string `json:"device"`
-	Netdev string `json:"netdev"`
-	// Block is the range of addresses for pods. It is empty for a saved snapshot of a host, which has only subnets.
-	Block string `json:"block,omitempty"`
+	Device     string     `json:"device"`
+	Netdev     string     `json:"netdev"`
+	Shape      rdma.Shape `json:"shape"`
+	HasGateway bool       `json:"hasGateway"`
+	// The other fields are empty for a saved snapshot of a host, which hides its addresses.
+	// Range has the addresses for pods. Block repeats it if the network has a podSubnet.
+	Range   string `json:"range,omitempty"`
+	Block   string `json:"block,omitempty"`
+	Gateway string `json:"gateway,omitempty"`
+	// SwitchRoute is the route that the switch needs for a routed network.
+	SwitchRoute string `json:"switchRoute,omitempty"`
 }
 
 // A DeviceProblem tells why a device is not healthy.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
 // rulesOf returns the keys of an entry that an [Offer] has no field for.
@@ -47,9 +48,22 @@ func rulesOf(p config.Pool) map[string]string {
 		rules["memlock"] = strconv.FormatUint(p.Memlock, 10)
 	}
 	for _, n := range p.Networks {
-		rules["networks."+n.Host.String()] = n.Pod.String()
+		rules["networks."+n.Host.String()] = networkRule(n)
 	}
 	return rules
+}
+
+// networkRule returns the keys of an entry of networks, apart from hostSubnet.
+func networkRule(n rdma.Network) string {
+	switch n.Shape() {
+	case rdma.ShapeL2:
+		return n.Pod.String()
+	case rdma.ShapeRouted:
+		return "routed:" + n.Pod.String()
+	case rdma.ShapeRange:
+		return "podRange:" + n.Range.String()
+	}
+	return string(n.Shape())
 }
 
 func healthRules(h *config.Health) map[string]string {

@@ -85,3 +85,10 @@ func TestHealthRuleHasOnlyTheLimitsThatAreSet(t *testing.T) {
 		t.Run(name, func(t *testing.T) { expectEqual(t, healthRules(&c.health), c.want) })
 	}
 }
+
+func TestEachShapeOfNetworkIsAnotherRule(t *testing.T) {
+	host, pods := netip.MustParsePrefix("10.0.0.0/24"), netip.MustParsePrefix("10.1.0.0/16")
+	expectEqual(t, networkRule(rdma.Network{Host: host, Pod: pods, Routed: true}), "routed:10.1.0.0/16")
+	expectEqual(t, networkRule(rdma.Network{Host: host, Range: netip.MustParsePrefix("0.0.0.16/28")}), "podRange:0.0.0.16/28")
+	expectEqual(t, networkRule(rdma.Network{Host: netip.MustParsePrefix("fd02::/16")}), "ipv6")
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
@@ -77,11 +78,25 @@ func (p Pool) details() string {
 		text += wording.Wrap("  note     ", doubt)
 	}
 	for _, parent := range p.Parents {
-		block := cmp.Or(parent.Block, "that its address picks")
-		network := fmt.Sprintf("%s: on %s, with the block %s", parent.Device, parent.Netdev, block)
-		text += wording.Wrap("  network  ", network)
+		text += wording.Wrap("  network  ", parent.summary())
+		if parent.SwitchRoute != "" {
+			text += wording.Wrap("           ", "the switch needs the route "+parent.SwitchRoute)
+		}
 	}
 	return text + verdicts("  in       ", p.Members) + verdicts("  out      ", p.LeftOut)
+}
+
+// summary tells in one line what the pods on a parent get.
+func (p Parent) summary() string {
+	kind := "range"
+	if p.Shape == rdma.ShapeL2 || p.Shape == rdma.ShapeRouted {
+		kind = "block"
+	}
+	gateway := "no gateway"
+	if p.HasGateway {
+		gateway = "the gateway " + cmp.Or(p.Gateway, "of that link")
+	}
+	return fmt.Sprintf("%s: on %s, with the %s %s (%s) and %s", p.Device, p.Netdev, kind, cmp.Or(p.Range, "that its address picks"), p.Shape, gateway)
 }
 
 // verdicts puts the devices that have the same reason on one line. If their reasons differ only in the devices'

@@ -43,8 +43,9 @@ This host has no RDMA device.
 						Problem:        "too few",
 						Warnings:       []string{"of the pool"},
 						Parents: []Parent{
-							{Device: "a", Netdev: "eth0", Block: "10.1.7.0/24"},
-							{Device: "a", Netdev: "eth1"},
+							{Device: "a", Netdev: "eth0", Shape: "l2", Range: "10.1.7.0/24"},
+							{Device: "a", Netdev: "eth1", Shape: "podRange", HasGateway: true},
+							{Device: "a", Netdev: "eth2", Shape: "routed", Range: "10.2.7.0/24", HasGateway: true, Gateway: "10.0.0.6", SwitchRoute: "10.2.7.0/24 via 10.0.0.7"},
 						},
 						Members: []Verdict{{Device: "a", Reason: "it matches"}},
 						LeftOut: []Verdict{{Device: "b", Reason: "it is a VF"}},
@@ -63,8 +64,10 @@ This host has no RDMA device.
 rdma/ib
   problem  too few
   warning  of the pool
-  network  a: on eth0, with the block 10.1.7.0/24
-  network  a: on eth1, with the block that its address picks
+  network  a: on eth0, with the block 10.1.7.0/24 (l2) and no gateway
+  network  a: on eth1, with the range that its address picks (podRange) and the gateway of that link
+  network  a: on eth2, with the block 10.2.7.0/24 (routed) and the gateway 10.0.0.6
+           the switch needs the route 10.2.7.0/24 via 10.0.0.7
   in       a: it matches
   out      b: it is a VF
 `},

@@ -222,6 +222,26 @@ func (h hookHost) testFailures(t *testing.T) {
 }
 
 func (h hookHost) testMany(t *testing.T) {
+	t.Run("twelve containers at once on two ends of a cable share ranges of sixteen addresses", func(t *testing.T) {
+		shell(t, `ip link add name east up type veth peer name west; ip link set west up; n=0
+			for link in east west; do
+				n=$((n + 1)); ip address add 10.9.9.$n/24 dev $link; ip address add fd09::$n/64 dev $link nodad; rdma link add $link type rxe netdev $link
+			done`)
+		defer shell(t, "for i in $(seq 0 11); do ip netns delete r$i; done; rdma link delete east; rdma link delete west; ip link delete east")
+		ends := [][]string{h.names(t, "rdma/east", 2), h.names(t, "rdma/west", 2)}
+		var bundles []*bundle
+		for i := range 12 {
+			shell(t, fmt.Sprint("ip netns add r", i))
+			bundles = append(bundles, newBundle(t, ends[i%2], fmt.Sprint("/run/netns/r", i), "true"))
+		}
+		var containers sync.WaitGroup
+		for _, b := range bundles {
+			containers.Go(func() { expectNothing(t, b.run(t, "crun")) })
+		}
+		containers.Wait()
+		const inRanges = `'10.9.9.\(1[6-9]\|2.\|3[01]\)/24\|fd09::1./64'`
+		expectIn(t, shell(t, "echo there are $(ip -all netns exec ip -o address | grep -o "+inRanges+" | sort -u | wc -l)."), "there are 24.")
+	})
 	t.Run("eight rails in one subnet each send from their own interface", func(t *testing.T) {
 		const ways = "for a in $(ip -o -4 address | grep -o '10.28[.0-9]*/' | tr -d /); do ip route get 10.28.99.1 from $a; done | grep -o 'dev rdmapod[0-9]*' | sort -u | wc -l"
 		expectIn(t, newBundle(t, h.addEightRails(t), "", "echo interfaces: $("+ways+")").run(t, "crun"), "interfaces: 8")

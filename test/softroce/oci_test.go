@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -64,6 +65,7 @@ func expectNothing(t *testing.T, output string) {
 //	rdma/tiny   the veth wire, with a block of two addresses. Its other end, far, is in the namespace "other"
 //	rdma/open   the same with tcpOnRails
 //	rdma/bonded the link bond1, once a test has added it
+//	rdma/east, rdma/west  the two ends of one cable, as if on two nodes, once a test has added it. Each has an IPv4 and an IPv6 podRange
 //	rdma/eight  what [hookHost.addEightRails] adds
 type hookHost struct {
 	kubelet *fakekubelet.Kubelet
@@ -90,16 +92,21 @@ func newHookHost(t *testing.T) hookHost {
 	h.kubelet.Start()
 	t.Cleanup(h.kubelet.Stop)
 	const tiny = `"rdmaHcaMax": 1, "devices": ["wire"], "networks": {"hostSubnet": "10.9.2.0/24", "podSubnet": "10.22.0.0/23"}`
+	const ranges = `"rdmaHcaMax": 8, "networks": [{"hostSubnet": "10.9.9.0/24", "podRange": "0.0.0.16/28"}, {"hostSubnet": "fd09::/16", "podRange": "::10/124"}]`
 	h.config = writeConfig(t, `{"periodicUpdateInterval": 0, "configList": [
 		{"resourceName": "rails", "rdmaHcaMax": 16, "devices": ["eth0", "bond0"], "memlock": "1Gi", "networks": [
 			{"hostSubnet": "10.9.7.0/24", "podSubnet": "10.27.0.0/20"}, {"hostSubnet": "10.9.1.0/24", "podSubnet": "10.21.0.0/20"}]},
 		{"resourceName": "tiny", `+tiny+`},
 		{"resourceName": "open", "tcpOnRails": true, `+tiny+`},
 		{"resourceName": "bonded", "rdmaHcaMax": 9, "devices": ["bond1"], "networks": {"hostSubnet": "10.9.6.0/24", "podSubnet": "10.26.0.0/16"}},
+		{"resourceName": "east", "devices": ["east"], `+ranges+`},
+		{"resourceName": "west", "devices": ["west"], `+ranges+`},
 		{"resourceName": "eight", "rdmaHcaMax": 2, "devices": ["rail?"], "networks": {"hostSubnet": "10.9.8.0/24", "podSubnet": "10.28.0.0/16"}}]}`)
 	h.plugin = startPlugin(t, "--config-file", h.config, "--hook-dir", "/var/lib/hook", "--http-address", "127.0.0.1:9846")
 	return h
 }
+
+var interfaceName = regexp.MustCompile(":(network|range):")
 
 // names returns the CDI names of a grant, once it has that many interfaces.
 func (h hookHost) names(t *testing.T, resource string, interfaces int) (names []string) {
@@ -107,7 +114,7 @@ func (h hookHost) names(t *testing.T, resource string, interfaces int) (names []
 	must(t, cluster.Eventually(func() error {
 		response, err := h.kubelet.Allocate(resource, "0")
 		_, names, _ = library.ParseAnnotations(response.GetAnnotations())
-		if err == nil && strings.Count(strings.Join(names, " "), ":network:") != interfaces {
+		if err == nil && len(interfaceName.FindAllString(strings.Join(names, " "), -1)) != interfaces {
 			err = fmt.Errorf("the pool gives %v", names)
 		}
 		return err

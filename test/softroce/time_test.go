@@ -89,7 +89,7 @@ func batchesForEightRails() (onHost, inPod string) {
 			rule add priority 31000 from 10.28.%[1]d.9 ipproto 6 prohibit
 			rule add priority 31100 from 10.28.%[1]d.9 table 10%[1]d
 			rule add priority 31200 from 0.0.0.0/32 to 10.28.0.0/16 ipproto 1 table 10%[1]d
-			rule add priority 31400 from 0.0.0.0/32 table 10%[1]d
+			rule add priority 31400 from 0.0.0.0/32 table 10%[1]d suppress_prefixlength 0
 			route add 10.9.8.0/24 dev net%[1]d src 10.28.%[1]d.9 table 10%[1]d
 			route add 10.28.0.0/16 dev net%[1]d src 10.28.%[1]d.9 table 10%[1]d
 `, n)
