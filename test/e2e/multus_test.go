@@ -60,7 +60,8 @@ func TestTheMultusExampleRunsOnRealMultus(t *testing.T) {
 	startMultus(t)
 	run(t, example, "kubectl", "create", "--filename", "-")
 	awaitValue(t, "pod/multus-example", ".status.phase", "Succeeded")
-	expectIn(t, cluster.PodLog("default", "multus-example"), "192.168.20.1/24", "192.168.21.1/24", "uverbs0", "uverbs1")
+	expectIn(t, cluster.PodLog("default", "multus-example"), "192.168.20.1/24", "192.168.21.1/24", "uverbs0", "uverbs1",
+		"192.168.0.0/16 via 192.168.20.254 dev net1", "192.168.0.0/16 via 192.168.21.254 dev net2")
 
 	first, _, _ := strings.Cut(example, "\n---\n")
 	for i := 2; i < 8; i++ {
