@@ -1,8 +1,8 @@
 package check
 
 import (
+	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 )
@@ -50,7 +50,7 @@ func (e *examination) chooseFor(preset string) choice {
 	return c
 }
 
-// chooseVariables chooses a library's list of adapters, and then the GID index for those adapters.
+// chooseVariables chooses a library's list of adapters, and then the GIDs for those adapters.
 func (e *examination) chooseVariables(preset string, working []*port) choice {
 	library := config.Libraries[preset]
 	settings := e.settingsOf(preset)
@@ -63,10 +63,8 @@ func (e *examination) chooseVariables(preset string, working []*port) choice {
 		findings = append(findings, listFindings...)
 	}
 
-	index, gidFindings := chooseGIDIndex(preset, settings, ports)
-	if index != NoGID {
-		variables[library.GIDIndex] = strconv.Itoa(index)
-	}
+	gidVariables, gidFindings := chooseGIDs(preset, settings, ports)
+	maps.Copy(variables, gidVariables)
 	return choice{ports: ports, variables: variables, findings: append(findings, gidFindings...)}
 }
 

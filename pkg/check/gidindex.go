@@ -9,27 +9,52 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 )
 
-// chooseGIDIndex returns the GID index to set for a library that uses these ports, or NoGID to set none.
+// chooseGIDs returns the variables that make a library take the right GID on each of these ports.
 // If the job has its own settings for the GID, it only checks those.
-func chooseGIDIndex(preset string, settings map[string]string, ports []*port) (index int, findings []Finding) {
+func chooseGIDs(preset string, settings map[string]string, ports []*port) (variables map[string]string, findings []Finding) {
 	roce := only(ports, (*port).hasGID)
 	if len(roce) == 0 {
-		return NoGID, nil
+		return nil, nil
 	}
 	if names := libraries[preset].gidSettingsIn(settings); len(names) > 0 {
 		for _, name := range names {
 			findings = append(findings, checkGIDSetting(name, settings[name], roce)...)
 		}
-		return NoGID, findings
+		return nil, findings
 	}
-	index = commonGIDIndex(ports)
-	if index == NoGID && slices.ContainsFunc(roce, (*port).hasForeignGID) {
+
+	library := config.Libraries[preset]
+	if index := commonGIDIndex(ports); index != NoGID {
+		return map[string]string{library.GIDIndex: strconv.Itoa(index)}, nil
+	}
+	// Left alone, a library takes an IPv4 GID or a link-local one. Neither can reach an IPv6 address.
+	ipv6 := ownIPv6Addresses(roce)
+	if ipv6 != nil && library.GIDSubnets != "" {
+		return map[string]string{library.GIDSubnets: strings.Join(ipv6, ",")}, nil
+	}
+	if ipv6 != nil && library.GIDFamily != "" {
+		variables = map[string]string{library.GIDFamily: "AF_INET6"}
+	}
+	if slices.ContainsFunc(roce, (*port).hasForeignGID) {
 		findings = append(findings, warningf("no one GID index serves all ports, so %s is not set, "+
 			"and the library may take the address of the node or of another pod: "+
 			"give the pod one interface on each rail, in the same order as other pods, or use hostNetwork",
-			config.Libraries[preset].GIDIndex))
+			library.GIDIndex))
 	}
-	return index, findings
+	return variables, findings
+}
+
+// ownIPv6Addresses returns the best address of each port as a subnet, or nil unless each is a global IPv6 address of the pod.
+func ownIPv6Addresses(ports []*port) []string {
+	var addresses []string
+	for _, p := range ports {
+		best := p.bestGID()
+		if !best.own || !best.Address.Is6() || best.Address.IsLinkLocalUnicast() {
+			return nil
+		}
+		addresses = append(addresses, best.Address.String()+"/128")
+	}
+	return addresses
 }
 
 // commonGIDIndex returns an index at which every port has one of its best GIDs, or NoGID.

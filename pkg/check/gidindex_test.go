@@ -162,3 +162,21 @@ func TestAllRailsOfTheHookTakeTheSameFamily(t *testing.T) {
 		},
 	})
 }
+
+func TestIPv6WithoutACommonIndexIsChosenInAnotherWay(t *testing.T) {
+	apart := func(first, second string) func(*fixture) {
+		return func(f *fixture) {
+			f.addRoCE(0, first)
+			f.grantSecondRoCE("", second)
+		}
+	}
+	const ucxList = "UCX_NET_DEVICES=mlx5_0:1,mlx5_1:1,lo"
+	run(t, []string{"ucx"}, map[string]scenario{
+		"UCX":               {change: apart("fd02::9", "fd02:1::9"), variables: []string{ucxList, "UCX_IB_ROCE_SUBNETS=fd02::9/128,fd02:1::9/128"}, worst: OK},
+		"one port has IPv4": {change: apart("fd02::9", "10.0.1.2"), variables: []string{ucxList}, worst: Warning, text: "no one GID index"},
+		"one is link-local": {change: apart("fd02::9", "fe80::9"), variables: []string{ucxList}, worst: Warning, text: "no one GID index"},
+	})
+	run(t, []string{"nccl"}, map[string]scenario{
+		"NCCL": {change: apart("fd02::9", "fd02:1::9"), variables: []string{bothRoCE, "NCCL_IB_ADDR_FAMILY=AF_INET6"}, worst: Warning, text: "no one GID index"},
+	})
+}

@@ -12,24 +12,30 @@ type Library struct {
 	List, Template string
 	// GIDIndex is the variable that chooses the entry of a RoCE port's GID table.
 	GIDIndex string
+	// GIDSubnets is the variable that lists the subnets from which the library takes a GID.
+	// GIDFamily is the one that chooses between IPv4 and IPv6. Each is empty if the library has none.
+	GIDSubnets, GIDFamily string
 }
 
 // Libraries is keyed by the name of the preset.
 var Libraries = map[string]Library{
 	"nccl": {
-		List:     "NCCL_IB_HCA",
-		Template: "=" + PortsPlaceholder, // without "=", mlx5_1 also means mlx5_10
-		GIDIndex: "NCCL_IB_GID_INDEX",
+		List:      "NCCL_IB_HCA",
+		Template:  "=" + PortsPlaceholder, // without "=", mlx5_1 also means mlx5_10
+		GIDIndex:  "NCCL_IB_GID_INDEX",
+		GIDFamily: "NCCL_IB_ADDR_FAMILY",
 	},
 	"ucx": {
-		List:     "UCX_NET_DEVICES",
-		Template: PortsPlaceholder + ",lo", // NIXL does not start without a TCP device
-		GIDIndex: "UCX_IB_GID_INDEX",
+		List:       "UCX_NET_DEVICES",
+		Template:   PortsPlaceholder + ",lo", // NIXL does not start without a TCP device
+		GIDIndex:   "UCX_IB_GID_INDEX",
+		GIDSubnets: "UCX_IB_ROCE_SUBNETS",
 	},
 	"nvshmem": {
-		List:     "NVSHMEM_HCA_LIST",
-		Template: PortsPlaceholder,
-		GIDIndex: "NVSHMEM_IB_GID_INDEX",
+		List:      "NVSHMEM_HCA_LIST",
+		Template:  PortsPlaceholder,
+		GIDIndex:  "NVSHMEM_IB_GID_INDEX",
+		GIDFamily: "NVSHMEM_IB_ADDR_FAMILY",
 	},
 	"mooncake": {
 		List:     "MC_TE_FILTERS",

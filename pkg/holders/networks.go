@@ -43,7 +43,8 @@ func (f *Finder) Addresses(host rdma.Host) Addresses {
 			for _, gid := range inventory.GIDs(d, f.hostRoot, port.Number) {
 				// A scan leaves out some IPv6 addresses of the host, such as those that are deprecated.
 				isOnLinkOfHost := slices.ContainsFunc(d.Netdevs, func(n rdma.Netdev) bool { return n.Name == gid.Netdev })
-				if !isOfHost[gid.Address] && !(gid.Address.Is6() && isOnLinkOfHost) {
+				isIPv6OfHost := gid.Address.Is6() && isOnLinkOfHost
+				if !isOfHost[gid.Address] && !isIPv6OfHost {
 					all = append(all, Address{Addr: gid.Address, Parent: parents[gid.Netdev]})
 				}
 			}
@@ -71,6 +72,9 @@ func (f *Finder) PodAddresses(host rdma.Host) *pool.PodAddresses {
 	found := &pool.PodAddresses{Networks: f.NetworksInUse(addresses)}
 	for _, a := range addresses {
 		found.Visible = append(found.Visible, a.Addr)
+		if a.Parent.Name == "" {
+			found.Foreign = append(found.Foreign, a.Addr)
+		}
 	}
 	return found
 }

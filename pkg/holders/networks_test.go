@@ -1,6 +1,7 @@
 package holders
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"testing"
@@ -63,6 +64,9 @@ func TestOnlyAnInterfaceOfTheHookShowsAPodInAnAdaptersOwnSubnet(t *testing.T) {
 	f.SetGID("mlx5_0", 6, "fd02::9", grant.InterfaceName(host.Devices[0].Netdevs[0].Index))
 	if addresses := f.finder.Addresses(host); !addresses.HasAnyOn(ipv6) || addresses.HasAnyOn(network) {
 		t.Errorf("got %v", addresses)
+	}
+	if pods := f.finder.PodAddresses(host); len(pods.Visible) != 4 || fmt.Sprint(pods.Foreign) != "[fd02::8 fd02::8]" {
+		t.Errorf("the pools get %+v", pods)
 	}
 }
 

@@ -35,8 +35,8 @@ var (
 // An addressSearch finds an address of a block for one interface. Its functions reach the kernel and the wire.
 type addressSearch struct {
 	block netip.Prefix
-	// isShared tells that other nodes may give out addresses of the block too.
-	isShared bool
+	// mayCollide tells that other nodes may give out the same addresses.
+	mayCollide bool
 	// reserved are never tried.
 	reserved []netip.Addr
 	// former is tried first, unless it is zero.
@@ -111,7 +111,7 @@ func (s addressSearch) addFreeAddress(deadline time.Time) (netip.Addr, error) {
 			break
 		}
 	}
-	if s.isShared {
+	if s.mayCollide {
 		return netip.Addr{}, &failure{
 			cause: grant.NoAddress,
 			fact:  fmt.Sprintf("the range %s has no free address%s", s.block, elsewhere),
@@ -132,7 +132,7 @@ func (s addressSearch) candidates(yield func(netip.Addr) bool) {
 	size := uint32(min(rdma.SizeOf(s.block), mostCandidates))
 	first := cmp.Or(s.former, randomAddressIn(s.block))
 	step := uint32(1)
-	if s.isShared { // two nodes that both gave an address up must not meet again at the next
+	if s.mayCollide { // two nodes that both gave an address up must not meet again at the next
 		step = rand.Uint32() | 1 // the size is a power of two, so an odd step reaches each address once
 	}
 	for i := range size {

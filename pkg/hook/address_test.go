@@ -171,7 +171,7 @@ func TestPodsThatStartTogetherBeginAtDifferentAddresses(t *testing.T) {
 func TestASharedRangeIsSearchedInAnyOrder(t *testing.T) {
 	seconds := map[netip.Addr]bool{}
 	for range 200 {
-		candidates := slices.Collect(addressSearch{block: prefix("10.20.7.4/30"), isShared: true, former: wholeBlock[0]}.candidates)
+		candidates := slices.Collect(addressSearch{block: prefix("10.20.7.4/30"), mayCollide: true, former: wholeBlock[0]}.candidates)
 		seconds[candidates[1]] = true
 		expect(t, "the candidates", slices.SortedFunc(slices.Values(candidates), netip.Addr.Compare), wholeBlock)
 	}
@@ -188,7 +188,7 @@ func TestTheSearchLeavesOutReservedAddressesAndDuplicates(t *testing.T) {
 		var w wire
 		s := w.search(wholeBlock[0])
 		add, duplicates := s.add, wholeBlock[2:3]
-		s.reserved, s.isShared = wholeBlock[:2], true
+		s.reserved, s.mayCollide = wholeBlock[:2], true
 		s.add = func(a netip.Addr) error {
 			if slices.Contains(duplicates, a) {
 				return errDuplicate

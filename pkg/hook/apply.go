@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
@@ -30,7 +31,7 @@ func apply(p plan, pod netns.NsHandle, before podNetwork, deadline time.Time) er
 	_ = inNetwork(pod, func() error { mend(p); removeStaleRules(nil); return nil })
 	var gateways sync.WaitGroup
 	for _, i := range p.kept {
-		gateways.Go(func() { _ = meetGateway(i, pod) })
+		gateways.Go(func() { _ = resolveGateway(i, pod) })
 	}
 	gateways.Wait()
 	return nil
@@ -110,25 +111,26 @@ func addInterface(n newInterface, ipv6 ipv6Use, pod netns.NsHandle, deadline tim
 		}
 		c := claimant{newInterface: n, link: l, onParent: onParent}
 		address, err = addressSearch{
-			block:    n.block,
-			isShared: !n.network.HasBlocks(),
-			reserved: n.reserved,
-			former:   n.former,
-			ownerOf:  c.ownerOf,
-			inUse:    tables.addresses,
-			add:      c.add,
-			remove:   c.remove,
-			hasGID:   func(address netip.Addr, entries int) bool { return tables.has(address, n.name(), entries) },
+			block:      n.block,
+			mayCollide: n.mayCollide(),
+			reserved:   n.reserved,
+			former:     n.former,
+			ownerOf:    c.ownerOf,
+			inUse:      tables.addresses,
+			add:        c.add,
+			remove:     c.remove,
+			hasGID:     func(address netip.Addr, entries int) bool { return tables.has(address, n.name(), entries) },
 		}.run(deadline)
 		return err
 	})
 	if errors.Is(err, errNoGID) {
-		return tables.explainNoGID(hostAddresses())
+		ofHost, _ := inventory.ListAddresses() // an address that is missing only spares the host the blame
+		return tables.explainNoGID(addressesIn(ofHost))
 	}
 	if err != nil {
 		return err
 	}
-	return meetGateway(n.with(address), pod)
+	return resolveGateway(n.with(address), pod)
 }
 
 // mend gives the interfaces that the pod already had what they lack. It must run in the pod's namespace, as must all functions below.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -20,22 +21,24 @@ import (
 )
 
 // addVeth stands in for an ipvlan, which not every kernel has. The tests in test/softroce have real ones.
-func addVeth(t *testing.T, name string, addresses ...string) netlink.Link {
+func addVeth(t *testing.T, name string, addresses ...string) {
 	t.Helper()
 	l := rig.AddRaisedLink(t, rig.Veth(name))
 	rig.Must(t, netlink.LinkSetUp(rig.Veth(name+"-peer")))
 	for _, a := range addresses {
 		rig.AddAddress(t, l, a)
 	}
-	return l
 }
+
+// nodeAddresses are on rails that the pods of the tests may lack.
+var nodeAddresses = []netip.Addr{address("192.168.20.7"), address("172.17.8.2"), address("fd02:8::7")}
 
 // newPod makes the test's own namespace that of a pod with the cluster's network and some interfaces.
 func newPod(t *testing.T, interfaces ...podInterface) {
 	t.Helper()
 	addVeth(t, "eth0", "10.244.0.5/24")
 	rig.Must(t, netlink.RouteAdd(&netlink.Route{Gw: net.IPv4(10, 244, 0, 1)}))
-	p := plan{kept: interfaces}
+	p := plan{kept: interfaces, ofHost: nodeAddresses}
 	rig.Must(t, addRules(p.sharedRules()))
 	for _, i := range interfaces {
 		rig.AddLink(t, rig.Veth(i.name()))
@@ -167,7 +170,7 @@ func TestARestartMendsAnInterfaceAndRemovesStaleRules(t *testing.T) {
 
 		own, err := netns.Get()
 		rig.Must(t, err)
-		f, err := observe(own, own)
+		f, err := observe(nil, own, own)
 		rig.Must(t, err)
 		p, err := makePlan(requestsOf([]grant.Task{task(4, first)}), f)
 		rig.Must(t, err)
@@ -223,7 +226,7 @@ func TestRDMATakesTheGatewayOfTheRightRail(t *testing.T) {
 		for l, want := range map[lookup]string{
 			{from: "172.17.2.20", to: "172.17.1.21", protocol: udp}: "rdmapod5",
 			{from: "0.0.0.0", to: "172.17.9.21", protocol: tcp}:     "rdmapod5", // only that rail has TCP open
-			{from: "0.0.0.0", to: "172.17.2.2", protocol: tcp}:      "eth0",     // the node
+			{from: "0.0.0.0", to: "172.17.8.2", protocol: tcp}:      "eth0",     // the node
 			{from: "0.0.0.0", to: "192.0.2.1", protocol: tcp}:       "eth0",
 			{from: "0.0.0.0", to: "10.64.9.1", protocol: udp}:       "eth0",
 		} {
@@ -269,14 +272,14 @@ func TestIPv6TakesTheRailOnlyForRDMA(t *testing.T) {
 			{name: "the answer to TCP on a closed rail", lookup: lookup{from: own, to: peer, protocol: tcp}, want: "permission denied"},
 			{name: "the answer to a node on the rail", lookup: lookup{from: cluster, to: peer, protocol: tcp}, want: "eth0"},
 			{name: "TCP to a pod takes the open rail", lookup: lookup{from: none, to: peer, protocol: tcp}, want: "rdmapod5"},
-			{name: "TCP to the node", lookup: lookup{from: none, to: "fd02:2::7", protocol: tcp}, want: "eth0"},
+			{name: "TCP to the node", lookup: lookup{from: none, to: "fd02:8::7", protocol: tcp}, want: "eth0"},
 			{name: "ping to a pod", lookup: lookup{from: none, to: peer, protocol: icmpv6}, want: "rdmapod4"},
 			{name: "UDP to the outside", lookup: lookup{from: none, to: outside, protocol: udp}, want: "eth0"},
 		} {
 			expect(t, c.name, c.lookup.way(t), c.want)
 		}
 
-		p := plan{kept: []podInterface{ipv6Interface, other}}
+		p := plan{kept: []podInterface{ipv6Interface, other}, ofHost: nodeAddresses}
 		mend(p)
 		removeStaleRules(nil)
 		expect(t, "the number of rules after a restart", len(podRules(t)), len(p.sharedRules())+len(ipv6Interface.rules())+len(other.rules())) // one is the same, and open has added one

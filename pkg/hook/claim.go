@@ -37,7 +37,7 @@ func (c claimant) ownerOf(address netip.Addr) (net.HardwareAddr, error) {
 	switch {
 	case c.network.Shape() == rdma.ShapeL2:
 		return c.onParent.ask(netip.IPv4Unspecified(), address, blockProbes)
-	case c.needsCare() && address.Is4():
+	case c.mayCollide() && address.Is4():
 		return c.onParent.ask(netip.IPv4Unspecified(), address, carefulProbes)
 	}
 	return nil, nil // no other machine on the link has an address of a routed block
@@ -52,7 +52,7 @@ func (c claimant) add(address netip.Addr) error {
 	if err != nil {
 		return fmt.Errorf("add the address %s: %w", address, err)
 	}
-	if c.needsCare() {
+	if c.mayCollide() {
 		if err := c.confirm(address); err != nil {
 			_ = c.remove(address) // if that fails, the address still has no route
 			return err
@@ -68,7 +68,7 @@ func (c claimant) remove(address netip.Addr) error {
 // addressOf asks for no route, since the kernel would put that into the main table.
 func (c claimant) addressOf(address netip.Addr) *netlink.Addr {
 	a := &netlink.Addr{IPNet: ipNet(netip.PrefixFrom(address, c.subnet().Bits())), Label: c.label(), Flags: unix.IFA_F_NOPREFIXROUTE}
-	if address.Is6() && !c.needsCare() {
+	if address.Is6() && !c.mayCollide() {
 		a.Flags |= unix.IFA_F_NODAD
 	}
 	return a

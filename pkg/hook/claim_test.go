@@ -142,7 +142,7 @@ func TestOnlyAStrictRouterBecomesAPermanentNeighbour(t *testing.T) {
 				_ = netlink.RouteAdd(&netlink.Route{Dst: ipNet(routed.Pod), Gw: i.parentAddress.AsSlice()})
 				return os.WriteFile("/proc/sys/net/ipv4/conf/all/arp_ignore", []byte(arpIgnore), 0o644)
 			}))
-			rig.Must(t, meetGateway(i, own))
+			rig.Must(t, resolveGateway(i, own))
 			return neighbourOf(i.gateway)
 		}
 		const lenient, strict, silent = "0", "2", "8"

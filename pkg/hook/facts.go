@@ -55,6 +55,14 @@ func (p podNetwork) interfaceOn(parentIndex int) (link, bool) {
 	return linkNamed(p.links, grant.InterfaceName(parentIndex))
 }
 
+// has reports whether one of the pod's links has an address.
+func (p podNetwork) has(address netip.Addr) bool {
+	return slices.ContainsFunc(p.links, func(l link) bool {
+		_, hasIt := l.addressIn(netip.PrefixFrom(address, address.BitLen()))
+		return hasIt
+	})
+}
+
 // foreignAddressIn returns an address in a subnet that the pod has from another network.
 func (p podNetwork) foreignAddressIn(subnet netip.Prefix) (netip.Addr, bool) {
 	for _, l := range p.links {

@@ -14,12 +14,12 @@ import (
 // A switch answers ARP with its CPU, which can be slow. So the last try is a patient one.
 const triesFromPod, triesFromHost = 3, 12
 
-// meetGateway makes sure that a pod can find its gateway's hardware address. It must run in the host's namespace.
+// resolveGateway makes sure that a pod can find its gateway's hardware address. It must run in the host's namespace.
 //
 // If the gateway does not answer the pod, the pod gets the answer that the host gets, as a permanent
 // neighbour. That is only the second choice, since such an entry stays when the router is replaced.
-func meetGateway(i podInterface, pod netns.NsHandle) error {
-	if !i.mayBeStranger() {
+func resolveGateway(i podInterface, pod netns.NsHandle) error {
+	if !i.isOutsideGatewaySubnet() {
 		return nil
 	}
 	neighbour := &netlink.Neigh{IP: i.gateway.AsSlice(), State: netlink.NUD_PERMANENT}

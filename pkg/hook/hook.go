@@ -89,7 +89,7 @@ func connect(pid int, requests []request, deadline time.Time) ([]string, error) 
 	}
 	defer pod.Close()
 
-	facts, err := observe(host, pod)
+	facts, err := observe(requests, host, pod)
 	if err != nil {
 		return nil, err
 	}

@@ -50,8 +50,8 @@ func (c call) checkOwnLimit(least uint64) error {
 
 // isOwnShim reports whether a command line is that of a shim of containerd which serves only this pod.
 func (c call) isOwnShim(command []string) bool {
-	_, isShared := c.annotations["io.containerd.runc.v2.group"]
-	if isShared || !strings.HasPrefix(command[0], "containerd-shim") {
+	_, mayCollide := c.annotations["io.containerd.runc.v2.group"]
+	if mayCollide || !strings.HasPrefix(command[0], "containerd-shim") {
 		return false
 	}
 	sandbox := c.annotations["io.kubernetes.cri.sandbox-id"]

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"runtime"
+	"slices"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
@@ -13,16 +14,22 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/inventory"
 )
 
-// observe reads the facts for a plan.
-func observe(host, pod netns.NsHandle) (facts, error) {
-	addresses, _ := inventory.Addresses() // a parent whose address is missing fails later
-	hostLinks, err := listLinks(addresses)
+// observe reads the facts for a plan. Of the host's links, it reads the addresses of only the parents of the requests.
+func observe(requests []request, host, pod netns.NsHandle) (facts, error) {
+	addresses, _ := inventory.ListAddresses() // a parent whose address is missing fails later
+	hostLinks, err := listLinks(func(l link) inventory.LinkAddresses {
+		if !slices.ContainsFunc(requests, func(r request) bool { return r.Parent == l.name }) {
+			return inventory.LinkAddresses{}
+		}
+		ofParent, _ := addresses.Of(l.index) // the same
+		return ofParent
+	})
 	if err != nil {
 		return facts{}, fmt.Errorf("list the host's links: %w", err)
 	}
 	f := facts{
 		host:           hostLinks,
-		ofHost:         hostAddresses(),
+		ofHost:         addressesIn(addresses),
 		ipvlanSettings: func(parents []int) map[int]ipvlanSettings { return findIPVLANs(host, parents) },
 	}
 	err = inNetwork(pod, func() (err error) {
@@ -35,11 +42,11 @@ func observe(host, pod netns.NsHandle) (facts, error) {
 // observePod must run in the pod's namespace.
 func observePod() (podNetwork, error) {
 	list, addressErr := netlink.AddrList(nil, netlink.FAMILY_ALL)
-	addresses := map[int]inventory.LinkAddresses{}
+	addresses := map[int][]netip.Prefix{}
 	for _, a := range list {
-		addresses[a.LinkIndex] = inventory.LinkAddresses{Permanent: append(addresses[a.LinkIndex].Permanent, prefixOf(a.IPNet))}
+		addresses[a.LinkIndex] = append(addresses[a.LinkIndex], prefixOf(a.IPNet))
 	}
-	links, linkErr := listLinks(addresses)
+	links, linkErr := listLinks(func(l link) inventory.LinkAddresses { return inventory.LinkAddresses{Permanent: addresses[l.index]} })
 	rules, ruleErr := listRules()
 	if err := errors.Join(ignoreInterruption(addressErr), linkErr, ruleErr); err != nil {
 		return podNetwork{}, fmt.Errorf("read the pod's network: %w", err)
@@ -47,23 +54,21 @@ func observePod() (podNetwork, error) {
 	return podNetwork{links: links, rules: rules}, nil
 }
 
-// listLinks returns the links of the thread's namespace. addresses are keyed by the index of a link.
-func listLinks(addresses map[int]inventory.LinkAddresses) ([]link, error) {
+// listLinks returns the links of the thread's namespace.
+func listLinks(addressesOf func(link) inventory.LinkAddresses) ([]link, error) {
 	list, err := netlink.LinkList()
 	links := make([]link, len(list))
-	for i, l := range list {
-		attrs := l.Attrs()
-		links[i] = link{
-			name: attrs.Name, index: attrs.Index, lacksCarrier: attrs.RawFlags&unix.IFF_LOWER_UP == 0,
-			addresses: addresses[attrs.Index].Permanent, leases: addresses[attrs.Index].Leased,
-		}
+	for i, found := range list {
+		attrs := found.Attrs()
+		l := link{name: attrs.Name, index: attrs.Index, lacksCarrier: attrs.RawFlags&unix.IFF_LOWER_UP == 0}
+		addresses := addressesOf(l)
+		l.addresses, l.leases = addresses.Permanent, addresses.Leased
+		links[i] = l
 	}
 	return links, ignoreInterruption(err)
 }
 
-// hostAddresses returns the IPv4 and IPv6 addresses of the thread's namespace.
-func hostAddresses() []netip.Addr {
-	list, _ := netlink.AddrList(nil, netlink.FAMILY_ALL) // the plan also knows the parent's own address from elsewhere
+func addressesIn(list inventory.AddressList) []netip.Addr {
 	addresses := make([]netip.Addr, len(list))
 	for i, a := range list {
 		addresses[i] = prefixOf(a.IPNet).Addr()

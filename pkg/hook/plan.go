@@ -59,6 +59,8 @@ type plan struct {
 	// links are the ipvlans to make. added are the interfaces that need an address, and are usually on those links.
 	links []newLink
 	added []newInterface
+	// ofHost are all addresses of the host.
+	ofHost []netip.Addr
 }
 
 // A newLink is an ipvlan to make.
@@ -81,9 +83,9 @@ type newInterface struct {
 	former   netip.Addr
 }
 
-// needsCare reports whether a pod of another node could take the same address at the same moment.
+// mayCollide reports whether a pod of another node could take the same address at the same moment.
 // A block belongs to one node, and two random addresses in a large prefix are never the same.
-func (n newInterface) needsCare() bool {
+func (n newInterface) mayCollide() bool {
 	return n.network.Range.IsValid() || !n.network.HasBlocks() && rdma.SizeOf(n.block) < rdma.ManyAddresses
 }
 
@@ -140,7 +142,7 @@ func (p plan) names() []string {
 
 // makePlan returns an error if one of the interfaces that the pod lacks cannot be made.
 func makePlan(requests []request, f facts) (plan, error) {
-	var p plan
+	p := plan{ofHost: f.ofHost}
 	var parentless, withoutCarrier []request
 	for _, r := range requests {
 		parent, hasParent := f.parentOf(r)
@@ -155,8 +157,8 @@ func makePlan(requests []request, f facts) (plan, error) {
 		if err := f.pod.checkSubnetIsFree(r.Pod); err != nil {
 			return plan{}, r.failed(err)
 		}
-		n := f.newInterface(r, parent)
-		if n.needsCare() && parent.lacksCarrier { // no probe would get an answer
+		n := f.newInterface(r, parent, p.added)
+		if n.mayCollide() && parent.lacksCarrier { // no probe would get an answer
 			withoutCarrier = append(withoutCarrier, r)
 			continue
 		}
@@ -240,7 +242,7 @@ func (i podInterface) following(p parent) podInterface {
 		return i
 	}
 	i.gateway = p.gateway
-	if i.gateway.IsValid() || !i.network.HasBlocks() {
+	if i.gateway.IsValid() {
 		i.parentAddress = p.placement.Address.Addr()
 	}
 	return i
@@ -274,7 +276,8 @@ func (p podNetwork) checkSubnetIsFree(podSubnet netip.Prefix) error {
 
 // newInterface follows the rules that the pod has in the same network. They stay when a parent
 // is deleted. So a pod gets back its address, and an edit of tcpOnRails does not reach a running pod.
-func (f facts) newInterface(r request, p parent) newInterface {
+// others are the new interfaces that the plan has so far.
+func (f facts) newInterface(r request, p parent, others []newInterface) newInterface {
 	n := newInterface{
 		podInterface: f.pod.blankInterface(p.index, r.Network, p.placement.Subnet()).following(p),
 		request:      r,
@@ -286,7 +289,9 @@ func (f facts) newInterface(r request, p parent) newInterface {
 		if r.Pods().Contains(address) {
 			n.openTCP = f.pod.hasOpenTCP(address)
 		}
-		if n.block.Contains(address) {
+		// Several rails can share one subnet, so the address may be that of another rail.
+		isFormerOfOther := slices.ContainsFunc(others, func(other newInterface) bool { return other.former == address })
+		if n.block.Contains(address) && !isFormerOfOther && !f.pod.has(address) {
 			n.former = address
 		}
 	}

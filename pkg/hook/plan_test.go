@@ -223,25 +223,26 @@ func factsFor(i podInterface) (facts, grant.Task) {
 
 func TestEachShapeFollowsItsParent(t *testing.T) {
 	for _, c := range []struct {
-		want                   podInterface
-		wantBlock              string
-		wantCare, wantStranger bool
-		wantIPv6               ipv6Use
+		want                        podInterface
+		wantToNode                  []rule
+		wantBlock                   string
+		wantMayCollide, wantOutside bool
+		wantIPv6                    ipv6Use
 	}{
-		{want: routedInterface, wantBlock: "10.64.3.0/24", wantStranger: true, wantIPv6: withoutIPv6},
-		{want: rangedInterface, wantBlock: "172.17.1.16/28", wantCare: true, wantIPv6: withoutIPv6},
+		{want: routedInterface, wantBlock: "10.64.3.0/24", wantOutside: true, wantIPv6: withoutIPv6},
+		{want: rangedInterface, wantBlock: "172.17.1.16/28", wantMayCollide: true, wantToNode: []rule{{priority: 31150, from: noSource, to: prefix("172.17.1.30/32")}}, wantIPv6: withoutIPv6},
 		{want: ipv6Interface, wantBlock: "fd02:1::/64", wantIPv6: withIPv6},
 	} {
 		f, asked := factsFor(c.want)
-		f.ofHost = []netip.Addr{address("172.17.1.30")}
+		f.ofHost = []netip.Addr{address("172.17.1.30"), address("10.8.0.3")}
 		p := planFor(t, f, asked)
 		n := p.added[0]
 		expect(t, "the interface", n.with(c.want.address), c.want)
 		expect(t, "its block", n.block, prefix(c.wantBlock))
-		expect(t, "it needs care", n.needsCare(), c.wantCare)
-		expect(t, "it may be a stranger to its gateway", n.mayBeStranger(), c.wantStranger)
+		expect(t, "it may collide", n.mayCollide(), c.wantMayCollide)
+		expect(t, "it is outside the subnet of its gateway", n.isOutsideGatewaySubnet(), c.wantOutside)
 		expect(t, "IPv6 on its link", p.ipv6On(4), c.wantIPv6)
-		expect(t, "the shared rules", p.sharedRules(), sharedRules(c.want.network.IsIPv6()))
+		expect(t, "the shared rules", p.sharedRules(), append(sharedRules(c.want.network.IsIPv6()), c.wantToNode...))
 		for _, reserved := range []netip.Addr{c.want.parentAddress, c.want.gateway, c.want.subnet().Addr(), f.ofHost[0]} {
 			expect(t, reserved.String()+" is reserved", slices.Contains(n.reserved, reserved), true)
 		}
@@ -315,4 +316,23 @@ func TestAnotherNetworkInHostSubnetKeepsThePodsSockets(t *testing.T) {
 	f.pod.links = append(f.pod.links, linkWith("net1", 9, "172.17.200.3/24"))
 	rules := planFor(t, f, withOpenTCP(asked)).added[0].with(rangedInterface.address).rules()
 	expect(t, "it has a rule for other pods", slices.ContainsFunc(rules, func(r rule) bool { return r.priority == toPods }), false)
+}
+
+func TestTwoRailsInOnePrefixNeverGetTheSameAddressBack(t *testing.T) {
+	f, asked := factsFor(ipv6Interface)
+	f.host[2] = linkWith("rail6", 6, "fd02:1::8/64")
+	before := f.pod
+	f.pod = before.with(ipv6Interface)
+	expect(t, "beside a rail that has it", planFor(t, f, asked, task(6, ipv6)).added[0].former, netip.Addr{})
+
+	onRail6 := ipv6Interface
+	onRail6.parentIndex, onRail6.address = 6, address("fd02:1::a")
+	f.pod = before.withRulesOf(ipv6Interface).withRulesOf(onRail6)
+	added := planFor(t, f, asked, task(6, ipv6)).added
+	expect(t, "once both were made again", []netip.Addr{added[0].former, added[1].former}, []netip.Addr{onRail6.address, ipv6Interface.address})
+}
+
+func TestThousandsOfServicesInHostSubnetGiveOnlySomeRules(t *testing.T) {
+	p := plan{kept: []podInterface{ipv6Interface}, ofHost: slices.Repeat([]netip.Addr{address("fd02::1")}, 5000)}
+	expect(t, "the rules", len(p.rulesToNode()), 128)
 }

@@ -24,15 +24,15 @@ const (
 	closeTCP = grant.ClosingPriority
 	// fromAddress sends what has the interface's address out on its own rail, even if other rails have the same subnet.
 	fromAddress = 31100
-	// toNode keeps the parent's own address out of toPods, since a pod cannot reach its parent over the rail.
+	// toNode keeps the node's own addresses out of toPods, so that the pod reaches its node through the cluster's network.
 	toNode = 31150
 	// toPods sends ping, or with tcpOnRails everything, to the addresses that other pods have on the rail.
 	toPods = 31200
 	// skipRails makes all other TCP, UDP, SCTP and ping jump to afterRails.
 	// That traffic reaches the node and the cluster as if there were no rail.
 	skipRails = 31300
-	// fromIPv6Address is the rest of fromAddress for IPv6: RDMA to addresses outside hostSubnet. Sockets must not get there,
-	// since the kernel gives the rail's address to an IPv6 socket for which the cluster's network has no route.
+	// For IPv6, fromAddress is only for destinations in hostSubnet. fromIPv6Address then sends RDMA to all others.
+	// It comes after skipRails, since the kernel gives the rail's address to any IPv6 socket for which the cluster's network has no route.
 	fromIPv6Address = 31320
 	// toOtherNetwork lets RDMA take a route to hostSubnet that another network, such as one of Multus, has put into the main table.
 	// It ignores a wider route, such as the default route.
@@ -102,7 +102,7 @@ type podInterface struct {
 	address     netip.Addr
 	// linkSubnet is the parent's own subnet. It is set only if the network has no blocks.
 	linkSubnet netip.Prefix
-	// gateway may be zero. parentAddress is zero if it is not known, or not needed.
+	// gateway may be zero. parentAddress is set only with a gateway.
 	gateway, parentAddress netip.Addr
 	openTCP                bool
 	// sharesHostSubnet tells that the pod has another network inside hostSubnet. That one keeps the sockets with no source address.
@@ -132,8 +132,8 @@ func (i podInterface) onLink() []netip.Prefix {
 // needsIPv6 reports whether the link must speak IPv6. An IPv4 interface can have an IPv6 gateway.
 func (i podInterface) needsIPv6() bool { return i.network.IsIPv6() || i.gateway.Is6() }
 
-// mayBeStranger reports whether the gateway may ignore the interface's ARP, since the two are not in one subnet.
-func (i podInterface) mayBeStranger() bool {
+// isOutsideGatewaySubnet reports whether an IPv4 gateway is in another subnet. It may then ignore the interface's ARP.
+func (i podInterface) isOutsideGatewaySubnet() bool {
 	return i.gateway.Is4() && !i.linkSubnet.Contains(i.gateway)
 }
 
@@ -177,9 +177,6 @@ func (i podInterface) rulesForNoSource(own netip.Prefix) []rule {
 		toRail, awayFromRail, ping = own, anyIPv6Source, icmpv6
 	}
 	var rules []rule
-	if !i.network.HasBlocks() && i.parentAddress.IsValid() {
-		rules = append(rules, rule{priority: toNode, from: awayFromRail, to: netip.PrefixFrom(i.parentAddress, own.Bits())})
-	}
 	if !i.sharesHostSubnet {
 		pods := rule{priority: toPods, from: toRail, to: i.network.Pods(), protocol: ping, table: i.table()}
 		if i.openTCP {
@@ -236,6 +233,25 @@ func (p plan) sharedRules() []rule {
 		if slices.ContainsFunc(p.interfaces(), needsThem) {
 			rules = append(rules, sharedRules(isIPv6)...)
 		}
+	}
+	return append(rules, p.rulesToNode()...)
+}
+
+// rulesToNode returns one for each address of the host in a subnet that also has the pods of a rail.
+func (p plan) rulesToNode() []rule {
+	const most = 128 // kube-proxy can give a host the address of each Service
+	interfaces := p.interfaces()
+	var rules []rule
+	for _, address := range p.ofHost {
+		hasPodsAround := func(i podInterface) bool { return !i.network.HasBlocks() && i.network.Host.Contains(address) }
+		if !slices.ContainsFunc(interfaces, hasPodsAround) || len(rules) == most {
+			continue
+		}
+		r := rule{priority: toNode, from: noSource, to: netip.PrefixFrom(address, address.BitLen())}
+		if address.Is6() {
+			r.from = anyIPv6Source
+		}
+		rules = append(rules, r)
 	}
 	return rules
 }

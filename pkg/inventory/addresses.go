@@ -1,81 +1,91 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
 	"slices"
+	"sync"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// LinkAddresses are those addresses of one link that can make it a parent. See [rdma.Netdev].
-type LinkAddresses struct{ Permanent, Leased []netip.Prefix }
+// LinkAddresses are those addresses of one link that matter to networks. See [rdma.Netdev].
+type LinkAddresses struct{ Permanent, Leased, Deprecated []netip.Prefix }
 
-func (a LinkAddresses) all() []netip.Prefix { return slices.Concat(a.Permanent, a.Leased) }
+// usable returns those that can make the link a parent.
+func (a LinkAddresses) usable() []netip.Prefix { return slices.Concat(a.Permanent, a.Leased) }
 
-// Addresses returns those of all links, by interface index. After an error, some may be missing.
-func Addresses() (map[int]LinkAddresses, error) {
-	list, listErr := retryDump(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, netlink.FAMILY_ALL) })
-	errs := []error{listErr}
-	all := map[int]LinkAddresses{}
-	for _, a := range list {
-		address, err := netip.ParsePrefix(a.IPNet.String())
-		if err != nil || !isUsable(address.Addr(), a.Flags) {
-			continue
-		}
-		address, err = withPrefixOfLink(address, a.LinkIndex)
-		errs = append(errs, err)
+// An AddressList has the addresses of all links.
+type AddressList []netlink.Addr
 
-		addresses := all[a.LinkIndex]
-		if a.Flags&unix.IFA_F_PERMANENT != 0 {
-			addresses.Permanent = inLastingOrder(append(addresses.Permanent, address))
-		} else {
-			addresses.Leased = inLastingOrder(append(addresses.Leased, address))
-		}
-		all[a.LinkIndex] = addresses
-	}
-	return all, errors.Join(errs...)
+// ListAddresses asks the kernel. After an error, some addresses may be missing.
+func ListAddresses() (AddressList, error) {
+	return retryDump(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, netlink.FAMILY_ALL) })
 }
 
-// isUsable reports whether an address with these flags can make its link a parent.
-func isUsable(address netip.Addr, flags int) bool {
+// Of returns the addresses of one link. It may ask the kernel for that link's routes.
+func (list AddressList) Of(linkIndex int) (LinkAddresses, error) {
+	var of LinkAddresses
+	routes := sync.OnceValues(func() ([]rdma.Route, error) { return routesBy(linkIndex, unix.AF_INET6) })
+	for _, a := range list {
+		if a.LinkIndex != linkIndex {
+			continue
+		}
+		address, err := netip.ParsePrefix(a.IPNet.String())
+		if err != nil || !isPrimary(address.Addr(), a.Flags) {
+			continue
+		}
+		if address.Addr().Is6() && address.IsSingleIP() { // DHCPv6 hands out single addresses, and only the router tells the prefix
+			around, err := routes()
+			if err != nil {
+				return LinkAddresses{}, err
+			}
+			address = withPrefixOfRoute(address, around)
+		}
+		switch {
+		case address.Addr().Is6() && a.Flags&unix.IFA_F_DEPRECATED != 0:
+			of.Deprecated = append(of.Deprecated, address)
+		case a.Flags&unix.IFA_F_PERMANENT != 0:
+			of.Permanent = append(of.Permanent, address)
+		default:
+			of.Leased = append(of.Leased, address)
+		}
+	}
+	slices.SortStableFunc(of.Permanent, inLastingOrder)
+	slices.SortStableFunc(of.Leased, inLastingOrder)
+	return of, nil
+}
+
+// isPrimary is false for an IPv4 address that is secondary, and for an IPv6 address that is not global, stable and confirmed.
+func isPrimary(address netip.Addr, flags int) bool {
 	if address.Is4() {
 		return flags&unix.IFA_F_SECONDARY == 0
 	}
 	// An address that has turned out to be a duplicate stays tentative.
-	const unready = unix.IFA_F_TEMPORARY | unix.IFA_F_TENTATIVE | unix.IFA_F_DEPRECATED
-	return address.IsGlobalUnicast() && flags&unready == 0
+	return address.IsGlobalUnicast() && flags&(unix.IFA_F_TEMPORARY|unix.IFA_F_TENTATIVE) == 0
 }
 
 // inLastingOrder sorts the IPv6 addresses, since the kernel lists the newest first. The IPv4 addresses keep their order.
-func inLastingOrder(addresses []netip.Prefix) []netip.Prefix {
-	slices.SortStableFunc(addresses, func(a, b netip.Prefix) int {
-		if a.Addr().Is4() && b.Addr().Is4() {
-			return 0
-		}
-		return a.Addr().Compare(b.Addr())
-	})
-	return addresses
+func inLastingOrder(a, b netip.Prefix) int {
+	if a.Addr().Is4() && b.Addr().Is4() {
+		return 0
+	}
+	return a.Addr().Compare(b.Addr())
 }
 
-// withPrefixOfLink gives an IPv6 /128 the prefix length of the link's own route around it.
-// DHCPv6 hands out single addresses, and only the router tells the prefix.
-func withPrefixOfLink(address netip.Prefix, linkIndex int) (netip.Prefix, error) {
-	if address.Addr().Is4() || !address.IsSingleIP() {
-		return address, nil
-	}
-	routes, err := routesBy(linkIndex, unix.AF_INET6)
+// withPrefixOfRoute gives an address the length of the narrowest route around it that needs no gateway, if there is one.
+func withPrefixOfRoute(address netip.Prefix, routes []rdma.Route) netip.Prefix {
 	length := 0
 	for _, r := range routes {
 		if !r.Gateway.IsValid() && !r.To.IsSingleIP() && r.To.Contains(address.Addr()) {
 			length = max(length, r.To.Bits())
 		}
 	}
-	if length == 0 {
-		return address, err
-	}
-	return netip.PrefixFrom(address.Addr(), length), err
+	return netip.PrefixFrom(address.Addr(), cmp.Or(length, address.Bits()))
 }
 
 // retryDump asks the kernel for a list. A change to that list interrupts the kernel's

@@ -31,13 +31,21 @@ func TestOnlyPrimaryAddressesThatAreReadyCount(t *testing.T) {
 		addRoute(t, "fd02:4::/48", netlink.Route{LinkIndex: link.Attrs().Index})
 		addRoute(t, "fd02:4::/64", netlink.Route{LinkIndex: link.Attrs().Index})
 		addRoute(t, "fd02:5::/64", netlink.Route{LinkIndex: link.Attrs().Index, Gw: ip("fe80::1")})
-		rig.AddAddress(t, rig.AddLink(t, rig.Veth("down")), "fd02:6::7/64") // it stays tentative
+		down := rig.AddLink(t, rig.Veth("down"))
+		rig.AddAddress(t, down, "fd02:6::7/64") // it stays tentative
 
-		all, err := Addresses()
+		list, err := ListAddresses()
 		rig.Must(t, err)
-		expectEqual(t, "the addresses", all, map[int]LinkAddresses{link.Attrs().Index: {
-			Permanent: prefixes("198.51.100.1/24", "192.0.2.1/24", "fd02:1::7/64", "fd02:2::7/64"),
-			Leased:    prefixes("203.0.113.1/24", "fd02:4::7/64", "fd02:5::7/128"),
-		}})
+		of := func(l netlink.Link) LinkAddresses {
+			addresses, err := list.Of(l.Attrs().Index)
+			rig.Must(t, err)
+			return addresses
+		}
+		expectEqual(t, "the addresses of a link that is down", of(down), LinkAddresses{})
+		expectEqual(t, "the addresses", of(link), LinkAddresses{
+			Deprecated: prefixes("fd02:3::7/64"),
+			Permanent:  prefixes("198.51.100.1/24", "192.0.2.1/24", "fd02:1::7/64", "fd02:2::7/64"),
+			Leased:     prefixes("203.0.113.1/24", "fd02:4::7/64", "fd02:5::7/128"),
+		})
 	})
 }

@@ -16,7 +16,7 @@ func TestASnapshotHidesEachAddressAndStillTellsTheWay(t *testing.T) {
 	via := func(to, gateway string) rdma.Route {
 		return rdma.Route{To: prefix(to), Gateway: netip.MustParseAddr(gateway), Table: 100, Rank: 1, Cost: 2}
 	}
-	ipv4, ipv6 := prefix("10.8.0.74/31"), prefix("fd02:1::abcd/64")
+	ipv4, ipv6 := prefix("10.8.0.74/31"), prefix("fd02:1:0:ee::abcd/64")
 	recorded, err := json.Marshal(factsOf(rdma.Host{Devices: []rdma.Device{{Netdevs: []rdma.Netdev{{
 		Name: "eth0", Addresses: []netip.Prefix{ipv4}, Leases: []netip.Prefix{ipv6},
 		Routes: map[netip.Prefix][]rdma.Route{
@@ -25,7 +25,7 @@ func TestASnapshotHidesEachAddressAndStillTellsTheWay(t *testing.T) {
 		},
 	}}}}}))
 	rig.Must(t, err)
-	for _, secret := range []string{".74", ".75", ".77", "abcd", "beef"} {
+	for _, secret := range []string{".74", ".75", ".77", ":ee:", "abcd", "beef"} {
 		if strings.Contains(string(recorded), secret) {
 			t.Errorf("%s is in %s", secret, recorded)
 		}

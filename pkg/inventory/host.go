@@ -110,6 +110,7 @@ func completeNetdevs(netdevs []rdma.Netdev, loose looseNetdevs, facts map[int]li
 		all[i].AltNames = f.altNames
 		all[i].Addresses = f.addresses.Permanent
 		all[i].Leases = f.addresses.Leased
+		all[i].Deprecated = f.addresses.Deprecated
 		all[i].Routes = f.routes
 		all[i].IsRecorded = f.isRecorded
 		all[i].MayHaveMacvlans = f.mayHaveMacvlans

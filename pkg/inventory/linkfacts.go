@@ -72,7 +72,7 @@ func (f *netlinkFacts) link(n rdma.Netdev) (linkFacts, error) {
 		altNames:        f.AltNames[n.Name],
 		addresses:       addresses,
 		routes:          f.Routes[n.Name],
-		isRecorded:      len(addresses.all()) > 0,
+		isRecorded:      len(addresses.usable()) > 0,
 		mayHaveMacvlans: slices.Contains(f.MacvlanParents, n.Name),
 	}, nil
 }
@@ -80,7 +80,7 @@ func (f *netlinkFacts) link(n rdma.Netdev) (linkFacts, error) {
 // liveLinkReader asks the kernel for each link by itself. A dump of all links would
 // grow with the number of pods, and is interrupted whenever a pod starts. netdevs are those of all devices.
 func liveLinkReader(netdevs []rdma.Netdev, socket *nl.SocketHandle) linkReader {
-	allAddresses := sync.OnceValues(Addresses)
+	allAddresses := sync.OnceValues(ListAddresses)
 	return func(n rdma.Netdev) (linkFacts, error) {
 		link, err := liveLink(n, socket)
 		if err != nil {
@@ -94,9 +94,12 @@ func liveLinkReader(netdevs []rdma.Netdev, socket *nl.SocketHandle) linkReader {
 		if err != nil {
 			return linkFacts{}, err
 		}
-		f.addresses = addresses[n.Index]
-		f.mayHaveMacvlans = len(f.addresses.all()) > 0 && mayHaveMacvlans(n, netdevs)
-		f.routes, err = gatewayRoutes(link.Attrs(), f.addresses.all())
+		f.addresses, err = addresses.Of(n.Index)
+		if err != nil {
+			return linkFacts{}, err
+		}
+		f.mayHaveMacvlans = len(f.addresses.usable()) > 0 && mayHaveMacvlans(n, netdevs)
+		f.routes, err = gatewayRoutes(link.Attrs(), slices.Concat(f.addresses.usable(), f.addresses.Deprecated))
 		return f, err
 	}
 }

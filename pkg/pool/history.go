@@ -31,14 +31,32 @@ type adapterHistory struct {
 	Links map[int]float64 `json:"links,omitempty"`
 	// Subnets has, by port, the hostSubnets in which it has had a parent link.
 	Subnets map[int][]netip.Prefix `json:"subnets,omitempty"`
-	// Gateways has those of them in which that link had a gateway to other links.
-	Gateways map[int][]netip.Prefix `json:"gateways,omitempty"`
+	// Gateways are those through which its parent links have reached the other links of a network.
+	Gateways []formerGateway `json:"gateways,omitempty"`
 
 	// FaultSince is when the adapter, or one of its links, went away. It is zero while all are there.
 	FaultSince time.Time  `json:"faultSince,omitzero"`
 	Failure    failure    `json:"failure,omitzero"`
 	Accepted   acceptance `json:"accepted,omitzero"`
 	Identity   identity   `json:"identity,omitzero"`
+}
+
+// A formerGateway is the last gateway that one port has had in one hostSubnet.
+type formerGateway struct {
+	Port    int          `json:"port"`
+	Host    netip.Prefix `json:"hostSubnet"`
+	Address netip.Addr   `json:"address"`
+}
+
+func (g formerGateway) isOf(parent rdma.Parent) bool {
+	return g.Port == parent.Port && g.Host == parent.Host
+}
+
+// hasLostGateway reports whether no route of a parent leads through its former gateway any more.
+// While one does, an edit may be the reason why that gateway no longer counts.
+func (h adapterHistory) hasLostGateway(parent rdma.Parent) bool {
+	i := slices.IndexFunc(h.Gateways, func(g formerGateway) bool { return g.isOf(parent) })
+	return i >= 0 && !parent.Netdev.UsesGateway(h.Gateways[i].Address)
 }
 
 // afterScan returns the histories with what a scan shows, before any pool is built.
@@ -190,30 +208,31 @@ func (h adapterHistory) asSelected(m Member, isTooSlow bool) adapterHistory {
 // asMember adds what only an adapter that pods can get has. Such an adapter
 // has no use for a subnet that has left the config, so that is no loss if the config names it again.
 func (h adapterHistory) asMember(m Member, c *config.Config) adapterHistory {
-	hasNoGateway := func(parent rdma.Parent) bool { return !parent.LeavesLink() || len(parent.Way.Gateways) == 0 }
 	h.Name = m.Device.Name
-	h.Subnets = withSubnetsOf(m.Parents, h.Subnets, c)
-	h.Gateways = withSubnetsOf(slices.DeleteFunc(slices.Clone(m.Parents), hasNoGateway), h.Gateways, c)
-	return h
-}
-
-// withSubnetsOf returns, by port, the hostSubnets of some parents, and those from before that the config still has.
-func withSubnetsOf(parents []rdma.Parent, before map[int][]netip.Prefix, c *config.Config) map[int][]netip.Prefix {
 	subnets := map[int][]netip.Prefix{}
 	add := func(port int, subnet netip.Prefix) {
 		if hasHostSubnet(c, subnet) && !slices.Contains(subnets[port], subnet) {
 			subnets[port] = append(subnets[port], subnet)
 		}
 	}
-	for port, earlier := range before {
+	for port, earlier := range h.Subnets {
 		for _, subnet := range earlier {
 			add(port, subnet)
 		}
 	}
-	for _, parent := range parents {
+	for _, parent := range m.Parents {
 		add(parent.Port, parent.Host)
 	}
-	return subnets
+	h.Subnets = subnets
+
+	isOutdated := func(g formerGateway) bool { return !hasHostSubnet(c, g.Host) || slices.ContainsFunc(m.Parents, g.isOf) }
+	h.Gateways = slices.DeleteFunc(slices.Clone(h.Gateways), isOutdated)
+	for _, parent := range m.Parents {
+		if gateway := parent.Way.Gateway(); gateway.IsValid() && parent.LeavesLink() {
+			h.Gateways = append(h.Gateways, formerGateway{Port: parent.Port, Host: parent.Host, Address: gateway})
+		}
+	}
+	return h
 }
 
 func hasHostSubnet(c *config.Config, subnet netip.Prefix) bool {

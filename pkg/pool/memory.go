@@ -63,7 +63,7 @@ type poolMemory struct {
 	Devices map[string]deviceMemory `json:"devices,omitempty"`
 	// Excluded holds, by key, each device that exclude has matched by a name.
 	Excluded map[string]selector.Exclusion `json:"excluded,omitempty"`
-	// Origins tell what the oldest pods on each parent link were given. Parents repeats their addresses, for the release 3488db8.
+	// Origins tell what the pods on each parent link were given. Parents repeats the oldest address, for the release 3488db8.
 	Origins origins               `json:"origins,omitempty"`
 	Parents map[string]netip.Addr `json:"parents,omitempty"`
 	// ParentLinks tells which link each parent was, by [parentKey].

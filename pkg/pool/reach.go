@@ -4,7 +4,7 @@ package pool
 
 import (
 	"fmt"
-	"slices"
+	"net/netip"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
@@ -12,8 +12,8 @@ import (
 // obstacleOn tells why a parent can give no pod a working interface. It returns zero if the parent can.
 func (b builder) obstacleOn(d rdma.Device, parent rdma.Parent) Problem {
 	link, way := parent.Netdev.Name, parent.Way
-	hadGateway := slices.Contains(b.adapters[d.Key].Gateways[parent.Port], parent.Host)
-	problem := Problem{Cause: Withheld, History: b.historyOf(d, hadGateway)}
+	hasLostGateway := b.adapters[d.Key].hasLostGateway(parent)
+	problem := Problem{Cause: Withheld, History: b.historyOf(d, hasLostGateway)}
 	switch {
 	case parent.Room(way.Gateways...) == 0:
 		problem.Fact, problem.Fix = describeNoRoom(parent)
@@ -22,7 +22,7 @@ func (b builder) obstacleOn(d rdma.Device, parent rdma.Parent) Problem {
 		return Problem{}
 	case len(way.Rivals) > 0:
 		problem.Fact, problem.Fix = describeRivals(parent)
-	case hadGateway:
+	case hasLostGateway:
 		problem.Fact = fmt.Sprintf("%s has lost its route to %s", link, parent.Host)
 		problem.Fix = "give it that route through its gateway again, or send the plugin SIGHUP if the change is meant"
 	case parent.Routed:
@@ -53,7 +53,8 @@ func describeRivals(parent rdma.Parent) (fact, fix string) {
 	first, second := parent.Way.Rivals[0], parent.Way.Rivals[1]
 	fact = fmt.Sprintf("%s has two gateways to the fabric (%s, and %s), and a pod gets only one", parent.Netdev.Name, first, second)
 	if parent.Netdev.Hides(parent.Address) {
-		fact = fmt.Sprintf("%s has two gateways to the fabric (for %s and for %s), and a pod gets only one", parent.Netdev.Name, first.To, second.To)
+		fact = fmt.Sprintf("%s has two gateways to the fabric (to %s in table %d, and to %s in table %d), and a pod gets only one",
+			parent.Netdev.Name, first.To, first.Table, second.To, second.Table)
 	}
 	return fact, "remove one of those routes, or add a rule that sends the link's address to a table with one gateway"
 }
@@ -71,12 +72,36 @@ func (b builder) reachWarnings(members []Member) []string {
 				warnings = append(warnings, fmt.Sprintf("%s has no gateway, so its pods reach only %s: give the host a route to %s on that link, "+
 					"or write one entry for each subnet if the rails are separate L2 networks", link, parent.Subnet(), parent.Host))
 			}
-			if room := parent.Room(parent.Way.Gateways...); !parent.HasBlocks() && room < b.entry.AddressesNeeded() {
-				warnings = append(warnings, fmt.Sprintf("%s has %d addresses for pods, and the pool has %d slots: lower rdmaHcaMax, or take a larger range",
-					link, room, b.entry.AddressesNeeded()))
-			}
 		}
 		warnings = append(warnings, b.gidWarnings(m)...)
+	}
+	return append(warnings, b.rangeWarnings(members)...)
+}
+
+// rangeWarnings tells of each range that is too small for this node alone. Several adapters can share one, and then each needs addresses from it.
+func (b builder) rangeWarnings(members []Member) []string {
+	var warnings []string
+	links := map[netip.Prefix]map[string]bool{}
+	for _, m := range members {
+		for _, parent := range m.Parents {
+			if links[parent.Addresses()] == nil {
+				links[parent.Addresses()] = map[string]bool{}
+			}
+			links[parent.Addresses()][parent.Netdev.Name] = true
+		}
+	}
+	for _, m := range members {
+		for _, parent := range m.Parents {
+			sharers := len(links[parent.Addresses()])
+			if parent.Netdev.Hides(parent.Address) && parent.IsIPv6() {
+				sharers = 1 // a snapshot does not tell the prefixes of its links apart
+			}
+			room, needed := parent.Room(parent.Way.Gateways...), sharers*b.entry.AddressesNeeded()
+			if !parent.HasBlocks() && room < needed {
+				warnings = append(warnings, fmt.Sprintf("the range %s has %d addresses for pods, and the pool's slots on this node can need %d: "+
+					"lower rdmaHcaMax, or take a larger range", parent.Addresses(), room, needed))
+			}
+		}
 	}
 	return warnings
 }

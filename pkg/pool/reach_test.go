@@ -2,6 +2,7 @@ package pool
 
 import (
 	"net/netip"
+	"strings"
 	"testing"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
@@ -23,7 +24,9 @@ func behind(address string, gateways ...string) change {
 		for i, gateway := range gateways {
 			routes = append(routes, rdma.Route{To: netip.PrefixFrom(own.Addr(), 0).Masked(), Gateway: netip.MustParseAddr(gateway), Table: 100 + i})
 		}
-		d.Netdevs[0].Routes = map[netip.Prefix][]rdma.Route{own: routes}
+		if len(routes) > 0 {
+			d.Netdevs[0].Routes = map[netip.Prefix][]rdma.Route{own: routes}
+		}
 	}
 }
 
@@ -46,7 +49,7 @@ func TestAParentIsWithheldOnlyIfItsPodsCouldNotWork(t *testing.T) {
 		},
 		{
 			name: "two gateways in a snapshot", keys: withRange, changes: []change{behind("172.17.1.0/27", "0.0.0.1", "0.0.0.2"), recorded},
-			wantReason: "two gateways to the fabric (for 0.0.0.0/0 and for 0.0.0.0/0)",
+			wantReason: "two gateways to the fabric (to 0.0.0.0/0 in table 100, and to 0.0.0.0/0 in table 101)",
 		},
 		{
 			name: "two gateways on one L2 network", keys: withNetwork, changes: []change{behind("192.168.20.7/24", "192.168.20.1", "192.168.20.2")},
@@ -65,7 +68,7 @@ func TestAParentIsWithheldOnlyIfItsPodsCouldNotWork(t *testing.T) {
 		{name: "a range that is just enough", keys: withRange + `"rdmaHcaMax": 15`, changes: []change{behind("172.17.1.2/27", "172.17.1.1")}},
 		{
 			name: "a range that loses its broadcast address", keys: withRange + `"rdmaHcaMax": 16`, changes: []change{behind("172.17.1.2/27", "172.17.1.1")},
-			wantWarning: "eth0 has 15 addresses for pods, and the pool has 16 slots",
+			wantWarning: "the range 172.17.1.16/28 has 15 addresses for pods, and the pool's slots on this node can need 16",
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -126,4 +129,25 @@ func TestAPortTakesOneNetworkOfEachFamilyAndEachCountsInItsGIDTable(t *testing.T
 		expect(t, "the parents for "+c.networks, len(p.Members[0].Parents), c.wantParents)
 		expectText(t, "the warnings for "+c.networks, warningsOf(p), c.wantWarning)
 	}
+}
+
+func TestAdaptersInOneSubnetShareTheirRange(t *testing.T) {
+	host := hostWith(active("mlx5_0", behind("172.17.1.2/16")), active("mlx5_1", behind("172.17.1.3/16")))
+	expectText(t, "the warnings with 8 slots", warningsOf(settledPool(t, withRange+`"rdmaHcaMax": 8`, host)), "")
+	expectText(t, "the warnings with 9 slots", warningsOf(settledPool(t, withRange+`"rdmaHcaMax": 9`, host)), "has 16 addresses for pods, and the pool's slots on this node can need 18")
+}
+
+func TestAnEditThatLeavesARouteUnusedDoesNotBlameTheNode(t *testing.T) {
+	onlyTo := func(subnet string) change {
+		return func(d *rdma.Device) {
+			d.Netdevs[0].Routes[d.Netdevs[0].Addresses[0]][0].To = netip.MustParsePrefix(subnet)
+		}
+	}
+	n := newNode(t, withRouted).settle(activeHost(1, behind("10.8.0.3/31", "10.8.0.2"), onlyTo("10.64.0.0/16")))
+	n.edit(strings.Replace(withRouted, "10.64.", "10.65.", 1)).expect("with another podSubnet", ofConfig(Withheld, Emptied))
+
+	twoRanges := strings.Replace(withRange, "}]", `}, {"hostSubnet": "172.18.0.0/16", "podRange": "0.0.0.16/28"}]`, 1)
+	n = newNode(t, twoRanges).settle(activeHost(1, behind("172.17.1.2/27", "172.17.1.1"), onlyTo("172.18.0.0/16")))
+	n.in.PodAddresses = visible("172.17.1.17")
+	expect(t, "the members without the other entry", len(n.edit(withRange).expect("without the other entry", nobody).pool().Members), 1)
 }

@@ -73,6 +73,9 @@ func TestANewPrefixOrGatewayIsAProblemUntilTheOlderPodsHaveEnded(t *testing.T) {
 	}{
 		{name: "a new address in the same prefix", after: activeHost(1, behind("fd02:1::8/64", "fe80::1"))},
 		{name: "a better prefix and gateway", after: activeHost(1, behind("fd02::7/64", "fe80::2"), withBackup("fe80::1", "fd02:1::7/64"))},
+		{name: "a prefix that is deprecated", after: activeHost(1, behind("fd02:2::7/64", "fe80::1"), func(d *rdma.Device) {
+			d.Netdevs[0].Deprecated = []netip.Prefix{netip.MustParsePrefix("fd02:1::7/64")}
+		})},
 		{
 			name: "a new prefix", after: activeHost(1, behind("fd02:2::7/64", "fe80::1")),
 			want: ofNode(Renumbered), wantFact: "eth0 has the subnet fd02:2::/64, and older pods have addresses in fd02:1::/64",
@@ -103,6 +106,7 @@ func TestANewPrefixOrGatewayIsAProblemUntilTheOlderPodsHaveEnded(t *testing.T) {
 				expectText(t, "the fact", n.pool().DeviceProblems[0].Fact, c.wantFact)
 			}
 			undone := *n
+			undone.in.PodAddresses = visible(older)
 			undone.scan(before).expect("once the change is undone", nobody)
 			expect(t, "it then asks for the pods", undone.last.NeedsPodAddresses(), false)
 
@@ -128,8 +132,35 @@ func TestWhatPodsOfABlockDoNotNeedIsNoHarm(t *testing.T) {
 	n := newNode(t, withNetwork).settle(activeHost(1, behind("192.168.20.7/24")))
 	n.in.PodAddresses = visible("10.20.7.5")
 	n.settle(activeHost(1, roce)).build().expect("without the address", ofNode(Withheld))
-	n.settle(activeHost(1, behind("192.168.20.7/24", "192.168.20.1"))).expect("with a first gateway", nobody)
-	n.settle(activeHost(1, behind("192.168.20.7/24"))).build().expect("once pods may have got that gateway", ofNode(Renumbered))
+	with, without := activeHost(1, behind("192.168.20.7/24", "192.168.20.1")), activeHost(1, behind("192.168.20.7/24"))
+	n.settle(with).expect("with a first gateway", nobody)
+	n.settle(without).build().expect("when that goes, and no pod has got it", nobody)
+
+	n.settle(with).in.PodAddresses = visible("10.20.7.5", "10.20.7.6")
+	n.settle(without).build().expect("when a pod has got it", ofNode(Renumbered))
+}
+
+func TestAnUndoHarmsThePodsFromBetween(t *testing.T) {
+	first, second := activeHost(1, behind("fd02:1::7/64", "fe80::1")), activeHost(1, behind("fd02:2::7/64", "fe80::1"))
+	n := newNode(t, withIPv6).settle(first)
+	n.in.PodAddresses = visible("fd02:1::a")
+	n.settle(second).in.PodAddresses = visible("fd02:1::a", "fd02:2::b")
+	hidden := *n
+	n.settle(first).expect("after the undo", ofNode(Renumbered))
+	expectText(t, "the fact", n.pool().DeviceProblems[0].Fact, "older pods have addresses in fd02:2::/64")
+	n.in.PodAddresses = visible("fd02:1::a")
+	n.build().expect("once that pod has ended", nobody)
+
+	hidden.in.PodAddresses = &PodAddresses{Networks: n.in.Config.Networks()}
+	hidden.build().expect("if the driver hides the addresses", ofNode(Renumbered))
+	hidden.settle(first).expect("after an undo with that driver", nobody)
+}
+
+func TestAVirtualIPOfTheHostIsNoPod(t *testing.T) {
+	n := newNode(t, withRange).settle(activeHost(1, behind("172.17.1.2/27", "172.17.1.1")))
+	n.in.PodAddresses = visible("172.17.1.5")
+	n.in.PodAddresses.Foreign = n.in.PodAddresses.Visible
+	n.settle(activeHost(1, behind("172.17.1.2/27", "172.17.1.3"))).expect("with a new gateway", nobody)
 }
 
 func TestTheAddressThatTheEarlierReleaseHasSavedStillCounts(t *testing.T) {

@@ -227,6 +227,8 @@ type Netdev struct {
 	// Addresses are its permanent addresses, if it is Ethernet. Leases are those that expire, as from DHCP or SLAAC.
 	// Both have only primary IPv4 addresses, and IPv6 addresses that are global, stable and ready for use.
 	Addresses, Leases []netip.Prefix
+	// Deprecated are IPv6 addresses whose prefix still works for older pods, and is not for new ones.
+	Deprecated []netip.Prefix
 	// Routes has, for each of those addresses, the routes through a gateway that leave by this netdev.
 	Routes map[netip.Prefix][]Route
 	// IsRecorded tells that the addresses and routes come from a snapshot. See [Netdev.Hides].

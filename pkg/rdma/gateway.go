@@ -36,6 +36,16 @@ func (r Route) String() string {
 	return text
 }
 
+// UsesGateway reports whether any route of the netdev leads through a gateway.
+func (n Netdev) UsesGateway(gateway netip.Addr) bool {
+	for _, routes := range n.Routes {
+		if slices.ContainsFunc(routes, func(r Route) bool { return r.Gateway == gateway }) {
+			return true
+		}
+	}
+	return false
+}
+
 // A Way tells how a link reaches the rest of the fabric. The zero value tells that it has no gateway.
 type Way struct {
 	// Gateways are all equally good. Pods get the first.

@@ -72,19 +72,18 @@ func (n Network) MayHold(link Netdev, address netip.Prefix) bool {
 	return n.Host.Contains(address.Addr())
 }
 
-// Hides reports whether one of the netdev's addresses is only the start of its [Blur], as in a
-// snapshot. Each gateway of such an address is a stand-in, which only tells it from the other gateways.
+// Hides reports whether a snapshot has dropped the last bits of one of the netdev's addresses: see [Blur].
+// The gateways of that address are then made-up addresses.
 func (n Netdev) Hides(address netip.Prefix) bool {
 	return n.IsRecorded && address.Addr() == Blur(address).Addr()
 }
 
 // Blur returns a subnet around an address that is large enough to hide that address, and small enough to tell its network.
 func Blur(address netip.Prefix) netip.Prefix {
-	widest, narrowest := 24, 28
 	if address.Addr().Is6() {
-		widest, narrowest = 64, 112
+		return netip.PrefixFrom(address.Addr(), 56).Masked() // with the /64, the hardware address would tell a SLAAC address
 	}
-	return netip.PrefixFrom(address.Addr(), min(max(address.Bits(), widest), narrowest)).Masked()
+	return netip.PrefixFrom(address.Addr(), min(max(address.Bits(), 24), 28)).Masked()
 }
 
 // Subnet returns the one that the address of a pod is in.

@@ -124,7 +124,7 @@ func TestWhichAddressesOfALinkANetworkTakes(t *testing.T) {
 func TestABlurHidesAnAddressAndTellsItsNetwork(t *testing.T) {
 	for address, want := range map[string]string{
 		"10.224.5.7/12": "10.224.5.0/24", "172.17.1.34/27": "172.17.1.32/27", "10.8.0.19/31": "10.8.0.16/28", "10.8.0.19/32": "10.8.0.16/28",
-		"fd02:1:2:3::7/48": "fd02:1:2:3::/64", "fd02::1:3/127": "fd02::1:0/112",
+		"fd02:1:2:3456::7/64": "fd02:1:2:3400::/56", "fd02::1:3/127": "fd02::/56",
 	} {
 		if got := Blur(prefix(address)); got != prefix(want) {
 			t.Errorf("%s gives %s, want %s", address, got, want)
