@@ -8,7 +8,7 @@
 //	rail0  192.168.20.1 ── rail0 ─────────────────────────── 192.168.20.2
 //	vlan7  192.168.21.1 ── rail1, with VLAN 7 ────────────── 192.168.21.2
 //
-// The tests share the cluster, and run in turn.
+// The tests share the cluster, and run in turn. Those in routed_test.go make this machine a router in place of the two rails' switches.
 package fabric
 
 import (
@@ -94,7 +94,7 @@ func (n node) addVLAN() string {
 func (n node) boot(peer node) error {
 	dir := filepath.Join(work, n.name)
 	here := fmt.Sprintf("mkdir %[1]s /var/log/%[2]s; ln -s ../in %[1]s/in; ln -s /var/log/%[2]s %[1]s/out\n", dir, n.name)
-	inGuest := "modprobe -a virtio_net 8021q rdma_ucm rdma_rxe; rmmod rdma_rxe; insmod /in/rxe-wire.ko\n"
+	inGuest := "modprobe -a virtio_net 8021q vrf rdma_ucm rdma_rxe; rmmod rdma_rxe; insmod /in/rxe-wire.ko\n"
 	qemu := "-smp 1 -virtfs local,path=" + meeting + ",mount_tag=meeting,security_model=none"
 	for i, name := range switches {
 		mac := fmt.Sprintf("52:54:00:00:0%d:0%d", n.number, i)

@@ -32,18 +32,40 @@ config:
       rdmaHcaMax: 8
       devices: [rail0, rail1]
       memlock: 1Gi
-      networks:
-        - {hostSubnet: 192.168.20.0/24, podSubnet: 10.20.0.0/16}
-        - {hostSubnet: 192.168.21.0/24, podSubnet: 10.21.0.0/16}
-`
+      networks: `
 
-// install upgrades or rolls back to a chart, and returns once only its pods run, and both nodes offer the pool.
-func install(t *testing.T, chart []string) {
+// A fabric is one way to address the two rails.
+type fabric struct {
+	// networks is that key of the pool. inName is a part of the CDI name of each interface.
+	networks, inName string
+	// hasOneNetwork tells that one entry of networks serves both rails.
+	hasOneNetwork bool
+	// addressOn returns a regular expression for the address of a pod on one rail of a node.
+	addressOn func(n node, rail int) string
+}
+
+// l2Fabric is the one with which the nodes boot.
+var l2Fabric = fabric{
+	networks:  "[{hostSubnet: 192.168.20.0/24, podSubnet: 10.20.0.0/16}, {hostSubnet: 192.168.21.0/24, podSubnet: 10.21.0.0/16}]",
+	inName:    ":network:",
+	addressOn: func(n node, rail int) string { return fmt.Sprintf(`10\.2%d\.%d\.\d+`, rail, n.number) },
+}
+
+// install upgrades or rolls back to a chart, and returns once only its pods run, and both nodes offer the pool on both rails.
+func (f fabric) install(t *testing.T, chart []string) {
 	t.Helper()
-	run(t, values, "helm", append([]string{"upgrade", "--install", "--namespace", "kube-system", "--values", "-", "plugin"}, chart...)...)
+	run(t, values+f.networks, "helm", append([]string{"upgrade", "--install", "--namespace", "kube-system", "--values", "-", "plugin"}, chart...)...)
 	image := "localhost/k8s-rdma-shared-dp:" + strings.TrimPrefix(chart[2], "image.tag=")
 	await(t, fmt.Sprintf("<%[1]s %[1]s true true>", image), "get", "pods", "--namespace", "kube-system",
 		"--output", "jsonpath=<{.items[*].spec.containers[0].image} {.items[*].status.containerStatuses[0].ready}>")
+	// A change to a pod makes kubelet update its ConfigMap at once.
+	run(t, "", "kubectl", "annotate", "--namespace", "kube-system", "--all", "--overwrite", "pods", "test="+t.Name())
+	for _, n := range []node{nodeA, nodeB} {
+		rig.Must(t, cluster.Eventually(func() error {
+			_, err := n.run(fmt.Sprintf(`[ $(cat /run/cdi/*.json | grep -F 'rail\":' | grep -F %q | grep -vc 'parent\":\"\"') -ge 2 ]`, f.inName))
+			return err
+		}))
+	}
 	await(t, "8 8", "get", "nodes", "--output", "jsonpath={.items[*].status.allocatable.rdma/roce}")
 }
 
@@ -66,8 +88,9 @@ func addVolumes() error {
 
 // A pod is restricted, has no init container, and has one line for RDMA.
 type pod struct {
-	name string
-	node node
+	name   string
+	node   node
+	fabric fabric
 	// prefix comes before its command. It is empty for a pod that the earlier release admits, which has no program.
 	prefix string
 }
@@ -76,7 +99,7 @@ type pod struct {
 const throughExec = grant.ProgramPath + " exec "
 
 // startPod starts one whose command runs until [pod.restart]. The pod goes when the test ends.
-func startPod(t *testing.T, name string, n node, prefix string) pod {
+func (f fabric) startPod(t *testing.T, name string, n node, prefix string) pod {
 	t.Helper()
 	jobs := run(t, "", "cat", work+"/in/jobs") // they work only at this path
 	command := append(strings.Fields(prefix), "sh", "-c", "'until rm "+name+".stop 2>/dev/null; do sleep 3; done'")
@@ -108,7 +131,7 @@ spec:
 		}
 		run(t, "", "kubectl", "delete", "pod", name)
 	})
-	return pod{name: name, node: n, prefix: prefix}
+	return pod{name: name, node: n, fabric: f, prefix: prefix}
 }
 
 func (p pod) field(t *testing.T, path string) string {
@@ -147,21 +170,21 @@ func (p pod) start(script string) (output func() string) {
 
 func (p pod) shell(script string) string { return p.start(script)() }
 
-// routing returns the pod's IPv4 addresses, rules and routes.
-func (p pod) routing() string {
-	return p.shell("/usr/bin/ip -4 -brief address; /usr/bin/ip -4 rule; /usr/bin/ip -4 route show table all")
+// routing returns the pod's addresses, rules and routes in one family, which is "-4" or "-6".
+func (p pod) routing(family string) string {
+	return p.shell(fmt.Sprintf("/usr/bin/ip %[1]s -brief address; /usr/bin/ip %[1]s rule; /usr/bin/ip %[1]s route show table all", family))
 }
 
 // A gid is an entry of the GID table of a node's adapter.
 type gid struct{ address, index string }
 
-// ownGID returns the GID of the pod's address on the rail 0 or 1. That address must be from the block of the pod's node.
+// ownGID returns the GID of the pod's address on the rail 0 or 1. That address must be one that the fabric gives on the pod's node.
 func (p pod) ownGID(t *testing.T, rail int) gid {
 	t.Helper()
-	addresses := p.shell("ip -o -4 address")
-	address := regexp.MustCompile(fmt.Sprintf(`10\.2%d\.%d\.\d+`, rail, p.node.number)).FindString(addresses)
+	addresses := p.shell("ip -o address")
+	address := regexp.MustCompile(p.fabric.addressOn(p.node, rail)).FindString(addresses)
 	table := p.node.shell(t, fmt.Sprint("ibv_devinfo -v -d rxe", rail))
-	entry := regexp.MustCompile(`GID\[ *(\d+)\]:\s*::ffff:` + regexp.QuoteMeta(address) + `, RoCE v2`).FindStringSubmatch(table)
+	entry := regexp.MustCompile(`GID\[ *(\d+)\]:\s*(?:::ffff:)?` + regexp.QuoteMeta(address) + `, RoCE v2`).FindStringSubmatch(table)
 	if address == "" || entry == nil {
 		t.Fatalf("%s has no GID on the rail %d:\n%s\n%s", p.name, rail, addresses, table)
 	}

@@ -23,7 +23,7 @@ cp /usr/lib/cni/loopback "$work/in/cni/"
 enter='mount -t tmpfs run /run && mount --bind "$SANDBOX/log" /var/log && ip link set lo up && { "$@" & wait $!; }'
 unset {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
 SANDBOX=$work KUBECACHEDIR=$work/cache unshare --mount --net --pid --fork --kill-child --mount-proc \
-  sh -c "$enter" - "$work/in/bin/fabric.test" -test.v -test.timeout 28m "$@" || {
+  sh -c "$enter" - "$work/in/bin/fabric.test" -test.v -test.timeout 44m "$@" || {
   rm -rf ../../bin/fabric-logs && cp -r "$work/log" ../../bin/fabric-logs
   echo "The cluster's logs are in bin/fabric-logs." >&2
   exit 1
