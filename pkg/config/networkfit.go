@@ -53,6 +53,7 @@ func describeShortage(n rdma.Network, needed int) string {
 
 // fixForSmallBlock names only those changes that would make the network valid.
 func fixForSmallBlock(n rdma.Network, addresses int) string {
+	const narrowHosts = "write only the part of hostSubnet that your nodes use"
 	lowerSlots := func(n rdma.Network) string {
 		return fmt.Sprintf("lower rdmaHcaMax, so that they have at most %d", n.BlockSize())
 	}
@@ -61,12 +62,12 @@ func fixForSmallBlock(n rdma.Network, addresses int) string {
 	case fits && n.BlockSize() > 0:
 		return fmt.Sprintf("take a podSubnet of %s, or %s", sizes, lowerSlots(n))
 	case fits:
-		return "take a podSubnet of " + sizes
+		return "take a podSubnet of " + sizes + ", or " + narrowHosts
 	case n.BlockSize() > 0:
-		return lowerSlots(n)
+		return lowerSlots(n) + ", or " + narrowHosts
 	}
 	n.Pod = netip.PrefixFrom(n.Pod.Addr(), minSubnetBits)
-	return fmt.Sprintf("take a podSubnet of /%d, and %s", minSubnetBits, lowerSlots(n))
+	return fmt.Sprintf("take a podSubnet of /%d, and %s. Or %s", minSubnetBits, lowerSlots(n), narrowHosts)
 }
 
 // podSubnetSizes returns the prefix lengths, as in "/8 to /16", of the podSubnets that

@@ -100,8 +100,12 @@ func (r *report) subnet(f field) netip.Prefix {
 			"give the rail another subnet, such as 192.168.20.0/24")
 	case address.IsLinkLocalUnicast():
 		r.wrong(f, "that is link-local, so no router forwards it: give the rail another prefix, such as fd02::/64")
-	case err != nil || !address.IsGlobalUnicast() || address.Is4In6() || subnet.Bits() < minSubnetBits:
-		r.wrong(f, "write a subnet of /8 or smaller, such as 192.168.20.0/24")
+	case err != nil || address.Is4In6():
+		r.wrong(f, "write a subnet, such as 192.168.20.0/24 or fd02::/16")
+	case subnet.Bits() < minSubnetBits:
+		r.wrong(f, "write a subnet of /8 or smaller")
+	case !address.IsGlobalUnicast():
+		r.wrong(f, "no adapter can have such an address: write a subnet that is not for multicast or loopback, and does not start with 0")
 	case subnet != subnet.Masked():
 		r.wrong(f, "that is an address: write its subnet, such as "+subnet.Masked().String())
 	}
@@ -135,12 +139,14 @@ func (r *report) podRange(f field, host netip.Prefix) netip.Prefix {
 	case err != nil || lastBits.Addr().BitLen() != zero.BitLen():
 		r.wrong(f, "write the last bits of the pods' addresses, in the family of hostSubnet, such as "+example)
 	case lastBits.Bits() < host.Bits():
-		r.wrong(f, fmt.Sprintf("that is larger than the hostSubnet %s: write a part of one adapter's subnet, such as %s", host, example))
+		r.wrong(f, fmt.Sprintf("that is larger than the hostSubnet %s: write a part of one adapter's subnet, and a hostSubnet that holds all adapters", host))
 	case !rdma.FitsInto(lastBits, host.Bits()):
 		meant := netip.PrefixFrom(rdma.WithLastBits(netip.PrefixFrom(zero, host.Bits()), lastBits.Addr()), lastBits.Bits())
 		r.wrong(f, "the first bits come from each adapter's subnet: write only the last bits, such as "+meant.Masked().String())
 	case lastBits != lastBits.Masked():
 		r.wrong(f, "that is an address: write its range, such as "+lastBits.Masked().String())
+	case lastBits.Bits() == host.Bits() && host.Addr().Is4():
+		r.warn(f.StartOffset, "podRange is the whole hostSubnet, so a pod can take the address of a host that is switched off: write a part that no host has")
 	}
 	return lastBits
 }

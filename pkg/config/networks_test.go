@@ -36,7 +36,7 @@ func TestANetworkNeedsTwoSeparateIPv4Subnets(t *testing.T) {
 		"one link":            {keys: network("192.168.20.0/31", podSubnet), fault: "routed fabric"},
 		"IPv6":                {keys: network("fd00::/64", podSubnet), fault: "podSubnet is only for IPv4"},
 		"IPv6 for pods":       {keys: network(hostSubnet, "fd00::/64"), fault: "write an IPv4 subnet"},
-		"multicast":           {keys: network("224.0.0.0/24", podSubnet), fault: "write a subnet"},
+		"multicast":           {keys: network("224.0.0.0/24", podSubnet), fault: "not for multicast"},
 		"link-local":          {keys: network("169.254.0.0/16", "100.64.0.0/10"), fault: "that is link-local"},
 		"no subnet":           {keys: network("eth0", podSubnet), fault: "write a subnet"},
 		"too large":           {keys: network(hostSubnet, "10.0.0.0/7"), fault: "of /8 or smaller"},
@@ -57,7 +57,7 @@ func TestEachShapeOfNetworkIsRead(t *testing.T) {
 		`"hostSubnet": "fd02::/16", "routed": false, "podSubnet": null`:            {Host: prefix("fd02::/16")},
 		`"hostSubnet": "fd02::/16", "podRange": "::ff00/120"`:                      {Host: prefix("fd02::/16"), Range: prefix("::ff00/120")},
 		`"hostSubnet": "172.17.0.0/16", "podRange": "0.0.0.16/28"`:                 {Host: prefix("172.17.0.0/16"), Range: prefix("0.0.0.16/28")},
-		`"hostSubnet": "172.17.0.0/16", "podRange": "0.0.0.0/16"`:                  {Host: prefix("172.17.0.0/16"), Range: prefix("0.0.0.0/16")},
+		`"hostSubnet": "172.17.0.0/16", "podRange": "0.0.0.0/17"`:                  {Host: prefix("172.17.0.0/16"), Range: prefix("0.0.0.0/17")},
 		`"hostSubnet": "10.8.0.0/31", "podSubnet": "10.64.0.0/16", "routed": true`: {Host: prefix("10.8.0.0/31"), Pod: prefix("10.64.0.0/16"), Routed: true},
 	} {
 		if got := poolWith(t, `"networks": {`+keys+`}`).Networks; !slices.Equal(got, []rdma.Network{want}) {
@@ -98,6 +98,13 @@ func TestAMixOfKeysWithNoMeaningIsAFault(t *testing.T) {
 		if !c.beyondSchema && validate(schema, file) == nil {
 			t.Errorf("the schema takes %s", c.keys)
 		}
+	}
+}
+
+func TestAPodRangeOverAllHostsGetsAWarning(t *testing.T) {
+	c, problems := parse(onePool(`"networks": {"hostSubnet": "172.17.0.0/24", "podRange": "0.0.0.0/24"}`))
+	if len(problems) != 1 || problems[0].Fault || !strings.Contains(problems[0].Message, "a host that is switched off") || len(c.Pools[0].Networks) != 1 {
+		t.Errorf("got %v", problems)
 	}
 }
 
@@ -147,7 +154,7 @@ func TestNetworksCannotGiveOutAnAddressTwiceOrRunOut(t *testing.T) {
 		},
 		"only the largest podSubnet helps": {
 			entries: []string{entryWithSlots("a", 16, network("10.224.0.0/12", "100.64.0.0/13"))},
-			fault:   "16 slots: take a podSubnet of /8",
+			fault:   "16 slots: take a podSubnet of /8, or write only the part of hostSubnet",
 		},
 		"no podSubnet is large enough": {
 			entries: []string{entryWithSlots("a", 63, network("10.224.0.0/12", "240.0.0.0/8"))},

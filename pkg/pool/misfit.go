@@ -13,7 +13,7 @@ import (
 
 // A misfit is an address that makes no parent link.
 type misfit struct {
-	netdev   string
+	netdev   rdma.Netdev
 	address  netip.Prefix
 	isLeased bool
 	// network is the one whose hostSubnet has the address. It is zero if there is none.
@@ -30,9 +30,9 @@ func (b builder) describeAddresses(m Member) (fact, fix string) {
 			continue
 		}
 		names = append(names, n.Name)
-		for _, address := range slices.Concat(n.Addresses, n.Leases) {
+		for _, address := range slices.Concat(n.Addresses, n.Leases, n.Deprecated) {
 			isLeased := slices.Contains(n.Leases, address)
-			misfits = append(misfits, misfit{netdev: n.Name, address: address, isLeased: isLeased, network: b.networkOf(n, address)})
+			misfits = append(misfits, misfit{netdev: n, address: address, isLeased: isLeased, network: b.networkOf(n, address)})
 		}
 	}
 
@@ -69,13 +69,14 @@ func (b builder) closeness(m misfit) int {
 	return 0
 }
 
-// describeMisfit needs no case for a network without blocks, since that takes each address in its hostSubnet.
 func (b builder) describeMisfit(m misfit) (fact, fix string) {
-	has := fmt.Sprintf("%s has %s", m.netdev, m.address)
+	has := fmt.Sprintf("%s has %s", m.netdev.Name, m.netdev.Describe(m.address))
 	hostSubnet := m.network.Host
 	switch {
 	case !hostSubnet.IsValid():
 		return has + ", which is in no hostSubnet of networks", "correct the address, exclude the adapter, or " + b.fixInConfig(m)
+	case slices.Contains(m.netdev.Deprecated, m.address):
+		return has + ", which is deprecated", "give it an address that is preferred, or check that the router still advertises its prefix"
 	case m.isLeased:
 		return has + " as a lease, as from DHCP, and a podSubnet needs an address that stays",
 			fmt.Sprintf("give it a static address in %s, or use podRange in place of podSubnet", hostSubnet)
@@ -87,6 +88,7 @@ func (b builder) describeMisfit(m misfit) (fact, fix string) {
 // fixInConfig says how the config can serve a link with this address. It advises only subnets that validate accepts.
 func (b builder) fixInConfig(m misfit) string {
 	subnet := m.address.Masked()
+	hasGateway := len(m.netdev.Routes[m.address]) > 0 // the routers already know the link's own subnet, and no podSubnet
 	podSizes, canHaveBlocks := b.in.Config.PodSubnetSizesFor(b.entry, subnet)
 	switch {
 	case subnet.Addr().IsLinkLocalUnicast():
@@ -96,8 +98,8 @@ func (b builder) fixInConfig(m misfit) string {
 	case isOneLink(subnet):
 		return `write a hostSubnet that holds all such links, with "routed": true, if the switch can route a block to the host`
 	case subnet.Addr().Is6():
-		return "write a hostSubnet that holds " + subnet.String()
-	case m.isLeased || !canHaveBlocks:
+		return "write a hostSubnet that holds that prefix"
+	case m.isLeased || hasGateway || !canHaveBlocks:
 		return fmt.Sprintf("write a hostSubnet that holds %s, with a podRange", subnet)
 	}
 	return fmt.Sprintf("write the hostSubnet %s, with a podSubnet of %s", subnet, podSizes)

@@ -35,8 +35,9 @@ func TestAnAddressThatDoesNotFitIsNamedWithTheReason(t *testing.T) {
 		{changes: []change{leased("172.16.0.7/24")}, want: "eth0 has 172.16.0.7/24" + outside + "write a hostSubnet that holds 172.16.0.0/24, with a podRange"},
 		{changes: []change{leased("172.16.0.7/32")}, want: "eth0 has 172.16.0.7/32" + outside + "use hostNetwork in place of networks"},
 		{changes: []change{addressed("172.16.0.7/8")}, want: "eth0 has 172.16.0.7/8" + outside + "write a hostSubnet that holds 172.0.0.0/8, with a podRange"},
+		{changes: []change{behind("192.168.20.7/25", "192.168.20.1")}, want: "eth0 has 192.168.20.7/25" + tooNarrow + "write a hostSubnet that holds 192.168.20.0/25, with a podRange"},
 		{changes: []change{addressed("169.254.0.7/24")}, want: "eth0 has 169.254.0.7/24" + outside + "use Multus in place of networks"},
-		{changes: []change{addressed("fd02::7/64")}, want: "eth0 has fd02::7/64" + outside + "write a hostSubnet that holds fd02::/64"},
+		{changes: []change{addressed("fd02::7/64")}, want: "eth0 has fd02::7/64" + outside + "write a hostSubnet that holds that prefix"},
 		{changes: []change{addressed("fd02::7/127")}, want: "eth0 has fd02::7/127" + outside + "use hostNetwork in place of networks"},
 		{changes: []change{addressed("192.168.20.6/30")}, want: "eth0 has 192.168.20.6/30" + tooNarrow + routedAdvice},
 		{changes: []change{addressed("172.16.0.7/24"), vlan}, want: "eth0.7 has 192.168.20.7/31" + tooNarrow + routedAdvice},
@@ -72,4 +73,9 @@ func TestEachAdvisedHostSubnetIsValidAndServesTheAdapter(t *testing.T) {
 	// 172.16.0.7 gets it from /14 to /29. 192.168.20.7 needs it only from /25 on.
 	// 169.254.3.7 is link-local from /15 on, and 10.20.0.7 is in the podSubnet.
 	expect(t, "how often there was advice", advised, 16+5+1)
+}
+
+func TestADeprecatedAddressIsNamedAsThat(t *testing.T) {
+	host := activeHost(1, roce, func(d *rdma.Device) { d.Netdevs[0].Deprecated = []netip.Prefix{netip.MustParsePrefix("fd02::7/64")} })
+	expectText(t, "the verdict", settledPool(t, withIPv6, host).Verdicts[0].Reason, "eth0 has fd02::7/64, which is deprecated")
 }

@@ -35,7 +35,7 @@ func (b builder) obstacleOn(d rdma.Device, parent rdma.Parent) Problem {
 }
 
 func describeNoRoom(parent rdma.Parent) (fact, fix string) {
-	has := fmt.Sprintf("%s has %s", parent.Netdev.Name, parent.Address)
+	has := fmt.Sprintf("%s has %s", parent.Netdev.Name, parent.Netdev.Describe(parent.Address))
 	switch {
 	case parent.HasBlocks():
 		return fmt.Sprintf("%s, whose block %s has only reserved addresses", has, parent.Addresses()), "take a larger podSubnet"
@@ -98,7 +98,7 @@ func (b builder) rangeWarnings(members []Member) []string {
 			}
 			room, needed := parent.Room(parent.Way.Gateways...), sharers*b.entry.AddressesNeeded()
 			if !parent.HasBlocks() && room < needed {
-				warnings = append(warnings, fmt.Sprintf("the range %s has %d addresses for pods, and the pool's slots on this node can need %d: "+
+				warnings = append(warnings, fmt.Sprintf("the range %s has room for %d pods, and the pool's slots on this node can need %d: "+
 					"lower rdmaHcaMax, or take a larger range", parent.Addresses(), room, needed))
 			}
 		}

@@ -68,7 +68,7 @@ func TestAParentIsWithheldOnlyIfItsPodsCouldNotWork(t *testing.T) {
 		{name: "a range that is just enough", keys: withRange + `"rdmaHcaMax": 15`, changes: []change{behind("172.17.1.2/27", "172.17.1.1")}},
 		{
 			name: "a range that loses its broadcast address", keys: withRange + `"rdmaHcaMax": 16`, changes: []change{behind("172.17.1.2/27", "172.17.1.1")},
-			wantWarning: "the range 172.17.1.16/28 has 15 addresses for pods, and the pool's slots on this node can need 16",
+			wantWarning: "the range 172.17.1.16/28 has room for 15 pods, and the pool's slots on this node can need 16",
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -134,7 +134,7 @@ func TestAPortTakesOneNetworkOfEachFamilyAndEachCountsInItsGIDTable(t *testing.T
 func TestAdaptersInOneSubnetShareTheirRange(t *testing.T) {
 	host := hostWith(active("mlx5_0", behind("172.17.1.2/16")), active("mlx5_1", behind("172.17.1.3/16")))
 	expectText(t, "the warnings with 8 slots", warningsOf(settledPool(t, withRange+`"rdmaHcaMax": 8`, host)), "")
-	expectText(t, "the warnings with 9 slots", warningsOf(settledPool(t, withRange+`"rdmaHcaMax": 9`, host)), "has 16 addresses for pods, and the pool's slots on this node can need 18")
+	expectText(t, "the warnings with 9 slots", warningsOf(settledPool(t, withRange+`"rdmaHcaMax": 9`, host)), "has room for 16 pods, and the pool's slots on this node can need 18")
 }
 
 func TestAnEditThatLeavesARouteUnusedDoesNotBlameTheNode(t *testing.T) {

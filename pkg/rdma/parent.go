@@ -1,6 +1,7 @@
 package rdma
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 )
@@ -78,6 +79,14 @@ func (n Netdev) Hides(address netip.Prefix) bool {
 	return n.IsRecorded && address.Addr() == Blur(address).Addr()
 }
 
+// Describe gives one of the netdev's addresses, or what a snapshot has kept of it.
+func (n Netdev) Describe(address netip.Prefix) string {
+	if n.Hides(address) && address.Bits() > Blur(address).Bits() {
+		return fmt.Sprintf("a /%d in %s", address.Bits(), Blur(address))
+	}
+	return address.String()
+}
+
 // Blur returns a subnet around an address that is large enough to hide that address, and small enough to tell its network.
 func Blur(address netip.Prefix) netip.Prefix {
 	if address.Addr().Is6() {
@@ -131,7 +140,8 @@ func (p Placement) Reserved(gateways ...netip.Addr) []netip.Addr {
 // Room returns how many addresses pods can get beside these gateways.
 func (p Placement) Room(gateways ...netip.Addr) int {
 	addresses := p.Addresses()
-	if !addresses.IsValid() {
+	isPointToPoint := !p.HasBlocks() && SizeOf(p.Address) <= 2 // the other address is the switch's, also if no route shows that
+	if !addresses.IsValid() || isPointToPoint {
 		return 0
 	}
 	room := SizeOf(addresses)

@@ -72,6 +72,8 @@ func TestAPlacementTellsWhichAddressesPodsGet(t *testing.T) {
 		{name: "a range that is larger than the subnet", network: ranged("172.17.0.0/16", "0.0.0.0/26"), address: "172.17.1.2/27", wantLeavesLink: true},
 		{name: "a /31", network: ranged("172.17.0.0/16", "0.0.0.0/31"), address: "172.17.1.2/31", wantAddresses: "172.17.1.2/31", wantLeavesLink: true},
 		{name: "IPv6", network: ipv6Network, address: "fd02:1::7/64", wantAddresses: "fd02:1::/64", wantRoom: ManyAddresses - 2, wantLeavesLink: true},
+		{name: "IPv6 on a /126", network: ipv6Network, address: "fd02:1::2/126", gateway: "fd02:1::1", wantAddresses: "fd02:1::/126", wantRoom: 1, wantLeavesLink: true},
+		{name: "IPv6 on a /127 of a snapshot", network: ipv6Network, address: "fd02:1::/127", wantAddresses: "fd02:1::/127", wantLeavesLink: true},
 		{name: "IPv6 on a /127", network: ipv6Network, address: "fd02:1::3/127", wantAddresses: "fd02:1::2/127", wantLeavesLink: true},
 		{
 			name: "IPv6 with a range", network: ranged("fd02::/16", "::f:ff00/124"), address: "fd02:1::7/64",
@@ -128,6 +130,14 @@ func TestABlurHidesAnAddressAndTellsItsNetwork(t *testing.T) {
 	} {
 		if got := Blur(prefix(address)); got != prefix(want) {
 			t.Errorf("%s gives %s, want %s", address, got, want)
+		}
+	}
+}
+
+func TestAHiddenAddressIsNotShownAsIfItWereKnown(t *testing.T) {
+	for address, want := range map[string]string{"10.8.0.16/31": "a /31 in 10.8.0.16/28", "10.8.0.17/31": "10.8.0.17/31", "10.8.0.0/24": "10.8.0.0/24"} {
+		if got := (Netdev{IsRecorded: true}).Describe(prefix(address)); got != want {
+			t.Errorf("%s gives %q", address, got)
 		}
 	}
 }

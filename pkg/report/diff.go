@@ -30,6 +30,8 @@ type Change struct {
 	Resource string `json:"resource"`
 	Before   *Offer `json:"before"`
 	After    *Offer `json:"after"`
+	// Warnings are those that the edit brings. They also tell why it withholds a device.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // An Offer is what a pool gives. Files and Variables are those of a pod with every device.
@@ -62,7 +64,7 @@ func Compare(before, after Side) Diff {
 	diff.Settings = append([]string{}, plusMinus(settingsOf(before.Config), settingsOf(after.Config))...)
 	for _, resource := range resourcesOf(after.Snapshot, before.Snapshot) {
 		old, next := before.Snapshot.Pool(resource), after.Snapshot.Pool(resource)
-		change := Change{Resource: resource, Before: offerOf(old), After: offerOf(next)}
+		change := Change{Resource: resource, Before: offerOf(old), After: offerOf(next), Warnings: newWarnings(old, next)}
 		isAdded, isRemoved := old == nil, next == nil
 		if isAdded || isRemoved || change.details() != "" {
 			diff.Pools = append(diff.Pools, change)
@@ -90,6 +92,24 @@ func resourcesOf(snapshots ...*pool.Snapshot) []string {
 		}
 	}
 	return resources
+}
+
+// newWarnings takes nil for a pool that the node does not offer.
+func newWarnings(before, after *pool.Pool) []string {
+	all := func(p *pool.Pool) []string {
+		if p == nil {
+			return nil
+		}
+		warnings := slices.Clone(p.Warnings)
+		for _, problem := range p.DeviceProblems {
+			if problem.Cause == pool.Withheld && !problem.InPoolProblem {
+				warnings = append(warnings, problem.Message())
+			}
+		}
+		return warnings
+	}
+	known := all(before)
+	return slices.DeleteFunc(all(after), func(warning string) bool { return slices.Contains(known, warning) })
 }
 
 func takesPods(p *pool.Pool) bool { return p != nil && !p.MainProblem().Exists() }

@@ -80,3 +80,17 @@ func TestEmptyDiffHasNoNullInJSON(t *testing.T) {
 	rig.Must(t, err)
 	expectEqual(t, string(text), `{"pools":[],"settings":[],"emptied":[],"stranded":[]}`)
 }
+
+func TestADiffHasOnlyTheWarningsThatTheEditBrings(t *testing.T) {
+	withheld := func(fact string, inPoolProblem bool) pool.DeviceProblem {
+		return pool.DeviceProblem{Problem: pool.Problem{Cause: pool.Withheld, Fact: fact}, InPoolProblem: inPoolProblem}
+	}
+	before := &pool.Pool{Warnings: []string{"old", "gone"}, DeviceProblems: []pool.DeviceProblem{withheld("a is withheld", false)}}
+	after := &pool.Pool{Warnings: []string{"old", "new"}, DeviceProblems: []pool.DeviceProblem{
+		withheld("a is withheld", false), withheld("b is withheld", false), withheld("the pool's problem says this", true),
+		{Problem: pool.Problem{Cause: pool.Down, Fact: "c is down"}},
+	}}
+	expectEqual(t, newWarnings(before, after), []string{"new", "b is withheld"})
+	expectEqual(t, newWarnings(nil, before), []string{"old", "gone", "a is withheld"})
+	expectEqual(t, len(newWarnings(before, nil)), 0)
+}

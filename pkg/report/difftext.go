@@ -68,6 +68,9 @@ func (c Change) details() string {
 	line("devices", listChanges(before.Devices, after.Devices))
 	line("files", listChanges(before.Files, after.Files))
 	line("variables", listChanges(assignments(before.Variables), assignments(after.Variables)))
+	for _, warning := range c.Warnings {
+		line("warning", warning)
+	}
 	return out.String()
 }
 

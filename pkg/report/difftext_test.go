@@ -48,7 +48,7 @@ warn  the containers of pods that hold rdma/ib could not restart: keep the pool 
       have ended
 `},
 		"a change of every part": {
-			diff: Diff{Pools: []Change{{Resource: "rdma/ib", Before: small, After: other}}, Emptied: []string{"rdma/ib"}},
+			diff: Diff{Pools: []Change{{Resource: "rdma/ib", Before: small, After: other, Warnings: []string{"a new one"}}}, Emptied: []string{"rdma/ib"}},
 			want: `
 rdma/ib changes
   slots       3 of 3 healthy -> 0 of 4 healthy
@@ -61,6 +61,7 @@ rdma/ib changes
   devices     -mlx5_0 +mlx5_1
   files       +uverbs1
   variables   +A=1 +B=2
+  warning     a new one
 FAIL  rdma/ib would lose all of its healthy slots: if that is meant, give --may-empty rdma/ib
 `},
 	} {

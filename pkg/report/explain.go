@@ -156,6 +156,9 @@ func newParent(d rdma.Device, parent rdma.Parent) Parent {
 	if gateway.IsValid() {
 		out.Gateway = gateway.String()
 	}
+	if gateway.IsValid() && parent.Shape() == rdma.ShapeL2 {
+		out.OnLinkRoute = parent.Pod.String()
+	}
 	if parent.Routed {
 		out.SwitchRoute = fmt.Sprint(out.Block, " via ", parent.Address.Addr())
 	}

@@ -113,12 +113,14 @@ func TestAParentShowsItsAddressesOnlyIfTheyAreKnown(t *testing.T) {
 	way := rdma.Way{Gateways: []netip.Addr{netip.MustParseAddr("10.0.0.6")}}
 	p := &pool.Pool{Members: []pool.Member{{Device: active(0), Parents: []rdma.Parent{
 		{Placement: rdma.Placement{Network: l2, Address: prefix("10.0.0.7/24")}, Netdev: rdma.Netdev{Name: "eth0"}},
+		{Placement: rdma.Placement{Network: l2, Address: prefix("10.0.0.7/24")}, Netdev: rdma.Netdev{Name: "eth0"}, Way: way},
 		{Placement: rdma.Placement{Network: routed, Address: prefix("10.0.0.7/31")}, Netdev: rdma.Netdev{Name: "eth1"}, Way: way},
 		{Placement: rdma.Placement{Network: routed, Address: prefix("10.0.0.0/31")}, Netdev: rdma.Netdev{Name: "eth2", IsRecorded: true}, Way: way},
 		{Placement: rdma.Placement{Network: rdma.Network{Host: prefix("fd02::/16")}, Address: prefix("fd02:1::7/64")}, Netdev: rdma.Netdev{Name: "eth3"}},
 	}}}}
 	expectEqual(t, parentsOf(p), []Parent{
 		{Device: "mlx5_0", Netdev: "eth0", Shape: "l2", Range: "10.1.7.0/24", Block: "10.1.7.0/24"},
+		{Device: "mlx5_0", Netdev: "eth0", Shape: "l2", Range: "10.1.7.0/24", Block: "10.1.7.0/24", HasGateway: true, Gateway: "10.0.0.6", OnLinkRoute: "10.1.0.0/16"},
 		{
 			Device: "mlx5_0", Netdev: "eth1", Shape: "routed", Range: "10.1.7.0/24", Block: "10.1.7.0/24",
 			HasGateway: true, Gateway: "10.0.0.6", SwitchRoute: "10.1.7.0/24 via 10.0.0.7",

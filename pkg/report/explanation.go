@@ -88,6 +88,8 @@ type Parent struct {
 	Gateway string `json:"gateway,omitempty"`
 	// SwitchRoute is the route that the switch needs for a routed network.
 	SwitchRoute string `json:"switchRoute,omitempty"`
+	// OnLinkRoute is the subnet that the gateway of one L2 network must have on this link, if pods are to reach other links.
+	OnLinkRoute string `json:"onLinkRoute,omitempty"`
 }
 
 // A DeviceProblem tells why a device is not healthy.

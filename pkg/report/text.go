@@ -82,6 +82,9 @@ func (p Pool) details() string {
 		if parent.SwitchRoute != "" {
 			text += wording.Wrap("           ", "the switch needs the route "+parent.SwitchRoute)
 		}
+		if parent.OnLinkRoute != "" {
+			text += wording.Wrap("           ", "to cross the gateway, pods need it to have "+parent.OnLinkRoute+" on this link")
+		}
 	}
 	return text + verdicts("  in       ", p.Members) + verdicts("  out      ", p.LeftOut)
 }

@@ -44,6 +44,7 @@ This host has no RDMA device.
 						Warnings:       []string{"of the pool"},
 						Parents: []Parent{
 							{Device: "a", Netdev: "eth0", Shape: "l2", Range: "10.1.7.0/24"},
+							{Device: "b", Netdev: "eth3", Shape: "l2", Range: "10.3.7.0/24", HasGateway: true, Gateway: "10.0.3.1", OnLinkRoute: "10.3.0.0/16"},
 							{Device: "a", Netdev: "eth1", Shape: "podRange", HasGateway: true},
 							{Device: "a", Netdev: "eth2", Shape: "routed", Range: "10.2.7.0/24", HasGateway: true, Gateway: "10.0.0.6", SwitchRoute: "10.2.7.0/24 via 10.0.0.7"},
 						},
@@ -65,6 +66,8 @@ rdma/ib
   problem  too few
   warning  of the pool
   network  a: on eth0, with the block 10.1.7.0/24 (l2) and no gateway
+  network  b: on eth3, with the block 10.3.7.0/24 (l2) and the gateway 10.0.3.1
+           to cross the gateway, pods need it to have 10.3.0.0/16 on this link
   network  a: on eth1, with the range that its address picks (podRange) and the gateway of that link
   network  a: on eth2, with the block 10.2.7.0/24 (routed) and the gateway 10.0.0.6
            the switch needs the route 10.2.7.0/24 via 10.0.0.7
