@@ -146,6 +146,8 @@ func TestOnlyAStrictRouterBecomesAPermanentNeighbour(t *testing.T) {
 			return neighbourOf(i.gateway)
 		}
 		const lenient, strict, silent = "0", "2", "8"
+		other := &netlink.Neigh{LinkIndex: i.parentIndex, IP: net.IPv4(10, 8, 0, 9), HardwareAddr: hardware, State: netlink.NUD_STALE}
+		rig.Must(t, netlink.NeighSet(other))
 		expect(t, "with a router that is away", meet(silent).HardwareAddr, nil)
 		pinned := meet(strict)
 		expect(t, "with a strict router", pinned.HardwareAddr, hardware)

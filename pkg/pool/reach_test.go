@@ -151,3 +151,10 @@ func TestAnEditThatLeavesARouteUnusedDoesNotBlameTheNode(t *testing.T) {
 	n.in.PodAddresses = visible("172.17.1.17")
 	expect(t, "the members without the other entry", len(n.edit(withRange).expect("without the other entry", nobody).pool().Members), 1)
 }
+
+func TestASnapshotDoesNotTellWhetherIPv6LinksShareARange(t *testing.T) {
+	const keys = `"rdmaHcaMax": 9, "networks": {"hostSubnet": "fd02::/16", "podRange": "::10/124"}`
+	recorded := func(d *rdma.Device) { d.Netdevs[0].IsRecorded = true }
+	expectText(t, "the warnings for a snapshot", warningsOf(settledPool(t, keys, activeHost(2, behind("fd02::/64", "0.0.0.1"), recorded))), "")
+	expectText(t, "the warnings for a host", warningsOf(settledPool(t, keys, activeHost(2, behind("fd02::7/64", "fe80::1")))), "can need 18")
+}

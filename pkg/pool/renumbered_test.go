@@ -171,3 +171,13 @@ func TestTheAddressThatTheEarlierReleaseHasSavedStillCounts(t *testing.T) {
 	n.in.PodAddresses = visible("10.20.7.5")
 	n.restart().settle(activeHost(1, addressed("192.168.20.8/24"))).expect("after an upgrade", ofNode(Renumbered))
 }
+
+func TestEachNetworkOfAPortHasItsOwnOrigin(t *testing.T) {
+	const keys = `"networks": [{"hostSubnet": "192.168.20.0/24", "podSubnet": "10.20.0.0/16"}, {"hostSubnet": "fd02::/16"}]`
+	dualStack := func(prefix string) rdma.Host {
+		return activeHost(1, addressed("192.168.20.7/24"), func(d *rdma.Device) { d.Netdevs[0].Leases = []netip.Prefix{netip.MustParsePrefix(prefix)} })
+	}
+	n := newNode(t, keys).settle(dualStack("fd02:1::7/64"))
+	n.in.PodAddresses = visible("10.20.7.5", "fd02:1::a")
+	n.build().expect("at first", nobody).settle(dualStack("fd02:2::7/64")).expect("with a new prefix", ofNode(Renumbered))
+}

@@ -79,3 +79,11 @@ func TestPodsFollowTheHostsWayToTheFabric(t *testing.T) {
 		}
 	}
 }
+
+func TestANetdevUsesTheGatewaysOfAllItsAddresses(t *testing.T) {
+	route := via("0.0.0.0/0", 1)
+	n := Netdev{Routes: map[netip.Prefix][]Route{prefix("10.8.0.7/24"): {route}, prefix("10.8.1.7/24"): nil}}
+	if !n.UsesGateway(route.Gateway) || n.UsesGateway(route.Gateway.Next()) {
+		t.Error("it does not use exactly", route.Gateway)
+	}
+}

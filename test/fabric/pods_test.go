@@ -36,8 +36,8 @@ config:
 
 // A fabric is one way to address the two rails.
 type fabric struct {
-	// networks is that key of the pool. inName is a part of the CDI name of each interface.
-	networks, inName string
+	// networks is that key of the pool. inTask is a part of the hook's argument for each of its interfaces.
+	networks, inTask string
 	// hasOneNetwork tells that one entry of networks serves both rails.
 	hasOneNetwork bool
 	// addressOn returns a regular expression for the address of a pod on one rail of a node.
@@ -47,7 +47,7 @@ type fabric struct {
 // l2Fabric is the one with which the nodes boot.
 var l2Fabric = fabric{
 	networks:  "[{hostSubnet: 192.168.20.0/24, podSubnet: 10.20.0.0/16}, {hostSubnet: 192.168.21.0/24, podSubnet: 10.21.0.0/16}]",
-	inName:    ":network:",
+	inTask:    "10.2", // the earlier release has no CDI name there
 	addressOn: func(n node, rail int) string { return fmt.Sprintf(`10\.2%d\.%d\.\d+`, rail, n.number) },
 }
 
@@ -62,7 +62,7 @@ func (f fabric) install(t *testing.T, chart []string) {
 	run(t, "", "kubectl", "annotate", "--namespace", "kube-system", "--all", "--overwrite", "pods", "test="+t.Name())
 	for _, n := range []node{nodeA, nodeB} {
 		rig.Must(t, cluster.Eventually(func() error {
-			_, err := n.run(fmt.Sprintf(`[ $(cat /run/cdi/*.json | grep -F 'rail\":' | grep -F %q | grep -vc 'parent\":\"\"') -ge 2 ]`, f.inName))
+			_, err := n.run(fmt.Sprintf(`[ $(cat /run/cdi/*.json | grep -F 'rail\":' | grep -F %q | grep -vc 'parent\":\"\"') -ge 2 ]`, f.inTask))
 			return err
 		}))
 	}

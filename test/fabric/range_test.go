@@ -10,7 +10,7 @@ import (
 // The range has 16 addresses, and both nodes give them out.
 func TestTwelvePodsAtOnceOnTwoNodesShareAPodRange(t *testing.T) {
 	f := fabric{
-		networks: "[{hostSubnet: 192.168.20.0/23, podRange: 0.0.0.16/28}]", inName: ":range:",
+		networks: "[{hostSubnet: 192.168.20.0/23, podRange: 0.0.0.16/28}]", inTask: ":range:",
 		addressOn: func(_ node, rail int) string { return fmt.Sprintf(`192\.168\.2%d\.(1[6-9]|2\d|3[01])\b`, rail) },
 	}
 	f.install(t, thisChart)

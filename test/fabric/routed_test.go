@@ -72,7 +72,7 @@ func TestARoutedIPv4Fabric(t *testing.T) {
 	}
 	f := fabric{
 		networks:  "[{hostSubnet: 10.8.0.0/24, podSubnet: 10.60.0.0/16, routed: true}, {hostSubnet: 10.8.1.0/24, podSubnet: 10.61.0.0/16, routed: true}]",
-		inName:    ":routed:",
+		inTask:    ":routed:",
 		addressOn: func(n node, rail int) string { return fmt.Sprintf(`10\.6%d\.%d\.\d+`, rail, 2*n.number+1) },
 	}
 	f.install(t, thisChart)
@@ -114,7 +114,7 @@ func TestAnIPv6Fabric(t *testing.T) {
 		}
 	}
 	f := fabric{
-		networks: `[{hostSubnet: "fd02::/16"}]`, inName: ":ipv6:", hasOneNetwork: true,
+		networks: `[{hostSubnet: "fd02::/16"}]`, inTask: ":ipv6:", hasOneNetwork: true,
 		addressOn: func(n node, rail int) string { return prefixOf(cable{n, rail}) + "[0-9a-f:]+" },
 	}
 	f.install(t, thisChart)
