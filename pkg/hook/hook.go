@@ -3,7 +3,7 @@
 // It runs as root on the host, and trusts only its arguments, the runtime and the kernel. Its work has three steps:
 //
 //	observe.go  reads the facts about the host and the pod
-//	plan.go     decides from those facts, with routing.go, and does no I/O
+//	plan.go     decides from those facts, with links.go and routing.go, and does no I/O
 //	apply.go    tells the kernel, with address.go, claim.go, attach.go and gateway.go
 //
 // It runs again for each container of a pod, and at each restart. It then mends what the pod has.
