@@ -32,13 +32,13 @@ func TestTheConditionsFollowRealLinksAndAddresses(t *testing.T) {
 	const readdress = "ip address flush eth0; ip address add dev eth0 "
 	for _, step := range []struct{ script, healthy, configOK string }{
 		{readdress + "192.0.2.7/24 valid_lft 3600 preferred_lft 3600", "True", "eth0 has 192.0.2.7/24 as a lease"},
-		{readdress + "192.0.2.7/31", "True", "eth0 has 192.0.2.7/31, whose prefix length"},
+		{readdress + "192.0.2.7/31", "True", "eth0 has 192.0.2.7/31, whose subnet is only a part"},
 		{readdress + "192.0.2.7/24", "True", "True"},
 		{readdress + "192.0.2.8/24", "True", "True"},
 		// As systemd-networkd does, this takes the address off the dead link.
 		{"ip link set eth0 down; ip address flush eth0", "False LinkDown: rxe0 port 1 is DOWN", "True"},
 		{"ip link set eth0 up", "False AdapterWithheld: rxe0 is withheld, since it has lost its address in 192.0.2.0/24", "True"},
-		{"SIGHUP", "True", "it has no IPv4 subnet on eth0"},
+		{"SIGHUP", "True", "it has no IP address on eth0"},
 	} {
 		if step.script == "SIGHUP" {
 			must(t, plugin.Signal(syscall.SIGHUP))
