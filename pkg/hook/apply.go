@@ -25,10 +25,17 @@ func apply(p plan, pod netns.NsHandle, before podNetwork, deadline time.Time) er
 	err := addInterfaces(p, pod, deadline)
 	// What cannot be mended or removed here does not stop the container. It goes with the pod.
 	if err != nil {
-		_ = inNetwork(pod, func() error { undo(p, before); return nil })
+		_ = inNetwork(pod, func() error {
+			undo(p, before)
+			return nil
+		})
 		return err
 	}
-	_ = inNetwork(pod, func() error { mend(p); removeStaleRules(nil); return nil })
+	_ = inNetwork(pod, func() error {
+		mend(p)
+		removeStaleRules(nil)
+		return nil
+	})
 	var gateways sync.WaitGroup
 	for _, i := range p.kept {
 		gateways.Go(func() { _ = resolveGateway(i, pod) })

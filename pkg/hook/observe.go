@@ -16,16 +16,17 @@ import (
 
 // observe reads the facts for a plan. Of the host's links, it reads the addresses of only the parents of the requests.
 func observe(requests []request, host, pod netns.NsHandle) (facts, error) {
-	addresses, _ := inventory.ListAddresses() // a parent whose address is missing fails later
-	hostLinks, err := listLinks(func(l link) inventory.LinkAddresses {
-		if !slices.ContainsFunc(requests, func(r request) bool { return r.Parent == l.name }) {
-			return inventory.LinkAddresses{}
-		}
-		ofParent, _ := addresses.Of(l.index) // the same
-		return ofParent
-	})
+	hostLinks, err := listLinks()
 	if err != nil {
 		return facts{}, fmt.Errorf("list the host's links: %w", err)
+	}
+	// Errors are ignored here, since the plan fails for a parent whose address is missing.
+	addresses, _ := inventory.ListAddresses()
+	for i, l := range hostLinks {
+		if slices.ContainsFunc(requests, func(r request) bool { return r.Parent == l.name }) {
+			ofParent, _ := addresses.Of(l.index)
+			hostLinks[i].addresses, hostLinks[i].leases = ofParent.Permanent, ofParent.Leased
+		}
 	}
 	f := facts{
 		host:           hostLinks,
@@ -46,7 +47,10 @@ func observePod() (podNetwork, error) {
 	for _, a := range list {
 		addresses[a.LinkIndex] = append(addresses[a.LinkIndex], prefixOf(a.IPNet))
 	}
-	links, linkErr := listLinks(func(l link) inventory.LinkAddresses { return inventory.LinkAddresses{Permanent: addresses[l.index]} })
+	links, linkErr := listLinks()
+	for i, l := range links {
+		links[i].addresses = addresses[l.index]
+	}
 	rules, ruleErr := listRules()
 	if err := errors.Join(ignoreInterruption(addressErr), linkErr, ruleErr); err != nil {
 		return podNetwork{}, fmt.Errorf("read the pod's network: %w", err)
@@ -54,16 +58,13 @@ func observePod() (podNetwork, error) {
 	return podNetwork{links: links, rules: rules}, nil
 }
 
-// listLinks returns the links of the thread's namespace.
-func listLinks(addressesOf func(link) inventory.LinkAddresses) ([]link, error) {
+// listLinks returns the links of the thread's namespace, without their addresses.
+func listLinks() ([]link, error) {
 	list, err := netlink.LinkList()
 	links := make([]link, len(list))
-	for i, found := range list {
-		attrs := found.Attrs()
-		l := link{name: attrs.Name, index: attrs.Index, lacksCarrier: attrs.RawFlags&unix.IFF_LOWER_UP == 0}
-		addresses := addressesOf(l)
-		l.addresses, l.leases = addresses.Permanent, addresses.Leased
-		links[i] = l
+	for i, l := range list {
+		attrs := l.Attrs()
+		links[i] = link{name: attrs.Name, index: attrs.Index, lacksCarrier: attrs.RawFlags&unix.IFF_LOWER_UP == 0}
 	}
 	return links, ignoreInterruption(err)
 }

@@ -5,7 +5,6 @@ package inventory
 import (
 	"errors"
 	"math"
-	"net"
 	"net/netip"
 	"slices"
 
@@ -71,15 +70,28 @@ func tablesFor(address netip.Addr, link *netlink.LinkAttrs, rules []netlink.Rule
 	}
 	var tables []int
 	for _, rule := range rules {
-		isForSource := rule.Src == nil || rule.Src.Contains(net.IP(address.AsSlice()))
-		isForLink := rule.OifName == "" || rule.OifName == link.Name
-		isForOwnPackets := rule.IifName == "" || rule.IifName == "lo"
-		isForSomePackets := rule.Mark != 0 || rule.Tos != 0 || rule.IPProto != 0 || rule.UIDRange != nil
-		if isForSource && isForLink && isForOwnPackets && !isForSomePackets && !rule.Invert {
+		if appliesTo(rule, address, link.Name) {
 			tables = append(tables, rule.Table)
 		}
 	}
 	return tables
+}
+
+// appliesTo reports whether a rule matches all that the host itself sends from an address of a link.
+func appliesTo(rule netlink.Rule, address netip.Addr, link string) bool {
+	switch {
+	case rule.Invert:
+		return false
+	case rule.Src != nil && !rule.Src.Contains(address.AsSlice()):
+		return false // it is for another address
+	case rule.OifName != "" && rule.OifName != link:
+		return false // it is for another link
+	case rule.IifName != "" && rule.IifName != "lo":
+		return false // it is for packets that the host forwards
+	}
+	filtersByHeader := rule.Tos != 0 || rule.IPProto != 0
+	filtersBySender := rule.Mark != 0 || rule.UIDRange != nil
+	return !filtersByHeader && !filtersBySender
 }
 
 // ranked returns a copy of the routes, in which each has the position of its table as its Rank.

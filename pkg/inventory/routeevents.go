@@ -34,9 +34,11 @@ func (w *Watcher) readGateways(ctx context.Context, socket *nl.NetlinkSocket) {
 	context.AfterFunc(subscription, socket.Close)
 	for {
 		messages, _, err := socket.Receive()
-		mayHaveNews := err != nil || slices.ContainsFunc(messages, w.links.Load().mayChangeGateway)
-		if mayHaveNews && w.plan.Load().FollowGateways {
-			w.gatewayEvents.Notify()
+		if w.plan.Load().FollowGateways {
+			mayHaveLostEvents := err != nil
+			if mayHaveLostEvents || slices.ContainsFunc(messages, w.links.Load().mayChangeGateway) {
+				w.gatewayEvents.Notify()
+			}
 		}
 		if err != nil {
 			return

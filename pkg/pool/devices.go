@@ -15,7 +15,10 @@ const unnamedAdapter = "an adapter"
 
 // deviceProblems returns the problems of the members, and of the devices that should be members.
 // devices holds, by key, each device that the pool has or has had. For others, see [poolMemory.Others].
-func (b builder) deviceProblems(s selection, devices map[string]deviceMemory, others []string, renumbered []DeviceProblem) []DeviceProblem {
+// renumbered are the problems that [builder.followOrigins] has found.
+func (b builder) deviceProblems(
+	s selection, devices map[string]deviceMemory, others []string, renumbered []DeviceProblem,
+) []DeviceProblem {
 	if !b.isScanned() {
 		return nil
 	}

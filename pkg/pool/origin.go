@@ -45,7 +45,9 @@ type harm struct {
 func (o origin) harmOn(network rdma.Network, d rdma.Device, port rdma.Port) harm {
 	// A dead link is a problem of its own. Without a gateway, the pods of a block need nothing but the link.
 	isPending := slices.ContainsFunc(d.Netdevs, func(n rdma.Netdev) bool { return n.Pending })
-	canLose := port.State == rdma.Active && !isPending && (o.Gateway.IsValid() || !network.HasBlocks())
+	isKnownToBeUp := port.State == rdma.Active && !isPending
+	needsMoreThanLink := o.Gateway.IsValid() || !network.HasBlocks()
+	canLose := isKnownToBeUp && needsMoreThanLink
 
 	link, hasSubnet := o.linkOn(network, d, port)
 	parent, hasParent := network.ParentOf(d, port.Number, nil)
@@ -79,9 +81,12 @@ func (o origin) linkOn(network rdma.Network, d rdma.Device, port rdma.Port) (rdm
 
 // harmToGateway accepts any route through the gateway. An edit can make another gateway the best one, and no edit may blame the node.
 func (o origin) harmToGateway(link rdma.Netdev, canLose bool) harm {
-	hasNone := len(link.Routes) == 0
-	if !o.Gateway.IsValid() || link.UsesGateway(o.Gateway) || hasNone && !canLose {
+	if !o.Gateway.IsValid() || link.UsesGateway(o.Gateway) {
 		return harm{}
 	}
-	return harm{fact: fmt.Sprintf("%s no longer uses the gateway %s, which older pods were given", link.Name, o.Gateway), isLoss: hasNone}
+	isLoss := len(link.Routes) == 0
+	if isLoss && !canLose {
+		return harm{}
+	}
+	return harm{fact: fmt.Sprintf("%s no longer uses the gateway %s, which older pods were given", link.Name, o.Gateway), isLoss: isLoss}
 }

@@ -14,14 +14,20 @@ func isEthernet(port rdma.Port) bool { return port.LinkLayer == rdma.Ethernet }
 func (b builder) parentsOf(d rdma.Device, ports []rdma.Port) []rdma.Parent {
 	var parents []rdma.Parent
 	for _, port := range ports {
+		if !isEthernet(port) {
+			continue
+		}
 		hasFamily := map[bool]bool{}
 		for _, network := range b.entry.Networks {
-			if !isEthernet(port) || hasFamily[network.IsIPv6()] {
+			if hasFamily[network.IsIPv6()] {
 				continue
 			}
-			parent, ok := network.ParentOf(d, port.Number, b.in.fabric)
+			parent, applies := network.ParentOf(d, port.Number, b.in.fabric)
+			if !applies {
+				continue
+			}
 			// A dead link can lose its routes. It then counts as one that has lost its address, and does not harm the other ports.
-			if !ok || port.State != rdma.Active && b.obstacleOn(d, parent).Exists() {
+			if port.State != rdma.Active && b.obstacleOn(d, parent).Exists() {
 				continue
 			}
 			parents = append(parents, parent)

@@ -98,26 +98,31 @@ func (b builder) followLink(before []origin, network rdma.Network, m Member, por
 
 	var ofEarlier []netip.Addr
 	for _, o := range before {
-		harm := o.harmOn(network, m.Device, port)
-		switch {
-		case isCurrent(o):
-		case !isServed && harm.fact == "" && !o.hasEnded():
-			next = append(next, o) // no pod starts here for now, so nothing has taken its place
-		default:
-			// Also a change that does no harm yet is followed, so that it is known when its pods have ended.
-			o.EndedAt = notAfter(cmp.Or(o.EndedAt, b.now), b.now)
-			var mayHavePods bool
-			o.Pods, mayHavePods = b.podsOf(o, network, ofEarlier)
-			if isUndone && len(o.Pods) == 0 || !mayHavePods {
-				continue // after an undo, a guess is not enough to keep the node unhealthy
-			}
-			next = append(next, o)
-			mayComeBack := harm.isLoss && b.now.Before(o.EndedAt.Add(briefTime)) // a network manager or a routing daemon may be restarting
-			if b.in.PodAddresses != nil && !mayComeBack {
-				fact = cmp.Or(fact, harm.fact)
-			}
+		if isCurrent(o) {
+			ofEarlier = append(ofEarlier, o.Pods...)
+			continue
 		}
-		ofEarlier = append(ofEarlier, o.Pods...)
+		harm := o.harmOn(network, m.Device, port)
+		if !isServed && harm.fact == "" && !o.hasEnded() {
+			next = append(next, o) // no pod starts here for now, so nothing has taken its place
+			continue
+		}
+
+		// Also a change that does no harm yet is followed, so that it is known when its pods have ended.
+		pods, mayHavePods := b.podsOf(o, network, ofEarlier)
+		if isUndone {
+			mayHavePods = len(pods) > 0 // after an undo, a guess is not enough to keep the node unhealthy
+		}
+		if !mayHavePods {
+			continue
+		}
+		o.EndedAt, o.Pods = notAfter(cmp.Or(o.EndedAt, b.now), b.now), pods
+		next, ofEarlier = append(next, o), append(ofEarlier, pods...)
+
+		mayComeBack := harm.isLoss && b.now.Before(o.EndedAt.Add(briefTime)) // a network manager or a routing daemon may be restarting
+		if b.in.PodAddresses != nil && !mayComeBack {
+			fact = cmp.Or(fact, harm.fact)
+		}
 	}
 	if isServed {
 		next = append(next, current)
