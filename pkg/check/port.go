@@ -110,7 +110,7 @@ func (pod Pod) examinePort(d rdma.Device, facts rdma.Port) (*port, Finding) {
 	switch {
 	case facts.LinkLayer != rdma.Ethernet:
 		p.works = true
-		return p, pod.checkPKey(p, state)
+		return p, p.checkPKey(state)
 	case inventory.IsIWARP(d, pod.Root):
 		p.works = len(d.Netdevs) > 0 // sysfs shows only the pod's own netdevs
 		if !p.works {
@@ -126,14 +126,13 @@ func (pod Pod) examinePort(d rdma.Device, facts rdma.Port) (*port, Finding) {
 }
 
 // checkPKey returns the finding about an ACTIVE port that is not Ethernet. Its text starts with state.
-func (pod Pod) checkPKey(p *port, state string) Finding {
-	key, isLimited := inventory.LimitedPKey(p.device, pod.Root, p.Port)
-	if !isLimited {
+func (p *port) checkPKey(state string) Finding {
+	if !p.PKey.IsLimited() {
 		return okf("%s", state)
 	}
 	return warningf("%s, but its first P_Key, %s, has limited membership, so transfers between such ports fail: "+
 		"choose a full P_Key, by its index in NCCL_IB_PKEY or its value in UCX_IB_PKEY, "+
-		"or change the subnet manager's partitions", state, key)
+		"or change the subnet manager's partitions", state, p.PKey)
 }
 
 // checkPCIe warns of each adapter with a faulty PCIe link.

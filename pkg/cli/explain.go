@@ -1,13 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/urfave/cli/v3"
 
@@ -104,13 +105,47 @@ func (e *explainer) run(ctx context.Context, command *cli.Command) error {
 
 // explain returns the report about the node that --host-root names.
 func (e *explainer) explain(ctx context.Context, command *cli.Command) (report.Explanation, error) {
+	readConfig := sync.OnceValue(e.configSource(command).Read) // only once, since the file can be a pipe
+	answer, err := e.askPlugin(ctx, command, readConfig)
+	if err != nil {
+		if !errors.Is(err, daemon.ErrNotRunning) {
+			fmt.Fprintf(os.Stderr, "This may differ from what the plugin serves, since %v.\n", err)
+		}
+		answer, err = e.workOut(ctx, command, readConfig)
+	}
+	if err != nil {
+		return report.Explanation{}, err
+	}
+	answer.Node = cmp.Or(e.nodeName, answer.Node)
+	return e.pool.apply(answer)
+}
+
+// askPlugin returns the running plugin's own report, unless the user asks about another config, other labels or a snapshot.
+func (e *explainer) askPlugin(ctx context.Context, command *cli.Command, readConfig func() daemon.File) (report.Explanation, error) {
+	if command.Args().Present() || command.IsSet("node-labels") || !isFolder(e.hostRoot) {
+		return report.Explanation{}, daemon.ErrNotRunning
+	}
+	file := readConfig()
+	answer, err := daemon.NewStore(e.hostRoot, e.kubeletRoot, e.stateDir).AskRunning(ctx, file)
+	if err != nil {
+		return report.Explanation{}, err
+	}
+	if inFile := config.ParseVersion(file.Name, file.Data); inFile.Hash() == answer.ConfigHash {
+		printIfEmbedded(e.configSource(command), inFile)
+		printProblems(inFile)
+	}
+	return answer, nil
+}
+
+// workOut makes the report from the node's files, with the functions that the plugin uses.
+func (e *explainer) workOut(ctx context.Context, command *cli.Command, readConfig func() daemon.File) (report.Explanation, error) {
 	s, err := openSite(e.hostRoot, e.kubeletRoot)
 	if err != nil {
 		return report.Explanation{}, err
 	}
 	defer s.close()
 
-	status, err := e.configInForce(s, command)
+	status, err := e.configInForce(s, command, readConfig())
 	if err != nil {
 		return report.Explanation{}, err
 	}
@@ -118,29 +153,15 @@ func (e *explainer) explain(ctx context.Context, command *cli.Command) (report.E
 	if err := e.readNode(ctx, command, s, inForce.UsesLabels()); err != nil {
 		return report.Explanation{}, err
 	}
-	if err := e.pool.check(inForce); err != nil {
-		return report.Explanation{}, err
-	}
-
-	snapshot := s.current(inForce)
-	answer := report.Explain(snapshot)
-	answer.ConfigHash = status.InForce.Hash()
-	answer.Node = e.nodeName
-	e.addSlotsInUse(s, answer.Pools)
-	answer.Pools = slices.DeleteFunc(answer.Pools, func(p report.Pool) bool { return e.pool.hides(p.Resource) })
-	for _, refusal := range status.Refusals {
-		warning := "the config file is refused, so this shows the last good config: " + refusal
-		answer.Warnings = append(answer.Warnings, warning)
-	}
+	answer := s.holders.Explain(report.State{Config: status, Snapshot: s.current(inForce)})
+	answer.PluginVersion = command.Root().Version
 	return answer, nil
 }
 
 // configInForce loads the site's saved state, and returns the config that the plugin would use.
 // As when the plugin starts, the config file counts as an edit of the saved config, and can be
 // refused. A file that is given as an argument is not compared with the saved config.
-func (e *explainer) configInForce(s *site, command *cli.Command) (config.Status, error) {
-	source := e.configSource(command)
-	file := source.Read()
+func (e *explainer) configInForce(s *site, command *cli.Command, file daemon.File) (config.Status, error) {
 	var err error
 	s.state, err = daemon.NewStore(s.root, e.kubeletRoot, e.stateDir).Load(file)
 	if err != nil {
@@ -155,7 +176,7 @@ func (e *explainer) configInForce(s *site, command *cli.Command) (config.Status,
 		fmt.Fprintln(os.Stderr, strings.Join(status.Refusals, "\n"))
 		return status, errReported
 	}
-	printIfEmbedded(source, status.InForce)
+	printIfEmbedded(e.configSource(command), status.InForce)
 	printProblems(status.InForce)
 	return status, nil
 }
@@ -206,24 +227,4 @@ func (e *explainer) labelsOf(
 		fmt.Fprintln(os.Stderr, "Cannot read the node's labels, which --node-labels can give:", err)
 	}
 	return labels, nil
-}
-
-// addSlotsInUse sets each pool's number of slots in use, from kubelet's pod-resources API.
-// Without that API it counts the slots in kubelet's checkpoint. That number can be too
-// high, because the checkpoint keeps a pod that has ended until the next pod comes.
-// If there is neither the API nor a checkpoint, the number stays unknown.
-func (e *explainer) addSlotsInUse(s *site, pools []report.Pool) {
-	list, err := s.holders.Running()
-	isExact := err == nil
-	if !isExact {
-		list = s.checkpointed
-	}
-	isKnown := isExact || list.FromCheckpoint
-	held := list.HeldSlots()
-	for i, p := range pools {
-		if isKnown && slices.Contains(p.APIs, config.DevicePlugin) {
-			pools[i].SlotsInUse = new(len(held[p.Resource]))
-			pools[i].AtMost = !isExact
-		}
-	}
 }

@@ -113,7 +113,7 @@ func (e *explainer) diffsOn(
 	defer s.close()
 
 	if before == nil {
-		status, err := e.configInForce(s, command)
+		status, err := e.configInForce(s, command, e.configSource(command).Read())
 		if err != nil {
 			return nil, err
 		}

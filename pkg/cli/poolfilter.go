@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
@@ -21,6 +22,21 @@ func (f poolFilter) check(configs ...*config.Config) error {
 	for _, c := range configs {
 		resources = append(resources, c.Resources()...)
 	}
+	return f.checkAmong(resources)
+}
+
+// apply returns a report with only the pools that the filter shows, and their holders.
+func (f poolFilter) apply(r report.Explanation) (report.Explanation, error) {
+	var resources []string
+	for _, p := range r.Pools {
+		resources = append(resources, p.Resource)
+	}
+	r.Pools = slices.DeleteFunc(r.Pools, func(p report.Pool) bool { return f.hides(p.Resource) })
+	r.Holders = slices.DeleteFunc(r.Holders, func(h report.Holder) bool { return f.hides(h.Resource) })
+	return r, f.checkAmong(resources)
+}
+
+func (f poolFilter) checkAmong(resources []string) error {
 	if f.name == "" || slices.ContainsFunc(resources, f.shows) {
 		return nil
 	}

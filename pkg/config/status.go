@@ -51,6 +51,9 @@ func (s Status) Refusing(reason string) Status {
 	return Status{InForce: s.Fallback(), Refusals: []string{reason}}
 }
 
+// IsRefusedFromOutside reports whether the status comes from [Status.Refusing].
+func (s Status) IsRefusedFromOutside() bool { return s.read == nil && len(s.Refusals) > 0 }
+
 // After returns the status once the file has this content. If there is a fallback, one new fault
 // refuses the whole edit. Without a fallback, the usable part of the content comes into force.
 func (s Status) After(edit Version) Status {

@@ -4,7 +4,7 @@
 //	config file ─┐
 //	node labels ─┤                                      ┌─> CDI folder  written first
 //	host scans ──┼─> one loop ─> pool.Build ─> snapshot ┼─> front ends  device plugin; DRA
-//	holders ─────┤                                      ├─> reporters   log, metrics, conditions, Events
+//	holders ─────┤                                      ├─> reporters   log, metrics, conditions, Events, explain
 //	the hook ────┤                                      └─> saved state
 //	saved state ─┘
 //
@@ -111,7 +111,9 @@ type daemon struct {
 	frontEnds    []FrontEnd
 	linksToRaise wake.Latest[*pool.Snapshot]
 	published    wake.Latest[*status]
-	journal      *journal.Journal
+	// explainSocket is the path at which to listen, or empty.
+	explainSocket wake.Latest[string]
+	journal       *journal.Journal
 }
 
 // Run serves until ctx ends. It fails only at start, if faults have left the config with no pool and no
@@ -216,6 +218,7 @@ func (d *daemon) startOutputs(ctx context.Context) {
 	}
 	d.tasks.Go(func() { keepLinksUp(ctx, &d.linksToRaise, d.Log) })
 	d.tasks.Go(func() { d.saver.keep(ctx, d.Log) })
+	d.tasks.Go(func() { d.serveExplain(ctx) })
 	d.startReporters(ctx)
 	if d.NotifySocket != "" {
 		d.tasks.Go(func() { d.notifySystemd(ctx) })

@@ -104,7 +104,8 @@ func (d *daemon) refresh(ctx context.Context, last loopState, scan inventory.Res
 	logEntries := state.Entries(last.snapshot)
 	logEntries = append(logEntries, decided.role.entry(decided.blocking))
 	d.journal.Set(logEntries...)
-	d.published.Set(&status{State: state, scanTime: scan.Took, role: decided.role, blocking: decided.blocking})
+	d.published.Set(&status{State: state, scanTime: scan.Took, scanRequest: scan.Request, role: decided.role, blocking: decided.blocking})
+	d.placeExplainSocket(decided.role, configStatus.Served())
 	d.offer(state.Snapshot, decided.role, configStatus.Served())
 
 	return loopState{
@@ -147,6 +148,17 @@ func (d *daemon) offer(snapshot *pool.Snapshot, r role, c *config.Config) {
 		d.linksToRaise.Set(nil)
 	}
 	d.watcher.SetPlan(scanPlan(snapshot, c))
+}
+
+// placeExplainSocket has the active instance listen beside its saved state.
+func (d *daemon) placeExplainSocket(r role, c *config.Config) {
+	socket := ""
+	if r == active {
+		socket = d.saver.store.explainSocket(d.saver.store.folderFor(c.Resources()), d.Config.Path)
+	}
+	if present, _ := d.explainSocket.Get(); socket != present {
+		d.explainSocket.Set(socket)
+	}
 }
 
 // retryTime returns when a write that has failed should be tried again, or zero if none has failed.

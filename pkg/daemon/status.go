@@ -15,7 +15,9 @@ import (
 type status struct {
 	report.State
 	scanTime time.Duration
-	role     role
+	// scanRequest is the newest request for a full scan that the snapshot answers.
+	scanRequest uint64
+	role        role
 	// blocking are the problems that keep a new instance from taking over. Once the instance
 	// has been without any, this stays empty: a bad edit must not make every node unready.
 	blocking []pool.Problem

@@ -31,12 +31,15 @@ const archiveVersion = 1
 type netlinkFacts struct {
 	Version   int  `json:"version"`
 	Exclusive bool `json:"exclusive"`
+	// Model is not from netlink: see [tree.model].
+	Model string `json:"model,omitempty"`
 	// AltNames is keyed by netdev.
 	AltNames map[string][]string `json:"altNames,omitempty"`
-	// Subnets and LeasedSubnets are keyed by netdev. So are Routes, which are then keyed by such a subnet.
+	// Subnets, LeasedSubnets and IPoIBSubnets are keyed by netdev. So are Routes, which are then keyed by such a subnet.
 	// They are blurred, so that a snapshot reveals no IP address: see blur.go.
 	Subnets       map[string][]netip.Prefix                `json:"subnets,omitempty"`
 	LeasedSubnets map[string][]netip.Prefix                `json:"leasedSubnets,omitempty"`
+	IPoIBSubnets  map[string][]netip.Prefix                `json:"ipoibSubnets,omitempty"`
 	Routes        map[string]map[netip.Prefix][]rdma.Route `json:"routes,omitempty"`
 	// MacvlanParents names the netdevs that may have macvlans.
 	MacvlanParents []string            `json:"macvlanParents,omitempty"`
@@ -119,9 +122,11 @@ func factsOf(host rdma.Host) netlinkFacts {
 	facts := netlinkFacts{
 		Version:       archiveVersion,
 		Exclusive:     host.Exclusive,
+		Model:         host.Model,
 		DefaultRoutes: host.DefaultRoutes,
 		RoutesUnknown: host.RoutesUnknown && len(host.Devices) > 0, // without a device, they are not read
 		LeasedSubnets: map[string][]netip.Prefix{},
+		IPoIBSubnets:  map[string][]netip.Prefix{},
 		AltNames:      map[string][]string{},
 		Subnets:       map[string][]netip.Prefix{},
 		Routes:        map[string]map[netip.Prefix][]rdma.Route{},
@@ -157,6 +162,9 @@ func (f *netlinkFacts) addLink(n rdma.Netdev) {
 	}
 	if subnets := blurAddresses(n.Leases); len(subnets) > 0 {
 		f.LeasedSubnets[n.Name] = subnets
+	}
+	if subnets := blurAddresses(n.IPoIBAddresses); len(subnets) > 0 {
+		f.IPoIBSubnets[n.Name] = subnets
 	}
 	if len(n.Routes) > 0 {
 		f.Routes[n.Name] = blurRoutes(n)

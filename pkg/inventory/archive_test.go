@@ -79,7 +79,7 @@ func TestASnapshotUnpackedByTarKeepsWhatShowsADegradedNode(t *testing.T) {
 
 func TestASnapshotRecordsNetlinksFactsAndNoIPAddress(t *testing.T) {
 	routes := []rdma.DefaultRoute{{Netdev: "eth0"}}
-	host := rdma.Host{Exclusive: true, DefaultRoutes: routes, Devices: []rdma.Device{
+	host := rdma.Host{Model: "Acme R1", Exclusive: true, DefaultRoutes: routes, Devices: []rdma.Device{
 		{
 			Name: "mlx5_0", SubDevices: []string{"smi0"},
 			Ports: []rdma.Port{{Number: 1, Netdev: "eth0"}, {Number: 2}},
@@ -88,7 +88,7 @@ func TestASnapshotRecordsNetlinksFactsAndNoIPAddress(t *testing.T) {
 				Addresses: prefixes("192.0.2.7/24", "192.0.2.8/24", "198.51.100.1/32"),
 			}},
 		},
-		{Name: "mlx5_1", Unanswered: true, Ports: []rdma.Port{{Number: 1}}, Netdevs: []rdma.Netdev{{Name: "eth1"}}},
+		{Name: "mlx5_1", Unanswered: true, Ports: []rdma.Port{{Number: 1}}, Netdevs: []rdma.Netdev{{Name: "ib1", IPoIBAddresses: prefixes("203.0.113.9/24")}}},
 	}}
 	expectEqual(t, "the facts", factsOf(host), netlinkFacts{
 		Version:        1,
@@ -96,6 +96,8 @@ func TestASnapshotRecordsNetlinksFactsAndNoIPAddress(t *testing.T) {
 		AltNames:       map[string][]string{"eth0": {"enp59s0"}},
 		Subnets:        map[string][]netip.Prefix{"eth0": prefixes("192.0.2.0/24", "198.51.100.0/32")},
 		Routes:         map[string]map[netip.Prefix][]rdma.Route{},
+		Model:          "Acme R1",
+		IPoIBSubnets:   map[string][]netip.Prefix{"ib1": prefixes("203.0.113.0/24")},
 		LeasedSubnets:  map[string][]netip.Prefix{},
 		MacvlanParents: []string{"eth0"},
 		DefaultRoutes:  routes,

@@ -71,18 +71,3 @@ func (t tree) gid(dir string, index int) (gid GID, isInUse bool) {
 func IsIWARP(d rdma.Device, root string) bool {
 	return newTree(root).label(d.Dir+"/node_type") == "RNIC"
 }
-
-// LimitedPKey returns an InfiniBand port's first P_Key, which libraries use by
-// default, and whether that key gives only limited membership.
-func LimitedPKey(d rdma.Device, root string, port rdma.Port) (key string, limited bool) {
-	const fullMembershipBit = 0x8000
-	if port.LinkLayer != rdma.InfiniBand {
-		return "", false
-	}
-	key = newTree(root).text(portDir(d, port.Number) + "/pkeys/0")
-	number, err := strconv.ParseUint(key, 0, 16)
-	if err != nil {
-		return key, false
-	}
-	return key, number&fullMembershipBit == 0
-}

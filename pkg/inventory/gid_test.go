@@ -28,24 +28,3 @@ func TestOnlyAnRNICIsIWARP(t *testing.T) {
 		expectEqual(t, nodeType, IsIWARP(rdma.Device{Dir: "/device"}, h.Root), want)
 	}
 }
-
-func TestAPKeyWithoutItsTopBitIsLimited(t *testing.T) {
-	h := newHost(t)
-	for _, c := range []struct {
-		layer       rdma.LinkLayer
-		file        string
-		wantKey     string
-		wantLimited bool
-	}{
-		{layer: rdma.InfiniBand, file: "0xffff", wantKey: "0xffff"},
-		{layer: rdma.InfiniBand, file: "0x7fff", wantKey: "0x7fff", wantLimited: true},
-		{layer: rdma.InfiniBand, file: ""},
-		{layer: rdma.Ethernet, file: "0x7fff"},
-	} {
-		h.Write("/device/ports/1/pkeys/0", c.file)
-		key, limited := LimitedPKey(rdma.Device{Dir: "/device"}, h.Root, rdma.Port{Number: 1, LinkLayer: c.layer})
-		if key != c.wantKey || limited != c.wantLimited {
-			t.Errorf("%+v: got %q, %t", c, key, limited)
-		}
-	}
-}

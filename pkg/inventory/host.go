@@ -35,6 +35,7 @@ func (s *scanner) host() (rdma.Host, time.Time, error) {
 		devices[i].Key = key
 	}
 	return rdma.Host{
+		Model:         l.model,
 		Devices:       devices,
 		Exclusive:     l.exclusive,
 		DefaultRoutes: routes.value,
@@ -97,6 +98,7 @@ func withoutStates(ports []rdma.Port) []rdma.Port {
 		ports[i].State = rdma.NoAnswer
 		ports[i].PhysState = ""
 		ports[i].RateGbps = 0
+		ports[i].PKey = ""
 	}
 	return ports
 }
@@ -111,6 +113,7 @@ func completeNetdevs(netdevs []rdma.Netdev, loose looseNetdevs, facts map[int]li
 		all[i].Addresses = f.addresses.Permanent
 		all[i].Leases = f.addresses.Leased
 		all[i].Deprecated = f.addresses.Deprecated
+		all[i].IPoIBAddresses = f.ipoibAddresses
 		all[i].Routes = f.routes
 		all[i].IsRecorded = f.isRecorded
 		all[i].MayHaveMacvlans = f.mayHaveMacvlans

@@ -35,6 +35,7 @@ func (e entry) unidentified() rdma.Device {
 func (t tree) identify(e entry, vpds *memo[vpd], progress func(rdma.Device)) rdma.Device {
 	d := e.unidentified()
 	d.BoardID = t.text(e.dir + "/board_id")
+	d.Firmware = t.text(e.dir + "/fw_ver") // the driver knows both without a command to the firmware
 	d.Ports = t.ports(d)
 
 	rxeNetdev := t.text(e.dir + "/parent")
@@ -50,6 +51,7 @@ func (t tree) identify(e entry, vpds *memo[vpd], progress func(rdma.Device)) rdm
 	}
 	d.Netdevs = t.withBonds(d.Netdevs)
 	d.Netdevs = t.withUppers(d.Netdevs)
+	d.Netdevs = t.withMTUs(d.Netdevs)
 	d.Ports = t.completePorts(d)
 	for _, sub := range e.subDevices {
 		d.SubPorts += len(t.list(sub.dir+"/ports", ""))

@@ -16,6 +16,7 @@ import (
 type linkFacts struct {
 	altNames        []string
 	addresses       LinkAddresses
+	ipoibAddresses  []netip.Prefix
 	routes          map[netip.Prefix][]rdma.Route
 	isRecorded      bool
 	mayHaveMacvlans bool
@@ -71,8 +72,9 @@ func (f *netlinkFacts) link(n rdma.Netdev) (linkFacts, error) {
 	return linkFacts{
 		altNames:        f.AltNames[n.Name],
 		addresses:       addresses,
+		ipoibAddresses:  f.IPoIBSubnets[n.Name],
 		routes:          f.Routes[n.Name],
-		isRecorded:      len(addresses.usable()) > 0,
+		isRecorded:      len(addresses.usable()) > 0 || len(f.IPoIBSubnets[n.Name]) > 0,
 		mayHaveMacvlans: slices.Contains(f.MacvlanParents, n.Name),
 	}, nil
 }
@@ -87,6 +89,9 @@ func liveLinkReader(netdevs []rdma.Netdev, socket *nl.SocketHandle) linkReader {
 			return linkFacts{}, err
 		}
 		f := linkFacts{altNames: link.Attrs().AltNames}
+		if n.LinkLayer == rdma.InfiniBand {
+			f.ipoibAddresses = ipoibAddresses(n, allAddresses)
+		}
 		if n.LinkLayer != rdma.Ethernet {
 			return f, nil
 		}
@@ -102,4 +107,11 @@ func liveLinkReader(netdevs []rdma.Netdev, socket *nl.SocketHandle) linkReader {
 		f.routes, err = gatewayRoutes(link.Attrs(), slices.Concat(f.addresses.usable(), f.addresses.Deprecated))
 		return f, err
 	}
+}
+
+// ipoibAddresses ignores a failure of netlink. These addresses are only reported, so they must not keep an adapter pending.
+func ipoibAddresses(n rdma.Netdev, allAddresses func() (AddressList, error)) []netip.Prefix {
+	list, _ := allAddresses()
+	addresses, _ := list.Of(n.Index)
+	return addresses.usable()
 }

@@ -35,7 +35,7 @@ func TestTheKernelTellsTheAddressesAndMacvlansOfEthernetNetdevs(t *testing.T) {
 			999:                     {},
 			addressed.Attrs().Index: {addresses: LinkAddresses{Permanent: prefixes("192.0.2.1/24")}, mayHaveMacvlans: true},
 			bare.Attrs().Index:      {},
-			ipoib.Attrs().Index:     {},
+			ipoib.Attrs().Index:     {ipoibAddresses: prefixes("198.51.100.1/24")},
 		}
 		if got, isComplete := newTree("/").linkFacts(netdevs, nil); !reflect.DeepEqual(got, want) || !isComplete {
 			t.Errorf("got %+v and %t, want %+v", got, isComplete, want)

@@ -21,6 +21,7 @@ type listing struct {
 	entries  []entry
 	files    fileIndex
 	cards    []rdma.Card
+	model    string
 }
 
 // A summary is the part of a listing that changes without an event, and is cheap to poll.

@@ -125,6 +125,17 @@ func (t tree) withUppers(netdevs []rdma.Netdev) []rdma.Netdev {
 	return all
 }
 
+// withMTUs returns the netdevs with their MTUs. It skips the representors, of which there can be hundreds.
+func (t tree) withMTUs(netdevs []rdma.Netdev) []rdma.Netdev {
+	netdevs = slices.Clone(netdevs)
+	for i, n := range netdevs {
+		if n.Role != rdma.Representor {
+			netdevs[i].MTU = t.number(n.Dir+"/mtu", 0)
+		}
+	}
+	return netdevs
+}
+
 // namesAbove returns the name of the netdev whose folder is dir, followed by the names of all that are stacked on it.
 func (t tree) namesAbove(name, dir string) []string {
 	var names []string

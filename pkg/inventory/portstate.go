@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,15 @@ func (t tree) withPortStates(d rdma.Device, reads Reads) rdma.Device {
 		ports[i] = t.portState(portDir(d, last.Number), last, reads)
 	}
 	d.Ports = ports
+	return d
+}
+
+// withPKeysOf returns the device with the P_Keys that an earlier read has found.
+func withPKeysOf(last, d rdma.Device) rdma.Device {
+	d.Ports = slices.Clone(d.Ports)
+	for i := range min(len(d.Ports), len(last.Ports)) {
+		d.Ports[i].PKey = last.Ports[i].PKey
+	}
 	return d
 }
 
@@ -37,8 +47,12 @@ func (t tree) portState(dir string, last rdma.Port, reads Reads) rdma.Port {
 		if changed {
 			p.PhysState = t.label(dir + "/phys_state")
 			p.RateGbps = 0
+			p.PKey = ""
 		}
 		return p
+	}
+	if reads.pKey && p.LinkLayer == rdma.InfiniBand {
+		p.PKey = rdma.PKey(t.text(dir + "/pkeys/0"))
 	}
 	if changed || reads.Rate {
 		p.PhysState = "LinkUp"

@@ -58,3 +58,27 @@ func TestOnlyAPlausibleNumberIsARate(t *testing.T) {
 		expectEqual(t, text, parseRate(text), want)
 	}
 }
+
+func TestOnlyAFullScanAsksForAPKey(t *testing.T) {
+	h := newHost(t, fakehost.GPUNode(1)...)
+	h.Add(fakehost.Adapter{Name: "roce", PCI: "0000:f0:00.0", Ports: fakehost.RoCE("eth0")})
+	h.Write(h.Dir("roce")+"/ports/1/pkeys/0", "0xffff")
+	s := newScanner(newTree(h.Root), nil)
+	for _, step := range []struct {
+		name, state, inSysfs string
+		isFull               bool
+		want                 rdma.PKey
+	}{
+		{name: "a usual scan", state: fakehost.Active, inSysfs: "0xffff"},
+		{name: "a full scan", state: fakehost.Active, inSysfs: "0x7fff", isFull: true, want: "0x7fff"},
+		{name: "the next usual scan", state: fakehost.Active, inSysfs: "0xffff", want: "0x7fff"},
+		{name: "a port that is down", state: fakehost.Down, inSysfs: "0xffff", isFull: true},
+	} {
+		h.SetState("mlx5_0", 1, step.state)
+		h.Write(h.Dir("mlx5_0")+"/ports/1/pkeys/0", step.inSysfs)
+		s.isFull = step.isFull
+		devices := rescan(t, s).Devices
+		expectEqual(t, step.name, devices[0].Ports[0].PKey, step.want)
+		expectEqual(t, step.name+", on Ethernet", devices[1].Ports[0].PKey, "")
+	}
+}

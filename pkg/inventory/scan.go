@@ -8,6 +8,7 @@ package inventory
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -48,6 +49,8 @@ type scanner struct {
 	wanted func(rdma.Device) bool
 	// followRoutes makes each scan read the default routes, even if some are known already.
 	followRoutes bool
+	// isFull makes a scan read the P_Keys too, at the cost of a command to the firmware for each InfiniBand port.
+	isFull bool
 	// lateAnswer is notified when a read ends that nobody waits for any more.
 	lateAnswer wake.Signal
 
@@ -74,22 +77,26 @@ type scanner struct {
 	networkPFs memo[bool]
 	vpds       memo[vpd]
 	keys       keyring
+	// model reads the machine's model at its first call.
+	model func() string
 }
 
 func newScanner(t tree, keys map[string]string) *scanner {
-	return &scanner{tree: t, lateAnswer: wake.NewSignal(), keys: keyring{saved: keys}}
+	return &scanner{tree: t, lateAnswer: wake.NewSignal(), keys: keyring{saved: keys}, model: sync.OnceValue(t.model)}
 }
 
 func (s *scanner) readsWholeHost() bool { return s.wanted == nil }
 
-// once scans, and waits for each device until its deadline.
+// once scans in full, and waits for each device until its deadline.
 func (s *scanner) once() (rdma.Host, error) {
+	s.isFull = true
 	s.scan(context.Background(), readDeadline)
 	host, _, err := s.host()
 	return host, err
 }
 
-// scan reads everything. It waits for a slow device only for the time given, or longer if a device is new.
+// scan reads everything. It waits for a slow device only for the time given,
+// or longer if a device is new or the scan is a full one.
 func (s *scanner) scan(ctx context.Context, patience time.Duration) {
 	// The listing gets its whole deadline: no firmware can delay it, and nothing is known without it.
 	job := s.listing.read(func(_ listing, set func(listing)) { set(s.list()) })
@@ -99,7 +106,7 @@ func (s *scanner) scan(ctx context.Context, patience time.Duration) {
 		return
 	}
 	hasNewDevice := s.track(l.entries)
-	if hasNewDevice {
+	if hasNewDevice || s.isFull {
 		patience = max(patience, newDevicePatience)
 	}
 	s.read(ctx, s.wantedEntries(l), patience)
@@ -109,6 +116,7 @@ func (s *scanner) list() listing {
 	l := s.tree.listing()
 	if l.err == nil && s.readsWholeHost() {
 		l.cards = s.tree.bareCards(l.entries, &s.networkPFs)
+		l.model = s.model()
 	}
 	return l
 }
@@ -195,6 +203,7 @@ func (s *scanner) readDevices(ctx context.Context, t tree, entries []entry, pati
 
 // deviceJob returns the job that reads a whole device, or nil if the device is busy.
 func (s *scanner) deviceJob(t tree, e entry) func() {
+	isFull := s.isFull // the job runs on another goroutine
 	return s.devices[e.dir].read(func(last rdma.Device, set func(rdma.Device)) {
 		// A new device shows each partial answer. For a known device, the last answer is better.
 		isNew := last.Name == ""
@@ -205,7 +214,7 @@ func (s *scanner) deviceJob(t tree, e entry) func() {
 		})
 		// Only polls know the plan, so a scan reads the counter if the last poll did.
 		wasCounted := !isNew && last.Ports[0].Counted
-		set(t.withPortStates(d, Reads{Rate: true, Downs: wasCounted}))
+		set(t.withPortStates(withPKeysOf(last, d), Reads{Rate: true, Downs: wasCounted, pKey: isFull}))
 	})
 }
 

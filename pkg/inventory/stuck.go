@@ -69,5 +69,5 @@ func (t tree) netdevsWithoutFirmware(parent string, last []rdma.Netdev) []rdma.N
 			netdevs[i].Port = port
 		}
 	}
-	return t.withUppers(t.withBonds(netdevs))
+	return t.withMTUs(t.withUppers(t.withBonds(netdevs)))
 }

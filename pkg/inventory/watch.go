@@ -28,6 +28,8 @@ type Watcher struct {
 	// replanned is notified when the plan needs other polls or another interval.
 	replanned wake.Signal
 	plan      atomic.Pointer[Plan]
+	// requests counts the calls of [Watcher.ScanInFull].
+	requests atomic.Uint64
 	// links holds the netdevs of the last result, and decides which netlink events matter.
 	links atomic.Pointer[linkSet]
 	// subscribe is netlink.LinkSubscribe, except in tests.
@@ -47,7 +49,11 @@ type Plan struct {
 }
 
 // Reads tell what to read beside the state of a port. Each costs a command to the firmware.
-type Reads struct{ Rate, Downs bool }
+type Reads struct {
+	Rate, Downs bool
+	// pKey changes no slot, so only a full scan reads it.
+	pKey bool
+}
 
 // Start tells a Watcher how to begin.
 type Start struct {
@@ -63,6 +69,8 @@ type Result struct {
 	Err  error
 	// Took is how long the last full scan took.
 	Took time.Duration
+	// Request is the newest request for a full scan that this result answers.
+	Request uint64
 }
 
 // differsFrom reports whether a result has news. One error in the place of another is no news.
@@ -101,6 +109,14 @@ func (w *Watcher) SetPlan(plan Plan) {
 
 // Rescan asks for a scan. It never blocks.
 func (w *Watcher) Rescan() { w.scanDue.Notify() }
+
+// ScanInFull asks for a scan that also reads what only a report needs, and that waits longer for a slow
+// device. It never blocks. A result answers the request if its Request is at least the returned number.
+func (w *Watcher) ScanInFull() (request uint64) {
+	request = w.requests.Add(1)
+	w.Rescan()
+	return request
+}
 
 // Watch calls deliver after each scan, and after each other read that finds a
 // change, until ctx ends.
@@ -148,12 +164,16 @@ func (w *Watcher) keepScanning(ctx context.Context, s *scanner, firstPatience ti
 	var last Result
 	var scannedAt time.Time
 	var took time.Duration
+	var request uint64
 	patience := firstPatience
 	scanDue := true
 	for {
 		if scanDue {
 			scannedAt = time.Now()
 			s.followRoutes = w.plan.Load().FollowRoutes
+			newest := w.requests.Load()
+			s.isFull = newest != request
+			request = newest
 			s.scan(ctx, patience)
 			took = time.Since(scannedAt)
 			w.log.Debug("scanned", "took", took)
@@ -163,7 +183,7 @@ func (w *Watcher) keepScanning(ctx context.Context, s *scanner, firstPatience ti
 			return
 		}
 		host, deadline, err := s.host()
-		result := Result{Host: host, Err: err, Took: took}
+		result := Result{Host: host, Err: err, Took: took, Request: request}
 		if scanDue || result.differsFrom(last) {
 			w.links.Store(linksOf(host))
 			deliver(result)

@@ -202,3 +202,22 @@ func TestAResultIsNewsIfItsHostOrItsSuccessDiffers(t *testing.T) {
 		expectEqual(t, c.name, c.next.differsFrom(c.last), c.want)
 	}
 }
+
+func TestAResultTellsWhichRequestForAFullScanItAnswers(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, fakehost.GPUNode(1)...)
+	w, _ := quietWatcher(h)
+	ctx, stop := context.WithTimeout(t.Context(), rig.Patience)
+	defer stop()
+	var request uint64
+	keys := map[uint64]rdma.PKey{}
+	w.Watch(ctx, Start{Patient: true}, func(r Result) {
+		keys[r.Request] = r.Host.Devices[0].Ports[0].PKey
+		if request == 0 {
+			request = w.ScanInFull()
+		} else if keys[request] != "" {
+			stop()
+		}
+	})
+	expectEqual(t, "the P_Keys by request", keys, map[uint64]rdma.PKey{0: "", 1: "0xffff"})
+}

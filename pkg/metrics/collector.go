@@ -45,6 +45,9 @@ var (
 	poolDevice = describe("pool_device_info",
 		"A device in a pool. Always 1.",
 		"resource", "device", "pci_address", "numa_node")
+	deviceInfo = describe("device_info",
+		"The firmware and the board of a device in a pool. Always 1.",
+		"device", "firmware_version", "board_id")
 	portActive = describe("port_active",
 		"Whether a port of a pool's device is ACTIVE.",
 		"resource", "device", "port")
@@ -194,6 +197,7 @@ func (s sink) pool(p *pool.Pool) {
 	}
 	for _, m := range p.Members {
 		s.gauge(poolDevice, 1, resource, m.Device.Name, m.Device.PCI.Address, strconv.Itoa(m.Device.NUMANode))
+		s.gauge(deviceInfo, 1, m.Device.Name, m.Device.Firmware, m.Device.BoardID)
 		s.flag(deviceHealthy, !m.Problem.Exists(), resource, m.Device.Name)
 	}
 }

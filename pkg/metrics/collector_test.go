@@ -134,6 +134,13 @@ func TestADeviceIsMissedIfTheNodeIsToBlame(t *testing.T) {
 		`node_problem{condition="RDMAHealthy",reason="PCIeLinkSlow"} 1`)
 }
 
+func TestADeviceHasItsFirmwareAndItsBoard(t *testing.T) {
+	d := adapter(0, rdma.Active)
+	d.Firmware, d.BoardID = "28.43.1014", "MT_1"
+	expectSeries(t, newEndpoints(t, stateOf("", onlyDevicePlugin, d)), []string{"device_info"},
+		`device_info{board_id="MT_1",device="mlx5_0",firmware_version="28.43.1014"} 1`)
+}
+
 func TestEachDeviceAndPortOfAPoolHasItsSeries(t *testing.T) {
 	state := stateOf(`"health": {"minActiveDevices": 2}`, onlyDevicePlugin, adapter(0, rdma.Active), adapter(1, rdma.Down))
 	metrics := []string{

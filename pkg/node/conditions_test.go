@@ -103,7 +103,7 @@ func TestWhatEachConditionSays(t *testing.T) {
 			healthy: condition{Status: "True", Reason: "RDMAIsHealthy", Message: "1 adapter"},
 			configOK: condition{
 				Status: "False", Reason: "LinkDown",
-				Message: "mlx5_0 is DOWN. Either this node or the config is wrong: compare this node with others of its kind",
+				Message: `mlx5_0 is DOWN. Either this node or the config is wrong: "kubectl rdma status" compares this node with others of its kind`,
 			},
 		},
 		"a fault that costs no pool anything": {

@@ -13,9 +13,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
-const component = "k8s-rdma-shared-dp"
+const component = report.EventSource
 
 // The API's own types would add several MiB to the binary, so these have the few fields that are used.
 type (

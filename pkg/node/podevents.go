@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/holders"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
@@ -193,9 +194,9 @@ func warningOf(episodes []episode) message {
 			facts[i] = fmt.Sprintf("from %s to %s UTC: %s", e.began.UTC().Format(time.TimeOnly), e.ended.UTC().Format(time.TimeOnly), facts[i])
 		}
 	}
-	blame := ". This is a fault of the node."
+	blame := report.FaultLasts
 	if !episodes[0].lasts() {
-		blame = ". This was a fault of the node."
+		blame = report.FaultHasEnded
 	}
-	return message{eventType: warning, reason: episodes[0].Cause.Meaning().Reason, text: wording.Join(facts, "; ", shown) + blame}
+	return message{eventType: warning, reason: episodes[0].Cause.Meaning().Reason, text: wording.Join(facts, "; ", shown) + ". " + blame}
 }

@@ -7,11 +7,14 @@ import (
 	"net/netip"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // A Host is the result of one scan. Nothing in it changes afterwards.
 type Host struct {
+	// Model is the machine's vendor and product name. It may be empty.
+	Model string
 	// Devices are in natural order of their names.
 	Devices []Device
 	// Exclusive tells that each RDMA device belongs to one network namespace,
@@ -66,6 +69,8 @@ type Device struct {
 	NUMANode int
 	// BoardID is from board_id, such as MT_0000000838, and may be empty.
 	BoardID string
+	// Firmware is from fw_ver, such as 28.43.1014, and may be empty.
+	Firmware string
 	// Ports are the physical ones, without the ports of representors. There is at least one.
 	Ports   []Port
 	Netdevs []Netdev
@@ -139,6 +144,19 @@ type Port struct {
 	// Downs is the counter link_downed, which stops at [NoCount]. Counted tells that it is being read.
 	Downs   int
 	Counted bool
+	// PKey is the first P_Key of an ACTIVE InfiniBand port, which libraries use by default.
+	// It is empty if unknown, since not every scan reads it.
+	PKey PKey
+}
+
+// A PKey is a partition key of InfiniBand, such as 0xffff.
+type PKey string
+
+// IsLimited reports whether the key gives only limited membership. Two limited members cannot talk to each other.
+func (k PKey) IsLimited() bool {
+	const fullMembership = 0x8000
+	number, err := strconv.ParseUint(string(k), 0, 16)
+	return err == nil && number&fullMembership == 0
 }
 
 // NoCount stands for a counter of 8 bits that is full, or that cannot be read.
@@ -220,6 +238,8 @@ type Netdev struct {
 	// Dir is its folder in sysfs, and Address its hardware address.
 	Dir, Address string
 	LinkLayer    LinkLayer
+	// MTU is 0 if unknown, and for a representor.
+	MTU int
 	// Bond is set for an own netdev in a bond.
 	Bond Membership
 	// Pending tells that netlink has not answered for this netdev yet. AltNames and the fields below are then unknown.
@@ -227,6 +247,8 @@ type Netdev struct {
 	// Addresses are its permanent addresses, if it is Ethernet. Leases are those that expire, as from DHCP or SLAAC.
 	// Both have only primary IPv4 addresses, and IPv6 addresses that are global, stable and ready for use.
 	Addresses, Leases []netip.Prefix
+	// IPoIBAddresses are those of an InfiniBand netdev. They are only reported, and make no netdev a parent.
+	IPoIBAddresses []netip.Prefix
 	// Deprecated are IPv6 addresses whose prefix still works for older pods, and is not for new ones.
 	Deprecated []netip.Prefix
 	// Routes has, for each of those addresses, the routes through a gateway that leave by this netdev.

@@ -135,3 +135,11 @@ func TestAFilesKindTellsItsModuleAndWhetherItManagesTheFabric(t *testing.T) {
 		}
 	}
 }
+
+func TestAPKeyWithoutItsTopBitIsLimited(t *testing.T) {
+	for key, want := range map[PKey]bool{"0xffff": false, "0x8001": false, "0x7fff": true, "0x0001": true, "": false, "junk": false} {
+		if got := key.IsLimited(); got != want {
+			t.Errorf("%q: got %t, want %t", key, got, want)
+		}
+	}
+}

@@ -11,60 +11,73 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// Explain describes a snapshot.
-func Explain(s *pool.Snapshot) Explanation {
-	r := Explanation{Devices: []Device{}, Pools: []Pool{}, Warnings: []string{}}
-	if s.Problem.Exists() {
-		r.Warnings = append(r.Warnings, s.Problem.Message())
+// Explain returns the report of a node in this state. The caller adds the holders, and says who has made the report.
+func (s State) Explain() Explanation {
+	snapshot := s.Snapshot
+	r := Explanation{
+		Version:    Version,
+		Model:      wording.Valid(snapshot.Host.Model),
+		ConfigHash: s.Config.InForce.Hash(),
+		Devices:    []Device{},
+		Pools:      []Pool{},
+		Warnings:   []string{},
+		Problems:   append([]Problem{}, publicProblems(snapshot, s.Health().Problems)...),
+		Holders:    []Holder{},
 	}
-	for i, d := range s.Host.Devices {
+	if snapshot.Problem.Exists() {
+		r.Warnings = append(r.Warnings, snapshot.Problem.Message())
+	}
+	for i, d := range snapshot.Host.Devices {
 		r.Devices = append(r.Devices, newDevice(d))
-		if d.Unanswered && !s.IsInAPool(i) { // otherwise its pool has the warning
+		if d.Unanswered && !snapshot.IsInAPool(i) { // otherwise its pool has the warning
 			r.Warnings = append(r.Warnings, d.Name+" "+d.Ports[0].String())
 		}
 	}
-	for _, p := range s.Pools {
+	for _, p := range snapshot.Pools {
 		r.Pools = append(r.Pools, newPool(p))
 	}
-	for _, absent := range s.Absent {
+	for _, absent := range snapshot.Absent {
 		r.Pools = append(r.Pools, emptyPool(absent.Subject, absent.Message()))
+	}
+	for _, refusal := range s.Config.Refusals {
+		r.Warnings = append(r.Warnings, refusalWarning(s.Config, refusal))
 	}
 	return r
 }
 
-func newDevice(d rdma.Device) Device {
-	out := Device{
-		Name:       wording.Valid(d.Name),
-		Kind:       string(d.Kind),
-		PCIAddress: d.PCI.Address,
-		Vendor:     d.PCI.Vendor,
-		DeviceID:   d.PCI.DeviceID,
-		Driver:     d.PCI.Driver,
-		NUMANode:   d.NUMANode,
-		BoardID:    d.BoardID,
-		SubDevices: d.SubDevices,
-		Ports:      []Port{},
-		Netdevs:    []string{},
-		Files:      []string{},
+func refusalWarning(status config.Status, refusal string) string {
+	if status.InForce.Config == nil {
+		return "the config file is refused: " + refusal
 	}
-	for _, p := range d.Ports {
-		out.Ports = append(out.Ports, Port{
-			Number:   p.Number,
-			LinkType: string(p.LinkLayer),
-			State:    string(p.State),
-			RateGbps: p.RateGbps,
-			Netdev:   p.Netdev,
+	return "the config file is refused, so this shows the last good config: " + refusal
+}
+
+// publicProblems returns problems in their JSON form.
+func publicProblems(s *pool.Snapshot, problems []pool.Problem) []Problem {
+	var public []Problem
+	for _, p := range problems {
+		public = append(public, Problem{
+			Reason:    p.Cause.Meaning().Reason,
+			Condition: ConditionOf(p),
+			InDoubt:   p.IsInDoubt(),
+			Device:    deviceOf(s, p),
+			Fact:      wording.Valid(p.Fact),
+			Fix:       wording.Valid(p.Fix),
 		})
 	}
-	for _, n := range d.Netdevs {
-		if n.Role != rdma.Representor {
-			out.Netdevs = append(out.Netdevs, n.Name)
+	return public
+}
+
+// deviceOf returns the name of the device that a problem is about, or "".
+func deviceOf(s *pool.Snapshot, problem pool.Problem) string {
+	for _, p := range s.Pools {
+		for _, known := range p.DeviceProblems {
+			if known.Subject == problem.Subject {
+				return wording.Valid(known.Device)
+			}
 		}
 	}
-	for _, f := range d.Files {
-		out.Files = append(out.Files, f.Path)
-	}
-	return out
+	return ""
 }
 
 func emptyPool(resource, problem string) Pool {
@@ -87,7 +100,7 @@ func newPool(p *pool.Pool) Pool {
 	out.APIs = p.APIs
 	out.Warnings = append(out.Warnings, warningsOf(p)...)
 	out.Parents = parentsOf(p)
-	out.isInDoubt = slices.ContainsFunc(problemsOf(p), pool.Problem.IsInDoubt)
+	out.InDoubt = slices.ContainsFunc(problemsOf(p), pool.Problem.IsInDoubt)
 	if p.Through(config.DRA) {
 		out.ClaimableDevices = new(p.Claimable())
 	}
@@ -98,7 +111,7 @@ func newPool(p *pool.Pool) Pool {
 		})
 	}
 	for _, v := range p.Verdicts {
-		verdict := Verdict{Device: wording.Valid(v.Device), Reason: v.Reason, group: v.Group}
+		verdict := Verdict{Device: wording.Valid(v.Device), Reason: v.Reason, Group: v.Group}
 		if v.In {
 			out.Members = append(out.Members, verdict)
 		} else {

@@ -17,7 +17,7 @@ func TestDeviceIsExplainedWithoutItsRepresentors(t *testing.T) {
 	d.NUMANode, d.BoardID = 1, "MT_1"
 	d.Ports[0].RateGbps = 400
 	d.Netdevs = []rdma.Netdev{{Name: "ib0", Role: rdma.Own}, {Name: "rep0", Role: rdma.Representor}}
-	expectEqual(t, Explain(testNode{devices: devices(d)}.state().Snapshot).Devices, []Device{{
+	expectEqual(t, testNode{devices: devices(d)}.state().Explain().Devices, []Device{{
 		Name:       "mlx5_0",
 		Kind:       "pf",
 		PCIAddress: "0000:3b:00.0",
@@ -40,7 +40,7 @@ func TestPoolIsExplainedWithAVerdictForEachDevice(t *testing.T) {
 	}.state().Snapshot
 	p := snapshot.Pools[0]
 	portIsDown := p.DeviceProblems[0].Message()
-	expectEqual(t, Explain(snapshot).Pools, []Pool{
+	expectEqual(t, State{Snapshot: snapshot}.Explain().Pools, []Pool{
 		{
 			Resource:         "rdma/ib",
 			Offered:          true,
@@ -51,10 +51,10 @@ func TestPoolIsExplainedWithAVerdictForEachDevice(t *testing.T) {
 			Problem:          p.MainProblem().Message(),
 			Warnings:         []string{portIsDown},
 			Members:          []Verdict{{Device: "mlx5_0", Reason: p.Verdicts[0].Reason}},
-			LeftOut:          []Verdict{{Device: "mlx5_1", Reason: p.Verdicts[1].Reason}},
+			LeftOut:          []Verdict{{Device: "mlx5_1", Reason: p.Verdicts[1].Reason, Group: p.Verdicts[1].Group}},
 			DeviceProblems:   []DeviceProblem{{Device: "mlx5_0", Cause: "down", Message: portIsDown, Condition: ConfigOK}},
 			ClaimableDevices: new(0),
-			isInDoubt:        true,
+			InDoubt:          true,
 		},
 		{Resource: "rdma/faulty", Problem: "its entry in the config has a fault: see validate"},
 	})
@@ -99,7 +99,7 @@ func TestEachWarningIsShownOnce(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			explanation := Explain(c.node.state().Snapshot)
+			explanation := c.node.state().Explain()
 			expectStarts(t, explanation.Warnings, c.wantOfNode)
 			expectStarts(t, explanation.Pools[0].Warnings, c.wantOfPool)
 		})
@@ -133,7 +133,7 @@ func TestAParentShowsItsAddressesOnlyIfTheyAreKnown(t *testing.T) {
 func TestExplanationHasNoNullInJSON(t *testing.T) {
 	n := testNode{entries: []string{entry("ib", ""), faultyEntry}, devices: devices(edited(active(0), withoutFiles))}
 	for _, snapshot := range []*pool.Snapshot{{}, n.state().Snapshot} {
-		text, err := json.Marshal(Explain(snapshot))
+		text, err := json.Marshal(State{Snapshot: snapshot}.Explain())
 		if err != nil || strings.Contains(string(text), "null") {
 			t.Errorf("got %s, %v", text, err)
 		}

@@ -1,20 +1,67 @@
 package report
 
 import (
+	"net/netip"
+
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 )
 
-// An Explanation is a snapshot in its public JSON form. Its lists are never null.
+// Version is that of the [Explanation]. A release may add fields and keep the version.
+// The reports of 3488db8 have no version, so theirs reads as 0.
+const Version = 1
+
+// An Explanation is the report of one node, in its public JSON form. Its lists are never null.
 type Explanation struct {
-	// Node is the node's name, if that is known.
-	Node    string   `json:"node,omitempty"`
+	Version int `json:"version"`
+	// Node is the node's name, and Model the machine's vendor and product name, if those are known.
+	Node  string `json:"node,omitempty"`
+	Model string `json:"model,omitempty"`
+	// PluginVersion is that of the program that has made the report.
+	PluginVersion string `json:"pluginVersion,omitempty"`
+	// Running tells that this program is the running plugin. Otherwise the report was worked out from the node's files.
+	Running bool     `json:"running"`
 	Devices []Device `json:"devices"`
 	Pools   []Pool   `json:"pools"`
 	// Warnings are those that belong to no pool.
 	Warnings []string `json:"warnings"`
 	// ConfigHash is the start of the SHA-256 of the config that is shown.
 	ConfigHash string `json:"configHash,omitempty"`
+	// Problems are those that make a condition of the Node False, in order of importance.
+	Problems []Problem `json:"problems"`
+	Holders  []Holder  `json:"holders"`
+}
+
+// A Problem is something that is wrong with the node, with its config, or for one of its pods.
+type Problem struct {
+	// Reason is as in the Node's conditions and in Events.
+	Reason string `json:"reason"`
+	// Condition is the condition of the Node that the problem makes False, if there is one.
+	Condition string `json:"condition,omitempty"`
+	// InDoubt tells that this node alone cannot tell whether it or the config is wrong.
+	InDoubt bool `json:"inDoubt,omitempty"`
+	// Device names the adapter, if the problem is about one.
+	Device string `json:"device,omitempty"`
+	Fact   string `json:"fact"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+// A Holder is one container with its grant from one pool.
+type Holder struct {
+	Resource string `json:"resource"`
+	// Only kubelet's pod-resources API tells the pod's Namespace and its name. A holder
+	// without them is known from stored files alone, and its pod may have ended.
+	Namespace string `json:"namespace,omitempty"`
+	Pod       string `json:"pod,omitempty"`
+	PodUID    string `json:"podUID,omitempty"`
+	Container string `json:"container,omitempty"`
+	// Claim stands for the UID of the ResourceClaim of a grant through DRA.
+	Claim grant.ClaimID `json:"claim,omitempty"`
+	// Devices have the names that the grant's adapters have now.
+	Devices []string `json:"devices"`
+	// Problems are those that the pod's owner should hear of.
+	Problems []Problem `json:"problems,omitempty"`
 }
 
 // A Device is an RDMA device of the host.
@@ -30,8 +77,20 @@ type Device struct {
 	Netdevs    []string `json:"netdevs"`
 	Files      []string `json:"files"`
 	BoardID    string   `json:"boardID"`
+	Firmware   string   `json:"firmware,omitempty"`
+	// PCIe has the known links up to the root port, with the adapter's own link first.
+	PCIe []PCIeLink `json:"pcie,omitempty"`
 	// SubDevices are the SMI devices whose files are among Files.
 	SubDevices []string `json:"subDevices,omitempty"`
+}
+
+// A PCIeLink is one link between an adapter and its root port. The speeds are in GT/s.
+type PCIeLink struct {
+	Speed float64 `json:"speed"`
+	Width int     `json:"width"`
+	// MaxSpeed and MaxWidth are the most that both ends support.
+	MaxSpeed float64 `json:"maxSpeed"`
+	MaxWidth int     `json:"maxWidth"`
 }
 
 // A Port is a port of a device.
@@ -43,6 +102,15 @@ type Port struct {
 	RateGbps float64 `json:"rateGbps"`
 	// Netdev is set where RDMA netlink was asked for it.
 	Netdev string `json:"netdev,omitempty"`
+	// MTU is the lowest of the port's own interface, and of those above it that have an address.
+	MTU int `json:"mtu,omitempty"`
+	// PKey is the first P_Key of an ACTIVE InfiniBand port. Membership is that key's: "full" or "limited".
+	PKey       string `json:"pkey,omitempty"`
+	Membership string `json:"membership,omitempty"`
+	// Subnets are those of the port's interfaces. They are nil if netlink has not answered yet.
+	Subnets []netip.Prefix `json:"subnets,omitzero"`
+	// Addresses are the node's own in those subnets. A saved snapshot of a host hides them.
+	Addresses []netip.Addr `json:"addresses,omitempty"`
 }
 
 // A Pool is a resource in the config.
@@ -55,7 +123,7 @@ type Pool struct {
 	UnhealthySlots int    `json:"unhealthySlots"`
 	// SlotsInUse is nil if it is unknown. AtMost tells that it may count pods that have ended.
 	SlotsInUse *int `json:"slotsInUse,omitempty"`
-	AtMost     bool `json:"-"`
+	AtMost     bool `json:"slotsInUseAtMost,omitempty"`
 	// APIs are those through which this binary serves the pool.
 	APIs []config.API `json:"apis,omitempty"`
 	// Cause and Problem tell why no slot is Healthy.
@@ -70,9 +138,8 @@ type Pool struct {
 	DeviceProblems []DeviceProblem `json:"troubles"`
 	// ClaimableDevices counts the devices in its ResourceSlices. It is nil unless DRA serves the pool.
 	ClaimableDevices *int `json:"claimableDevices,omitempty"`
-
-	// isInDoubt tells that the node or the config can be to blame for one of its problems.
-	isInDoubt bool
+	// InDoubt tells that the node or the config can be to blame for one of its problems.
+	InDoubt bool `json:"inDoubt,omitempty"`
 }
 
 // A Parent is the link of one port.
@@ -105,7 +172,6 @@ type DeviceProblem struct {
 type Verdict struct {
 	Device string `json:"device"`
 	Reason string `json:"reason"`
-
-	// group is a shorter reason, without the values of the device. Several devices can share it.
-	group string
+	// Group is a shorter reason, without the values of the device. Several devices can share it.
+	Group string `json:"group,omitempty"`
 }

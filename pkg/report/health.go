@@ -16,8 +16,17 @@ const (
 	ConfigOK = "RDMAConfigOK"
 )
 
+// EventSource is the component that the plugin's Events name.
+const EventSource = "k8s-rdma-shared-dp"
+
+// One of these sentences ends each warning on a pod.
+const (
+	FaultLasts    = "This is a fault of the node."
+	FaultHasEnded = "This was a fault of the node."
+)
+
 // doubt is said of the problems for which one node cannot tell who is to blame.
-const doubt = "Either this node or the config is wrong: compare this node with others of its kind"
+const doubt = `Either this node or the config is wrong: "kubectl rdma status" compares this node with others of its kind`
 
 // ConditionOf returns the condition that a problem makes False, or "" if it makes none False.
 func ConditionOf(p pool.Problem) string {

@@ -127,7 +127,7 @@ func withUplink(in *pool.Input) {
 // expectEqual takes an empty list or map as equal to nil.
 func expectEqual[T any](t *testing.T, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(Verdict{}), cmp.AllowUnexported(Pool{})); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -10,13 +11,14 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// deviceTable lists the devices in two tables, since one would be too wide for a terminal.
+// deviceTable lists the devices in three tables, since one would be too wide for a terminal.
 func (r Explanation) deviceTable() string {
 	if len(r.Devices) == 0 {
 		return "This host has no RDMA device.\n"
 	}
 	identities := [][]string{{"DEVICE", "KIND", "PCI ADDRESS", "ID", "DRIVER", "BOARD", "NUMA"}}
 	links := [][]string{{"DEVICE", "PORTS", "NETDEVS"}}
+	settings := [][]string{{"DEVICE", "FIRMWARE", "PCIE", "MTU", "P_KEY", "SUBNETS"}}
 	for _, d := range r.Devices {
 		var id, numaNode string
 		if d.Vendor != "" {
@@ -27,9 +29,38 @@ func (r Explanation) deviceTable() string {
 		}
 		identities = append(identities, []string{d.Name, d.Kind, d.PCIAddress, id, d.Driver, d.BoardID, numaNode})
 		links = append(links, []string{d.Name, portsCell(d.Ports), strings.Join(d.Netdevs, " ")})
+		settings = append(settings, settingsRow(d))
 	}
-	return table(identities) + "\n" + table(links)
+	return table(identities) + "\n" + table(links) + "\n" + table(settings)
 }
+
+// settingsRow has each value of a device's ports once.
+func settingsRow(d Device) []string {
+	var pcie string
+	if len(d.PCIe) > 0 {
+		pcie = d.PCIe[0].String()
+	}
+	var mtus, keys, subnets []string
+	for _, p := range d.Ports {
+		if p.MTU > 0 {
+			mtus = append(mtus, strconv.Itoa(p.MTU))
+		}
+		if p.PKey != "" {
+			keys = append(keys, p.PKey+" "+p.Membership)
+		}
+		for _, subnet := range p.Subnets {
+			subnets = append(subnets, subnet.String())
+		}
+	}
+	return []string{d.Name, d.Firmware, pcie, joinDistinct(mtus), joinDistinct(keys), joinDistinct(subnets)}
+}
+
+func joinDistinct(values []string) string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(values))), ", ")
+}
+
+// String gives the link's present width and speed, as "x16 at 32 GT/s".
+func (l PCIeLink) String() string { return fmt.Sprintf("x%d at %g GT/s", l.Width, l.Speed) }
 
 // table aligns all columns but the last, and wraps the last one beside them.
 func table(rows [][]string) string {

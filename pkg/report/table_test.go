@@ -1,6 +1,7 @@
 package report
 
 import (
+	"net/netip"
 	"testing"
 )
 
@@ -14,8 +15,13 @@ func TestTableShowsADashForWhatIsUnknown(t *testing.T) {
 			DeviceID:   "1021",
 			Driver:     "mlx5_core",
 			BoardID:    "MT_1",
-			Ports:      []Port{{Number: 1, LinkType: "infiniband", State: "ACTIVE", RateGbps: 400}},
-			Netdevs:    []string{"ib0", "ib0.8001"},
+			Firmware:   "28.1",
+			PCIe:       []PCIeLink{{Speed: 32, Width: 8}, {Speed: 16, Width: 16}},
+			Ports: []Port{{
+				Number: 1, LinkType: "infiniband", State: "ACTIVE", RateGbps: 400, MTU: 4092, PKey: "0x7fff", Membership: "limited",
+				Subnets: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24"), netip.MustParsePrefix("fd00::/64")},
+			}},
+			Netdevs: []string{"ib0", "ib0.8001"},
 		},
 		{Name: "rxe0", Kind: "software", NUMANode: -1, Ports: []Port{{Number: 1, LinkType: "ether", State: "DOWN"}}},
 	}}
@@ -27,6 +33,10 @@ rxe0    software  -             -          -          -      -
 DEVICE  PORTS             NETDEVS
 mlx5_0  1 ib ACTIVE 400G  ib0 ib0.8001
 rxe0    1 eth DOWN        -
+
+DEVICE  FIRMWARE  PCIE           MTU   P_KEY           SUBNETS
+mlx5_0  28.1      x8 at 32 GT/s  4092  0x7fff limited  10.0.0.0/24, fd00::/64
+rxe0    -         -              -     -               -
 `)
 }
 

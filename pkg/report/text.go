@@ -26,11 +26,30 @@ func (r Explanation) Text() string {
 	}
 	out.WriteString("\n" + r.deviceTable())
 	for _, p := range r.Pools {
-		details := p.details()
+		details := p.details() + r.holdersOf(p.Resource)
 		if p.Offered && details != "" {
 			out.WriteString("\n" + wording.Wrap("", p.Resource) + details)
 		}
 	}
+	return out.String() + "\n" + r.origin()
+}
+
+// origin tells what the report was made from.
+func (r Explanation) origin() string {
+	source := "the node's files"
+	if r.Running {
+		source = "the running plugin"
+	}
+	var out strings.Builder
+	line := func(label, value string) {
+		if value != "" {
+			out.WriteString(wording.Wrap(label, value))
+		}
+	}
+	line("model    ", r.Model)
+	line("config   ", r.ConfigHash)
+	line("version  ", r.PluginVersion)
+	line("source   ", source)
 	return out.String()
 }
 
@@ -74,7 +93,7 @@ func (p Pool) details() string {
 	for _, warning := range p.Warnings {
 		text += wording.Wrap("  warning  ", warning)
 	}
-	if p.isInDoubt {
+	if p.InDoubt {
 		text += wording.Wrap("  note     ", doubt)
 	}
 	for _, parent := range p.Parents {
@@ -108,7 +127,7 @@ func verdicts(label string, all []Verdict) string {
 	var groups []string
 	members := map[string][]Verdict{}
 	for _, v := range all {
-		group := cmp.Or(v.group, v.Reason)
+		group := cmp.Or(v.Group, v.Reason)
 		if members[group] == nil {
 			groups = append(groups, group)
 		}

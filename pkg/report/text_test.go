@@ -14,7 +14,7 @@ func TestAProblemThatMayBeTheNodesOrTheConfigsHasANote(t *testing.T) {
 		true:  {keys: needsOne, devices: down},
 		false: {keys: needsOne, devices: down, hadDevices: devices(active(0))},
 	} {
-		expectEqual(t, strings.Contains(Explain(node.state().Snapshot).Text(), "  note     Either this node"), wantNote)
+		expectEqual(t, strings.Contains(node.state().Explain().Text(), "  note     Either this node"), wantNote)
 	}
 }
 
@@ -27,10 +27,17 @@ func TestTextOfAnExplanation(t *testing.T) {
 The config has no pool.
 
 This host has no RDMA device.
+
+source   the node's files
 `},
 		"pools with and without details": {
 			explanation: Explanation{
-				Node:     "worker",
+				Node:  "worker",
+				Model: "Acme R1", ConfigHash: "0123", PluginVersion: "v2", Running: true,
+				Holders: []Holder{
+					{Resource: "rdma/ib", Namespace: "ml", Pod: "train", Container: "main", Devices: []string{"a", "b"}},
+					{Resource: "rdma/ib", PodUID: "of a pod that may have ended"},
+				},
 				Warnings: []string{"of the node"},
 				Pools: []Pool{
 					{Resource: "rdma/absent", Problem: "for other nodes"},
@@ -73,6 +80,12 @@ rdma/ib
            the switch needs the route 10.2.7.0/24 via 10.0.0.7
   in       a: it matches
   out      b: it is a VF
+  held by  ml/train (main): a, b
+
+model    Acme R1
+config   0123
+version  v2
+source   the running plugin
 `},
 	} {
 		t.Run(name, func(t *testing.T) { expectEqual(t, "\n"+c.explanation.Text(), c.want) })
@@ -107,10 +120,10 @@ func TestSummaryHasTheCountsThatAreKnown(t *testing.T) {
 
 func TestDevicesWithTheSameKindOfReasonShareALine(t *testing.T) {
 	got := verdicts("out ", []Verdict{
-		{Device: "a", Reason: "its driver is efa", group: "another driver"},
-		{Device: "b", Reason: "it is a VF", group: "another kind"},
-		{Device: "c", Reason: "its driver is irdma", group: "another driver"},
-		{Device: "d", Reason: "it is a VF", group: "another kind"},
+		{Device: "a", Reason: "its driver is efa", Group: "another driver"},
+		{Device: "b", Reason: "it is a VF", Group: "another kind"},
+		{Device: "c", Reason: "its driver is irdma", Group: "another driver"},
+		{Device: "d", Reason: "it is a VF", Group: "another kind"},
 		{Device: "e", Reason: "it is excluded"},
 	})
 	expectEqual(t, "\n"+got, `

@@ -119,9 +119,13 @@ func (h *Host) addDevice(a Adapter, parent string) {
 	} else {
 		h.Link(dir+"/device", parent)
 		h.Write(dir+"/board_id", cmp.Or(a.Board, "MT_0000000838"))
+		h.Write(dir+"/fw_ver", "28.43.1014")
 	}
 	for i, p := range a.Ports {
 		h.Write(fmt.Sprintf("%s/ports/%d/link_layer", dir, i+1), p.Layer)
+		if p.Layer == InfiniBand {
+			h.Write(fmt.Sprintf("%s/ports/%d/pkeys/0", dir, i+1), "0xffff")
+		}
 		h.SetRate(a.Name, i+1, 400)
 		h.SetState(a.Name, i+1, cmp.Or(p.State, Active))
 	}

@@ -41,9 +41,10 @@ func New(root string) *Host {
 
 // netlinkFacts are what a snapshot records in place of netlink's answers.
 type netlinkFacts struct {
-	Version       int            `json:"version"`
-	Exclusive     bool           `json:"exclusive"`
-	DefaultRoutes []defaultRoute `json:"defaultRoutes,omitempty"`
+	Version       int                 `json:"version"`
+	Exclusive     bool                `json:"exclusive"`
+	DefaultRoutes []defaultRoute      `json:"defaultRoutes,omitempty"`
+	Subnets       map[string][]string `json:"subnets,omitempty"`
 }
 
 type defaultRoute struct {
@@ -67,6 +68,21 @@ func (h *Host) SetDefaultRoute(netdev string) {
 func (h *Host) SetIPv6DefaultRoute(netdev string) {
 	h.facts.DefaultRoutes = []defaultRoute{{Netdev: netdev, IPv6: true}}
 	h.writeFacts()
+}
+
+// SetAddresses replaces the addresses of all netdevs. Each has its prefix length.
+func (h *Host) SetAddresses(byNetdev map[string][]string) {
+	h.facts.Subnets = byNetdev
+	h.writeFacts()
+}
+
+// SetModel gives the machine the DMI data of a model, with a serial number.
+func (h *Host) SetModel(vendor, product string) {
+	const dir = "/sys/devices/virtual/dmi/id"
+	h.Write(dir+"/sys_vendor", vendor)
+	h.Write(dir+"/product_name", product)
+	h.Write(dir+"/product_serial", "SERIAL-1234")
+	h.Link("/sys/class/dmi/id", dir)
 }
 
 func (h *Host) writeFacts() {

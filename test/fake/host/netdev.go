@@ -11,6 +11,7 @@ func (h *Host) addNetdev(parent, name, layer string, devPort int) string {
 	dir, index := parent+"/net/"+name, h.next("ifindex")
 	h.netdevs[name] = dir
 	h.Write(dir+"/type", map[string]string{InfiniBand: "32", Ethernet: "1"}[layer])
+	h.Write(dir+"/mtu", map[string]string{InfiniBand: "4092", Ethernet: "9000"}[layer])
 	h.Write(dir+"/ifindex", strconv.Itoa(index))
 	h.Write(dir+"/iflink", strconv.Itoa(index))
 	h.Write(dir+"/dev_port", strconv.Itoa(devPort))
