@@ -1,0 +1,173 @@
+package fleet
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
+)
+
+// defaultPrefix starts the resource of a pool, unless its config has a resourcePrefix.
+const defaultPrefix = "rdma/"
+
+// A node is a [Node] with its reports joined into one.
+type node struct {
+	Node
+	// report is zero if there is none.
+	report report.Explanation
+}
+
+func newNode(n Node) *node { return &node{Node: n, report: Join(n.Reports)} }
+
+// Join makes one report of those of several installations on a node. They all see the same devices.
+func Join(reports []report.Explanation) report.Explanation {
+	var joined report.Explanation
+	for i, r := range reports {
+		if r.Version == 0 {
+			r.Problems = problemsOfOldReport(r)
+		}
+		if i == 0 {
+			joined = r
+			continue
+		}
+		joined.Pools = slices.Concat(joined.Pools, r.Pools)
+		joined.Warnings = slices.Concat(joined.Warnings, r.Warnings)
+		joined.Problems = slices.Concat(joined.Problems, r.Problems)
+		joined.Holders = slices.Concat(joined.Holders, r.Holders)
+		joined.ConfigHash += "+" + r.ConfigHash
+	}
+	return joined
+}
+
+func (n *node) hasReport() bool { return len(n.Reports) > 0 }
+
+// pool returns zero if the node's report does not offer the pool.
+func (n *node) pool(resource string) report.Pool {
+	for _, p := range n.report.Pools {
+		if p.Resource == resource && p.Offered {
+			return p
+		}
+	}
+	return report.Pool{}
+}
+
+// members returns the devices in a pool.
+func (n *node) members(resource string) []report.Device {
+	p := n.pool(resource)
+	return only(n.report.Devices, func(d report.Device) bool { return isMember(p, d.Name) })
+}
+
+func isMember(p report.Pool, device string) bool {
+	return slices.ContainsFunc(p.Members, func(v report.Verdict) bool { return v.Device == device })
+}
+
+func (n *node) isInAPool(d report.Device) bool {
+	return slices.ContainsFunc(n.report.Pools, func(p report.Pool) bool { return isMember(p, d.Name) })
+}
+
+// hasPool reports whether the pool has adapters on the node, even if none of them works.
+func (n *node) hasPool(resource string) bool {
+	if !n.hasReport() {
+		return n.Slots[resource].All > 0
+	}
+	return len(n.pool(resource).Members) > 0
+}
+
+// serves reports whether the pool takes pods on the node.
+func (n *node) serves(resource string) bool {
+	if !n.hasReport() {
+		return n.Slots[resource].Healthy > 0
+	}
+	return TakesPods(n.pool(resource))
+}
+
+// TakesPods reports whether a pool has a healthy slot, or a device that can be claimed.
+func TakesPods(p report.Pool) bool {
+	return p.HealthySlots > 0 || p.ClaimableDevices != nil && *p.ClaimableDevices > 0
+}
+
+// isPhysical is false for the devices that come and go on purpose.
+func isPhysical(d report.Device) bool {
+	return d.Kind != string(rdma.VF) && d.Kind != string(rdma.SF)
+}
+
+func isWorking(d report.Device) bool {
+	return slices.ContainsFunc(d.Ports, isActive)
+}
+
+func isActive(p report.Port) bool { return p.State == string(rdma.Active) }
+
+// isCabled reports whether a device has a port that is not DOWN, such as one that waits for a subnet manager.
+func isCabled(d report.Device) bool {
+	return slices.ContainsFunc(d.Ports, func(p report.Port) bool { return p.State != string(rdma.Down) })
+}
+
+// poolNames returns the sorted resources of all reports. For a node without
+// a report, only the default prefix tells a pool from the resource of another plugin.
+func poolNames(nodes []Node) []string {
+	names := map[string]bool{}
+	for _, n := range nodes {
+		for _, r := range n.Reports {
+			for _, p := range r.Pools {
+				names[p.Resource] = true
+			}
+		}
+		for resource, slots := range n.Slots {
+			if len(n.Reports) == 0 && slots.All > 0 && strings.HasPrefix(resource, defaultPrefix) {
+				names[resource] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// HolderKey returns the key of a holder in [Node.Pods].
+func HolderKey(h report.Holder) string { return cmp.Or(string(h.Claim), h.PodUID) }
+
+// podsOf returns the running pods of a holder. isKnown is false if nobody has told their names.
+func (n *node) podsOf(h report.Holder) (pods []string, isKnown bool) {
+	if h.Pod != "" {
+		return []string{h.Namespace + "/" + h.Pod}, true
+	}
+	pods, isKnown = n.Pods[HolderKey(h)]
+	return pods, isKnown
+}
+
+// withHolders returns a finding with the pods that hold one of its devices, or that have one of these problems.
+func (n *node) withHolders(f Finding, problems []report.Problem) Finding {
+	isOfFinding := func(device string) bool { return slices.Contains(f.Devices, device) }
+	isAmongProblems := func(p report.Problem) bool { return hasFact(problems, p.Fact) }
+	unnamed := map[string]bool{}
+	for _, h := range n.report.Holders {
+		if !slices.ContainsFunc(h.Devices, isOfFinding) && !slices.ContainsFunc(h.Problems, isAmongProblems) {
+			continue
+		}
+		pods, isKnown := n.podsOf(h)
+		f.Pods = append(f.Pods, pods...)
+		if !isKnown {
+			unnamed[HolderKey(h)] = true
+		}
+	}
+	f.Pods = distinct(f.Pods)
+	f.UnnamedHolders = len(unnamed)
+	return f
+}
+
+// only returns a new list with the items that pass a test.
+func only[T any](items []T, test func(T) bool) []T {
+	var passed []T
+	for _, item := range items {
+		if test(item) {
+			passed = append(passed, item)
+		}
+	}
+	return passed
+}
+
+// distinct returns the texts in natural order, each once.
+func distinct(texts []string) []string {
+	return slices.Compact(slices.SortedFunc(slices.Values(texts), rdma.CompareNames))
+}
