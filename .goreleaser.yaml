@@ -21,10 +21,22 @@ builds:
     id: dra
     main: ./cmd/k8s-rdma-shared-dra
     binary: k8s-rdma-shared-dra
+  - <<: *build
+    id: kubectl
+    main: ./cmd/kubectl-rdma
+    binary: kubectl-rdma
+    goos: [linux, darwin, windows]
 archives:
-  - files: [README.md, docs, configs/*.json*]
+  - id: node
+    ids: [dp, dra]
+    files: [README.md, docs, configs/*.json*]
+  - id: kubectl
+    ids: [kubectl]
+    name_template: "kubectl-rdma_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    files: [docs/kubectl.md]
 nfpms:
-  - formats: [deb, rpm]
+  - ids: [dp, dra]
+    formats: [deb, rpm]
     description: Kubernetes device plugin that lets many pods share a node's InfiniBand and RoCE adapters
     homepage: https://github.com/k8srdmashareddp/k8s-rdma-shared-dp
     maintainer: The k8s-rdma-shared-dp project

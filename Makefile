@@ -27,8 +27,8 @@ dist: ## Build every artifact of a release into dist/, and publish nothing; need
 	tools/dist.sh
 
 demo: ## Watch the plugin work on a simulated host; needs only Go
-	@echo "Compiling. The first time, that takes a minute or two." >&2
-	@go run ./test/demo
+	@echo "Compiling. The first time, that takes a few minutes." >&2
+	@CGO_ENABLED=0 go run -trimpath -tags $(BUILD_TAGS) ./test/demo
 
 # test/contract builds the programs, and "go test" would count that against its time limit. After build, it only links them.
 test: build ## Run the tests that need only Go
@@ -74,9 +74,10 @@ e2e-all: e2e-neighbours e2e e2e-rdma e2e-fabric e2e-old e2e-dist e2e-reboot soak
 soak: ## Inject 10,000 faults, and show that nothing grows (SEED)
 	go test ./test/faults -v -count 1 -timeout 2h -faults 10000 $(if $(SEED),-seed $(SEED))
 
-bench: build ## Measure the binary as a black box (PEER=path compares another)
+bench: build ## Measure the programs as black boxes (PEER=path compares another)
 	@go run ./test/bench $(BENCHFLAGS) $(BINARY) $(PEER)
 	@$(if $(BENCHFLAGS),,go run -tags measure ./test/bench/allocator)
+	@$(if $(BENCHFLAGS),,go run ./test/bench/fleet $(dir $(BINARY)))
 
 bench-pod: ## Measure the CPU of the whole idle pod on a real kubelet; needs root
 	TAGS=measure test/e2e/run.sh $(KUBERNETES) -test.run TestIdlePodCost

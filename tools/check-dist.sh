@@ -8,15 +8,24 @@ trap 'rm -rf "$work"' EXIT
 fail() { echo "dist: $*" >&2; exit 1; }
 
 (cd dist && sha256sum --quiet --check ./*_checksums.txt)
-tar -xf dist/*_linux_amd64.tar.gz -C "$work"
+for archive in dist/*_linux_amd64.tar.gz; do tar -xf "$archive" -C "$work"; done
 version=$("$work/$name" version | awk '{print $3}')
 for file in dist/*; do [[ $file == *"$version"* ]] || fail "$file is not of version $version"; done
 [ "$(dpkg-deb --field dist/*_amd64.deb Version)" = "${version/-/\~}" ] || fail "the deb has another version"
-grep -q google.golang.org/grpc dist/*_arm64*.sbom.json || fail "the SBOM lacks the dependencies"
+grep -q google.golang.org/grpc dist/$name*_arm64*.sbom.json || fail "the SBOM lacks the dependencies"
 tar -xf dist/*.oci.tar -C "$work" blobs
 for arch in amd64 arm64; do
   grep -rq "\"platform\":{\"architecture\":\"$arch\"" "$work/blobs" || fail "the image lacks $arch"
 done
+
+[ "$("$work/kubectl-rdma" version)" = "kubectl rdma version $version" ] || fail "kubectl-rdma has another version"
+[[ $(dpkg-deb --contents dist/*_amd64.deb) != *kubectl-rdma* ]] || fail "the deb has kubectl-rdma"
+platforms=$(awk '$1 == "uri:" {sub(".*/", "", $2); archive = $2} $1 == "sha256:" {sum = $2} $1 == "bin:" {print sum, archive, $2}' dist/*_krew.yaml)
+[ "$(wc -l <<<"$platforms")" = 6 ] || fail "the krew manifest lacks a platform"
+while read -r sum archive program; do
+  sha256sum --quiet --check <<<"$sum  dist/$archive"
+  tar -tf "dist/$archive" "$program" >/dev/null
+done <<<"$platforms"
 
 # A second build, from another folder and with an empty cache, gives the same binary.
 mkdir "$work/source"

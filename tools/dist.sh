@@ -16,12 +16,13 @@ rm -rf dist && mkdir dist
 
 goreleaser release --snapshot --clean --parallelism 1 --timeout 1h
 cp bin/goreleaser/*.{tar.gz,deb,rpm,sbom.json} dist/
+tools/krew.sh "$VERSION" dist >"dist/kubectl-rdma_${VERSION}_krew.yaml"
 
 buildah=(buildah --root "$work/storage" --runroot "$work/run" --storage-driver vfs)
 time=$(git log -1 --format=%ct)
 for arch in amd64 arm64; do
   mkdir -p "$work/context/linux-$arch"
-  cp bin/goreleaser/*_linux_"$arch"*/k8s-rdma-shared-* "$work/context/linux-$arch/"
+  cp bin/goreleaser/{dp,dra}_linux_"$arch"*/k8s-rdma-shared-* "$work/context/linux-$arch/"
   tools/base.sh $arch "$work/base-$arch"
   "${buildah[@]}" build --quiet --timestamp "$time" --platform linux/$arch --tag localhost/base:$arch "$work/base-$arch" >/dev/null
   "${buildah[@]}" build --quiet --timestamp "$time" --platform linux/$arch --manifest localhost/all --pull-never \

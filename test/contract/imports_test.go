@@ -3,6 +3,7 @@ package contract
 import (
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,8 +18,8 @@ var layers = []string{
 	"grant* inventory kubelet",
 	"pool* hook",
 	"report* cdi check",
-	"holders",
-	"deviceplugin node",
+	"holders fleet*",
+	"deviceplugin node kubectl",
 	"dra metrics",
 	"daemon",
 	"cli",
@@ -81,6 +82,26 @@ func TestFirstBinaryLinksNothingOfDRA(t *testing.T) {
 	for _, heavy := range []string{"k8s.io/dynamic-resource-allocation", "k8s.io/api/", "k8s.io/kubelet/pkg/apis/dra", module + "pkg/dra"} {
 		if strings.Contains(string(packages), heavy) {
 			t.Errorf("it links %s", heavy)
+		}
+	}
+}
+
+func TestTheNodesProgramsLinkNothingOfKubectl(t *testing.T) {
+	packages, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+"cmd/"+plain, module+"cmd/"+dra).Output()
+	rig.Must(t, err)
+	for _, heavy := range []string{module + "pkg/kubectl", module + "pkg/fleet", "k8s.io/cli-runtime", "k8s.io/client-go/tools/remotecommand"} {
+		if strings.Contains(string(packages), heavy) {
+			t.Errorf("they link %s", heavy)
+		}
+	}
+}
+
+// The pure packages build for any system.
+func TestKubectlImportsOnlyPurePackages(t *testing.T) {
+	all := strings.Fields(strings.Join(layers, " "))
+	for _, path := range importsOf(t)[module+"pkg/kubectl"] {
+		if name, isOurs := strings.CutPrefix(path, module+"pkg/"); isOurs && !slices.Contains(all, name+"*") {
+			t.Errorf("it imports %s", name)
 		}
 	}
 }

@@ -49,7 +49,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// buildBinaries builds both binaries into a new temporary folder, and returns that folder.
+// buildBinaries builds the binaries into a new temporary folder, and returns that folder.
 func buildBinaries() (string, error) {
 	dir, err := os.MkdirTemp("", "rdma-contract-")
 	if err != nil {

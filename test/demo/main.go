@@ -1,9 +1,11 @@
 // Command demo runs the real binary on a simulated host, beside a stand-in
-// kubelet. It needs no root, and writes only to a temporary folder.
+// kubelet, and then "kubectl rdma status" on a simulated fleet. It needs no root,
+// and writes only to a temporary folder.
 package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -15,10 +17,13 @@ import (
 	"syscall"
 	"time"
 
+	fakefleet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/fleet"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 	fakekubelet "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
+
+const commands = "github.com/k8srdmashareddp/k8s-rdma-shared-dp/cmd/"
 
 const config = `{"configList": [
   {"resourceName": "ib", "rdmaHcaMax": 4, "selectors": {"linkTypes": ["infiniband"]},
@@ -51,10 +56,13 @@ func run(ctx context.Context, out io.Writer) error {
 	}
 	defer os.RemoveAll(root)
 	d := demo{out: out, host: fakehost.New(root), kubelet: &fakekubelet.Kubelet{HostRoot: root}}
-	d.binary, d.flags = d.host.Path("plugin"), []string{"--host-root", root, "--config-file", d.host.Path("config.json"), "--state-dir", "/run/state"}
-	build := exec.CommandContext(ctx, "go", "build", "-o", d.binary, "github.com/k8srdmashareddp/k8s-rdma-shared-dp/cmd/k8s-rdma-shared-dp")
+	d.binary, d.flags = d.host.Path("k8s-rdma-shared-dp"), []string{"--host-root", root, "--config-file", d.host.Path("config.json"), "--state-dir", "/run/state"}
+	// These are the flags of "make build", so that both use the same compiled packages.
+	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-tags", "grpcnotrace,urfave_cli_no_template", "-ldflags", "-s -w",
+		"-o", root, commands+"k8s-rdma-shared-dp", commands+"kubectl-rdma")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("build the plugin: %w\n%s", err, output)
+		return fmt.Errorf("build the programs: %w\n%s", err, output)
 	}
 	d.host.Add(fakehost.GPUNode(8)...)
 	d.host.Write("config.json", config)
@@ -64,6 +72,26 @@ func run(ctx context.Context, out io.Writer) error {
 	defer d.plugin.Stop(syscall.SIGTERM) //nolint:errcheck // The demo is over.
 	if err := d.play(ctx); err != nil {
 		return fmt.Errorf("%w\nThe plugin's log:\n%s", err, d.plugin.Log)
+	}
+	return d.showFleet(ctx)
+}
+
+// showFleet compares the reports of some simulated nodes.
+func (d demo) showFleet(ctx context.Context) error {
+	fmt.Fprintln(d.out, `Three of 8 other nodes have a defect. "kubectl rdma status" compares them all:`)
+	dir := d.host.Path("fleet")
+	defects := map[int]fakefleet.Defect{2: fakefleet.AbsentCard, 5: fakefleet.NarrowPCIe, 7: fakefleet.OldFirmware}
+	if err := fakefleet.Write(ctx, dir, d.binary, 8, defects); err != nil {
+		return err
+	}
+	status := exec.CommandContext(ctx, d.host.Path("kubectl-rdma"), "status", "--from", dir)
+	output, err := status.CombinedOutput()
+	const foundProblem = 1
+	if status.ProcessState.ExitCode() != foundProblem {
+		return errors.Join(fmt.Errorf("status should find a problem:\n%s", output), err)
+	}
+	for line := range strings.Lines(string(output)) {
+		fmt.Fprintln(d.out, strings.TrimRight("  "+line, " \n"))
 	}
 	return nil
 }
@@ -106,7 +134,8 @@ func (d demo) play(ctx context.Context) error {
 		return fmt.Errorf("explain: %w", err)
 	}
 	_, storage, _ := strings.Cut(string(explanation), "\nrdma/storage\n")
-	fmt.Fprint(d.out, storage[strings.LastIndex(storage, "\n  out ")+1:])
+	storage, _, _ = strings.Cut(storage, "\n\n")
+	fmt.Fprintln(d.out, storage[strings.LastIndex(storage, "\n  out ")+1:])
 
 	fix := func() {
 		d.host.Write("config.json", strings.Replace(config, `"devices": ["mlx5_7"]`, `"selectors": {"rdmaDevices": ["mlx5_7"]}`, 1))

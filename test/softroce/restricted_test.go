@@ -133,6 +133,9 @@ func testOneLine(t *testing.T) {
 			}
 		}
 	})
+	t.Run("kubectl rdma check runs the program that the hook has mounted", func(t *testing.T) {
+		expectIn(t, shell(t, "kubectl-rdma check --namespace strict --timeout 3m receiver"), "ok in main: rxe2 port 1 is ACTIVE", receiver.address(t))
+	})
 	t.Run("the same pod fails without the keys", func(t *testing.T) {
 		expectIn(t, bare.output(t, 1), "has no GID of this pod", "Cannot allocate memory", "status 1")
 	})

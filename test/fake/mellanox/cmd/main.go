@@ -2,6 +2,7 @@
 package main
 
 import (
+	"flag"
 	"log"
 	"os"
 	"os/signal"
@@ -13,6 +14,7 @@ import (
 )
 
 func main() {
+	flag.Parse() // as the original does, it exits at an unknown flag, and ignores any other argument
 	stop, err := mellanox.Serve(&v1beta1.ContainerAllocateResponse{})
 	if err != nil {
 		log.Fatal(err)

@@ -1,0 +1,76 @@
+package kubectl
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// complete gives a flag its completion. That fails only for a flag that the command lacks, which a test would show.
+func complete(command *cobra.Command, flag string, completion cobra.CompletionFunc) {
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, completion))
+}
+
+func (a *app) completeKubeFlags(root *cobra.Command) {
+	complete(root, "context", func(_ *cobra.Command, _ []string, start string) ([]string, cobra.ShellCompDirective) {
+		kubeconfig, _ := a.kubeFlags.ToRawKubeConfigLoader().RawConfig() // without one, there is nothing to offer
+		return startingWith(start, slices.Sorted(maps.Keys(kubeconfig.Contexts)))
+	})
+	complete(root, "namespace", func(command *cobra.Command, _ []string, start string) ([]string, cobra.ShellCompDirective) {
+		return a.completeFromCluster(command.Context(), start, (*cluster).namespaceNames)
+	})
+}
+
+func (a *app) completeNodes(command *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return startingWith(start, nil)
+	}
+	return a.completeFromCluster(command.Context(), start, (*cluster).nodeNames)
+}
+
+func (a *app) completePods(command *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return startingWith(start, nil)
+	}
+	return a.completeFromCluster(command.Context(), start, (*cluster).podNames)
+}
+
+func (a *app) completeFromCluster(ctx context.Context, start string, list func(*cluster, context.Context) []string) ([]string, cobra.ShellCompDirective) {
+	c, err := a.connect()
+	if err != nil {
+		return startingWith(start, nil)
+	}
+	return startingWith(start, list(c, ctx))
+}
+
+func startingWith(start string, names []string) ([]string, cobra.ShellCompDirective) {
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, start) }), cobra.ShellCompDirectiveNoFileComp
+}
+
+// These functions ignore errors, since a completion has no place to show one.
+
+func (c *cluster) nodeNames(ctx context.Context) (names []string) {
+	_ = c.eachNode(ctx, "", func(node *corev1.Node) { names = append(names, node.Name) })
+	return names
+}
+
+func (c *cluster) podNames(ctx context.Context) (names []string) {
+	_ = c.eachPod(ctx, c.namespace, metav1.ListOptions{}, func(pod *corev1.Pod) { names = append(names, pod.Name) })
+	return names
+}
+
+func (c *cluster) namespaceNames(ctx context.Context) (names []string) {
+	list, err := c.core.Namespaces().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil
+	}
+	for _, namespace := range list.Items {
+		names = append(names, namespace.Name)
+	}
+	return names
+}

@@ -1,0 +1,145 @@
+// Package kubectl is the program "kubectl rdma": its commands, and its calls to the cluster's API.
+//
+// Each command has a file of its name. survey.go asks all nodes, and archive.go stores what
+// they have said. The package builds for any system, and the node's programs do not link it.
+package kubectl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // for a kubeconfig with an auth-provider
+	"k8s.io/klog/v2"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
+)
+
+// An exitCode is the error of a command that has printed its result, and whose result is not good.
+type exitCode int
+
+const (
+	exitProblem exitCode = 1
+	// exitUnknown is also for a command that could not do its work. So 1 always tells of the cluster.
+	exitUnknown exitCode = 2
+)
+
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
+
+// outcome returns nil if there is neither a problem nor something unknown.
+func outcome(hasProblem, hasUnknown bool) error {
+	switch {
+	case hasProblem:
+		return exitProblem
+	case hasUnknown:
+		return exitUnknown
+	}
+	return nil
+}
+
+// Main runs the command in os.Args, and returns its exit code. version may be empty.
+func Main(version string) int {
+	// Discard client-go's log, which has a line for each retry. Its calls return the errors that matter.
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	if info, ok := debug.ReadBuildInfo(); ok {
+		version = cmp.Or(version, info.Main.Version) // "go install" records the module's version
+	}
+	return run(ctx, version, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
+}
+
+func run(ctx context.Context, version string, args []string, streams genericiooptions.IOStreams) int {
+	program, args := filepath.Base(args[0]), args[1:]
+	// To complete a plugin's arguments, kubectl runs kubectl_complete-rdma. So a link with that name is enough.
+	if strings.HasPrefix(program, "kubectl_complete-") {
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
+	root := newApp(streams).rootCommand(version)
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+
+	var code exitCode
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &code):
+		return int(code)
+	case ctx.Err() != nil:
+		err = errors.New("interrupted")
+	}
+	fmt.Fprint(streams.ErrOut, safeLines("error: "+err.Error()))
+	return int(exitUnknown)
+}
+
+// safeLines makes each line of a text fit for a terminal, and ends the last one.
+func safeLines(text string) string {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		fmt.Fprintln(&out, wording.Safe(strings.Trim(line, "\t\r\n")))
+	}
+	return out.String()
+}
+
+// An app has the streams, and the values of the flags that every command takes.
+type app struct {
+	genericiooptions.IOStreams
+	kubeFlags *genericclioptions.ConfigFlags
+	timeout   time.Duration
+}
+
+func newApp(streams genericiooptions.IOStreams) *app {
+	return &app{IOStreams: streams, kubeFlags: genericclioptions.NewConfigFlags(true)}
+}
+
+func (a *app) rootCommand(version string) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kubectl-rdma",
+		Short: "Show the RDMA adapters of a cluster that runs k8s-rdma-shared-dp",
+		Long: "Show the RDMA adapters of a cluster that runs k8s-rdma-shared-dp.\n\n" +
+			"The exit code is 0, 1 for a problem, or 2 if something is unknown and nothing has failed.",
+		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rdma"},
+		Version:           version,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}, // kubectl's own completion calls this program
+	}
+	root.SetOut(a.Out)
+	root.SetErr(a.ErrOut)
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w: see --help", err) })
+
+	a.kubeFlags.AddFlags(root.PersistentFlags())
+	root.PersistentFlags().DurationVar(&a.timeout, "timeout", 20*time.Second,
+		"How long to wait for each answer of a node or of the API server")
+	root.AddCommand(a.statusCommand(), a.explainCommand(), a.checkCommand(), a.dumpCommand(), &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run:   func(*cobra.Command, []string) { fmt.Fprintln(a.Out, "kubectl rdma version", version) },
+	})
+	a.completeKubeFlags(root)
+	return root
+}
+
+// oneArgument checks that a command has exactly one argument. what is its name in the help.
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("write one %s after %q", what, command.CommandPath())
+		}
+		return nil
+	}
+}

@@ -1,0 +1,81 @@
+package kubectl
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/fleet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
+)
+
+// A statusCommand holds the values of its flags.
+type statusCommand struct {
+	*app
+	filter nodeFilter
+	from   string
+	strict bool
+	output outputFlag
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	s := &statusCommand{app: a}
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show the pools, each problem, and each node that differs from others of its kind",
+		Example: "  kubectl rdma status\n" +
+			"  kubectl rdma status -l nvidia.com/gpu.present=true --strict\n" +
+			"  kubectl rdma status --from rdma-dump.tar.gz",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(command *cobra.Command, _ []string) error { return s.run(command.Context()) },
+	}
+	s.filter.addSelectorTo(command)
+	command.Flags().StringVar(&s.filter.groupBy, "group-by", "", "The label whose value names the kind of a node")
+	command.Flags().StringVar(&s.from, "from", "", `Read this archive of "dump", or such a folder, and ask no cluster`)
+	command.Flags().BoolVar(&s.strict, "strict", false, "Fail on a difference too")
+	s.output.addTo(command, formatJSON, formatWide)
+	return command
+}
+
+func (s *statusCommand) run(ctx context.Context) error {
+	f, err := s.learn(ctx)
+	if err != nil {
+		return err
+	}
+	status := fleet.Compare(f)
+	if err := printResult(s.Out, s.output, status, status.Text(s.output.value == formatWide)); err != nil {
+		return err
+	}
+	hasProblem := status.Has(fleet.Problem) || s.strict && status.Has(fleet.Differs)
+	return outcome(hasProblem, status.Has(fleet.Unknown))
+}
+
+func (s *statusCommand) learn(ctx context.Context) (fleet.Fleet, error) {
+	if s.from != "" {
+		return readDump(ctx, s.from, s.filter)
+	}
+	c, err := s.connect()
+	if err != nil {
+		return fleet.Fleet{}, err
+	}
+	result, err := survey{cluster: c, filter: s.filter, progress: s.ErrOut}.run(ctx)
+	if err != nil {
+		return fleet.Fleet{}, err
+	}
+	c.nameHolders(ctx, s.ErrOut, withHurtHolders(result))
+	return result.Fleet, ctx.Err()
+}
+
+// withHurtHolders returns the nodes whose holders would be shown. To look up the pods of all nodes would take much longer.
+func withHurtHolders(result surveyed) []*fleet.Node {
+	hasFinding := map[string]bool{}
+	for _, f := range fleet.Compare(result.Fleet).Findings {
+		hasFinding[f.Node] = hasFinding[f.Node] || f.UnnamedHolders > 0
+	}
+	hasProblems := func(h report.Holder) bool { return len(h.Problems) > 0 }
+	return slices.DeleteFunc(result.withPlugins(), func(n *fleet.Node) bool {
+		return !hasFinding[n.Name] && !slices.ContainsFunc(unnamedHolders(n), hasProblems)
+	})
+}
