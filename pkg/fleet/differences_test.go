@@ -109,14 +109,14 @@ func TestADifferenceThatAProblemExplainsIsLeftOut(t *testing.T) {
 		},
 		"a lost adapter": {
 			change: func(f *Fleet) {
-				f.n(2).remove(0)
+				f.n(2).removeFirst()
 				f.n(2).Problems = []report.Problem{fault("AdapterLost", "mlx5_0", "mlx5_0 is lost")}
 			},
 			want: []string{"n2 AdapterLost mlx5_0 is lost"},
 		},
 		"a fault does not explain another adapter's absence": {
 			change: func(f *Fleet) {
-				f.n(2).remove(0)
+				f.n(2).removeFirst()
 				f.n(2).Problems = []report.Problem{fault("PCIeLinkSlow", "mlx5_1", "mlx5_1 is slow")}
 			},
 			want: []string{"n2 PCIeLinkSlow mlx5_1 is slow", "n2 differs 1 adapter in rdma/ib, and none at 0000:10:00.0; 4 nodes have 2"},

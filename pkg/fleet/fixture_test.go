@@ -72,10 +72,9 @@ func (f *Fleet) each(change func(testNode), numbers ...int) {
 
 func (n testNode) port(device int) *report.Port { return &n.Devices[device].Ports[0] }
 
-// remove takes an adapter out of the node and its first pool.
-func (n testNode) remove(device int) {
-	n.Devices = slices.Delete(n.Devices, device, device+1)
-	n.Pools[0].Members = slices.Delete(n.Pools[0].Members, device, device+1)
+// removeFirst takes the first adapter out of the node and its pool.
+func (n testNode) removeFirst() {
+	n.Devices, n.Pools[0].Members = n.Devices[1:], n.Pools[0].Members[1:]
 }
 
 // silence takes the node's report away.
@@ -116,8 +115,16 @@ func runCases(t *testing.T, cases map[string]fleetCase) {
 				f = soundFleet(c.nodes)
 			}
 			c.change(f)
+			whole := Compare(*f)
+			for _, n := range f.Nodes {
+				for i, r := range n.Reports {
+					n.Reports[i] = Essentials(r)
+				}
+			}
+			expectEqual(t, Compare(*f), whole)
+
 			var got []string
-			for _, row := range Compare(*f).findingRows(false) {
+			for _, row := range whole.findingRows(false) {
 				got = append(got, strings.Join(row, " "))
 			}
 			expectEqual(t, got, c.want)

@@ -42,6 +42,25 @@ func Join(reports []report.Explanation) report.Explanation {
 	return joined
 }
 
+// Essentials returns a report without the parts that no comparison reads. Those would take most of the memory of a large fleet.
+func Essentials(r report.Explanation) report.Explanation {
+	whole := node{report: r}
+	r.Devices = only(r.Devices, func(d report.Device) bool { return isPhysical(d) || whole.isInAPool(d) })
+	for i := range r.Devices {
+		r.Devices[i].Files = nil
+	}
+	r.Pools = slices.Clone(r.Pools)
+	for i := range r.Pools {
+		p := &r.Pools[i]
+		p.LeftOut, p.Warnings = nil, nil
+		p.Members = slices.Clone(p.Members)
+		for j, member := range p.Members {
+			p.Members[j] = report.Verdict{Device: member.Device}
+		}
+	}
+	return r
+}
+
 func (n *node) hasReport() bool { return len(n.Reports) > 0 }
 
 // pool returns zero if the node's report does not offer the pool.

@@ -37,7 +37,7 @@ func TestAdaptersAreComparedByTheirPlace(t *testing.T) {
 		},
 		"an absent card moves no other out of its place": {
 			change: withMixedCards(func(f *Fleet) {
-				f.n(2).remove(0)
+				f.n(2).removeFirst()
 				oldFirmware(f.n(2))
 			}),
 			want: []string{
@@ -47,13 +47,13 @@ func TestAdaptersAreComparedByTheirPlace(t *testing.T) {
 		},
 		"an absent card that has moved the addresses too": {
 			change: withMixedCards(func(f *Fleet) {
-				f.n(2).remove(0)
+				f.n(2).removeFirst()
 				f.n(2).Devices[0].PCIAddress = "0000:15:00.0"
 			}),
 			want: []string{"n2 differs 1 adapter in rdma/ib; 4 nodes have 2"},
 		},
 		"no card at all": {
-			change: func(f *Fleet) { f.n(2).remove(0); f.n(2).remove(0) },
+			change: func(f *Fleet) { f.n(2).removeFirst(); f.n(2).removeFirst() },
 			want:   []string{"n2 differs 0 adapters in rdma/ib; 4 nodes have 2"},
 		},
 		"a further card before the others": {
@@ -87,7 +87,7 @@ func TestAdaptersAreComparedByTheirPlace(t *testing.T) {
 		"with no usual number of adapters, each number is compared by itself": {
 			nodes: 6,
 			change: withMixedCards(func(f *Fleet) {
-				f.each(func(n testNode) { n.remove(0) }, 1, 2, 3)
+				f.each(func(n testNode) { n.removeFirst() }, 1, 2, 3)
 				f.each(oldFirmware, 1)
 				f.n(6).Devices[1].Firmware = "28.39"
 			}),

@@ -3,6 +3,7 @@ package kubectl
 import (
 	"archive/tar"
 	"compress/gzip"
+	"errors"
 	"io"
 	"maps"
 	"os"
@@ -26,7 +27,7 @@ func unpack(t *testing.T, archive string) map[string]string {
 	files, reader := map[string]string{}, tar.NewReader(unzipped)
 	for {
 		header, err := reader.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return files
 		}
 		rig.Must(t, err)

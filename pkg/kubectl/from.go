@@ -199,7 +199,7 @@ func (n *dumpedNode) addReport(file string, read func() ([]byte, error)) error {
 	if gap.Exists() {
 		n.damage = gap
 	} else {
-		n.reports[file] = explanation
+		n.reports[file] = fleet.Essentials(explanation)
 	}
 	return nil
 }

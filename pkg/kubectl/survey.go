@@ -90,7 +90,10 @@ func (s survey) askAll(ctx context.Context, result surveyed) {
 		n := toAsk[i]
 		answers, gap := s.askNode(ctx, result.plugins[n.Name])
 		s.archive.addReports(n.Name, answers)
-		n.Reports, n.Gap = reportsOf(answers), gap
+		n.Gap = gap
+		for _, a := range answers {
+			n.Reports = append(n.Reports, fleet.Essentials(a.Explanation))
+		}
 	})
 }
 
