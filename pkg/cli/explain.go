@@ -106,11 +106,9 @@ func (e *explainer) run(ctx context.Context, command *cli.Command) error {
 // explain returns the report about the node that --host-root names.
 func (e *explainer) explain(ctx context.Context, command *cli.Command) (report.Explanation, error) {
 	readConfig := sync.OnceValue(e.configSource(command).Read) // only once, since the file can be a pipe
-	answer, err := e.askPlugin(ctx, command, readConfig)
-	if err != nil {
-		if !errors.Is(err, daemon.ErrNotRunning) {
-			fmt.Fprintf(os.Stderr, "This may differ from what the plugin serves, since %v.\n", err)
-		}
+	answer, isAnswered := e.askPlugin(ctx, command, readConfig)
+	var err error
+	if !isAnswered {
 		answer, err = e.workOut(ctx, command, readConfig)
 	}
 	if err != nil {
@@ -121,20 +119,26 @@ func (e *explainer) explain(ctx context.Context, command *cli.Command) (report.E
 }
 
 // askPlugin returns the running plugin's own report, unless the user asks about another config, other labels or a snapshot.
-func (e *explainer) askPlugin(ctx context.Context, command *cli.Command, readConfig func() daemon.File) (report.Explanation, error) {
+func (e *explainer) askPlugin(
+	ctx context.Context, command *cli.Command, readConfig func() daemon.File,
+) (answer report.Explanation, isAnswered bool) {
 	if command.Args().Present() || command.IsSet("node-labels") || !isFolder(e.hostRoot) {
-		return report.Explanation{}, daemon.ErrNotRunning
+		return report.Explanation{}, false
 	}
 	file := readConfig()
 	answer, err := daemon.NewStore(e.hostRoot, e.kubeletRoot, e.stateDir).AskRunning(ctx, file)
 	if err != nil {
-		return report.Explanation{}, err
+		if !errors.Is(err, daemon.ErrNotRunning) {
+			fmt.Fprintf(os.Stderr, "This may differ from what the plugin serves, since %v.\n", err)
+		}
+		return report.Explanation{}, false
 	}
-	if inFile := config.ParseVersion(file.Name, file.Data); inFile.Hash() == answer.ConfigHash {
+	inFile := config.ParseVersion(file.Name, file.Data)
+	if inFile.Hash() == answer.ConfigHash {
 		printIfEmbedded(e.configSource(command), inFile)
 		printProblems(inFile)
 	}
-	return answer, nil
+	return answer, true
 }
 
 // workOut makes the report from the node's files, with the functions that the plugin uses.

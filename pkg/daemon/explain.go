@@ -23,7 +23,7 @@ import (
 
 const (
 	// freshnessTime bounds the wait for a new scan and a new read of the config. After it, the last state is reported.
-	freshnessTime = 3 * time.Second
+	freshnessTime = 4 * time.Second
 	// explainTime bounds a whole answer, which includes the waits for kubelet and the API server.
 	explainTime = 10 * time.Second
 )
@@ -66,34 +66,47 @@ func (d *daemon) serveExplain(ctx context.Context) {
 	failures := journal.New(d.Log)
 	for ctx.Err() == nil {
 		path, changed := d.explainSocket.Get()
+		if path == "" {
+			failures.Set()
+			awaitChange(ctx, changed, nil)
+			continue
+		}
 		listener, err := listenAt(path)
-		var retry <-chan time.Time
 		if err != nil {
 			failures.Set(journal.Failure(slog.LevelWarn, "the socket for explain",
 				"cannot make the socket for explain, so that command will read the node by itself", err))
-			retry = time.After(wake.Until(wake.Tick))
-		} else {
-			failures.Set()
+			awaitChange(ctx, changed, time.After(wake.Until(wake.Tick)))
+			continue
 		}
-		if listener != nil {
-			answers.Go(func() { d.acceptAll(ctx, listener, &answers) })
-		}
-		select {
-		case <-ctx.Done():
-		case <-changed:
-		case <-retry:
-		}
-		if listener != nil {
-			_ = listener.Close() // the file stays, since a newer instance may have replaced it
+		failures.Set()
+		answers.Go(func() { d.acceptAll(ctx, listener, &answers) })
+		awaitChangeOrRemoval(ctx, changed, path)
+		_ = listener.Close() // the file stays, since a newer instance may have replaced it
+	}
+}
+
+// awaitChange reports false if the timer fires first. timer may be nil.
+func awaitChange(ctx context.Context, changed <-chan struct{}, timer <-chan time.Time) bool {
+	select {
+	case <-ctx.Done():
+	case <-changed:
+	case <-timer:
+		return false
+	}
+	return true
+}
+
+// awaitChangeOrRemoval also returns once someone has removed the socket, as by deleting the saved state.
+func awaitChangeOrRemoval(ctx context.Context, changed <-chan struct{}, socket string) {
+	for !awaitChange(ctx, changed, time.After(wake.Until(wake.Tick))) {
+		if _, err := os.Lstat(socket); err != nil {
+			return
 		}
 	}
 }
 
-// listenAt replaces the socket of an earlier instance. It returns nil for an empty path.
+// listenAt replaces the socket of an earlier instance.
 func listenAt(path string) (*net.UnixListener, error) {
-	if path == "" {
-		return nil, nil
-	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func TestTheRunningInstanceReportsTheHostAsItIsNowWithItsHolders(t *testing.T) {
 	}
 }
 
-func TestAReportDoesNotWaitForAStuckAdapter(t *testing.T) {
+func TestAReportShowsAStuckAdapter(t *testing.T) {
 	t.Parallel()
 	d := simnode.New(t, 2)
 	d.Configure(simnode.Entry("ib", 4, ""))
@@ -88,6 +88,11 @@ func TestTheSocketFollowsAnEditOfThePoolsAndEndsWithTheInstance(t *testing.T) {
 
 	d.Configure(simnode.Entry("other", 4, ""))
 	awaitExplanation(d, "the new pool", func(r report.Explanation) bool { return r.Pools[0].Resource == "rdma/other" })
+
+	for _, socket := range filesMatching(d, "/var/lib/kubelet/device-plugins/.k8s-rdma-shared-dp/*/*/*.sock") {
+		_ = os.Remove(socket) // the folder of the earlier pools may go meanwhile
+	}
+	awaitExplanation(d, "a new socket", isRunning)
 
 	withOtherFile := d.NewDaemon()
 	withOtherFile.Configure(simnode.Entry("other", 4, ""))

@@ -95,8 +95,7 @@ func (s *scanner) once() (rdma.Host, error) {
 	return host, err
 }
 
-// scan reads everything. It waits for a slow device only for the time given,
-// or longer if a device is new or the scan is a full one.
+// scan reads everything. It waits for a slow device only for the time given, or longer if a device is new.
 func (s *scanner) scan(ctx context.Context, patience time.Duration) {
 	// The listing gets its whole deadline: no firmware can delay it, and nothing is known without it.
 	job := s.listing.read(func(_ listing, set func(listing)) { set(s.list()) })
@@ -106,7 +105,7 @@ func (s *scanner) scan(ctx context.Context, patience time.Duration) {
 		return
 	}
 	hasNewDevice := s.track(l.entries)
-	if hasNewDevice || s.isFull {
+	if hasNewDevice {
 		patience = max(patience, newDevicePatience)
 	}
 	s.read(ctx, s.wantedEntries(l), patience)

@@ -77,7 +77,7 @@ type Result struct {
 func (r Result) differsFrom(last Result) bool {
 	failed := r.Err != nil
 	failedBefore := last.Err != nil
-	return failed != failedBefore || !reflect.DeepEqual(r.Host, last.Host)
+	return failed != failedBefore || r.Request != last.Request || !reflect.DeepEqual(r.Host, last.Host)
 }
 
 // NewWatcher returns a Watcher for the host whose files are under root.
@@ -110,8 +110,8 @@ func (w *Watcher) SetPlan(plan Plan) {
 // Rescan asks for a scan. It never blocks.
 func (w *Watcher) Rescan() { w.scanDue.Notify() }
 
-// ScanInFull asks for a scan that also reads what only a report needs, and that waits longer for a slow
-// device. It never blocks. A result answers the request if its Request is at least the returned number.
+// ScanInFull asks for a scan that also reads what only a report needs. It never blocks. A result answers the request
+// if its Request is at least the returned number. Each device has then given a new answer, or has passed its deadline.
 func (w *Watcher) ScanInFull() (request uint64) {
 	request = w.requests.Add(1)
 	w.Rescan()
@@ -164,16 +164,15 @@ func (w *Watcher) keepScanning(ctx context.Context, s *scanner, firstPatience ti
 	var last Result
 	var scannedAt time.Time
 	var took time.Duration
-	var request uint64
+	var requested, answered uint64 // the newest full scan that has begun, and the newest that has ended
 	patience := firstPatience
 	scanDue := true
 	for {
 		if scanDue {
 			scannedAt = time.Now()
 			s.followRoutes = w.plan.Load().FollowRoutes
-			newest := w.requests.Load()
-			s.isFull = newest != request
-			request = newest
+			requested = w.requests.Load()
+			s.isFull = requested != answered
 			s.scan(ctx, patience)
 			took = time.Since(scannedAt)
 			w.log.Debug("scanned", "took", took)
@@ -183,7 +182,10 @@ func (w *Watcher) keepScanning(ctx context.Context, s *scanner, firstPatience ti
 			return
 		}
 		host, deadline, err := s.host()
-		result := Result{Host: host, Err: err, Took: took, Request: request}
+		if deadline.IsZero() { // no read of a device is still running
+			answered = requested
+		}
+		result := Result{Host: host, Err: err, Took: took, Request: answered}
 		if scanDue || result.differsFrom(last) {
 			w.links.Store(linksOf(host))
 			deliver(result)

@@ -221,3 +221,23 @@ func TestAResultTellsWhichRequestForAFullScanItAnswers(t *testing.T) {
 	})
 	expectEqual(t, "the P_Keys by request", keys, map[uint64]rdma.PKey{0: "", 1: "0xffff"})
 }
+
+func TestAFullScanIsAnsweredOnlyWhenAStuckDeviceHasPassedItsDeadline(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, fakehost.GPUNode(1)...)
+	w, _ := quietWatcher(h)
+	ctx, stop := context.WithTimeout(t.Context(), rig.Patience)
+	defer stop()
+	var request uint64
+	var answer rdma.Device
+	w.Watch(ctx, Start{Patient: true}, func(r Result) {
+		if request == 0 {
+			t.Cleanup(h.Hang(h.Dir("mlx5_0") + "/ports/1/state"))
+			request = w.ScanInFull()
+		} else if r.Request == request {
+			answer = r.Host.Devices[0]
+			stop()
+		}
+	})
+	expectEqual(t, "whether the device is shown as stuck", answer.Unanswered, true)
+}

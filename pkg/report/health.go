@@ -25,8 +25,8 @@ const (
 	FaultHasEnded = "This was a fault of the node."
 )
 
-// doubt is said of the problems for which one node cannot tell who is to blame.
-const doubt = `Either this node or the config is wrong: "kubectl rdma status" compares this node with others of its kind`
+// Doubt is said of the problems for which one node cannot tell who is to blame.
+const Doubt = `Either this node or the config is wrong: "kubectl rdma status" compares this node with others of its kind`
 
 // ConditionOf returns the condition that a problem makes False, or "" if it makes none False.
 func ConditionOf(p pool.Problem) string {
@@ -48,7 +48,7 @@ func Describe(problems ...pool.Problem) string {
 	}
 	text := wording.Join(messages, "; ", shown)
 	if slices.ContainsFunc(problems, pool.Problem.IsInDoubt) {
-		return wording.Sentences(text, doubt)
+		return wording.Sentences(text, Doubt)
 	}
 	return text
 }

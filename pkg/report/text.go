@@ -94,7 +94,7 @@ func (p Pool) details() string {
 		text += wording.Wrap("  warning  ", warning)
 	}
 	if p.InDoubt {
-		text += wording.Wrap("  note     ", doubt)
+		text += wording.Wrap("  note     ", Doubt)
 	}
 	for _, parent := range p.Parents {
 		text += wording.Wrap("  network  ", parent.summary())
