@@ -3,6 +3,7 @@ package fleet
 import (
 	"fmt"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
@@ -36,11 +37,14 @@ func (v verb) after(count int) string {
 	return v.many
 }
 
-const idsReason = "IDs"
+const (
+	stateReason = "State"
+	idsReason   = "IDs"
+)
 
 // aspects start with the one whose difference harms a job most.
 var aspects = []aspect{
-	{reason: "State", verb: is, followsFaults: true, ofPort: func(p report.Port) string { return p.State }},
+	{reason: stateReason, verb: is, followsFaults: true, ofPort: func(p report.Port) string { return p.State }},
 	{reason: "LinkType", verb: has, ofPort: func(p report.Port) string { return phrase("the link type %s", p.LinkType) }},
 	{reason: "Address", verb: has, followsFaults: true, ofPort: whileActive(addressOf)},
 	{reason: "PKey", verb: has, ofPort: whileActive(func(p report.Port) string { return phrase("%s P_Key membership", p.Membership) })},
@@ -93,6 +97,19 @@ func idsOf(d report.Device) string {
 		return ""
 	}
 	return "the PCI IDs " + d.Vendor + ":" + d.DeviceID
+}
+
+// usual returns the value that the adapters in a place should have.
+//
+// For the state, that is ACTIVE if a quarter of the nodes, and at least two, have it. So a dead
+// switch that takes the port of most nodes is not taken for a fault of the others.
+func (a aspect) usual(values tally[string]) (value string, exists bool) {
+	active := values[string(rdma.Active)]
+	isOftenActive := active >= 2 && 4*active >= values.total()
+	if a.reason == stateReason && isOftenActive {
+		return string(rdma.Active), true
+	}
+	return values.usual()
 }
 
 // A reading is the value of an aspect on one adapter, or on one port.

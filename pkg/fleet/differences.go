@@ -4,25 +4,43 @@ package fleet
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-// differences returns a finding for each value in which a node differs from most others of the kind.
-// It leaves out what only follows from one of the kind's problems.
-func (k kind) differences(pools []string, problems []Finding, isRollingOut bool) []Finding {
-	faulty := faultyAdapters(problems)
+// differences returns a finding for each value in which a node differs from most others of the kind. It leaves out
+// what only follows from one of the kind's problems. splits has a note for each value in which no majority agrees.
+func (k kind) differences(pools []string, problems []Finding, isRollingOut bool) (findings []Finding, splits []string) {
+	faulty := adaptersOf(problems)
 	groups := k.groups()
-	findings := slices.Concat(k.differentCounts(pools, groups, faulty), k.differentSlots(pools))
+	if isRollingOut { // the new config can have other pools
+		for _, nodes := range k.byConfig() {
+			findings = append(findings, differentCounts(nodes, pools, groups, faulty)...)
+		}
+	} else {
+		findings = slices.Concat(differentCounts(k.withReports(), pools, groups, faulty), k.differentPlugins())
+	}
+	findings = append(findings, k.differentSlots(pools)...)
+
+	if len(groups) > 1 && len(k.withReports()) >= leastToCompare {
+		splits = append(splits, "In the kind "+k.name+", no number of adapters is usual.")
+	}
 	for _, g := range groups {
-		findings = append(findings, k.differentAdapters(g, faulty)...)
+		ofGroup, splitsOfGroup := k.differentAdapters(g, faulty)
+		findings, splits = append(findings, ofGroup...), append(splits, splitsOfGroup...)
 	}
-	if !isRollingOut {
-		findings = append(findings, k.differentPlugins()...)
+	return findings, splits
+}
+
+// byConfig groups the nodes that have a report by their config.
+func (k kind) byConfig() map[string][]*node {
+	nodes := map[string][]*node{}
+	for _, n := range k.withReports() {
+		nodes[n.report.ConfigHash] = append(nodes[n.report.ConfigHash], n)
 	}
-	return findings
+	return nodes
 }
 
 // An adapterSet holds the names of some adapters, by the name of their node.
@@ -32,38 +50,37 @@ func (s adapterSet) has(adapter placed) bool {
 	return slices.Contains(s[adapter.node.Name], adapter.Name)
 }
 
-// faultyAdapters returns those that have a problem for which the config is not to blame.
-func faultyAdapters(problems []Finding) adapterSet {
-	faulty := adapterSet{}
-	for _, f := range problems {
-		if f.Condition != report.ConfigOK {
-			faulty[f.Node] = append(faulty[f.Node], f.Devices...)
-		}
+func adaptersOf(findings []Finding) adapterSet {
+	adapters := adapterSet{}
+	for _, f := range findings {
+		adapters[f.Node] = append(adapters[f.Node], f.Devices...)
 	}
-	return faulty
+	return adapters
 }
 
-func (k kind) differentAdapters(g group, faulty adapterSet) []Finding {
+func (k kind) differentAdapters(g group, faulty adapterSet) (findings []Finding, splits []string) {
 	places := g.places()
 	ofOtherType := adapterSet{}
-	var findings []Finding
-	for weight, a := range aspects {
-		outliers, counts := a.compare(places)
-		outliers = only(outliers, func(o outlier) bool {
+	for order, a := range aspects {
+		compared := a.compare(places)
+		if len(compared.split) > 0 {
+			splits = append(splits, fmt.Sprintf("In the kind %s, no value is usual among these: %s.", k.name, someOf(distinct(compared.split))))
+		}
+		outliers := only(compared.outliers, func(o outlier) bool {
 			isExplained := a.followsFaults && faulty.has(o.placed) || a.followsIDs && ofOtherType.has(o.placed)
 			return !isExplained
 		})
 		for _, alike := range byNodeAndValue(outliers) {
-			f := a.describe(alike, counts[alike[0].usual])
+			f := a.describe(alike, compared.counts[alike[0].usual])
 			f.topic = fmt.Sprint(k.name, f.Reason, alike[0].value, alike[0].usual)
-			f.weight = weight
+			f.order = order
 			findings = append(findings, alike[0].node.withHolders(f, nil))
 			if a.reason == idsReason {
 				ofOtherType[f.Node] = append(ofOtherType[f.Node], f.Devices...)
 			}
 		}
 	}
-	return findings
+	return findings, splits
 }
 
 // An outlier is a reading, with the other value that is usual in its place.
@@ -72,32 +89,50 @@ type outlier struct {
 	usual string
 }
 
-// compare returns the outliers of all places, and how often each value occurs in all of them.
-func (a aspect) compare(places [][]placed) (outliers []outlier, counts tally[string]) {
-	counts = tally[string]{}
+// A comparison is the result for one aspect in all places.
+type comparison struct {
+	outliers []outlier
+	// counts tells how often each value occurs.
+	counts tally[string]
+	// split has the values of each place that has enough nodes, and no usual value.
+	split []string
+}
+
+func (a aspect) compare(places [][]placed) comparison {
+	result := comparison{counts: tally[string]{}}
 	for _, place := range places {
-		readings := a.read(place)
-		byPort := map[int]tally[string]{}
-		for _, r := range readings {
-			if byPort[r.port] == nil {
-				byPort[r.port] = tally[string]{}
-			}
-			byPort[r.port][r.value]++
-			counts[r.value]++
+		byPort := map[int][]reading{}
+		for _, r := range a.read(place) {
+			byPort[r.port] = append(byPort[r.port], r)
+			result.counts[r.value]++
 		}
-		usualByPort := map[int]string{}
-		for port, values := range byPort {
-			if usual, exists := values.usual(); exists {
-				usualByPort[port] = usual
-			}
-		}
-		for _, r := range readings {
-			if usual, exists := usualByPort[r.port]; exists && r.value != usual {
-				outliers = append(outliers, outlier{reading: r, usual: usual})
-			}
+		for _, port := range slices.Sorted(maps.Keys(byPort)) {
+			outliers, split := a.compareReadings(byPort[port])
+			result.outliers, result.split = append(result.outliers, outliers...), append(result.split, split...)
 		}
 	}
-	return outliers, counts
+	return result
+}
+
+// compareReadings takes one reading from each node.
+func (a aspect) compareReadings(readings []reading) (outliers []outlier, split []string) {
+	if len(readings) < leastToCompare {
+		return nil, nil
+	}
+	values := tally[string]{}
+	for _, r := range readings {
+		values[r.value]++
+	}
+	usual, exists := a.usual(values)
+	if !exists {
+		return nil, slices.Collect(maps.Keys(values))
+	}
+	for _, r := range readings {
+		if r.value != usual {
+			outliers = append(outliers, outlier{reading: r, usual: usual})
+		}
+	}
+	return outliers, nil
 }
 
 // byNodeAndValue groups the outliers that one sentence can describe, and keeps their order.

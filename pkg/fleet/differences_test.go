@@ -123,3 +123,20 @@ func TestADifferenceThatAProblemExplainsIsLeftOut(t *testing.T) {
 		},
 	})
 }
+
+func TestAPortThatManyNodesHaveActiveShouldBeActive(t *testing.T) {
+	down := func(numbers ...int) func(*Fleet) {
+		return func(f *Fleet) { f.each(func(n testNode) { n.port(1).State = "DOWN" }, numbers...) }
+	}
+	runCases(t, map[string]fleetCase{
+		"a dead switch takes it from most nodes": {
+			nodes: 8, change: down(1, 2, 3, 4, 5, 6),
+			want: []string{"6 nodes differs mlx5_1 port 1 is DOWN; 10 ports are ACTIVE. Nodes: n1, n2, n3, n4, n5, n6"},
+		},
+		"less than a quarter have a cable": {
+			nodes: 9, change: down(1, 2, 3, 4, 5, 6, 7),
+			want: []string{"2 nodes differs mlx5_1 port 1 is ACTIVE; 7 ports are DOWN. Nodes: n8, n9"},
+		},
+		"one node has a cable": {nodes: 3, change: down(1, 2), want: []string{"n3 differs mlx5_1 port 1 is ACTIVE; 2 ports are DOWN"}},
+	})
+}

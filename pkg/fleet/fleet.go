@@ -19,6 +19,8 @@ type Fleet struct {
 	Time  time.Time
 	// IsRollingOut tells that a DaemonSet of the plugin is replacing its pods.
 	IsRollingOut bool
+	// IsPart tells that the user has chosen only some nodes.
+	IsPart bool
 	// Unknowns tell what could not be learned of the cluster as a whole.
 	Unknowns []string
 }
@@ -70,29 +72,44 @@ type Condition struct {
 func Compare(f Fleet) Status {
 	pools := poolNames(f.Nodes)
 	kinds := groupByKind(f.Nodes, pools)
-	status := Status{Version: statusVersion, Pools: []Pool{}, Kinds: []Kind{}, Findings: []Finding{}, Notes: []string{}}
-
 	anyNodeServes := slices.ContainsFunc(kinds, kind.servesAnyPool)
+	status := Status{Version: statusVersion, Pools: []Pool{}, Kinds: []Kind{}, Findings: []Finding{}}
+
 	var all []*node
+	var splits []string
 	for _, k := range kinds {
 		problems := k.problems(f.Time, anyNodeServes)
+		differences, splitsOfKind := k.differences(pools, problems, f.IsRollingOut)
 		status.Kinds = append(status.Kinds, k.summary())
-		status.Findings = slices.Concat(status.Findings, problems, k.differences(pools, problems, f.IsRollingOut), k.unknowns(f.Time))
+		status.Findings = append(status.Findings, slices.Concat(problems, differences, k.unknowns(f.Time))...)
+		splits = append(splits, splitsOfKind...)
 		all = append(all, k.nodes...)
 	}
 	status.Findings = append(status.Findings, sharedAddresses(all)...)
 	for _, unknown := range f.Unknowns {
 		status.Findings = append(status.Findings, Finding{Level: Unknown, Message: unknown, topic: unknown})
 	}
+	isSilentlyEmpty := !anyNodeServes && !status.Has(Problem) && !status.Has(Unknown)
+	if isSilentlyEmpty && !f.IsPart && slices.ContainsFunc(all, (*node).hasAdapters) {
+		status.Findings = append(status.Findings, noPoolServes)
+	}
 	slices.SortStableFunc(status.Findings, byImportance)
 
+	var shortfalls []string
 	for _, name := range pools {
-		status.Pools = append(status.Pools, summarizePool(name, kinds))
+		sum, note := summarizePool(name, kinds, status.Findings)
+		status.Pools = append(status.Pools, sum)
+		shortfalls = append(shortfalls, note)
 	}
-	if f.IsRollingOut {
-		status.Notes = append(status.Notes, "A rollout of the plugin is under way, so its versions and configs are not compared.")
-	}
+	notes := slices.Concat(shortfalls, splits, notesOnKinds(kinds, pools, status.Findings), notesOnSources(f, all))
+	status.Notes = append([]string{}, only(notes, func(note string) bool { return note != "" })...)
 	return status
+}
+
+// noPoolServes is the result of a typo in each pool's selectors. No node can tell that, since a node need not have a pool.
+var noPoolServes = Finding{
+	Level: Problem, Reason: "NoPoolServes", topic: "NoPoolServes",
+	Message: `nodes have adapters, and no pool takes pods on any node: "kubectl rdma explain NODE" tells why each adapter is left out`,
 }
 
 // byImportance puts the faults of nodes first, and of those the ones that hurt pods.
@@ -110,5 +127,5 @@ func byImportance(a, b Finding) int {
 		}
 		return 0
 	}
-	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.weight, b.weight), rdma.CompareNames(a.Node, b.Node))
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.order, b.order), rdma.CompareNames(a.Node, b.Node))
 }

@@ -20,16 +20,20 @@ type kind struct {
 
 // groupByKind returns the kinds, with the largest first. It leaves out the nodes that have nothing to do with the plugin.
 func groupByKind(nodes []Node, pools []string) []kind {
-	byName := map[string][]*node{}
+	var all []*node
 	for _, given := range nodes {
-		n := newNode(given)
-		name := n.kindName(pools)
+		all = append(all, newNode(given))
+	}
+	lookalikes := kindsByTrait(all, pools)
+	byName := map[string][]*node{}
+	for _, n := range all {
+		name := cmp.Or(n.Label, n.report.Model, lookalikes.guess(n, pools), n.kindByPools(pools))
 		byName[name] = append(byName[name], n)
 	}
 
 	var kinds []kind
 	for name, members := range byName {
-		members = withoutStrangers(members, pools)
+		members = withSignOfPlugin(members, pools)
 		slices.SortFunc(members, func(a, b *node) int { return rdma.CompareNames(a.Name, b.Name) })
 		if len(members) > 0 {
 			kinds = append(kinds, kind{name: name, nodes: members})
@@ -41,11 +45,8 @@ func groupByKind(nodes []Node, pools []string) []kind {
 	return kinds
 }
 
-// kindName is the node's label, or else its model, or else made of its pools.
-func (n *node) kindName(pools []string) string {
-	if name := cmp.Or(n.Label, n.report.Model); name != "" {
-		return name
-	}
+// kindByPools names the kind of a node that has neither a label nor a model.
+func (n *node) kindByPools(pools []string) string {
 	if own := only(pools, n.hasPool); len(own) > 0 {
 		return "nodes with " + strings.Join(own, " and ")
 	}
@@ -55,16 +56,66 @@ func (n *node) kindName(pools []string) string {
 	return "nodes that tell nothing"
 }
 
-// withoutStrangers leaves out the nodes that show no sign of the plugin, such as those that its nodeSelector
-// leaves out. If most nodes with their label have a pool, they stay, since they should have it too.
-func withoutStrangers(nodes []*node, pools []string) []*node {
+// traits describe a node without its model. The most exact description comes first.
+func (n *node) traits(pools []string) []string {
+	byPools := n.kindByPools(pools)
+	if !n.hasReport() {
+		return []string{byPools}
+	}
+	boards := tally[string]{"": 0}
+	for _, d := range only(n.adapters(), n.isInAPool) {
+		boards[idsOf(d)+" "+d.BoardID]++
+	}
+	byBoard := byPools + ", " + boards.mostCommon()
+	return []string{byBoard + ", " + strings.Join(n.locations(), " "), byBoard, byPools}
+}
+
+// A traitIndex has, for each trait, the models of the nodes with that trait.
+type traitIndex map[string]map[string]bool
+
+func kindsByTrait(nodes []*node, pools []string) traitIndex {
+	index := traitIndex{}
+	for _, n := range only(nodes, func(n *node) bool { return n.Label == "" && n.report.Model != "" }) {
+		for _, trait := range n.traits(pools) {
+			if index[trait] == nil {
+				index[trait] = map[string]bool{}
+			}
+			index[trait][n.report.Model] = true
+		}
+	}
+	return index
+}
+
+// guess returns the one model that looks like a node which cannot tell its own, or "".
+// That keeps a kind together during an upgrade from 3488db8, and while some of its nodes do not answer.
+func (index traitIndex) guess(n *node, pools []string) string {
+	if n.report.Version > 0 {
+		return ""
+	}
+	traits := n.traits(pools)
+	if n.hasReport() {
+		traits = traits[:len(traits)-1] // other cards in the same pools are a sign of another model
+	}
+	for _, trait := range traits {
+		if models := slices.Collect(maps.Keys(index[trait])); len(models) == 1 {
+			return models[0]
+		}
+	}
+	return ""
+}
+
+// withSignOfPlugin leaves out the nodes that show no sign of the plugin, such as those that its nodeSelector
+// leaves out. If most nodes of the kind have a pool, all stay, since the others should have it too.
+func withSignOfPlugin(nodes []*node, pools []string) []*node {
 	hasAnyPool := func(n *node) bool { return slices.ContainsFunc(pools, n.hasPool) }
 	mostHaveAPool := len(nodes) >= leastToCompare && 2*len(only(nodes, hasAnyPool)) > len(nodes)
 	if mostHaveAPool {
 		return nodes
 	}
 	return only(nodes, func(n *node) bool {
-		return n.hasReport() || n.Gap.Exists() || len(n.Conditions) > 0 || hasAnyPool(n)
+		// Once a plugin is gone, kubelet goes on listing its pools, with no slots.
+		listsAPool := slices.ContainsFunc(pools, n.lists)
+		return n.hasReport() || n.Gap.Exists() || len(n.Conditions) > 0 || listsAPool
 	})
 }
 
@@ -75,10 +126,7 @@ func (k kind) servesAnyPool() bool {
 }
 
 func (k kind) summary() Kind {
-	summary := Kind{Name: k.name}
-	for _, n := range k.nodes {
-		summary.Nodes = append(summary.Nodes, n.Name)
-	}
+	summary := Kind{Name: k.name, Nodes: namesOf(k.nodes)}
 	counts := tally[int]{}
 	for _, n := range k.withReports() {
 		counts[len(n.adapters())]++
@@ -87,27 +135,4 @@ func (k kind) summary() Kind {
 		summary.Adapters = new(counts.mostCommon())
 	}
 	return summary
-}
-
-// A tally counts how many nodes have each value.
-type tally[T cmp.Ordered] map[T]int
-
-// mostCommon returns the greatest of the values that are most common. The tally must not be empty.
-func (t tally[T]) mostCommon() T {
-	return slices.MaxFunc(slices.Collect(maps.Keys(t)), func(a, b T) int {
-		return cmp.Or(cmp.Compare(t[a], t[b]), cmp.Compare(a, b))
-	})
-}
-
-// usual returns the value that more than half of at least three nodes have.
-func (t tally[T]) usual() (value T, exists bool) {
-	total := 0
-	for _, count := range t {
-		total += count
-	}
-	if total < leastToCompare {
-		return value, false
-	}
-	value = t.mostCommon()
-	return value, 2*t[value] > total
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
@@ -37,7 +38,7 @@ func TestANodeWithoutThePluginIsLeftOutUnlessMostOfItsKindHaveAPool(t *testing.T
 		}
 	}
 	runCases(t, map[string]fleetCase{
-		"one of three": {nodes: 3, change: without(1), want: []string{"n1 unknown no pod of the plugin was found"}},
+		"one of three": {nodes: 3, change: without(1), want: []string{"n1 unknown it has no known pod of the plugin"}},
 		"two of four":  {nodes: 4, change: without(1, 2)},
 	})
 }
@@ -49,4 +50,50 @@ func TestTheReportsOfTwoInstallationsAreJoined(t *testing.T) {
 	expectEqual(t, joined.ConfigHash, "a+b")
 	expectEqual(t, joined.Pools, []report.Pool{{Resource: "rdma/a"}, {Resource: "rdma/b"}})
 	expectEqual(t, joined.Warnings, []string{"one", "two"})
+}
+
+func TestANodeThatStillListsAPoolIsUnknown(t *testing.T) {
+	runCases(t, map[string]fleetCase{"with no slots": {
+		change: func(f *Fleet) {
+			f.n(1).Slots = map[string]Slots{"rdma/ib": {}}
+			f.n(1).silence(Gap{})
+		},
+		want: []string{"n1 unknown it has no known pod of the plugin"},
+	}})
+}
+
+func TestANodeThatCannotTellItsModelJoinsTheOneKindThatLooksLikeIt(t *testing.T) {
+	otherBoard := func(n testNode) { n.Devices[0].BoardID, n.Devices[1].BoardID = "MT_2", "MT_2" }
+	otherPlaces := func(n testNode) { n.Devices[1].PCIAddress = "0000:f0:00.0" }
+	silent := func(n testNode) {
+		n.Slots = map[string]Slots{"rdma/ib": {All: 4}}
+		n.silence(Gap{})
+	}
+	const byPools = "nodes with rdma/ib"
+	for name, c := range map[string]struct {
+		// n1 is the node in question. n2 is of the model R2, unless its change is nil. n3 is of the model R1.
+		n1, n2 func(testNode)
+		want   string
+	}{
+		"an old release":                     {n1: testNode.asOldRelease, want: "R1"},
+		"an old release, with one card less": {n1: func(n testNode) { n.asOldRelease(); n.removeFirst() }, n2: otherBoard, want: "R1"},
+		"by the places of its cards":         {n1: func(n testNode) { n.asOldRelease(); otherPlaces(n) }, n2: otherPlaces, want: "R2"},
+		"two models look like it":            {n1: testNode.asOldRelease, n2: func(testNode) {}, want: byPools},
+		"other cards":                        {n1: func(n testNode) { n.asOldRelease(); otherBoard(n) }, want: byPools},
+		"no report":                          {n1: silent, want: "R1"},
+		"no report, and two models":          {n1: silent, n2: otherBoard, want: byPools},
+		"a machine that tells no model":      {n1: func(n testNode) { n.Model = "" }, want: byPools},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := soundFleet(3)
+			if c.n2 != nil {
+				f.n(2).Model = "R2"
+				c.n2(f.n(2))
+			}
+			c.n1(f.n(1))
+			kinds := Compare(*f).Kinds
+			i := slices.IndexFunc(kinds, func(k Kind) bool { return k.Nodes[0] == "n1" })
+			expectEqual(t, kinds[i].Name, c.want)
+		})
+	}
 }

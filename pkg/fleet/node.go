@@ -27,7 +27,7 @@ func Join(reports []report.Explanation) report.Explanation {
 	var joined report.Explanation
 	for i, r := range reports {
 		if r.Version == 0 {
-			r.Problems = problemsOfOldReport(r)
+			r.Problems, r.Holders = problemsOfOldReport(r), []report.Holder{}
 		}
 		if i == 0 {
 			joined = r
@@ -63,6 +63,8 @@ func Essentials(r report.Explanation) report.Explanation {
 
 func (n *node) hasReport() bool { return len(n.Reports) > 0 }
 
+func (n *node) hasAdapters() bool { return len(n.report.Devices) > 0 }
+
 // pool returns zero if the node's report does not offer the pool.
 func (n *node) pool(resource string) report.Pool {
 	for _, p := range n.report.Pools {
@@ -93,6 +95,12 @@ func (n *node) hasPool(resource string) bool {
 		return n.Slots[resource].All > 0
 	}
 	return len(n.pool(resource).Members) > 0
+}
+
+// lists reports whether the Node has a resource, even with no slots.
+func (n *node) lists(resource string) bool {
+	_, isListed := n.Slots[resource]
+	return isListed
 }
 
 // serves reports whether the pool takes pods on the node.

@@ -64,32 +64,43 @@ func layoutOf(nodes []*node) layout {
 	return l
 }
 
-// compareTo returns the places that a node leaves empty, and whether its other adapters are where the layout has them.
-func (l layout) compareTo(n *node) (empty []string, fits bool) {
+// emptyIn returns the locations at which a node lacks an adapter. isCertain is false
+// if more are empty than the node lacks adapters, since its addresses have then moved.
+func (l layout) emptyIn(n *node) (empty []string, isCertain bool) {
 	locations := n.locations()
 	empty = only(l, func(location string) bool { return !slices.Contains(locations, location) })
-	return empty, len(empty) == max(0, len(l)-len(locations))
+	lacking := max(0, len(l)-len(locations))
+	return empty, len(empty) == lacking
 }
 
 // place returns the adapters of all nodes in each place.
-//
-// In a node with more or fewer adapters, the order says nothing, so the addresses decide.
-// If those have moved too, the node's adapters get no place.
 func (l layout) place(nodes []*node) [][]placed {
 	places := make([][]placed, len(l))
 	for _, n := range nodes {
-		adapters := n.adapters()
-		_, fits := l.compareTo(n)
-		for i, d := range adapters {
-			if len(adapters) != len(l) {
-				i = slices.Index(l, locationOf(d))
-			}
-			if len(adapters) == len(l) || fits && i >= 0 {
-				places[i] = append(places[i], placed{node: n, Device: d})
-			}
+		for i, d := range l.adaptersByPlace(n) {
+			places[i] = append(places[i], placed{node: n, Device: d})
 		}
 	}
 	return places
+}
+
+// adaptersByPlace goes by the order of a node's adapters. In a node with more or fewer adapters, the
+// order says nothing, so the addresses decide. If those have moved too, the adapters get no place.
+func (l layout) adaptersByPlace(n *node) map[int]report.Device {
+	adapters := n.adapters()
+	if len(adapters) == len(l) {
+		return maps.Collect(slices.All(adapters))
+	}
+	if _, isCertain := l.emptyIn(n); !isCertain {
+		return nil
+	}
+	byPlace := map[int]report.Device{}
+	for _, d := range adapters {
+		if i := slices.Index(l, locationOf(d)); i >= 0 {
+			byPlace[i] = d
+		}
+	}
+	return byPlace
 }
 
 // A group is some nodes that should all have one layout.

@@ -3,9 +3,9 @@ package fleet
 // This file turns what each node says of itself into findings.
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
@@ -25,7 +25,10 @@ func (k kind) problems(now time.Time, anyNodeServes bool) []Finding {
 	problemsOf := make(map[*node][]report.Problem, len(k.nodes))
 	inDoubt := map[string]int{} // counts nodes, by reason
 	for _, n := range k.nodes {
-		problems := only(n.problems(now), func(p report.Problem) bool { return !anyNodeServes || !n.isAboutSparePort(p, cabled) })
+		problems := n.problems(now)
+		if anyNodeServes {
+			problems = slices.DeleteFunc(problems, func(p report.Problem) bool { return n.isAboutSparePort(p, cabled) })
+		}
 		problemsOf[n] = problems
 		for _, group := range byReason(problems) {
 			if group[0].InDoubt {
@@ -40,7 +43,7 @@ func (k kind) problems(now time.Time, anyNodeServes bool) []Finding {
 		for _, group := range byReason(problemsOf[n]) {
 			f := n.withHolders(findingOf(n.Name, group), group)
 			if group[0].InDoubt && compared >= leastToCompare {
-				f.Message = wording.Sentences(f.Message, settleDoubt(inDoubt[f.Reason], compared))
+				f.Message = wording.Sentences(f.Message, whomToCheck(inDoubt[f.Reason], compared))
 			}
 			findings = append(findings, f)
 		}
@@ -48,8 +51,8 @@ func (k kind) problems(now time.Time, anyNodeServes bool) []Finding {
 	return findings
 }
 
-// settleDoubt says who is to blame for a problem that some nodes of a kind have.
-func settleDoubt(withProblem, compared int) string {
+// whomToCheck says who is to blame for a problem that some nodes of a kind have.
+func whomToCheck(withProblem, compared int) string {
 	if 2*withProblem < compared {
 		return fmt.Sprintf("%d of the %d nodes of its kind do not have this problem, so check the node", compared-withProblem, compared)
 	}
@@ -68,12 +71,14 @@ func (n *node) problems(now time.Time) []report.Problem {
 		}
 	}
 
-	// A current report has all that the conditions say, and is newer.
-	isReportComplete := n.report.Version > 0 && !n.Gap.Exists()
+	if n.hasReport() && !n.Gap.Exists() {
+		return problems // the report is newer than the conditions
+	}
 	for _, c := range n.Conditions {
 		isKnown := slices.ContainsFunc(problems, func(p report.Problem) bool { return p.Reason == c.Reason })
-		if c.Status == "False" && !c.isStale(now) && !isReportComplete && !isKnown {
-			problems = append(problems, report.Problem{Reason: c.Reason, Condition: c.Type, Fact: c.Message})
+		if c.Status == "False" && !c.isStale(now) && !isKnown {
+			fact := strings.TrimSuffix(c.Message, ". "+report.Doubt) // that sentence points to this command
+			problems = append(problems, report.Problem{Reason: c.Reason, Condition: c.Type, Fact: fact})
 		}
 	}
 	return problems
@@ -89,6 +94,11 @@ func hasFact(problems []report.Problem, fact string) bool {
 // It cannot tell a dead link from a spare port, so a port that is down counts only if its pool takes no pods.
 func problemsOfOldReport(r report.Explanation) []report.Problem {
 	problems := []report.Problem{}
+	for _, warning := range r.Warnings {
+		if strings.HasPrefix(warning, "the config file is refused") { // that release has no field for it
+			problems = append(problems, report.Problem{Reason: pool.ConfigRefused.Meaning().Reason, Condition: report.ConfigOK, Fact: warning})
+		}
+	}
 	for _, p := range r.Pools {
 		for _, trouble := range p.DeviceProblems {
 			reason := pool.Cause(trouble.Cause).Meaning().Reason
@@ -118,10 +128,17 @@ func (k kind) cabledPools() map[string]bool {
 // isAboutSparePort reports whether a problem only says that a pool lacks a link which no node of the kind has.
 // The default config does that for the unused Ethernet port of an InfiniBand node.
 func (n *node) isAboutSparePort(problem report.Problem, cabledPools map[string]bool) bool {
-	isNeededBy := func(p report.Pool) bool {
-		return isMember(p, problem.Device) && !TakesPods(p) && cabledPools[p.Resource]
+	hasNeverHadLink := problem.Reason == linkDown && problem.InDoubt
+	if !hasNeverHadLink {
+		return false
 	}
-	return problem.Reason == linkDown && problem.InDoubt && !slices.ContainsFunc(n.report.Pools, isNeededBy)
+	for _, p := range n.report.Pools {
+		waitsForThisLink := isMember(p, problem.Device) && !TakesPods(p)
+		if waitsForThisLink && cabledPools[p.Resource] {
+			return false
+		}
+	}
+	return true
 }
 
 // byReason groups the problems that have the same reason and the same blame, and keeps their order.
@@ -140,58 +157,30 @@ func byReason(problems []report.Problem) [][]report.Problem {
 	return groups
 }
 
-// findingOf joins problems that have the same reason. It gives a fix once, after the last fact that has it.
+// findingOf joins problems that have the same reason. It gives each fix once, after its facts.
 func findingOf(nodeName string, problems []report.Problem) Finding {
 	const shown = 3
-	first := problems[0]
-	f := Finding{Node: nodeName, Level: Problem, Reason: first.Reason, Condition: first.Condition, topic: first.Reason + " " + first.Condition}
-	var messages []string
-	for i, p := range problems {
-		isLastShown := i == min(shown, len(problems))-1
-		nextHasSameFix := i+1 < len(problems) && problems[i+1].Fix == p.Fix
-		if nextHasSameFix && !isLastShown {
-			p.Fix = ""
+	var fixes, devices []string
+	factsByFix := map[string][]string{}
+	for _, p := range problems {
+		if factsByFix[p.Fix] == nil {
+			fixes = append(fixes, p.Fix)
 		}
-		messages = append(messages, Describe(p))
+		factsByFix[p.Fix] = append(factsByFix[p.Fix], p.Fact)
 		if p.Device != "" {
-			f.Devices = append(f.Devices, p.Device)
+			devices = append(devices, p.Device)
 		}
 	}
-	f.Devices = distinct(f.Devices)
-	f.Message = wording.Join(messages, "; ", shown)
-	return f
+	var messages []string
+	for _, fix := range fixes {
+		messages = append(messages, Describe(report.Problem{Fact: wording.Join(factsByFix[fix], "; ", shown), Fix: fix}))
+	}
+	first := problems[0]
+	return Finding{
+		Node: nodeName, Level: Problem, Reason: first.Reason, Condition: first.Condition,
+		Message: strings.Join(messages, "; "), Devices: distinct(devices), topic: first.Reason + " " + first.Condition,
+	}
 }
 
 // Describe gives a problem's fact and its fix.
 func Describe(p report.Problem) string { return pool.Problem{Fact: p.Fact, Fix: p.Fix}.Message() }
-
-// unknowns returns a finding for each node whose own plugin has not told how it is.
-func (k kind) unknowns(now time.Time) []Finding {
-	var findings []Finding
-	for _, n := range k.nodes {
-		if n.hasReport() && !n.Gap.Exists() {
-			continue
-		}
-		gap := cmp.Or(n.Gap, Gap{Cause: "no pod of the plugin was found"})
-		message, told := gap.String(), n.describeConditions(now)
-		if told != "" {
-			message = wording.Sentences(message, told)
-		}
-		findings = append(findings, Finding{Node: n.Name, Level: Unknown, Message: message, topic: gap.Cause + told})
-	}
-	return findings
-}
-
-// describeConditions tells what the Node says of its health, unless a problem does.
-func (n *node) describeConditions(now time.Time) string {
-	for _, c := range n.Conditions {
-		switch {
-		case c.Type != report.Healthy:
-		case c.isStale(now):
-			return "The Node's condition " + c.Type + " is out of date"
-		case c.Status != "False":
-			return "The Node's condition " + c.Type + " is " + c.Status
-		}
-	}
-	return ""
-}

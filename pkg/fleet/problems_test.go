@@ -102,7 +102,7 @@ func TestProblemsComeInOrderOfImportanceWithTheirPods(t *testing.T) {
 					{Namespace: "ml", Pod: "unhurt", Devices: []string{"mlx5_1"}},
 					{PodUID: "looked up", Devices: held},
 					{PodUID: "ended", Devices: held, Problems: []report.Problem{lostInterface}},
-					{PodUID: "unknown", Container: "a", Devices: held},
+					{PodUID: "unknown", Container: "a", Devices: held, Problems: n.Problems},
 					{PodUID: "unknown", Container: "b", Devices: held},
 					{Claim: "claim", Devices: held},
 				}
@@ -116,15 +116,22 @@ func TestProblemsComeInOrderOfImportanceWithTheirPods(t *testing.T) {
 			},
 			want: []string{"n1 InterfaceLost an interface is gone: restart. Held by ml/a"},
 		},
+		"a problem of a pod that may have ended": {
+			change: func(f *Fleet) {
+				f.n(1).Holders = []report.Holder{{PodUID: "unknown", Problems: []report.Problem{lostInterface}}}
+			},
+			want: []string{"n1 unknown a pod may have a problem, unless it has ended. " +
+				"To tell that takes the right to list pods and resourceclaims in the whole cluster: an interface is gone"},
+		},
 		"one reason on many adapters gives each fix once": {
 			change: func(f *Fleet) {
-				for _, p := range [][2]string{{"a", "plug"}, {"b", "start"}, {"c", "start"}, {"d", "start"}} {
+				for _, p := range [][2]string{{"a", "plug"}, {"b", "start"}, {"c", "start"}, {"d", "start"}, {"e", "start"}} {
 					problem := fault("LinkDown", p[0], p[0]+" is down")
 					problem.Fix = p[1]
 					f.n(1).Problems = append(f.n(1).Problems, problem)
 				}
 			},
-			want: []string{"n1 LinkDown a is down: plug; b is down; c is down: start (and 1 more)"},
+			want: []string{"n1 LinkDown a is down: plug; b is down; c is down; d is down (and 1 more): start"},
 		},
 		"one reason with two blames": {
 			nodes: 1,
@@ -151,6 +158,7 @@ func TestAReportOf3488db8ShowsTheProblemsThatItCanTell(t *testing.T) {
 		return func(f *Fleet) {
 			n := f.n(1)
 			n.asOldRelease()
+			f.IsRollingOut = true
 			n.Pools[0].HealthySlots, n.Pools[0].Cause, n.Pools[0].Problem, n.Pools[0].DeviceProblems = healthySlots, cause, "it fails", troubles
 		}
 	}
@@ -158,9 +166,17 @@ func TestAReportOf3488db8ShowsTheProblemsThatItCanTell(t *testing.T) {
 	lost := report.DeviceProblem{Device: "mlx5_2", Cause: "lost", Message: "mlx5_2 is lost"}
 	runCases(t, map[string]fleetCase{
 		"a port that may be spare": {change: old(4, "", down, report.DeviceProblem{Cause: "pending"})},
-		"a port that a pool needs": {change: old(0, "too_few_devices", down), want: []string{"n1 LinkDown mlx5_0 is down"}},
+		"a port that a pool needs": {nodes: 2, change: old(0, "too_few_devices", down), want: []string{"n1 LinkDown mlx5_0 is down"}},
 		"a lost adapter":           {change: old(4, "", lost, lost), want: []string{"n1 AdapterLost mlx5_2 is lost"}},
-		"a pool's own problem":     {change: old(0, "no_hook_dir"), want: []string{"n1 PoolRefused rdma/ib: it fails"}},
+		"a refused config": {
+			nodes: 1,
+			change: func(f *Fleet) {
+				f.n(1).asOldRelease()
+				f.n(1).Warnings = []string{"the config file is refused: a typo", "something else"}
+			},
+			want: []string{"n1 ConfigRefused the config file is refused: a typo"},
+		},
+		"a pool's own problem": {change: old(0, "no_hook_dir"), want: []string{"n1 PoolRefused rdma/ib: it fails"}},
 	})
 }
 
@@ -179,23 +195,42 @@ func TestWithoutACurrentReportTheNodesConditionsTell(t *testing.T) {
 	runCases(t, map[string]fleetCase{
 		"False":       {change: with("False", staleAfter, silent), want: []string{lost, "n1 unknown it is silent: for long"}},
 		"True":        {change: with("True", 0, silent), want: []string{"n1 unknown it is silent: for long. The Node's condition RDMAHealthy is True"}},
-		"out of date": {change: with("False", staleAfter+1, silent), want: []string{"n1 unknown it is silent: for long. The Node's condition RDMAHealthy is out of date"}},
+		"out of date": {change: with("False", staleAfter+1, silent), want: []string{"n1 unknown it is silent: for long. The Node's condition RDMAHealthy is out of date, and was False (AdapterLost)"}},
 		"a service of the host": {
 			change: with("False", 0, func(n testNode) { n.silence(Gap{}) }),
-			want:   []string{lost, "n1 unknown no pod of the plugin was found"},
+			want:   []string{lost, "n1 unknown it has no known pod of the plugin"},
 		},
 		"a current report is newer": {change: with("False", 0, func(testNode) {})},
 		"a report that is not the running plugin's": {
 			change: with("False", 0, func(n testNode) { n.Gap = Gap{Cause: "it is stuck"} }),
 			want:   []string{lost, "n1 unknown it is stuck"},
 		},
-		"a report of 3488db8": {change: with("False", 0, testNode.asOldRelease), want: []string{lost}},
-		"a report of 3488db8 with the same reason": {
+		"a report of 3488db8 is newer too": {nodes: 1, change: with("False", 0, testNode.asOldRelease)},
+		"a report from the files, with the same reason": {
 			change: with("False", 0, func(n testNode) {
-				n.asOldRelease()
-				n.Pools[0].DeviceProblems = []report.DeviceProblem{{Cause: "lost", Message: "mlx5_2 is lost"}}
+				n.Gap, n.Problems = Gap{Cause: "it is stuck"}, []report.Problem{fault("AdapterLost", "", "mlx5_2 is lost")}
 			}),
-			want: []string{"n1 AdapterLost mlx5_2 is lost"},
+			want: []string{"n1 AdapterLost mlx5_2 is lost", "n1 unknown it is stuck"},
+		},
+		"a message that points to this command": {
+			change: with("False", 0, func(n testNode) {
+				silent(n)
+				n.Conditions[1].Message += ". " + report.Doubt
+			}),
+			want: []string{lost, "n1 unknown it is silent: for long"},
+		},
+	})
+}
+
+func TestAFleetInWhichNoPoolServesHasAProblem(t *testing.T) {
+	typo := func(n testNode) { n.Pools[0] = poolOf("rdma/ib", 0) }
+	runCases(t, map[string]fleetCase{
+		"nodes with adapters":  {change: func(f *Fleet) { f.each(typo) }, want: []string{"cluster NoPoolServes " + noPoolServes.Message}},
+		"a part of the fleet":  {change: func(f *Fleet) { f.each(typo); f.IsPart = true }},
+		"nodes with no device": {change: func(f *Fleet) { f.each(typo); f.each(func(n testNode) { n.Devices = nil }) }},
+		"a node that may serve": {
+			change: func(f *Fleet) { f.each(typo); f.n(1).silence(Gap{Cause: "it is silent"}) },
+			want:   []string{"n1 unknown it is silent"},
 		},
 	})
 }

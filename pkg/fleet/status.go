@@ -13,7 +13,8 @@ type Status struct {
 	Kinds []Kind `json:"kinds"`
 	// Findings start with the most important one.
 	Findings []Finding `json:"findings"`
-	Notes    []string  `json:"notes"`
+	// Notes tell what was not compared, and what is odd without being a finding. They change no exit code.
+	Notes []string `json:"notes"`
 }
 
 // A Pool is one resource on all nodes.
@@ -22,6 +23,8 @@ type Pool struct {
 	// Nodes counts those that should have the pool, and Serving those on which it takes pods.
 	Nodes   int `json:"nodes"`
 	Serving int `json:"serving"`
+	// WithoutReport counts those of the Nodes that have given no report.
+	WithoutReport int `json:"withoutReport"`
 	// WorkingAdapters have an ACTIVE port. ExpectedAdapters also has those that a node
 	// has lost, or that others of its kind have. Both leave out the nodes without a report.
 	WorkingAdapters  int `json:"workingAdapters"`
@@ -36,20 +39,20 @@ type Kind struct {
 	Adapters *int `json:"adapters,omitempty"`
 }
 
-// A Level is the weight of a finding.
+// A Level tells how grave a finding is.
 type Level string
 
 // The levels.
 const (
 	Problem Level = "problem"
-	// Differs is for a value that most other nodes of the kind do not have. That can be meant.
+	// Differs is for a value that most other nodes of the kind do not have. The operator may want it that way.
 	Differs Level = "differs"
 	Unknown Level = "unknown"
 )
 
 // A Finding is one fact about one node. It can cover several of the node's adapters.
 type Finding struct {
-	// Node is empty for an unknown that concerns the whole cluster.
+	// Node is empty for a finding that concerns the whole cluster.
 	Node  string `json:"node,omitempty"`
 	Level Level  `json:"level"`
 	// Reason is that of a problem, as in the Node's conditions, or names the value that differs.
@@ -64,8 +67,8 @@ type Finding struct {
 
 	// topic is the same for the findings that the text can fold into one line.
 	topic string
-	// weight orders the differences, from the gravest.
-	weight int
+	// order sorts the differences. The gravest has the lowest.
+	order int
 }
 
 // Has reports whether there is a finding of this level.

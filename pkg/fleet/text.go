@@ -52,7 +52,7 @@ func (s Status) poolRows() [][]string {
 	var rows [][]string
 	for _, p := range s.Pools {
 		adapters := fmt.Sprintf("%d of %d", p.WorkingAdapters, p.ExpectedAdapters)
-		if p.ExpectedAdapters == 0 {
+		if p.WithoutReport == p.Nodes {
 			adapters = string(Unknown)
 		}
 		if p.Nodes > 0 {
@@ -63,10 +63,11 @@ func (s Status) poolRows() [][]string {
 }
 
 // idlePools returns a line about the pools that the table leaves out, if there are any.
+// It skips the pools of the default config, since most fleets use only one of the two.
 func (s Status) idlePools() []string {
 	var names []string
 	for _, p := range s.Pools {
-		if p.Nodes == 0 {
+		if p.Nodes == 0 && p.Resource != "rdma/ib" && p.Resource != "rdma/roce" {
 			names = append(names, p.Resource)
 		}
 	}
@@ -175,8 +176,11 @@ func (s Status) summary() string {
 	for _, k := range s.Kinds {
 		total += len(k.Nodes)
 	}
+	if total == 0 {
+		return "No node could be examined."
+	}
 	if len(s.Findings) == 0 {
-		return count(total, "node") + ": no problem, and no difference."
+		return count(total, "node") + ": no problem, and no node differs from most of its kind."
 	}
 	return fmt.Sprintf("%s: %d with a problem, %d with a difference, %d unknown.",
 		count(total, "node"), len(nodesWith[Problem]), len(nodesWith[Differs]), len(nodesWith[Unknown]))

@@ -19,9 +19,10 @@ rdma/ib  1      1        2 of 2
 KIND  NODES  ADAPTERS EACH
 R1    1      2
 
+A kind with fewer than 3 reports is not compared: R1.
 A rollout of the plugin is under way, so its versions and configs are not compared.
-No node reports a working adapter in rdma/roce or rdma/typo.
-1 node: no problem, and no difference.
+No node reports a working adapter in rdma/typo.
+1 node: no problem, and no node differs from most of its kind.
 `)
 }
 
@@ -29,7 +30,7 @@ func TestWhatIsUnknownIsNeverShownAsHealthy(t *testing.T) {
 	f := soundFleet(1)
 	f.n(1).Slots = map[string]Slots{"rdma/ib": {All: 4, Healthy: 4}}
 	f.n(1).silence(Gap{Cause: "it is silent"})
-	f.Unknowns = []string{"a right is missing"}
+	f.Unknowns = []string{"a right is missing", "and another"}
 	expectEqual(t, Compare(*f).Text(false), `POOL     NODES  SERVING  ADAPTERS
 rdma/ib  1      1        unknown
 
@@ -37,6 +38,7 @@ KIND                NODES  ADAPTERS EACH
 nodes with rdma/ib  1      unknown
 
 cluster  unknown  a right is missing
+cluster  unknown  and another
 n1       unknown  it is silent
 
 1 node: 0 with a problem, 0 with a difference, 1 unknown.
@@ -85,6 +87,8 @@ func TestTheWideTextFoldsNothing(t *testing.T) {
 	text := Compare(*f).Text(true)
 	expectEqual(t, strings.Count(text, "has firmware 28.39"), 5)
 	expectEqual(t, strings.Count(text, "ml/pod"), 12)
+	expectEqual(t, strings.HasSuffix(text, "12 nodes: 0 with a problem, 5 with a difference, 0 unknown.\n"), true)
+	expectEqual(t, []bool{Compare(*f).Has(Differs), Compare(*soundFleet(3)).Has(Differs)}, []bool{true, false})
 }
 
 func TestTextFromTheClusterStaysText(t *testing.T) {
@@ -95,7 +99,7 @@ func TestTextFromTheClusterStaysText(t *testing.T) {
 	n.Pools = append(n.Pools, poolOf("idle"+evil, 0))
 	n.Problems = []report.Problem{fault(evil, "", evil)}
 	text := Compare(*f).Text(false)
-	if strings.ContainsAny(text, "\x1b\t\u009b\u202e") || strings.Count(text, "\n") != 10 {
+	if strings.ContainsAny(text, "\x1b\t\u009b\u202e") || strings.Count(text, "\n") != 11 {
 		t.Errorf("got %q", text)
 	}
 }
@@ -112,4 +116,8 @@ func TestTheOrderOfTheNodesChangesNothing(t *testing.T) {
 		random.Shuffle(len(f.Nodes), func(i, j int) { f.Nodes[i], f.Nodes[j] = f.Nodes[j], f.Nodes[i] })
 		expectEqual(t, Compare(*f), want)
 	}
+}
+
+func TestTextOfAClusterThatTellsNothing(t *testing.T) {
+	expectEqual(t, Compare(Fleet{Unknowns: []string{"no right"}}).Text(false), "cluster  unknown  no right\n\nNo node could be examined.\n")
 }

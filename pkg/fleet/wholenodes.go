@@ -11,10 +11,10 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
-// The weights of these differences. Those of adapters are between them: see [aspects].
+// The order of these differences. Those of adapters are between them: see [aspects].
 const (
-	countWeight  = -1
-	pluginWeight = 100
+	countOrder  = -1
+	pluginOrder = 100
 )
 
 // differing returns a finding for each node whose value is not the usual one. describe gets the number of nodes that have the usual value.
@@ -38,8 +38,7 @@ func differing[T cmp.Ordered](nodes []*node, reason string, valueOf func(*node) 
 }
 
 // differentCounts compares the number of adapters in each pool. For a node that differs in none, it compares the number of all adapters.
-func (k kind) differentCounts(pools []string, groups []group, faulty adapterSet) []Finding {
-	nodes := k.withReports()
+func differentCounts(nodes []*node, pools []string, groups []group, faulty adapterSet) []Finding {
 	describe := func(where string) func(n *node, value, usual, others int) string {
 		return func(n *node, value, usual, others int) string {
 			return fmt.Sprintf("%s%s%s; %d nodes have %d", count(value, "adapter"), where, emptyPlaces(n, groups), others, usual)
@@ -62,7 +61,7 @@ func (k kind) differentCounts(pools []string, groups []group, faulty adapterSet)
 	for _, n := range nodes {
 		hasLostAdapter[n.Name] = n.lacksAnyOf(faulty[n.Name])
 	}
-	return withWeight(only(findings, func(f Finding) bool { return !hasLostAdapter[f.Node] }), countWeight)
+	return withOrder(only(findings, func(f Finding) bool { return !hasLostAdapter[f.Node] }), countOrder)
 }
 
 // lacksAnyOf reports whether one of these adapters is in none of the node's pools.
@@ -75,8 +74,8 @@ func emptyPlaces(n *node, groups []group) string {
 	if len(groups) != 1 {
 		return ""
 	}
-	empty, fits := groups[0].layout.compareTo(n)
-	if !fits || len(empty) == 0 || len(empty) == len(groups[0].layout) {
+	empty, isCertain := groups[0].layout.emptyIn(n)
+	if !isCertain || len(empty) == 0 || len(empty) == len(groups[0].layout) {
 		return ""
 	}
 	return ", and none at " + strings.Join(empty, ", ")
@@ -89,14 +88,14 @@ func (k kind) differentSlots(pools []string) []Finding {
 		serving := len(only(k.nodes, func(n *node) bool { return n.serves(resource) }))
 		mostServe := len(k.nodes) >= leastToCompare && 2*serving > len(k.nodes)
 		for _, n := range k.nodes {
-			_, hasResource := n.Slots[resource] // a pool that is only for DRA has no slots
-			if mostServe && hasResource && !n.hasReport() && !n.serves(resource) {
+			hasNoHealthySlot := n.lists(resource) && !n.serves(resource) // the Node does not list a pool that is only for DRA
+			if mostServe && !n.hasReport() && hasNoHealthySlot {
 				message := fmt.Sprintf("no healthy slot in %s; %d nodes have some", resource, serving)
 				findings = append(findings, Finding{Node: n.Name, Level: Differs, Reason: "Slots", Message: message, topic: message})
 			}
 		}
 	}
-	return withWeight(findings, countWeight)
+	return withOrder(findings, countOrder)
 }
 
 // differentPlugins compares the configs, and the versions of the plugin.
@@ -107,18 +106,21 @@ func (k kind) differentPlugins() []Finding {
 	configOf := func(n *node) string { return "the config " + n.report.ConfigHash }
 	versionOf := func(n *node) string {
 		if n.report.Version == 0 {
-			return "the plugin 3488db8 or an older one"
+			return "an older plugin that tells no version"
 		}
 		return "the plugin " + n.report.PluginVersion
 	}
 	nodes := k.withReports()
-	findings := slices.Concat(differing(nodes, "Config", configOf, describe), differing(nodes, "Version", versionOf, describe))
-	return withWeight(findings, pluginWeight)
+	describeConfig := func(n *node, value, usual string, others int) string {
+		return describe(n, value, usual, others) + ". An edit of a ConfigMap takes a minute or two to reach all nodes"
+	}
+	findings := slices.Concat(differing(nodes, "Config", configOf, describeConfig), differing(nodes, "Version", versionOf, describe))
+	return withOrder(findings, pluginOrder)
 }
 
-func withWeight(findings []Finding, weight int) []Finding {
+func withOrder(findings []Finding, order int) []Finding {
 	for i := range findings {
-		findings[i].weight = weight
+		findings[i].order = order
 	}
 	return findings
 }

@@ -15,12 +15,16 @@ func TestTheValuesOfAWholeNodeAreCompared(t *testing.T) {
 			change: rollOut,
 			want: []string{
 				firmware,
-				"n1 differs the config def; 4 nodes have the config abc",
+				"n1 differs the config def; 4 nodes have the config abc. An edit of a ConfigMap takes a minute or two to reach all nodes",
 				"n1 differs the plugin v3; 3 nodes have the plugin v2",
-				"n2 differs the plugin 3488db8 or an older one; 3 nodes have the plugin v2",
+				"n2 differs an older plugin that tells no version; 3 nodes have the plugin v2",
 			},
 		},
 		"during a rollout": {change: func(f *Fleet) { rollOut(f); f.IsRollingOut = true }, want: []string{firmware}},
+		"a rollout that renames a pool": {change: func(f *Fleet) {
+			f.IsRollingOut = true
+			f.each(func(n testNode) { n.ConfigHash, n.Pools[0].Resource = "def", "rdma/new" }, 1)
+		}},
 		"a pool that the node does not offer": {
 			change: func(f *Fleet) { f.n(3).Pools[0].Offered = false },
 			want:   []string{"n3 differs 0 adapters in rdma/ib; 4 nodes have 2"},

@@ -44,7 +44,9 @@ type dumpIndex struct {
 	Version    int       `json:"version"`
 	Time       time.Time `json:"time"`
 	RollingOut bool      `json:"rollingOut,omitempty"`
-	Unknowns   []string  `json:"unknowns,omitempty"`
+	// Part tells that a selector has chosen the nodes.
+	Part     bool     `json:"part,omitempty"`
+	Unknowns []string `json:"unknowns,omitempty"`
 	// Missing tells which other files the dump lacks, and why.
 	Missing []string `json:"missing,omitempty"`
 }
@@ -138,7 +140,9 @@ func (w *archiveWriter) addSurvey(f fleet.Fleet, missing []string) {
 			w.add(n.Name, surveyFile, toJSON(nodeSurvey{Gap: n.Gap, Pods: n.Pods}))
 		}
 	}
-	w.write(indexFile, toJSON(dumpIndex{Version: dumpVersion, Time: f.Time, RollingOut: f.IsRollingOut, Unknowns: f.Unknowns, Missing: missing}))
+	w.write(indexFile, toJSON(dumpIndex{
+		Version: dumpVersion, Time: f.Time, RollingOut: f.IsRollingOut, Part: f.IsPart, Unknowns: f.Unknowns, Missing: missing,
+	}))
 }
 
 func toJSON[T corev1.Node | nodeSurvey | dumpIndex](value T) []byte {

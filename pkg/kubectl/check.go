@@ -32,7 +32,7 @@ type checkResult struct {
 	Findings []finding `json:"findings"`
 }
 
-// A level is the weight of a finding. The words are those of the plugin's own check, and "unknown".
+// A level tells how grave a finding is. The words are those of the plugin's own check, and "unknown".
 type level string
 
 const (
@@ -64,7 +64,7 @@ func (a *app) checkCommand() *cobra.Command {
 	c := &checkCommand{app: a}
 	command := &cobra.Command{
 		Use:               "check POD",
-		Short:             "Tell why a pod is Pending, is held, or is slow",
+		Short:             "Tell why a pod is Pending, does not start, or is slow",
 		Example:           "  kubectl rdma check -n ml train-3",
 		Args:              oneArgument("POD"),
 		ValidArgsFunction: a.completePods,
@@ -111,17 +111,22 @@ func (c *cluster) examine(ctx context.Context, pod *corev1.Pod) []finding {
 
 	node := c.askNodeOf(ctx, pod)
 	users := usersOfRDMA(pod, node.pools())
-	findings := slices.Concat(examineContainers(pod), c.examineEvents(ctx, pod, node.isCurrent()))
+	fromNode := node.examine(pod)
+	nodeHasTold := node.hasVersion() && node.gap == "" && len(fromNode) > 0
+	findings := slices.Concat(examineContainers(pod), c.examineEvents(ctx, pod, nodeHasTold))
 	if len(users) == 0 {
 		return append(findings, levelFailure.withText("the pod requests no RDMA pool: add one to a container's limits, such as rdma/ib: 1"))
 	}
-	fromNode := node.examine(pod)
-	inside, gaps := c.examineInside(ctx, pod, users, node.isCurrent())
+	if node.hasStuckAdapter() {
+		users = nil // a command that reads that adapter would hang in the user's container
+	}
+	inside, gaps := c.examineInside(ctx, pod, users, nodeHasTold)
 	findings = slices.Concat(findings, fromNode, inside)
 
 	// A gap leaves the result unknown only if nothing else has told whether the adapters work.
 	gapLevel := levelUnknown
-	if len(fromNode) > 0 || len(inside) > 0 || hasLevel(findings, levelFailure) {
+	hasReliableReport := len(fromNode) > 0 && node.gap == ""
+	if hasReliableReport || len(inside) > 0 || hasLevel(findings, levelFailure) {
 		gapLevel = levelNote
 	}
 	if len(fromNode) == 0 || node.gap != "" {

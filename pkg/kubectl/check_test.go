@@ -79,7 +79,7 @@ func TestCheckReadsTheNodesReport(t *testing.T) {
 				node(f).Problems = []report.Problem{deadLink, {Reason: "AdapterLost", Device: "mlx5_9", Fact: "of another pod"}}
 				node(f).Holders[0].Problems = []report.Problem{deadLink}
 				node(f).Holders = append(node(f).Holders, node(f).Holders[0])
-				node(f).Pools[0].Warnings = []string{warning, "mlx5_9 port 1 is DOWN"}
+				node(f).Devices[0].Ports[0].State = "DOWN"
 			},
 			code: 1,
 			want: []string{"FAIL the node reports LinkDown: " + warning + "\nnote the pod has", "The pod has a problem."},
@@ -89,15 +89,53 @@ func TestCheckReadsTheNodesReport(t *testing.T) {
 			change: func(f *fixture, _ *corev1.Pod) { node(f).Problems = []report.Problem{deadLink} },
 			code:   1, want: []string{"FAIL the node reports LinkDown"},
 		},
+		"a problem of the whole node": {
+			change: func(f *fixture, _ *corev1.Pod) {
+				node(f).Problems = []report.Problem{
+					{Reason: "ScanFailed", Condition: report.Healthy, Fact: "no scan"}, {Reason: "ConfigRefused", Condition: report.ConfigOK},
+				}
+			},
+			want: []string{"warn the whole node has the problem ScanFailed: no scan"}, not: []string{"ConfigRefused"},
+		},
 		"a spare port": {
-			change: func(f *fixture, _ *corev1.Pod) { node(f).Pools[0].Warnings = []string{warning} },
-			want:   []string{"warn the node reports: " + warning, "apart from the warnings"},
+			change: func(f *fixture, _ *corev1.Pod) {
+				node(f).Devices[0].Ports[0] = report.Port{Number: 1, State: "DOWN", MTU: 9000}
+				node(f).Devices[1].Ports[0].MTU = 1500
+			},
+			want: []string{"warn mlx5_0 port 1 is DOWN. The node does not count that as a fault", "apart from the warnings"}, not: []string{"MTU"},
+		},
+		"what slows a job down": {
+			change: func(f *fixture, _ *corev1.Pod) {
+				node(f).Devices[0].Ports[0] = report.Port{Number: 1, State: "ACTIVE", RateGbps: 200, MTU: 4092, PKey: "0x7fff"}
+				node(f).Devices[1].Ports[0] = report.Port{Number: 1, State: "ACTIVE", RateGbps: 400, MTU: 2044, PKey: "0xffff"}
+			},
+			want: []string{"warn mlx5_0 port 1 runs at 200 Gb/s, and another of the pod's ports at 400\n" +
+				"warn the first P_Key of mlx5_0 port 1, 0x7fff, has limited membership, so transfers between such ports fail\n" +
+				"warn mlx5_1 port 1 has MTU 2044, and another of the pod's ports has 4092\nnote"},
+		},
+		"cards of two types, and unknown values": {
+			change: func(f *fixture, _ *corev1.Pod) {
+				node(f).Devices[0].BoardID, node(f).Devices[0].Ports[0].RateGbps = "storage", 200
+				node(f).Devices[1].Ports = append(node(f).Devices[1].Ports, report.Port{Number: 2, State: "ACTIVE", RateGbps: 400, MTU: 9000})
+			},
+			not: []string{"warn"},
+		},
+		"a stuck adapter, which a look inside would hang on": {
+			change: func(f *fixture, _ *corev1.Pod) {
+				node(f).Devices[0].Ports[0].State = "NOT_ANSWERING"
+				f.withProgram("sh", "port mlx5_0 1 4: ACTIVE", 0)
+			},
+			want: []string{"NOT_ANSWERING"}, not: []string{"in main"},
+		},
+		"a holder with no known adapter": {
+			change: func(f *fixture, _ *corev1.Pod) { node(f).Holders[0].Devices = nil },
+			code:   2, want: []string{"unknown the node's report does not tell which adapters the pod has"},
 		},
 		"a node of 3488db8": {
 			change: func(f *fixture, _ *corev1.Pod) {
-				node(f).Version, node(f).Holders, node(f).Pools[0].Warnings = 0, nil, []string{warning}
+				node(f).Version, node(f).Holders, node(f).Devices[0].Ports[0].State = 0, nil, "DOWN"
 			},
-			code: 1, want: []string{"FAIL the node reports: " + warning},
+			code: 1, want: []string{"FAIL mlx5_0 port 1 is DOWN"},
 		},
 		"a node of 3488db8 with a perDevice pool": {
 			change: func(f *fixture, _ *corev1.Pod) {
@@ -126,7 +164,7 @@ func TestCheckReadsTheNodesReport(t *testing.T) {
 		},
 		"a report that is not the running plugin's": {
 			change: func(f *fixture, _ *corev1.Pod) { node(f).Running = false },
-			want:   []string{"note the node has given no current report"},
+			code:   2, want: []string{"unknown the running plugin has given no report"},
 		},
 		"a pod that requests only a GPU": {
 			change: func(_ *fixture, pod *corev1.Pod) {
@@ -149,7 +187,7 @@ func TestCheckLooksInsideAContainer(t *testing.T) {
 		"the hook's program, for a tenant": {
 			isTenant: true, change: program(grant.ProgramPath, withDeadPort, 0), code: 1,
 			want: []string{
-				"FAIL in main: mlx5_1 port 1 is DOWN\nwarn in main: mlx5_0 port 1 has a low MTU\n",
+				"FAIL in main: no link on mlx5_1 port 1. That is a dead link", "warn in main: mlx5_0 port 1 has a low MTU\n",
 				"note the node's plugin was not asked: you lack the right to list pods in the whole cluster",
 			},
 		},
@@ -161,7 +199,7 @@ func TestCheckLooksInsideAContainer(t *testing.T) {
 		"a shell, for a tenant": {isTenant: true, change: program("sh", active, 0), want: []string{"ok in main: mlx5_0 port 1 is ACTIVE", "only the ports were read"}},
 		"a shell and a dead link, for a tenant": {
 			isTenant: true, change: program("sh", active+down, 0),
-			code: 1, want: []string{"FAIL in main: mlx5_1 port 1 is DOWN: check the cable"}, not: []string{"no port is ACTIVE"},
+			code: 1, want: []string{"FAIL in main: no link on mlx5_1 port 1.", "warn in main: mlx5_1 port 1 is DOWN: check the cable"}, not: []string{"no port is ACTIVE"},
 		},
 		"a shell and no working port": {change: program("sh", down, 0), code: 1, want: []string{"FAIL in main: no port is ACTIVE"}},
 		"a shell and no file":         {change: program("sh", "", 0), code: 1, want: []string{"FAIL in main: there is no RDMA device file"}},
@@ -203,7 +241,7 @@ func TestCheckTellsWhyAContainerDoesNotRun(t *testing.T) {
 					"device plugin PreStartContainer rpc failed with err: rpc error: code = FailedPrecondition desc = rdma/ib: uverbs0 is gone: delete the pod")
 				f.addEvent("kubelet", "Warning", "Failed", "the same again", time.Minute)
 			},
-			code: 1, want: []string{"FAIL the container main is held by CreateContainerConfigError: rdma/ib: uverbs0 is gone: delete the pod\n"},
+			code: 1, want: []string{"FAIL the container main cannot start: CreateContainerConfigError: rdma/ib: uverbs0 is gone: delete the pod\n"},
 			not: []string{"the same again", "from inside", "unknown"},
 		},
 		"the plugin is away": {
@@ -212,7 +250,7 @@ func TestCheckTellsWhyAContainerDoesNotRun(t *testing.T) {
 		},
 		"the hook": {
 			change: state(corev1.ContainerState{Terminated: hookFailure}),
-			code:   1, want: []string{"FAIL the container main has ended with the code 128 and StartError: RDMA hook: the GID table is full"},
+			code:   1, want: []string{"FAIL the container main has ended with the exit code 128: StartError: RDMA hook: the GID table is full"},
 		},
 		"the hook, again and again": {
 			change: func(_ *fixture, pod *corev1.Pod) {
@@ -283,6 +321,10 @@ func TestCheckTellsWhyAPodIsPending(t *testing.T) {
 		return "0/2 nodes are available: 2 Insufficient " + name + ". preemption: 0/2 nodes are available: 2 Insufficient " + name + "."
 	}
 	const mixed = "0/2 nodes are available: 1 Insufficient cpu, 1 Insufficient rdma/ib."
+	const withTaint = "0/2 nodes are available: 1 Insufficient rdma/ib, 1 node(s) had untolerated taint(s)."
+	taint := func(f *fixture) {
+		f.Nodes[0].Spec.Taints = []corev1.Taint{{Key: "a", Effect: corev1.TaintEffectNoSchedule}}
+	}
 	unhealthy := func(f *fixture) {
 		kubeapi.SetSlots(f.Nodes[0], "rdma/ib", 0, 4)
 		kubeapi.SetSlots(f.Nodes[1], "rdma/ib", 0, 0)
@@ -295,10 +337,10 @@ func TestCheckTellsWhyAPodIsPending(t *testing.T) {
 		},
 		"another name": {change: pending("example.com/nic", "1", onBoth("example.com/nic"), nil), code: 1, want: []string{"the nodes offer rdma/ib\n"}},
 		"too many":     {change: pending("rdma/ib", "5", onBoth("rdma/ib"), nil), code: 1, want: []string{"requests 5 of rdma/ib, and no node has more than 4"}},
-		"all in use":   {change: pending("rdma/ib", "4", onBoth("rdma/ib"), nil), code: 1, want: []string{"FAIL the healthy slots of rdma/ib are in use"}, not: []string{"warn"}},
+		"all in use":   {change: pending("rdma/ib", "4", onBoth("rdma/ib"), nil), code: 1, want: []string{"FAIL rdma/ib is in use"}, not: []string{"warn"}},
 		"unhealthy": {
 			change: pending("rdma/ib", "1", onBoth("rdma/ib"), unhealthy),
-			code:   1, want: []string{"no node has that many healthy slots\nwarn n1 has no healthy slot of rdma/ib: mlx5_0 is DOWN\nnote"},
+			code:   1, want: []string{"has that many that are healthy\nwarn n1 has no healthy rdma/ib: mlx5_0 is DOWN\nnote"},
 		},
 		"a pool with no adapter anywhere": {
 			change: pending("rdma/ib", "1", onBoth("rdma/ib"), func(f *fixture) {
@@ -308,7 +350,7 @@ func TestCheckTellsWhyAPodIsPending(t *testing.T) {
 				}
 				f.reports["plugin-n1"].Pools[0].Problem = "no device is in the pool"
 			}),
-			code: 1, want: []string{"no node offers rdma/ib: the nodes offer no devices", "n1 has no healthy slot of rdma/ib: no device is in the pool", "1 more"},
+			code: 1, want: []string{"no node offers rdma/ib: the nodes offer no devices", "n1 has no healthy rdma/ib: no device is in the pool", "further nodes with no healthy rdma/ib: 1"},
 		},
 		"something else on the nodes that have the pool": {
 			change: pending("rdma/ib", "1", mixed, nil),
@@ -316,9 +358,30 @@ func TestCheckTellsWhyAPodIsPending(t *testing.T) {
 		},
 		"a tenant": {
 			isTenant: true, change: pending("rdma/ib", "1", onBoth("rdma/ib"), nil),
-			code: 1, want: []string{"FAIL no node has enough free, healthy slots of rdma/ib", "you lack the right to list nodes"},
+			code: 1, want: []string{"FAIL no node that the pod may run on has 1 of rdma/ib free and healthy", "you lack the right to list nodes"},
 		},
-		"a tenant, and something else": {isTenant: true, change: pending("rdma/ib", "1", mixed, nil), code: 1, not: []string{"no node has enough"}},
+		"all in use, beside a control plane": {change: pending("rdma/ib", "1", withTaint, taint), code: 1, want: []string{"FAIL rdma/ib is in use"}},
+		"a tenant, beside a control plane":   {isTenant: true, change: pending("rdma/ib", "1", withTaint, nil), code: 1, want: []string{"free and healthy"}},
+		"a taint on the node that has the pool": {
+			change: pending("rdma/ib", "1", withTaint, func(f *fixture) { taint(f); kubeapi.SetSlots(f.Nodes[1], "rdma/ib", 0, 0) }),
+			code:   1, want: []string{"FAIL taints, or the pod's choice of nodes, keep it off"},
+		},
+		"a nodeSelector": {
+			change: pending("rdma/ib", "1", withTaint, func(f *fixture) { f.Pods[2].Spec.NodeSelector = map[string]string{"zone": "a"} }),
+			code:   1, want: []string{"FAIL taints, or the pod's choice of nodes, keep it off"},
+		},
+		"the resource of another plugin": {
+			change: pending("example.com/gpu", "1", onBoth("example.com/gpu"), func(f *fixture) { kubeapi.SetSlots(f.Nodes[0], "example.com/gpu", 0, 8) }),
+			code:   1, want: []string{"has that many that are healthy"}, not: []string{"warn", "slot"},
+		},
+		"a claim that cannot be made": {
+			change: pending("rdma/ib", "1", "", func(f *fixture) {
+				f.Pods[2].Status.Conditions = nil
+				f.addEvent("resource_claim", "Warning", "FailedResourceClaimCreation", "no such template", time.Minute)
+			}),
+			code: 1, want: []string{"FAIL FailedResourceClaimCreation: no such template"},
+		},
+		"a tenant, and something else": {isTenant: true, change: pending("rdma/ib", "1", mixed, nil), code: 1, not: []string{"free and healthy"}},
 		"a claim": {
 			change: pending("cpu", "1", "2 cannot allocate all claims", func(f *fixture) { f.Pods[2].Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "nic"}} }),
 			code:   1, want: []string{"cannot allocate all claims", "the pod has claims"},

@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
+const defaultTimeout = 20 * time.Second
+
 // A cluster is the API server that the flags name.
 type cluster struct {
 	config   *rest.Config
@@ -31,17 +33,17 @@ type cluster struct {
 
 // connect reads the kubeconfig. It does not call the API server yet.
 func (a *app) connect() (*cluster, error) {
-	if a.timeout <= 0 {
+	if a.timeout < 0 {
 		return nil, errors.New("--timeout must be above 0, such as 20s")
 	}
 	config, err := a.kubeFlags.ToRESTConfig()
 	if err != nil {
 		return nil, err
 	}
-	config.Timeout = cmp.Or(config.Timeout, a.timeout) // --request-timeout comes first
-	config.QPS = -1                                    // the number of workers is the limit
+	c := &cluster{config: config, timeout: cmp.Or(a.timeout, config.Timeout, defaultTimeout)}
+	config.Timeout = cmp.Or(config.Timeout, c.timeout)
+	config.QPS = -1 // the number of workers is the limit
 
-	c := &cluster{config: config, timeout: a.timeout}
 	var namespaceErr, coreErr, appsErr, resourceErr error
 	c.namespace, c.isNamespaceGiven, namespaceErr = a.kubeFlags.ToRawKubeConfigLoader().Namespace()
 	c.core, coreErr = coreclient.NewForConfig(config)
@@ -108,7 +110,7 @@ func (r right) Error() string {
 }
 
 // needing returns the right in place of the error of a call that the API server has forbidden.
-// That error names the user and the object, so it would be another one for each node.
+// That error names the user and the object, so its text would differ between nodes, and could not be folded into one line.
 func needing(r right, err error) error {
 	if apierrors.IsForbidden(err) {
 		return r

@@ -1,6 +1,7 @@
 package kubectl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,8 +17,6 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/fleet"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
@@ -120,13 +119,15 @@ func (d *dumpCommand) write(ctx context.Context, c *cluster, out io.Writer) (dum
 		return dumpResult{}, ctx.Err()
 	}
 
-	result := dumpResult{Missing: append([]string{}, learned.Unknowns...)}
+	result := dumpResult{Missing: []string{}}
 	for _, n := range learned.Nodes {
 		if len(n.Reports) > 0 {
 			result.Nodes++
 		}
-		if n.Gap.Exists() {
-			result.Missing = append(result.Missing, n.Name+": the report: "+n.Gap.String())
+	}
+	for _, f := range fleet.Compare(learned.Fleet).Findings {
+		if f.Level == fleet.Unknown {
+			result.Missing = append(result.Missing, cmp.Or(f.Node, "the cluster")+": "+f.Message)
 		}
 	}
 	result.Missing = append(result.Missing, slices.Concat(missingByNode...)...)
@@ -143,7 +144,10 @@ func (r dumpResult) text() string {
 	if len(r.Missing) > shown {
 		fmt.Fprintf(&out, "missing  %d more, which %s lists\n", len(r.Missing)-shown, indexFile)
 	}
-	fmt.Fprintf(&out, "Wrote %s. Nodes with a report: %d.\n", wording.Safe(r.File), r.Nodes)
+	if r.File != "-" {
+		fmt.Fprintf(&out, "Wrote %s. ", wording.Safe(r.File))
+	}
+	fmt.Fprintf(&out, "Nodes with a report: %d.\n", r.Nodes)
 	return out.String()
 }
 
@@ -185,11 +189,8 @@ func (f nodeFiles) addAll(ctx context.Context) (missing []string) {
 
 // snapshot takes the first that an installation gives, since all see the same host.
 func (f nodeFiles) snapshot(ctx context.Context) ([]byte, error) {
-	isStuck := func(p report.Port) bool { return p.State == string(rdma.NoAnswer) }
-	for _, d := range f.node.Reports[0].Devices {
-		if slices.ContainsFunc(d.Ports, isStuck) {
-			return nil, fmt.Errorf("%s does not answer, and another read of it would hang too", d.Name)
-		}
+	if stuck := stuckAdapter(f.node.Reports[0]); stuck != "" {
+		return nil, fmt.Errorf("%s does not answer, and another read of it would hang too", stuck)
 	}
 	var gap fleet.Gap
 	for _, p := range serving(f.plugins) {

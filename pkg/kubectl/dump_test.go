@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/kubeapi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
@@ -48,7 +49,7 @@ func TestADumpHasTheFilesOfEachNode(t *testing.T) {
 	r := f.run("dump", "-", "-l", "kubernetes.io/hostname=n1")
 	files := unpack(t, r.stdout)
 	r.stdout = ""
-	r.expect(0, "Wrote -. Nodes with a report: 1.")
+	r.expect(0, "Nodes with a report: 1.")
 
 	expectEqual(t, pathsOf(files), "dump.json nodes/n1/config.json nodes/n1/explain.json nodes/n1/node.json "+
 		"nodes/n1/plugin-n1.log nodes/n1/plugin-n1.previous.log nodes/n1/snapshot.tar.gz")
@@ -81,8 +82,9 @@ func TestADumpGoesOnWithoutWhatItCannotGetAndReadsNoSecret(t *testing.T) {
 	}
 	expectEqual(t, strings.Join(f.commandsOf("plugin-n1"), "\n"), "/bin/k8s-rdma-shared-dp --log-format=text explain --output json")
 
+	kubeapi.SetSlots(f.AddNode("bare"), "rdma/ib", 0, 0)
 	f.forbid("configmaps")
-	f.run("dump", file+"2", "-o", "json").expect(2, `"n2: config.json: you lack the right to get configmaps`)
+	f.run("dump", file+"2", "-o", "json").expect(2, `"bare: it has no known pod of the plugin"`, `"n2: config.json: you lack the right to get configmaps`)
 	f.Allows, f.ConfigMaps[0].Data = nil, nil
 	f.run("dump", file+"3").expect(2, "the ConfigMap rdma-devices has no key config.json")
 }

@@ -75,8 +75,8 @@ func (e *explainCommand) run(ctx context.Context, name string) error {
 	if err := printResult(e.Out, e.output, joined, joined.Text()); err != nil {
 		return err
 	}
-	status := fleet.Compare(fleet.Fleet{Nodes: []fleet.Node{node}})
-	return outcome(status.Has(fleet.Problem), status.Has(fleet.Unknown))
+	status := fleet.Compare(fleet.Fleet{Nodes: []fleet.Node{node}, IsPart: true})
+	return outcome(status.Has(fleet.Problem), gap.Exists())
 }
 
 func (c *cluster) whyNoPlugin(ctx context.Context, node string) error {

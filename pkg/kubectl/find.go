@@ -59,7 +59,7 @@ func (c *cluster) findPluginsIn(ctx context.Context, namespace, node string) (fo
 	var queries []query
 	for _, d := range daemonSets {
 		queries = append(queries, query{namespace: d.Namespace, labels: metav1.FormatLabelSelector(d.Spec.Selector)})
-		result.isRollingOut = result.isRollingOut || d.Status.UpdatedNumberScheduled < d.Status.DesiredNumberScheduled
+		result.isRollingOut = result.isRollingOut || isRollingOut(d)
 	}
 	if len(queries) == 0 {
 		for _, labels := range usualLabels {
@@ -72,6 +72,12 @@ func (c *cluster) findPluginsIn(ctx context.Context, namespace, node string) (fo
 		}
 	}
 	return result, nil
+}
+
+// isRollingOut is false for the strategy OnDelete, with which old pods can stay for good.
+func isRollingOut(d appsv1.DaemonSet) bool {
+	hasOldPods := d.Status.UpdatedNumberScheduled < d.Status.DesiredNumberScheduled
+	return hasOldPods && d.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType
 }
 
 func (c *cluster) pluginDaemonSets(ctx context.Context, namespace string) ([]appsv1.DaemonSet, error) {

@@ -26,6 +26,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/fleet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 var reportFile = regexp.MustCompile(`^` + reportStem + `(-\d+)?\.json$`)
@@ -35,7 +36,9 @@ type dumpReader struct {
 	filter   nodeFilter
 	selector labels.Selector
 	index    dumpIndex
-	nodes    map[string]*dumpedNode
+	// nodesPath is that of the folder "nodes", once a file in it has come.
+	nodesPath string
+	nodes     map[string]*dumpedNode
 }
 
 // A dumpedNode is what the files of one node have told.
@@ -44,9 +47,9 @@ type dumpedNode struct {
 	object                fleet.Node
 	hasObject, isSelected bool
 	survey                nodeSurvey
-	// reports is keyed by the name of the file. damage tells why a file could not be read.
+	// reports is keyed by the name of the file. readGap tells why a file could not be read.
 	reports map[string]report.Explanation
-	damage  fleet.Gap
+	readGap fleet.Gap
 }
 
 // readDump reads an archive, or a folder with the same files.
@@ -100,25 +103,42 @@ func (r *dumpReader) readArchive(ctx context.Context, name string) error {
 	return ctx.Err()
 }
 
+// readFolder follows links. It also takes the folder "nodes" itself.
 func (r *dumpReader) readFolder(ctx context.Context, dir string) error {
-	absolute, err := filepath.Abs(dir) // the folder can be "nodes" itself
+	absolute, err := filepath.Abs(dir)
 	if err != nil {
 		return err
 	}
-	folder := os.DirFS(absolute)
-	return fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return cmp.Or(err, ctx.Err())
+	if filepath.Base(absolute) == nodesDir {
+		absolute = filepath.Dir(absolute)
+	}
+	dump := os.DirFS(absolute)
+	// These patterns are valid, and Glob has no other error.
+	index, _ := fs.Glob(dump, indexFile)
+	folders, _ := fs.Glob(dump, nodesDir+"/*")
+	files, _ := fs.Glob(dump, nodesDir+"/*/*")
+	for _, folder := range folders {
+		info, err := fs.Stat(dump, folder)
+		if err != nil || info.IsDir() { // a folder that is empty, or that cannot be read, is still a node
+			r.node(path.Base(folder))
 		}
-		return r.add(path.Join(filepath.Base(absolute), name), func() ([]byte, error) {
-			file, err := folder.Open(name)
-			if err != nil {
-				return nil, err
-			}
-			defer file.Close()
-			return readLimited(file)
-		})
-	})
+	}
+	for _, name := range slices.Concat(index, files) {
+		err := r.add(name, func() ([]byte, error) { return readFile(dump, name) })
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readFile(folder fs.FS, name string) ([]byte, error) {
+	file, err := folder.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readLimited(file)
 }
 
 func readLimited(file io.Reader) ([]byte, error) {
@@ -131,13 +151,19 @@ func readLimited(file io.Reader) ([]byte, error) {
 
 // add takes in one file. It calls read only for a file that it needs. A damaged file of a node makes only that node unknown.
 func (r *dumpReader) add(name string, read func() ([]byte, error)) error {
-	dir, file := path.Dir(name), path.Base(name)
-	if path.Base(path.Dir(dir)) != nodesDir {
+	dir, file := path.Split(name) // the name of a folder in an archive ends with a slash, so its file is empty
+	dir = path.Clean(dir)
+	parent := path.Dir(dir)
+	if path.Base(parent) != nodesDir {
 		if file == indexFile {
 			return r.addIndex(read)
 		}
 		return nil
 	}
+	if r.nodesPath != "" && r.nodesPath != parent {
+		return fmt.Errorf("it has two dumps, %s and %s: unpack it, and give one of them", wording.Quote(r.nodesPath), wording.Quote(parent))
+	}
+	r.nodesPath = parent
 
 	n := r.node(path.Base(dir))
 	var err error
@@ -153,7 +179,7 @@ func (r *dumpReader) add(name string, read func() ([]byte, error)) error {
 		n.hasObject = err == nil
 	}
 	if err != nil {
-		n.damage = fleet.Gap{Cause: "its " + file + " cannot be read", Detail: err.Error()}
+		n.readGap = fleet.Gap{Cause: "its " + file + " cannot be read", Detail: err.Error()}
 	}
 	return nil
 }
@@ -197,7 +223,7 @@ func (n *dumpedNode) addReport(file string, read func() ([]byte, error)) error {
 	}
 	explanation, gap := parseReport(data)
 	if gap.Exists() {
-		n.damage = gap
+		n.readGap = gap
 	} else {
 		n.reports[file] = fleet.Essentials(explanation)
 	}
@@ -205,11 +231,11 @@ func (n *dumpedNode) addReport(file string, read func() ([]byte, error)) error {
 }
 
 func (r *dumpReader) fleet() fleet.Fleet {
-	f := fleet.Fleet{Time: r.index.Time, IsRollingOut: r.index.RollingOut, Unknowns: r.index.Unknowns}
+	f := fleet.Fleet{Time: r.index.Time, IsRollingOut: r.index.RollingOut, IsPart: r.index.Part || r.filter.selector != "", Unknowns: r.index.Unknowns}
 	byNumber := func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 	for name, dumped := range r.nodes {
 		n := dumped.object
-		n.Name, n.Pods, n.Gap = name, dumped.survey.Pods, cmp.Or(dumped.damage, dumped.survey.Gap)
+		n.Name, n.Pods, n.Gap = name, dumped.survey.Pods, cmp.Or(dumped.readGap, dumped.survey.Gap)
 		for _, file := range slices.SortedFunc(maps.Keys(dumped.reports), byNumber) {
 			n.Reports = append(n.Reports, dumped.reports[file])
 		}

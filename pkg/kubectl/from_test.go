@@ -2,6 +2,7 @@ package kubectl
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -26,6 +27,21 @@ func statusFrom(t *testing.T, path string) result {
 	return runProgram(t.Context(), t, "kubectl-rdma", "status", "--from", path)
 }
 
+// pack makes an archive of a folder with tar, as a user would.
+func pack(t *testing.T, dir string) string {
+	t.Helper()
+	archive := filepath.Join(t.TempDir(), "packed.tar.gz")
+	rig.Must(t, exec.CommandContext(t.Context(), "tar", "-czhf", archive, "--hard-dereference", "-C", filepath.Dir(dir), filepath.Base(dir)).Run())
+	return archive
+}
+
+func TestTwoDumpsAreNeverTakenForOne(t *testing.T) {
+	sound := jsonOf(soundReport())
+	dir := writeFolder(t, map[string]string{"before/nodes/a/explain.json": sound, "after/nodes/a/explain.json": sound})
+	statusFrom(t, dir).expect(2, "has no file nodes/NAME/explain.json")
+	statusFrom(t, pack(t, dir)).expect(2, "it has two dumps", "before/nodes", "after/nodes")
+}
+
 func TestAFolderNeedsOnlyTheReportsAsPeopleSaveThem(t *testing.T) {
 	byHand := soundReport()
 	byHand.Running = false
@@ -38,8 +54,13 @@ func TestAFolderNeedsOnlyTheReportsAsPeopleSaveThem(t *testing.T) {
 		"nodes/a/notes.txt":       "anything",
 		"nodes/.DS_Store":         "anything",
 	})
-	statusFrom(t, dir).expect(0, "3 nodes: no problem")
-	statusFrom(t, dir+"/nodes/").expect(0, "3 nodes: no problem")
+	rig.Must(t, os.Symlink("a", dir+"/nodes/link"))
+	statusFrom(t, dir).expect(0, "4 nodes: no problem")
+	statusFrom(t, dir+"/nodes/").expect(0, "4 nodes: no problem")
+
+	rig.Must(t, os.Mkdir(dir+"/nodes/empty", 0o755))
+	statusFrom(t, dir).expect(2, "empty unknown its folder has no explain.json", "5 nodes")
+	expectEqual(t, statusFrom(t, pack(t, dir)).expect(2, "empty unknown").stderr, "")
 }
 
 func TestADamagedFileMakesOnlyItsNodeUnknown(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // An insideResult is the part that is needed here of what the plugin's "check --output json" prints.
@@ -62,70 +63,72 @@ func usersOfRDMA(pod *corev1.Pod, pools []string) []string {
 	return names
 }
 
+// An insideView is what one container shows from inside.
+type insideView struct {
+	findings []finding
+	// inactivePorts names the granted ports that are not ACTIVE.
+	inactivePorts []string
+}
+
 // examineInside looks into each of these containers that runs. gaps tell where that was not possible.
-// portsAreJudged tells that the node's report says which ports should work.
-func (c *cluster) examineInside(ctx context.Context, pod *corev1.Pod, containers []string, portsAreJudged bool) (findings []finding, gaps []string) {
+// nodeHasTold tells that the node has said which of the pod's ports are dead, and which are spare.
+func (c *cluster) examineInside(ctx context.Context, pod *corev1.Pod, containers []string, nodeHasTold bool) (findings []finding, gaps []string) {
+	const shown = 8
 	for _, name := range containers {
 		if statusOf(pod, name).State.Running == nil {
 			continue
 		}
-		found, err := c.lookInside(ctx, container{namespace: pod.Namespace, pod: pod.Name, name: name}, portsAreJudged)
+		view, err := c.lookInside(ctx, container{namespace: pod.Namespace, pod: pod.Name, name: name})
 		if err != nil {
 			gaps = append(gaps, fmt.Sprintf("the container %s was not examined from inside: %v", name, err))
 		}
-		for _, f := range found {
+		for _, f := range view.findings {
 			findings = append(findings, f.Level.withText("in %s: %s", name, f.Text))
+		}
+		if len(view.inactivePorts) > 0 && !nodeHasTold {
+			findings = append(findings, levelFailure.withText("in %s: no link on %s. That is a dead link, unless the port is meant to have no cable",
+				name, wording.Join(view.inactivePorts, ", ", shown)))
 		}
 	}
 	return findings, gaps
 }
 
 // lookInside runs the plugin's own check, if the container has that program. Otherwise it reads the ports with a shell.
-func (c *cluster) lookInside(ctx context.Context, in container, portsAreJudged bool) ([]finding, error) {
+func (c *cluster) lookInside(ctx context.Context, in container) (insideView, error) {
 	for _, program := range []string{grant.ProgramPath, programName} {
-		output, err := c.exec(ctx, in, program, unknownToOriginal, "check", "--output", "json")
+		output, err := c.exec(ctx, in, program, flagThatStopsOriginal, "check", "--output", "json")
 		var result insideResult
 		if json.Unmarshal(output.stdout, &result) == nil && len(result.Findings) > 0 { // a check that fails also exits with 1
-			return result.judged(portsAreJudged), nil
+			return result.view(), nil
 		}
 		if lacksRight(err) || errors.Is(err, errTimeout) {
-			return nil, err
+			return insideView{}, err
 		}
 	}
 
 	output, err := c.exec(ctx, in, "sh", "-c", listPorts)
 	if errors.Is(err, errTimeout) {
-		return nil, err
+		return insideView{}, err
 	}
 	if err != nil {
-		return nil, fmt.Errorf("it has neither %s nor a shell that works: %w", programName, err)
+		return insideView{}, fmt.Errorf("it has neither %s nor a shell that works: %w", programName, err)
 	}
-	return examinePorts(string(output.stdout), portsAreJudged)
+	return viewOfPorts(string(output.stdout))
 }
 
-// portLevel is the level of a granted port that is not ACTIVE. Only the node knows whether a port is spare.
-func portLevel(portsAreJudged bool) level {
-	if portsAreJudged {
-		return levelWarning
-	}
-	return levelFailure
-}
-
-// judged returns the findings, with the level of [portLevel] for each port that is not ACTIVE.
-func (r insideResult) judged(portsAreJudged bool) []finding {
-	findings := slices.Clone(r.Findings)
+func (r insideResult) view() insideView {
+	view := insideView{findings: r.Findings}
 	for _, d := range r.Devices {
 		for _, port := range d.Ports {
-			start := fmt.Sprintf("%s port %d ", d.Name, port.Number)
-			for i, f := range findings {
-				if port.State != string(rdma.Active) && strings.HasPrefix(f.Text, start) {
-					findings[i].Level = portLevel(portsAreJudged)
-				}
+			if port.State != string(rdma.Active) {
+				view.inactivePorts = append(view.inactivePorts, portName(d.Name, port.Number))
 			}
 		}
 	}
-	return findings
+	return view
 }
+
+func portName(device string, number int) string { return fmt.Sprintf("%s port %d", device, number) }
 
 // listPorts prints "file NAME" for each device file, and a line such as "port mlx5_0 1 4: ACTIVE" for each of its ports.
 // It uses only what a shell has built in.
@@ -139,30 +142,33 @@ const listPorts = `for file in /dev/infiniband/uverbs*; do
 done
 exit 0`
 
-// examinePorts reads the output of [listPorts].
-func examinePorts(output string, portsAreJudged bool) ([]finding, error) {
+// viewOfPorts reads the output of [listPorts].
+func viewOfPorts(output string) (insideView, error) {
 	if strings.TrimSpace(output) == "" {
-		return []finding{levelFailure.withText("there is no RDMA device file in /dev/infiniband")}, nil
+		noFile := levelFailure.withText("there is no RDMA device file in /dev/infiniband: check that the container requests an RDMA pool")
+		return insideView{findings: []finding{noFile}}, nil
 	}
-	var findings []finding
+	var view insideView
 	for line := range strings.Lines(output) {
 		var device, stateNumber string
 		var port rdma.Port
 		if _, err := fmt.Sscanf(line, "port %s %d %s %s", &device, &port.Number, &stateNumber, &port.State); err != nil {
 			continue
 		}
-		portsLevel := levelOK
+		portLevel := levelOK
 		if port.State != rdma.Active {
-			portsLevel = portLevel(portsAreJudged)
+			portLevel = levelWarning
+			view.inactivePorts = append(view.inactivePorts, portName(device, port.Number))
 		}
-		findings = append(findings, portsLevel.withText("%s %s", device, port))
+		view.findings = append(view.findings, portLevel.withText("%s %s", device, port))
 	}
-	if len(findings) == 0 {
-		return nil, errors.New("its /sys does not show its adapters")
+	if len(view.findings) == 0 {
+		return insideView{}, errors.New("its /sys does not show its adapters")
 	}
-	if !hasLevel(findings, levelOK) {
-		findings = append(findings, levelFailure.withText("no port is ACTIVE"))
+	if !hasLevel(view.findings, levelOK) {
+		view.findings = append(view.findings, levelFailure.withText("no port is ACTIVE"))
 	}
-	return append(findings, levelNote.withText("only the ports were read, since the container lacks %s: "+
-		"a pool with memlock or networks mounts that program", programName)), nil
+	view.findings = append(view.findings, levelNote.withText("only the ports were read, since the container lacks %s: "+
+		"a pool with memlock or networks mounts that program", programName))
+	return view, nil
 }

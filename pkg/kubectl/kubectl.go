@@ -32,7 +32,7 @@ type exitCode int
 
 const (
 	exitProblem exitCode = 1
-	// exitUnknown is also for a command that could not do its work. So 1 always tells of the cluster.
+	// exitUnknown is also for a command that could not do its work. So the code 1 always means a problem in the cluster.
 	exitUnknown exitCode = 2
 )
 
@@ -122,8 +122,8 @@ func (a *app) rootCommand(version string) *cobra.Command {
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w: see --help", err) })
 
 	a.kubeFlags.AddFlags(root.PersistentFlags())
-	root.PersistentFlags().DurationVar(&a.timeout, "timeout", 20*time.Second,
-		"How long to wait for each answer of a node or of the API server")
+	root.PersistentFlags().DurationVar(&a.timeout, "timeout", 0,
+		"How long to wait for each answer of a node or of the API server (default: --request-timeout, or else "+defaultTimeout.String()+")")
 	root.AddCommand(a.statusCommand(), a.explainCommand(), a.checkCommand(), a.dumpCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",

@@ -28,9 +28,9 @@ const (
 	namePrefix = "k8s-rdma-shared-d"
 	configDir  = "/k8s-rdma-shared-dev-plugin"
 
-	// unknownToOriginal must be the first argument of each command. The program of Mellanox's plugin has the
+	// flagThatStopsOriginal must be the first argument of each command. The program of Mellanox's plugin has the
 	// same path, and ignores a command: it would start a second plugin on the node. But it exits at a flag that it lacks.
-	unknownToOriginal = "--log-format=text"
+	flagThatStopsOriginal = "--log-format=text"
 )
 
 // pathFlags are the plugin's flags that tell its commands where to look.
@@ -128,7 +128,7 @@ func commandOf(c corev1.Container) []string {
 	if len(c.Command) > 0 && strings.HasPrefix(path.Base(c.Command[0]), namePrefix) {
 		program = c.Command[0]
 	}
-	command := []string{program, unknownToOriginal}
+	command := []string{program, flagThatStopsOriginal}
 	args := slices.Concat(c.Command, c.Args)
 	for i, arg := range args {
 		name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
@@ -160,7 +160,7 @@ func serving(plugins []plugin) []plugin {
 	return slices.CompactFunc(sorted, func(a, b plugin) bool { return a.installation == b.installation })
 }
 
-var isOriginal = fleet.Gap{Cause: "it runs Mellanox's plugin, which gives no report"}
+var originalGap = fleet.Gap{Cause: "it runs Mellanox's plugin, which gives no report"}
 
 // ask runs a command of the plugin. It returns what the command has printed, also if there is a gap.
 func (c *cluster) ask(ctx context.Context, p plugin, args ...string) ([]byte, fleet.Gap) {
@@ -176,7 +176,7 @@ func (c *cluster) ask(ctx context.Context, p plugin, args ...string) ([]byte, fl
 	case errors.Is(err, errTimeout):
 		return output.stdout, fleet.Gap{Cause: fmt.Sprint("the plugin's pod does not answer within ", c.timeout)}
 	case bytes.HasPrefix(output.stderr, []byte("flag provided but not defined")):
-		return nil, isOriginal
+		return nil, originalGap
 	}
 	return output.stdout, fleet.Gap{Cause: "the plugin's pod cannot be asked", Detail: cmp.Or(firstLine(output.stderr), err.Error())}
 }
@@ -201,7 +201,7 @@ func (c *cluster) askNode(ctx context.Context, plugins []plugin) (answers []answ
 		// A whole report counts even if its command has not ended: a read of a stuck adapter keeps 3488db8 from exiting.
 		r, parseGap := parseReport(data)
 		switch {
-		case execGap == isOriginal:
+		case execGap == originalGap:
 			hasOriginal = true
 		case parseGap.Exists():
 			gap = cmp.Or(gap, execGap, parseGap)
@@ -213,7 +213,7 @@ func (c *cluster) askNode(ctx context.Context, plugins []plugin) (answers []answ
 		}
 	}
 	if hasOriginal && len(answers) == 0 { // beside our plugin, the original is only on its way out
-		gap = cmp.Or(gap, isOriginal)
+		gap = cmp.Or(gap, originalGap)
 	}
 	return answers, gap
 }

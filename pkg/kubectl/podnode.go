@@ -3,15 +3,14 @@ package kubectl
 // This file finds what a node's report says about one pod.
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/fleet"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
@@ -38,7 +37,7 @@ func (c *cluster) askNodeByName(ctx context.Context, name string) nodeView {
 	answers, gap := c.askNode(ctx, pods.byNode[name])
 	view := nodeView{report: fleet.Join(reportsOf(answers))}
 	if gap.Exists() {
-		view.gap = "the node has given no current report: " + gap.String()
+		view.gap = "the running plugin has given no report: " + gap.String()
 	}
 	return view
 }
@@ -51,8 +50,20 @@ func (c *cluster) askNodeOf(ctx context.Context, pod *corev1.Pod) nodeView {
 	return view
 }
 
-// isCurrent reports whether there is a report that tells a dead link from a spare port.
-func (v nodeView) isCurrent() bool { return v.report.Version > 0 }
+// hasVersion is false without a report, and for one of 3488db8, which cannot tell a dead link from a spare port.
+func (v nodeView) hasVersion() bool { return v.report.Version > 0 }
+
+func (v nodeView) hasStuckAdapter() bool { return stuckAdapter(v.report) != "" }
+
+// stuckAdapter returns the name of a device that does not answer, or "".
+func stuckAdapter(r report.Explanation) string {
+	for _, d := range r.Devices {
+		if slices.ContainsFunc(d.Ports, func(p report.Port) bool { return p.State == string(rdma.NoAnswer) }) {
+			return d.Name
+		}
+	}
+	return ""
+}
 
 func (v nodeView) pools() []string {
 	var resources []string
@@ -75,9 +86,9 @@ func (v nodeView) grantsOf(pod *corev1.Pod) []report.Holder {
 	name := pod.Namespace + "/" + pod.Name
 	holders := slices.DeleteFunc(slices.Clone(v.report.Holders), func(h report.Holder) bool {
 		isOfPod := h.PodUID == string(pod.UID) || h.Namespace+"/"+h.Pod == name || slices.Contains(v.podsByClaim[string(h.Claim)], name)
-		return !isOfPod
+		return !isOfPod || len(h.Devices) == 0
 	})
-	if v.isCurrent() {
+	if v.hasVersion() {
 		return holders
 	}
 	for _, p := range v.report.Pools {
@@ -108,34 +119,74 @@ func (v nodeView) examine(pod *corev1.Pod) []finding {
 func (v nodeView) examineGrant(h report.Holder) []finding {
 	const shown = 8
 	problems := slices.Clone(h.Problems)
+	var findings []finding
 	for _, p := range v.report.Problems {
 		isKnown := slices.ContainsFunc(problems, func(known report.Problem) bool { return known.Fact == p.Fact })
-		if slices.Contains(h.Devices, p.Device) && !isKnown {
+		switch {
+		case slices.Contains(h.Devices, p.Device) && !isKnown:
 			problems = append(problems, p)
+		case p.Device == "" && p.Condition == report.Healthy:
+			findings = append(findings, levelWarning.withText("the whole node has the problem %s: %s", p.Reason, fleet.Describe(p)))
 		}
 	}
-	var findings []finding
+	faulty := map[string]bool{}
 	for _, p := range problems {
 		findings = append(findings, levelFailure.withText("the node reports %s: %s", p.Reason, fleet.Describe(p)))
+		faulty[p.Device] = true
 	}
 
-	// A pool's warnings have the rest, such as a port that has never been ACTIVE. Each starts with the name of its device.
-	warningLevel := levelWarning
-	if !v.isCurrent() {
-		warningLevel = levelFailure // it may be a dead link
-	}
-	for _, warning := range v.pool(h.Resource).Warnings {
-		device, _, _ := strings.Cut(warning, " ")
-		isSaid := slices.ContainsFunc(problems, func(p report.Problem) bool { return strings.HasPrefix(warning, p.Fact) })
-		if slices.Contains(h.Devices, device) && !isSaid {
-			findings = append(findings, warningLevel.withText("the node reports: %s", warning))
-		}
-	}
+	others := slices.DeleteFunc(slices.Clone(v.report.Devices), func(d report.Device) bool { return !slices.Contains(h.Devices, d.Name) || faulty[d.Name] })
+	findings = append(findings, examineSettings(others, v.hasVersion())...)
 
-	devices := cmp.Or(wording.Join(h.Devices, ", ", shown), "no adapter")
 	grantLevel := levelOK
 	if len(findings) > 0 {
 		grantLevel = levelNote
 	}
-	return append(findings, grantLevel.withText("the pod has %s from %s", devices, h.Resource))
+	return append(findings, grantLevel.withText("the pod has %s from %s", wording.Join(h.Devices, ", ", shown), h.Resource))
+}
+
+// examineSettings finds what can slow a job down on adapters that have no problem.
+// tellsDeadLinks is false if a port that is not ACTIVE can be a dead link all the same.
+func examineSettings(devices []report.Device, tellsDeadLinks bool) []finding {
+	type portType struct{ board, linkType string }
+	best := map[portType]report.Port{}
+	for _, d := range devices {
+		for _, p := range d.Ports {
+			t := portType{board: d.BoardID, linkType: p.LinkType}
+			if p.State == string(rdma.Active) {
+				best[t] = report.Port{RateGbps: max(best[t].RateGbps, p.RateGbps), MTU: max(best[t].MTU, p.MTU)}
+			}
+		}
+	}
+
+	var findings []finding
+	for _, d := range devices {
+		for _, p := range d.Ports {
+			name := portName(d.Name, p.Number)
+			switch {
+			case p.State == string(rdma.Active):
+				findings = append(findings, examineActivePort(name, p, best[portType{board: d.BoardID, linkType: p.LinkType}])...)
+			case tellsDeadLinks:
+				findings = append(findings, levelWarning.withText("%s is %s. The node does not count that as a fault, since it can be a spare port", name, p.State))
+			default:
+				findings = append(findings, levelFailure.withText("%s is %s", name, p.State))
+			}
+		}
+	}
+	return findings
+}
+
+// examineActivePort takes the highest rate and MTU of the pod's ports of the same type.
+func examineActivePort(name string, p, best report.Port) []finding {
+	var findings []finding
+	if p.RateGbps > 0 && p.RateGbps < best.RateGbps {
+		findings = append(findings, levelWarning.withText("%s runs at %g Gb/s, and another of the pod's ports at %g", name, p.RateGbps, best.RateGbps))
+	}
+	if p.MTU > 0 && p.MTU < best.MTU {
+		findings = append(findings, levelWarning.withText("%s has MTU %d, and another of the pod's ports has %d", name, p.MTU, best.MTU))
+	}
+	if rdma.PKey(p.PKey).IsLimited() {
+		findings = append(findings, levelWarning.withText("the first P_Key of %s, %s, has limited membership, so transfers between such ports fail", name, p.PKey))
+	}
+	return findings
 }

@@ -27,7 +27,7 @@ var advice = []struct{ part, meaning string }{
 	{part: "endpoint has been stopped", meaning: pluginIsAway},
 	{part: "no healthy devices present", meaning: admittedAtBadTime},
 	{part: "cannot allocate unregistered device", meaning: admittedAtBadTime},
-	{part: "requested number of devices unavailable", meaning: admittedAtBadTime},
+	{part: "requested number of devices unavailable", meaning: "the node had too few free, healthy slots when kubelet admitted the pod"},
 	{part: "no devices found allocated in local cache", meaning: "kubelet has lost its checkpoint: create the pod again"},
 }
 
@@ -77,7 +77,7 @@ func examineContainers(pod *corev1.Pod) []finding {
 		case waiting != nil && (waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing"):
 			findings = append(findings, levelUnknown.withText("the container %s has not started yet (%s)", status.Name, waiting.Reason))
 		case waiting != nil:
-			findings = append(findings, levelFailure.withText("the container %s is held by %s", status.Name, describeState(waiting.Reason, waiting.Message)))
+			findings = append(findings, levelFailure.withText("the container %s cannot start: %s", status.Name, describeState(waiting.Reason, waiting.Message)))
 		case ended != nil && ended.ExitCode != 0:
 			findings = append(findings, describeEnd(status.Name, ended))
 		}
@@ -86,32 +86,40 @@ func examineContainers(pod *corev1.Pod) []finding {
 }
 
 func describeEnd(container string, ended *corev1.ContainerStateTerminated) finding {
-	return levelFailure.withText("the container %s has ended with the code %d and %s",
+	return levelFailure.withText("the container %s has ended with the exit code %d: %s",
 		container, ended.ExitCode, describeState(cmp.Or(ended.Reason, "no reason"), ended.Message))
 }
 
-// examineEvents shows the Events that still matter. A current report of the node has the faults that last.
-func (c *cluster) examineEvents(ctx context.Context, pod *corev1.Pod, hasCurrentReport bool) []finding {
+// eventsOf returns a pod's Events, with the newest first. If they cannot be read, it returns a note that says so.
+func (c *cluster) eventsOf(ctx context.Context, pod *corev1.Pod) (events []corev1.Event, notes []finding) {
 	ofPod := fields.OneTermEqualSelector("involvedObject.uid", string(pod.UID)).String()
 	list, err := c.core.Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: ofPod})
 	if err != nil {
-		return []finding{levelNote.withText("the pod's Events were not read: %v", needing(right{verb: "list", resource: "events", namespace: pod.Namespace}, err))}
+		err = needing(right{verb: "list", resource: "events", namespace: pod.Namespace}, err)
+		return nil, []finding{levelNote.withText("the pod's Events were not read: %v", err)}
 	}
-	newestFirst := slices.SortedStableFunc(slices.Values(list.Items), func(a, b corev1.Event) int { return timeOf(b).Compare(timeOf(a)) })
+	slices.SortStableFunc(list.Items, func(a, b corev1.Event) int { return timeOf(b).Compare(timeOf(a)) })
+	return list.Items, nil
+}
 
-	var findings []finding
+func isWarning(e corev1.Event) bool { return e.Type == corev1.EventTypeWarning }
+
+// examineEvents shows the Events that still matter. If the node has told the pod's faults, it leaves out those that last.
+func (c *cluster) examineEvents(ctx context.Context, pod *corev1.Pod, nodeHasTold bool) []finding {
+	newestFirst, findings := c.eventsOf(ctx, pod)
+
 	isFromPlugin := func(e corev1.Event) bool { return e.Source.Component == report.EventSource }
-	if i := slices.IndexFunc(newestFirst, isFromPlugin); i >= 0 && newestFirst[i].Type == corev1.EventTypeWarning {
+	if i := slices.IndexFunc(newestFirst, isFromPlugin); i >= 0 && isWarning(newestFirst[i]) {
 		event := newestFirst[i]
 		if !strings.HasSuffix(event.Message, report.FaultLasts) {
 			findings = append(findings, describeEvent(levelNote, event))
-		} else if !hasCurrentReport {
+		} else if !nodeHasTold {
 			findings = append(findings, describeEvent(levelFailure, event))
 		}
 	}
 
 	// While kubelet prepares a claim or the pod's sandbox, only an Event tells why that fails.
-	isKubeletWarning := func(e corev1.Event) bool { return e.Source.Component == "kubelet" && e.Type == corev1.EventTypeWarning }
+	isKubeletWarning := func(e corev1.Event) bool { return e.Source.Component == "kubelet" && isWarning(e) }
 	if i := slices.IndexFunc(newestFirst, isKubeletWarning); i >= 0 && hasStartedNothing(pod) {
 		findings = append(findings, describeEvent(levelFailure, newestFirst[i]))
 	}
@@ -120,8 +128,8 @@ func (c *cluster) examineEvents(ctx context.Context, pod *corev1.Pod, hasCurrent
 
 // hasStartedNothing reports whether all containers still wait, with no message that tells why.
 func hasStartedNothing(pod *corev1.Pod) bool {
-	tellsMore := func(s corev1.ContainerStatus) bool { return s.State.Waiting == nil || s.State.Waiting.Message != "" }
-	return !slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), tellsMore)
+	hasStartedOrSaysWhy := func(s corev1.ContainerStatus) bool { return s.State.Waiting == nil || s.State.Waiting.Message != "" }
+	return !slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), hasStartedOrSaysWhy)
 }
 
 func describeEvent(l level, e corev1.Event) finding {

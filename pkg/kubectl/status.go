@@ -2,6 +2,7 @@ package kubectl
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -27,7 +28,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  kubectl rdma status\n" +
 			"  kubectl rdma status -l nvidia.com/gpu.present=true --strict\n" +
 			"  kubectl rdma status --from rdma-dump.tar.gz",
-		Args:              cobra.NoArgs,
+		Args:              noNodeArgument,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(command *cobra.Command, _ []string) error { return s.run(command.Context()) },
 	}
@@ -37,6 +38,13 @@ func (a *app) statusCommand() *cobra.Command {
 	command.Flags().BoolVar(&s.strict, "strict", false, "Fail on a difference too")
 	s.output.addTo(command, formatJSON, formatWide)
 	return command
+}
+
+func noNodeArgument(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return errors.New(`status takes no argument: choose nodes with -l, or write "kubectl rdma explain NODE"`)
+	}
+	return nil
 }
 
 func (s *statusCommand) run(ctx context.Context) error {
@@ -70,12 +78,12 @@ func (s *statusCommand) learn(ctx context.Context) (fleet.Fleet, error) {
 
 // withHurtHolders returns the nodes whose holders would be shown. To look up the pods of all nodes would take much longer.
 func withHurtHolders(result surveyed) []*fleet.Node {
-	hasFinding := map[string]bool{}
+	hasUnnamedHolders := map[string]bool{}
 	for _, f := range fleet.Compare(result.Fleet).Findings {
-		hasFinding[f.Node] = hasFinding[f.Node] || f.UnnamedHolders > 0
+		hasUnnamedHolders[f.Node] = hasUnnamedHolders[f.Node] || f.UnnamedHolders > 0
 	}
 	hasProblems := func(h report.Holder) bool { return len(h.Problems) > 0 }
 	return slices.DeleteFunc(result.withPlugins(), func(n *fleet.Node) bool {
-		return !hasFinding[n.Name] && !slices.ContainsFunc(unnamedHolders(n), hasProblems)
+		return !hasUnnamedHolders[n.Name] && !slices.ContainsFunc(unnamedHolders(n), hasProblems)
 	})
 }

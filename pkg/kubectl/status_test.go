@@ -18,7 +18,7 @@ import (
 func TestStatusOfASoundFleetOfSeveralPages(t *testing.T) {
 	f := newFixture(t, 260)
 	f.AddNode("without-the-plugin")
-	r := f.run("status").expect(0, "rdma/ib 260 260 520 of 520", "260 nodes: no problem, and no difference.")
+	r := f.run("status").expect(0, "rdma/ib 260 260 520 of 520", "260 nodes: no problem, and no node differs from most of its kind.")
 	expectEqual(t, r.stderr, "")
 }
 
@@ -66,7 +66,7 @@ func TestStatusNamesThePodsThatAreHurt(t *testing.T) {
 	f.run("status").expect(1, "check the cable. Held by ml/claimer, ml/train\n", "n2 InterfaceLost it is gone. Held by ml/cut-off\n")
 
 	f.Allows = func(resource, namespace string) bool { return resource == "nodes" || namespace == kubeapi.Namespace }
-	f.run("status", "-n", kubeapi.Namespace).expect(1, "check the cable. May be held by 4 pods of unknown name\n")
+	f.run("status", "-n", kubeapi.Namespace).expect(1, "check the cable. May be held by 4 pods of unknown name\n", "n2 unknown a pod may have a problem")
 }
 
 // withGaps leaves only n1 with a sound report, of 8 nodes.
@@ -167,7 +167,9 @@ func TestDuringARolloutThePodThatServesIsAsked(t *testing.T) {
 		}
 	}
 
-	f.DaemonSets[0].Status.UpdatedNumberScheduled = 3
+	f.DaemonSets[0].Spec.UpdateStrategy.Type = "OnDelete"
+	f.run("status", "--strict").expect(1, "n1 differs the plugin next")
+	f.DaemonSets[0].Spec.UpdateStrategy.Type, f.DaemonSets[0].Status.UpdatedNumberScheduled = "RollingUpdate", 3
 	f.run("status", "--strict").expect(1, "n1 differs the plugin next")
 }
 

@@ -34,7 +34,7 @@ func (s survey) run(ctx context.Context) (surveyed, error) {
 	if _, err := s.filter.parseSelector(); err != nil {
 		return surveyed{}, err
 	}
-	result := surveyed{Fleet: fleet.Fleet{Time: time.Now()}, plugins: map[string][]plugin{}}
+	result := surveyed{Fleet: fleet.Fleet{Time: time.Now(), IsPart: s.filter.selector != ""}, plugins: map[string][]plugin{}}
 
 	pods, podsErr := s.findPlugins(ctx, "")
 	if podsErr != nil && !lacksRight(podsErr) {

@@ -53,6 +53,7 @@ gpu-55  differs       mlx5_4 port 1, mlx5_5 port 1, mlx5_6 port 1 (and 1 more) h
 gpu-70  differs       mlx5_7 has the board MT_0000000970; 638 adapters have the board MT_0000000838
 gpu-62  differs       mlx5_5 has firmware 28.39.1002; 638 adapters have firmware 28.43.1014
 
+Reports that do not come from a running plugin: 80.
 80 nodes: 1 with a problem, 10 with a difference, 0 unknown.
 `
 	got, code := statusFrom(t, dir)
@@ -100,7 +101,7 @@ func TestStatusIsQuietOnASoundFleetOfMixedHardware(t *testing.T) {
 			rig.Must(t, os.WriteFile(filepath.Join(folder, "explain.json"), report, 0o644))
 		}
 	}
-	if got, code := statusFrom(t, dir, "--strict"); code != 0 || !strings.HasSuffix(got, "20 nodes: no problem, and no difference.\n") {
+	if got, code := statusFrom(t, dir, "--strict"); code != 0 || !strings.HasSuffix(got, "20 nodes: no problem, and no node differs from most of its kind.\n") {
 		t.Errorf("the exit code is %d, after:\n%s", code, got)
 	}
 }

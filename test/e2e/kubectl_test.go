@@ -114,18 +114,20 @@ func TestKubectlRDMAGivesTheCauseForAPodWithTheRightsOfTheManual(t *testing.T) {
 		kubectlRDMA(t, "dump --as viewer "+filepath.Join(t.TempDir(), "dump.tar.gz"), 0)
 	})
 	t.Run("Pending", func(t *testing.T) {
+		run(t, "{apiVersion: v1, kind: Node, metadata: {name: control}, spec: {taints: [{key: control, effect: NoSchedule}]}}", "kubectl", "create", "--filename", "-")
+		t.Cleanup(func() { kubectl(t, "delete", "node", "control") })
 		for name, resource := range map[string]string{"second": "rdma/ib", "typo": "rdma/ibb"} {
 			run(t, podManifest(name, "limits: {"+resource+": 1}", ""), "kubectl", "create", "--filename", "-")
 			awaitValue(t, "pod/"+name, `.status.conditions[?(@.type=="PodScheduled")].reason`, "Unschedulable")
 		}
-		kubectlRDMA(t, "check second", 1, "FAIL the healthy slots of rdma/ib are in use")
+		kubectlRDMA(t, "check second", 1, "FAIL rdma/ib is in use")
 		kubectlRDMA(t, "check typo", 1, "FAIL no node offers rdma/ibb: did you mean rdma/ib?")
-		kubectlRDMA(t, "check second --as tenant", 1, "FAIL no node has enough free, healthy slots of rdma/ib")
+		kubectlRDMA(t, "check second --as tenant", 1, "FAIL no node that the pod may run on has 1 of rdma/ib free and healthy")
 	})
 	t.Run("a dead link", func(t *testing.T) {
 		host.SetState("mlx5_0", 1, fakehost.Down)
 		kubectlRDMA(t, "check job", 1, "FAIL the node reports LinkDown: mlx5_0 port 1 is DOWN")
-		kubectlRDMA(t, "check job --as tenant", 1, "FAIL in main: mlx5_0 port 1 is DOWN")
+		kubectlRDMA(t, "check job --as tenant", 1, "FAIL in main: no link on mlx5_0 port 1")
 		host.SetState("mlx5_0", 1, fakehost.Active)
 	})
 	t.Run("held by the guard", func(t *testing.T) {
@@ -133,7 +135,7 @@ func TestKubectlRDMAGivesTheCauseForAPodWithTheRightsOfTheManual(t *testing.T) {
 		awaitLog(t, "is lost", 1)
 		job.killContainer(t)
 		job.awaitWaiting(t, "CreateContainerConfigError")
-		const cause = "FAIL the container main is held by CreateContainerConfigError: rdma/ib: /dev/infiniband/uverbs1 is gone: delete the pod"
+		const cause = "FAIL the container main cannot start: CreateContainerConfigError: rdma/ib: /dev/infiniband/uverbs1 is gone: delete the pod"
 		kubectlRDMA(t, "check job --as tenant", 1, cause)
 		kubectlRDMA(t, "check job", 1, cause, "FAIL the node reports AdapterLost")
 	})
