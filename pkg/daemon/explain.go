@@ -80,27 +80,34 @@ func (d *daemon) serveExplain(ctx context.Context) {
 		}
 		failures.Set()
 		answers.Go(func() { d.acceptAll(ctx, listener, &answers) })
-		awaitChangeOrRemoval(ctx, changed, path)
+		d.awaitChangeOrRemoval(ctx, changed, path)
 		_ = listener.Close() // the file stays, since a newer instance may have replaced it
 	}
 }
 
-// awaitChange reports false if the timer fires first. timer may be nil.
-func awaitChange(ctx context.Context, changed <-chan struct{}, timer <-chan time.Time) bool {
+// awaitChange also returns when the timer fires. timer may be nil.
+func awaitChange(ctx context.Context, changed <-chan struct{}, timer <-chan time.Time) {
 	select {
 	case <-ctx.Done():
 	case <-changed:
 	case <-timer:
-		return false
 	}
-	return true
 }
 
-// awaitChangeOrRemoval also returns once someone has removed the socket, as by deleting the saved state.
-func awaitChangeOrRemoval(ctx context.Context, changed <-chan struct{}, socket string) {
-	for !awaitChange(ctx, changed, time.After(wake.Until(wake.Tick))) {
+// awaitChangeOrRemoval also returns once someone has removed the socket, as by deleting
+// the saved state. It looks after each refresh of the loop, so an idle plugin does not wake for it.
+func (d *daemon) awaitChangeOrRemoval(ctx context.Context, changed <-chan struct{}, socket string) {
+	for {
+		_, refreshed := d.published.Get()
 		if _, err := os.Lstat(socket); err != nil {
 			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+			return
+		case <-refreshed:
 		}
 	}
 }

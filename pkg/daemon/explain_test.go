@@ -92,6 +92,7 @@ func TestTheSocketFollowsAnEditOfThePoolsAndEndsWithTheInstance(t *testing.T) {
 	for _, socket := range filesMatching(d, "/var/lib/kubelet/device-plugins/.k8s-rdma-shared-dp/*/*/*.sock") {
 		_ = os.Remove(socket) // the folder of the earlier pools may go meanwhile
 	}
+	d.HangUp() // for a refresh
 	awaitExplanation(d, "a new socket", isRunning)
 
 	withOtherFile := d.NewDaemon()

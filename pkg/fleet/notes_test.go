@@ -46,9 +46,10 @@ func TestANoteTellsWhatAResultWithNoFindingLeavesOpen(t *testing.T) {
 				f.each(func(n testNode) { n.Running = false }, 2, 3, 4)
 				f.n(1).silence(Gap{})
 				f.n(3).asOldRelease()
+				f.n(5).Running = false
 				f.n(4).Gap = Gap{Cause: "it is stuck"}
 			},
-			want: []string{"Reports that do not come from a running plugin: 1.", "Nodes that show no sign of the plugin, and are left out: 1."},
+			want: []string{"Reports that do not come from a running plugin: 2.", "Nodes that show no sign of the plugin, and are left out: 1."},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

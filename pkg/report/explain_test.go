@@ -139,3 +139,11 @@ func TestExplanationHasNoNullInJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusedConfigIsAWarningThatTellsWhatIsShown(t *testing.T) {
+	state := testNode{}.state()
+	state.Config.Refusals = []string{"a typo"}
+	expectEqual(t, state.Explain().Warnings, []string{"the config file is refused, so this shows the last good config: a typo"})
+	state.Config.InForce.Config = nil
+	expectEqual(t, state.Explain().Warnings, []string{"the config file is refused: a typo"})
+}
