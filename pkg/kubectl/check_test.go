@@ -204,7 +204,7 @@ func TestCheckLooksInsideAContainer(t *testing.T) {
 		"a shell and no working port": {change: program("sh", down, 0), code: 1, want: []string{"FAIL in main: no port is ACTIVE"}},
 		"a shell and no file":         {change: program("sh", "", 0), code: 1, want: []string{"FAIL in main: there is no RDMA device file"}},
 		"a shell and no sysfs":        {isTenant: true, change: program("sh", "file uverbs0\n", 0), code: 2, want: []string{"its /sys does not show its adapters"}},
-		"nothing, for a tenant":       {isTenant: true, code: 2, want: []string{"unknown the container main was not examined from inside: it has neither"}},
+		"nothing, for a tenant":       {isTenant: true, code: 2, want: []string{"unknown the container main was not examined from inside: neither"}},
 		"another prefix, for a tenant": {
 			isTenant: true,
 			change: func(f *fixture, pod *corev1.Pod) {

@@ -111,7 +111,7 @@ func (c *cluster) lookInside(ctx context.Context, in container) (insideView, err
 		return insideView{}, err
 	}
 	if err != nil {
-		return insideView{}, fmt.Errorf("it has neither %s nor a shell that works: %w", programName, err)
+		return insideView{}, fmt.Errorf("neither %s nor a shell could be run in it: %w", programName, err)
 	}
 	return viewOfPorts(string(output.stdout))
 }

@@ -142,6 +142,7 @@ func TestPodsOnARealKubelet(t *testing.T) {
 	// An API server and a scheduler are slow under emulation, so they come last.
 	shell(t, "rm "+cluster.StaticPods+"/*.yaml")
 	must(t, node.StopKubelet())
+	node.KubeletConfig = strings.Replace(node.KubeletConfig, "enableServer: false", "enableServer: true", 1) // for exec
 	must(t, node.StartSmallControlPlane())
 	t.Run("two pods exchange data through one claimed device", testClaims)
 	t.Run("one line is enough for a restricted pod", testOneLine)
