@@ -40,7 +40,9 @@ func grantRights(t *testing.T, user, namespace, rules string) {
 	if namespace != "" {
 		kind, metadata = "Role", "{name: "+user+", namespace: "+namespace+"}"
 	}
-	manifests := `{apiVersion: rbac.authorization.k8s.io/v1, kind: ` + kind + `, metadata: ` + metadata + `, rules: ` + rules + `}
+	// An old kubectl takes a file for JSON if it starts with a brace.
+	manifests := `---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ` + kind + `, metadata: ` + metadata + `, rules: ` + rules + `}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ` + kind + `Binding, metadata: ` + metadata + `,
  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ` + kind + `, name: ` + user + `}, subjects: [{kind: User, name: ` + user + `}]}`
@@ -114,7 +116,7 @@ func TestKubectlRDMAGivesTheCauseForAPodWithTheRightsOfTheManual(t *testing.T) {
 		kubectlRDMA(t, "dump --as viewer "+filepath.Join(t.TempDir(), "dump.tar.gz"), 0)
 	})
 	t.Run("Pending", func(t *testing.T) {
-		run(t, "{apiVersion: v1, kind: Node, metadata: {name: control}, spec: {taints: [{key: control, effect: NoSchedule}]}}", "kubectl", "create", "--filename", "-")
+		run(t, "---\n{apiVersion: v1, kind: Node, metadata: {name: control}, spec: {taints: [{key: control, effect: NoSchedule}]}}", "kubectl", "create", "--filename", "-")
 		t.Cleanup(func() { kubectl(t, "delete", "node", "control") })
 		for name, resource := range map[string]string{"second": "rdma/ib", "typo": "rdma/ibb"} {
 			run(t, podManifest(name, "limits: {"+resource+": 1}", ""), "kubectl", "create", "--filename", "-")
