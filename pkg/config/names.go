@@ -10,12 +10,13 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
-const defaultPrefix = "rdma"
+// DefaultPrefix is that of a pool's resource, unless the config has a resourcePrefix.
+const DefaultPrefix = "rdma"
 
 // resource reads a resource's prefix and name, and checks them by kubelet's rules.
 func (r *report) resource(entry, prefixField, nameField field) (prefix, name string) {
 	start := r.mark()
-	prefix = cmp.Or(r.oneString(prefixField), defaultPrefix)
+	prefix = cmp.Or(r.oneString(prefixField), DefaultPrefix)
 	name = r.oneString(nameField)
 	if r.hasFaultSince(start) {
 		return prefix, name

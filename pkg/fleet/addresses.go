@@ -60,7 +60,7 @@ func nameOthers(owners []string, self string) string {
 func (n *node) ownerships() []ownership {
 	var all []ownership
 	for _, d := range only(n.report.Devices, n.isInAPool) {
-		for _, port := range only(d.Ports, isActive) {
+		for _, port := range only(d.Ports, report.Port.IsActive) {
 			for _, address := range port.Addresses {
 				if address.IsGlobalUnicast() { // a link-local address can be the same on each node
 					all = append(all, ownership{device: d.Name, what: "the address " + address.String(), fix: "give each node an address of its own"})

@@ -68,7 +68,7 @@ func phrase[T comparable](format string, value T) string {
 // whileActive is for a value that matters only on a port that works.
 func whileActive(of func(report.Port) string) func(report.Port) string {
 	return func(p report.Port) string {
-		if !isActive(p) {
+		if !p.IsActive() {
 			return ""
 		}
 		return of(p)

@@ -16,7 +16,8 @@ func (k kind) differences(pools []string, problems []Finding, isRollingOut bool)
 	faulty := adaptersOf(problems)
 	groups := k.groups()
 	if isRollingOut { // the new config can have other pools
-		for _, nodes := range k.byConfig() {
+		byConfig := groupBy(k.withReports(), func(n *node) string { return n.report.ConfigHash })
+		for _, nodes := range byConfig {
 			findings = append(findings, differentCounts(nodes, pools, groups, faulty)...)
 		}
 	} else {
@@ -32,15 +33,6 @@ func (k kind) differences(pools []string, problems []Finding, isRollingOut bool)
 		findings, splits = append(findings, ofGroup...), append(splits, splitsOfGroup...)
 	}
 	return findings, splits
-}
-
-// byConfig groups the nodes that have a report by their config.
-func (k kind) byConfig() map[string][]*node {
-	nodes := map[string][]*node{}
-	for _, n := range k.withReports() {
-		nodes[n.report.ConfigHash] = append(nodes[n.report.ConfigHash], n)
-	}
-	return nodes
 }
 
 // An adapterSet holds the names of some adapters, by the name of their node.
@@ -67,8 +59,9 @@ func (k kind) differentAdapters(g group, faulty adapterSet) (findings []Finding,
 			splits = append(splits, fmt.Sprintf("In the kind %s, no value is usual among these: %s.", k.name, someOf(distinct(compared.split))))
 		}
 		outliers := only(compared.outliers, func(o outlier) bool {
-			isExplained := a.followsFaults && faulty.has(o.placed) || a.followsIDs && ofOtherType.has(o.placed)
-			return !isExplained
+			isDueToFault := a.followsFaults && faulty.has(o.placed)
+			isDueToType := a.followsIDs && ofOtherType.has(o.placed)
+			return !isDueToFault && !isDueToType
 		})
 		for _, alike := range byNodeAndValue(outliers) {
 			f := a.describe(alike, compared.counts[alike[0].usual])
@@ -138,17 +131,7 @@ func (a aspect) compareReadings(readings []reading) (outliers []outlier, split [
 // byNodeAndValue groups the outliers that one sentence can describe, and keeps their order.
 func byNodeAndValue(outliers []outlier) [][]outlier {
 	type key struct{ node, value, usual string }
-	index := map[key]int{}
-	var groups [][]outlier
-	for _, o := range outliers {
-		k := key{node: o.node.Name, value: o.value, usual: o.usual}
-		if _, exists := index[k]; !exists {
-			index[k] = len(groups)
-			groups = append(groups, nil)
-		}
-		groups[index[k]] = append(groups[index[k]], o)
-	}
-	return groups
+	return groupBy(outliers, func(o outlier) key { return key{node: o.node.Name, value: o.value, usual: o.usual} })
 }
 
 // describe returns the finding for the outliers of one node. usualCount tells how often their usual value occurs.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
 // leastToCompare is the fewest nodes of which one can differ from most.
@@ -24,7 +25,7 @@ func groupByKind(nodes []Node, pools []string) []kind {
 	for _, given := range nodes {
 		all = append(all, newNode(given))
 	}
-	lookalikes := kindsByTrait(all, pools)
+	lookalikes := modelsByTrait(all, pools)
 	byName := map[string][]*node{}
 	for _, n := range all {
 		name := cmp.Or(n.Label, n.report.Model, lookalikes.guess(n, pools), n.kindByPools(pools))
@@ -62,7 +63,7 @@ func (n *node) traits(pools []string) []string {
 	if !n.hasReport() {
 		return []string{byPools}
 	}
-	boards := tally[string]{"": 0}
+	boards := tally[string]{"": 0} // a node may have no adapter in a pool
 	for _, d := range only(n.adapters(), n.isInAPool) {
 		boards[idsOf(d)+" "+d.BoardID]++
 	}
@@ -73,7 +74,7 @@ func (n *node) traits(pools []string) []string {
 // A traitIndex has, for each trait, the models of the nodes with that trait.
 type traitIndex map[string]map[string]bool
 
-func kindsByTrait(nodes []*node, pools []string) traitIndex {
+func modelsByTrait(nodes []*node, pools []string) traitIndex {
 	index := traitIndex{}
 	for _, n := range only(nodes, func(n *node) bool { return n.Label == "" && n.report.Model != "" }) {
 		for _, trait := range n.traits(pools) {
@@ -97,7 +98,8 @@ func (index traitIndex) guess(n *node, pools []string) string {
 		traits = traits[:len(traits)-1] // other cards in the same pools are a sign of another model
 	}
 	for _, trait := range traits {
-		if models := slices.Collect(maps.Keys(index[trait])); len(models) == 1 {
+		models := slices.Collect(maps.Keys(index[trait]))
+		if len(models) == 1 {
 			return models[0]
 		}
 	}
@@ -108,8 +110,7 @@ func (index traitIndex) guess(n *node, pools []string) string {
 // leaves out. If most nodes of the kind have a pool, all stay, since the others should have it too.
 func withSignOfPlugin(nodes []*node, pools []string) []*node {
 	hasAnyPool := func(n *node) bool { return slices.ContainsFunc(pools, n.hasPool) }
-	mostHaveAPool := len(nodes) >= leastToCompare && 2*len(only(nodes, hasAnyPool)) > len(nodes)
-	if mostHaveAPool {
+	if isMajority(len(only(nodes, hasAnyPool)), len(nodes)) {
 		return nodes
 	}
 	return only(nodes, func(n *node) bool {
@@ -122,7 +123,7 @@ func withSignOfPlugin(nodes []*node, pools []string) []*node {
 func (k kind) withReports() []*node { return only(k.nodes, (*node).hasReport) }
 
 func (k kind) servesAnyPool() bool {
-	return slices.ContainsFunc(k.nodes, func(n *node) bool { return slices.ContainsFunc(n.report.Pools, TakesPods) })
+	return slices.ContainsFunc(k.nodes, func(n *node) bool { return slices.ContainsFunc(n.report.Pools, report.Pool.TakesPods) })
 }
 
 func (k kind) summary() Kind {

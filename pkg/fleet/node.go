@@ -6,12 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
-
-// defaultPrefix starts the resource of a pool, unless its config has a resourcePrefix.
-const defaultPrefix = "rdma/"
 
 // A node is a [Node] with its reports joined into one.
 type node struct {
@@ -108,12 +106,7 @@ func (n *node) serves(resource string) bool {
 	if !n.hasReport() {
 		return n.Slots[resource].Healthy > 0
 	}
-	return TakesPods(n.pool(resource))
-}
-
-// TakesPods reports whether a pool has a healthy slot, or a device that can be claimed.
-func TakesPods(p report.Pool) bool {
-	return p.HealthySlots > 0 || p.ClaimableDevices != nil && *p.ClaimableDevices > 0
+	return n.pool(resource).TakesPods()
 }
 
 // isPhysical is false for the devices that come and go on purpose.
@@ -122,10 +115,8 @@ func isPhysical(d report.Device) bool {
 }
 
 func isWorking(d report.Device) bool {
-	return slices.ContainsFunc(d.Ports, isActive)
+	return slices.ContainsFunc(d.Ports, report.Port.IsActive)
 }
-
-func isActive(p report.Port) bool { return p.State == string(rdma.Active) }
 
 // isCabled reports whether a device has a port that is not DOWN, such as one that waits for a subnet manager.
 func isCabled(d report.Device) bool {
@@ -143,7 +134,7 @@ func poolNames(nodes []Node) []string {
 			}
 		}
 		for resource, slots := range n.Slots {
-			if len(n.Reports) == 0 && slots.All > 0 && strings.HasPrefix(resource, defaultPrefix) {
+			if len(n.Reports) == 0 && slots.All > 0 && strings.HasPrefix(resource, config.DefaultPrefix+"/") {
 				names[resource] = true
 			}
 		}
@@ -166,7 +157,7 @@ func (n *node) podsOf(h report.Holder) (pods []string, isKnown bool) {
 // withHolders returns a finding with the pods that hold one of its devices, or that have one of these problems.
 func (n *node) withHolders(f Finding, problems []report.Problem) Finding {
 	isOfFinding := func(device string) bool { return slices.Contains(f.Devices, device) }
-	isAmongProblems := func(p report.Problem) bool { return hasFact(problems, p.Fact) }
+	isAmongProblems := func(p report.Problem) bool { return p.IsAmong(problems) }
 	unnamed := map[string]bool{}
 	for _, h := range n.report.Holders {
 		if !slices.ContainsFunc(h.Devices, isOfFinding) && !slices.ContainsFunc(h.Problems, isAmongProblems) {
@@ -181,20 +172,4 @@ func (n *node) withHolders(f Finding, problems []report.Problem) Finding {
 	f.Pods = distinct(f.Pods)
 	f.UnnamedHolders = len(unnamed)
 	return f
-}
-
-// only returns a new list with the items that pass a test.
-func only[T any](items []T, test func(T) bool) []T {
-	var passed []T
-	for _, item := range items {
-		if test(item) {
-			passed = append(passed, item)
-		}
-	}
-	return passed
-}
-
-// distinct returns the texts in natural order, each once.
-func distinct(texts []string) []string {
-	return slices.Compact(slices.SortedFunc(slices.Values(texts), rdma.CompareNames))
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
@@ -39,8 +38,7 @@ func (n *node) locations() []string {
 
 // hasUnplacedAdapter reports whether an adapter is so stuck that not even its address is known.
 func (n *node) hasUnplacedAdapter() bool {
-	isStuck := func(p report.Port) bool { return p.State == string(rdma.NoAnswer) }
-	return slices.ContainsFunc(n.adapters(), func(d report.Device) bool { return d.PCIAddress == "" && slices.ContainsFunc(d.Ports, isStuck) })
+	return slices.ContainsFunc(n.adapters(), func(d report.Device) bool { return d.PCIAddress == "" && d.IsStuck() })
 }
 
 // A layout has the usual location of the adapter in each place.

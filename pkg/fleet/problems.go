@@ -65,7 +65,7 @@ func (n *node) problems(now time.Time) []report.Problem {
 	for _, h := range n.report.Holders {
 		pods, _ := n.podsOf(h)
 		for _, p := range h.Problems {
-			if len(pods) > 0 && !hasFact(problems, p.Fact) {
+			if len(pods) > 0 && !p.IsAmong(problems) {
 				problems = append(problems, p)
 			}
 		}
@@ -86,10 +86,6 @@ func (n *node) problems(now time.Time) []report.Problem {
 
 func (c Condition) isStale(now time.Time) bool { return now.Sub(c.Heartbeat) > staleAfter }
 
-func hasFact(problems []report.Problem, fact string) bool {
-	return slices.ContainsFunc(problems, func(p report.Problem) bool { return p.Fact == fact })
-}
-
 // problemsOfOldReport finds the problems in a report of 3488db8, which does not say who is to blame.
 // It cannot tell a dead link from a spare port, so a port that is down counts only if its pool takes no pods.
 func problemsOfOldReport(r report.Explanation) []report.Problem {
@@ -102,9 +98,10 @@ func problemsOfOldReport(r report.Explanation) []report.Problem {
 	for _, p := range r.Pools {
 		for _, trouble := range p.DeviceProblems {
 			reason := pool.Cause(trouble.Cause).Meaning().Reason
-			mayBeSpare := reason == linkDown && TakesPods(p)
-			if reason != "" && !mayBeSpare && !hasFact(problems, trouble.Message) {
-				problems = append(problems, report.Problem{Reason: reason, InDoubt: reason == linkDown, Device: trouble.Device, Fact: trouble.Message})
+			mayBeSpare := reason == linkDown && p.TakesPods()
+			problem := report.Problem{Reason: reason, InDoubt: reason == linkDown, Device: trouble.Device, Fact: trouble.Message}
+			if reason != "" && !mayBeSpare && !problem.IsAmong(problems) {
+				problems = append(problems, problem)
 			}
 		}
 		if reason := pool.Cause(p.Cause).Meaning().Reason; reason != "" {
@@ -133,7 +130,7 @@ func (n *node) isAboutSparePort(problem report.Problem, cabledPools map[string]b
 		return false
 	}
 	for _, p := range n.report.Pools {
-		waitsForThisLink := isMember(p, problem.Device) && !TakesPods(p)
+		waitsForThisLink := isMember(p, problem.Device) && !p.TakesPods()
 		if waitsForThisLink && cabledPools[p.Resource] {
 			return false
 		}
@@ -143,18 +140,11 @@ func (n *node) isAboutSparePort(problem report.Problem, cabledPools map[string]b
 
 // byReason groups the problems that have the same reason and the same blame, and keeps their order.
 func byReason(problems []report.Problem) [][]report.Problem {
-	var groups [][]report.Problem
-	for _, p := range problems {
-		i := slices.IndexFunc(groups, func(group []report.Problem) bool {
-			return group[0].Reason == p.Reason && group[0].Condition == p.Condition && group[0].InDoubt == p.InDoubt
-		})
-		if i < 0 {
-			groups = append(groups, []report.Problem{p})
-		} else {
-			groups[i] = append(groups[i], p)
-		}
+	type key struct {
+		reason, condition string
+		inDoubt           bool
 	}
-	return groups
+	return groupBy(problems, func(p report.Problem) key { return key{reason: p.Reason, condition: p.Condition, inDoubt: p.InDoubt} })
 }
 
 // findingOf joins problems that have the same reason. It gives each fix once, after its facts.
@@ -173,7 +163,7 @@ func findingOf(nodeName string, problems []report.Problem) Finding {
 	}
 	var messages []string
 	for _, fix := range fixes {
-		messages = append(messages, Describe(report.Problem{Fact: wording.Join(factsByFix[fix], "; ", shown), Fix: fix}))
+		messages = append(messages, report.Problem{Fact: wording.Join(factsByFix[fix], "; ", shown), Fix: fix}.Message())
 	}
 	first := problems[0]
 	return Finding{
@@ -181,6 +171,3 @@ func findingOf(nodeName string, problems []report.Problem) Finding {
 		Message: strings.Join(messages, "; "), Devices: distinct(devices), topic: first.Reason + " " + first.Condition,
 	}
 }
-
-// Describe gives a problem's fact and its fix.
-func Describe(p report.Problem) string { return pool.Problem{Fact: p.Fact, Fix: p.Fix}.Message() }

@@ -26,9 +26,12 @@ func (t tally[T]) total() int {
 
 // usual returns the value that more than half of at least three nodes have.
 func (t tally[T]) usual() (value T, exists bool) {
-	if t.total() < leastToCompare {
+	if len(t) == 0 {
 		return value, false
 	}
 	value = t.mostCommon()
-	return value, 2*t[value] > t.total()
+	return value, isMajority(t[value], t.total())
 }
+
+// isMajority reports whether some nodes are more than half of at least three.
+func isMajority(some, all int) bool { return all >= leastToCompare && 2*some > all }

@@ -107,23 +107,15 @@ func fold(findings []Finding, wide bool) [][]Finding {
 	}
 
 	type key struct{ topic, message, node string }
-	index := map[key]int{}
-	var groups [][]Finding
-	for _, f := range findings {
-		k := key{topic: f.topic}
-		if wide || inTopic[f.topic] <= mostLinesOfATopic {
-			k.message = f.Message
+	return groupBy(findings, func(f Finding) key {
+		switch {
+		case wide:
+			return key{topic: f.topic, message: f.Message, node: f.Node}
+		case inTopic[f.topic] <= mostLinesOfATopic:
+			return key{topic: f.topic, message: f.Message}
 		}
-		if wide {
-			k.node = f.Node
-		}
-		if _, exists := index[k]; !exists {
-			index[k] = len(groups)
-			groups = append(groups, nil)
-		}
-		groups[index[k]] = append(groups[index[k]], f)
-	}
-	return groups
+		return key{topic: f.topic}
+	})
 }
 
 // rowOf returns the line of some findings: their nodes, their level or reason, and the message.

@@ -31,7 +31,7 @@ func (n *node) unknownHolders() []Finding {
 	const cause = "a pod may have a problem, unless it has ended. To tell that takes the right to list pods and resourceclaims in the whole cluster"
 	for _, h := range n.report.Holders {
 		_, isKnown := n.podsOf(h)
-		own := only(h.Problems, func(p report.Problem) bool { return !hasFact(n.report.Problems, p.Fact) })
+		own := only(h.Problems, func(p report.Problem) bool { return !p.IsAmong(n.report.Problems) })
 		if !isKnown && len(own) > 0 {
 			return []Finding{{Node: n.Name, Level: Unknown, Message: Gap{Cause: cause, Detail: own[0].Fact}.String(), topic: cause}}
 		}

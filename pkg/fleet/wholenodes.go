@@ -17,8 +17,11 @@ const (
 	pluginOrder = 100
 )
 
-// differing returns a finding for each node whose value is not the usual one. describe gets the number of nodes that have the usual value.
-func differing[T cmp.Ordered](nodes []*node, reason string, valueOf func(*node) T, describe func(n *node, value, usual T, others int) string) []Finding {
+// A describer gives the message for a node whose value is not the usual one. others counts the nodes that have the usual value.
+type describer[T cmp.Ordered] func(n *node, value, usual T, others int) string
+
+// differing returns a finding for each node whose value is not the usual one.
+func differing[T cmp.Ordered](nodes []*node, reason string, valueOf func(*node) T, describe describer[T]) []Finding {
 	values := tally[T]{}
 	for _, n := range nodes {
 		values[valueOf(n)]++
@@ -39,7 +42,7 @@ func differing[T cmp.Ordered](nodes []*node, reason string, valueOf func(*node) 
 
 // differentCounts compares the number of adapters in each pool. For a node that differs in none, it compares the number of all adapters.
 func differentCounts(nodes []*node, pools []string, groups []group, faulty adapterSet) []Finding {
-	describe := func(where string) func(n *node, value, usual, others int) string {
+	describe := func(where string) describer[int] {
 		return func(n *node, value, usual, others int) string {
 			return fmt.Sprintf("%s%s%s; %d nodes have %d", count(value, "adapter"), where, emptyPlaces(n, groups), others, usual)
 		}
@@ -86,7 +89,7 @@ func (k kind) differentSlots(pools []string) []Finding {
 	var findings []Finding
 	for _, resource := range pools {
 		serving := len(only(k.nodes, func(n *node) bool { return n.serves(resource) }))
-		mostServe := len(k.nodes) >= leastToCompare && 2*serving > len(k.nodes)
+		mostServe := isMajority(serving, len(k.nodes))
 		for _, n := range k.nodes {
 			hasNoHealthySlot := n.lists(resource) && !n.serves(resource) // the Node does not list a pool that is only for DRA
 			if mostServe && !n.hasReport() && hasNoHealthySlot {

@@ -67,7 +67,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Short:             "Tell why a pod is Pending, does not start, or is slow",
 		Example:           "  kubectl rdma check -n ml train-3",
 		Args:              oneArgument("POD"),
-		ValidArgsFunction: a.completePods,
+		ValidArgsFunction: a.completeArgument((*cluster).podNames),
 		RunE: func(command *cobra.Command, args []string) error {
 			return c.run(command.Context(), withoutKind(args[0], "pod", "pods", "po"))
 		},

@@ -21,31 +21,31 @@ func (a *app) completeKubeFlags(root *cobra.Command) {
 		kubeconfig, _ := a.kubeFlags.ToRawKubeConfigLoader().RawConfig() // without one, there is nothing to offer
 		return startingWith(start, slices.Sorted(maps.Keys(kubeconfig.Contexts)))
 	})
-	complete(root, "namespace", func(command *cobra.Command, _ []string, start string) ([]string, cobra.ShellCompDirective) {
-		return a.completeFromCluster(command.Context(), start, (*cluster).namespaceNames)
-	})
+	complete(root, "namespace", a.completeWith((*cluster).namespaceNames))
 }
 
-func (a *app) completeNodes(command *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return startingWith(start, nil)
+// A nameLister returns the names of some objects of a cluster.
+type nameLister func(*cluster, context.Context) []string
+
+// completeWith returns a completion that asks the cluster.
+func (a *app) completeWith(list nameLister) cobra.CompletionFunc {
+	return func(command *cobra.Command, _ []string, start string) ([]string, cobra.ShellCompDirective) {
+		c, err := a.connect()
+		if err != nil {
+			return startingWith(start, nil)
+		}
+		return startingWith(start, list(c, command.Context()))
 	}
-	return a.completeFromCluster(command.Context(), start, (*cluster).nodeNames)
 }
 
-func (a *app) completePods(command *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return startingWith(start, nil)
+// completeArgument is for a command that takes one argument.
+func (a *app) completeArgument(list nameLister) cobra.CompletionFunc {
+	return func(command *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return startingWith(start, nil)
+		}
+		return a.completeWith(list)(command, args, start)
 	}
-	return a.completeFromCluster(command.Context(), start, (*cluster).podNames)
-}
-
-func (a *app) completeFromCluster(ctx context.Context, start string, list func(*cluster, context.Context) []string) ([]string, cobra.ShellCompDirective) {
-	c, err := a.connect()
-	if err != nil {
-		return startingWith(start, nil)
-	}
-	return startingWith(start, list(c, ctx))
 }
 
 func startingWith(start string, names []string) ([]string, cobra.ShellCompDirective) {

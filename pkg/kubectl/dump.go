@@ -220,7 +220,12 @@ func (f nodeFiles) config(ctx context.Context, p plugin) ([]byte, error) {
 }
 
 func (f nodeFiles) log(ctx context.Context, p plugin, previous bool) ([]byte, error) {
-	options := &corev1.PodLogOptions{Container: p.name, Previous: previous, TailLines: new(int64(logLines)), LimitBytes: new(int64(fileMiB << 20))}
+	options := &corev1.PodLogOptions{
+		Container:  p.name,
+		Previous:   previous,
+		TailLines:  new(int64(logLines)),
+		LimitBytes: new(int64(fileMiB << 20)),
+	}
 	content, err := f.core.Pods(p.namespace).GetLogs(p.pod, options).Do(ctx).Raw()
 	return content, needing(right{verb: "get", resource: "pods/log", namespace: p.namespace}, err)
 }

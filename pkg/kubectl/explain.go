@@ -27,7 +27,7 @@ func (a *app) explainCommand() *cobra.Command {
 		Short:             "Show a node's devices and pools, and why each device is in or out",
 		Example:           "  kubectl rdma explain gpu-17",
 		Args:              oneArgument("NODE"),
-		ValidArgsFunction: a.completeNodes,
+		ValidArgsFunction: a.completeArgument((*cluster).nodeNames),
 		RunE: func(command *cobra.Command, args []string) error {
 			return e.run(command.Context(), withoutKind(args[0], "node", "nodes", "no"))
 		},

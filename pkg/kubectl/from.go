@@ -231,7 +231,13 @@ func (n *dumpedNode) addReport(file string, read func() ([]byte, error)) error {
 }
 
 func (r *dumpReader) fleet() fleet.Fleet {
-	f := fleet.Fleet{Time: r.index.Time, IsRollingOut: r.index.RollingOut, IsPart: r.index.Part || r.filter.selector != "", Unknowns: r.index.Unknowns}
+	f := fleet.Fleet{
+		Time:         r.index.Time,
+		IsRollingOut: r.index.RollingOut,
+		IsPart:       r.index.Part || r.filter.selector != "",
+		Unknowns:     r.index.Unknowns,
+	}
+	// The shorter name comes first: explain.json, explain-2.json, explain-10.json.
 	byNumber := func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 	for name, dumped := range r.nodes {
 		n := dumped.object

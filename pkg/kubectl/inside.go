@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
@@ -47,7 +48,7 @@ func containersWith(pod *corev1.Pod, test func(resource string) bool) []string {
 // are unknown and no resource has the default prefix, any extended resource can be a pool.
 func usersOfRDMA(pod *corev1.Pod, pools []string) []string {
 	names := containersWith(pod, func(resource string) bool {
-		return slices.Contains(pools, resource) || strings.HasPrefix(resource, "rdma/")
+		return slices.Contains(pools, resource) || strings.HasPrefix(resource, config.DefaultPrefix+"/")
 	})
 	if len(names) == 0 && len(pools) == 0 {
 		names = containersWith(pod, func(string) bool { return true })
@@ -72,7 +73,9 @@ type insideView struct {
 
 // examineInside looks into each of these containers that runs. gaps tell where that was not possible.
 // nodeHasTold tells that the node has said which of the pod's ports are dead, and which are spare.
-func (c *cluster) examineInside(ctx context.Context, pod *corev1.Pod, containers []string, nodeHasTold bool) (findings []finding, gaps []string) {
+func (c *cluster) examineInside(
+	ctx context.Context, pod *corev1.Pod, containers []string, nodeHasTold bool,
+) (findings []finding, gaps []string) {
 	const shown = 8
 	for _, name := range containers {
 		if statusOf(pod, name).State.Running == nil {

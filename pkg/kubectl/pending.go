@@ -190,8 +190,9 @@ func (c *cluster) whyNoHealthySlot(ctx context.Context, resource string, nodes [
 	anyHasSlots := mostOf(resource, nodes).All > 0
 	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n fleet.Node) bool {
 		slots, isListed := n.Slots[resource]
-		hasNeverHadAdapter := slots.All == 0
-		return !isListed || slots.Healthy > 0 || anyHasSlots && hasNeverHadAdapter
+		isUnhealthy := isListed && slots.Healthy == 0
+		matters := slots.All > 0 || !anyHasSlots
+		return !isUnhealthy || !matters
 	})
 
 	asked := nodes[:min(mostAsked, len(nodes))]

@@ -58,7 +58,7 @@ func (v nodeView) hasStuckAdapter() bool { return stuckAdapter(v.report) != "" }
 // stuckAdapter returns the name of a device that does not answer, or "".
 func stuckAdapter(r report.Explanation) string {
 	for _, d := range r.Devices {
-		if slices.ContainsFunc(d.Ports, func(p report.Port) bool { return p.State == string(rdma.NoAnswer) }) {
+		if d.IsStuck() {
 			return d.Name
 		}
 	}
@@ -92,7 +92,8 @@ func (v nodeView) grantsOf(pod *corev1.Pod) []report.Holder {
 		return holders
 	}
 	for _, p := range v.report.Pools {
-		if p.AllocationMode == "allDevices" && len(containersWith(pod, func(resource string) bool { return resource == p.Resource })) > 0 {
+		requesters := containersWith(pod, func(resource string) bool { return resource == p.Resource })
+		if p.AllocationMode == "allDevices" && len(requesters) > 0 {
 			h := report.Holder{Resource: p.Resource}
 			for _, member := range p.Members {
 				h.Devices = append(h.Devices, member.Device)
@@ -121,22 +122,26 @@ func (v nodeView) examineGrant(h report.Holder) []finding {
 	problems := slices.Clone(h.Problems)
 	var findings []finding
 	for _, p := range v.report.Problems {
-		isKnown := slices.ContainsFunc(problems, func(known report.Problem) bool { return known.Fact == p.Fact })
 		switch {
-		case slices.Contains(h.Devices, p.Device) && !isKnown:
+		case slices.Contains(h.Devices, p.Device) && !p.IsAmong(problems):
 			problems = append(problems, p)
 		case p.Device == "" && p.Condition == report.Healthy:
-			findings = append(findings, levelWarning.withText("the whole node has the problem %s: %s", p.Reason, fleet.Describe(p)))
+			findings = append(findings, levelWarning.withText("the whole node has the problem %s: %s", p.Reason, p.Message()))
 		}
 	}
 	faulty := map[string]bool{}
 	for _, p := range problems {
-		findings = append(findings, levelFailure.withText("the node reports %s: %s", p.Reason, fleet.Describe(p)))
+		findings = append(findings, levelFailure.withText("the node reports %s: %s", p.Reason, p.Message()))
 		faulty[p.Device] = true
 	}
 
-	others := slices.DeleteFunc(slices.Clone(v.report.Devices), func(d report.Device) bool { return !slices.Contains(h.Devices, d.Name) || faulty[d.Name] })
-	findings = append(findings, examineSettings(others, v.hasVersion())...)
+	var withoutProblem []report.Device
+	for _, d := range v.report.Devices {
+		if slices.Contains(h.Devices, d.Name) && !faulty[d.Name] {
+			withoutProblem = append(withoutProblem, d)
+		}
+	}
+	findings = append(findings, examineSettings(withoutProblem, v.hasVersion())...)
 
 	grantLevel := levelOK
 	if len(findings) > 0 {
@@ -153,7 +158,7 @@ func examineSettings(devices []report.Device, tellsDeadLinks bool) []finding {
 	for _, d := range devices {
 		for _, p := range d.Ports {
 			t := portType{board: d.BoardID, linkType: p.LinkType}
-			if p.State == string(rdma.Active) {
+			if p.IsActive() {
 				best[t] = report.Port{RateGbps: max(best[t].RateGbps, p.RateGbps), MTU: max(best[t].MTU, p.MTU)}
 			}
 		}
@@ -164,7 +169,7 @@ func examineSettings(devices []report.Device, tellsDeadLinks bool) []finding {
 		for _, p := range d.Ports {
 			name := portName(d.Name, p.Number)
 			switch {
-			case p.State == string(rdma.Active):
+			case p.IsActive():
 				findings = append(findings, examineActivePort(name, p, best[portType{board: d.BoardID, linkType: p.LinkType}])...)
 			case tellsDeadLinks:
 				findings = append(findings, levelWarning.withText("%s is %s. The node does not count that as a fault, since it can be a spare port", name, p.State))
