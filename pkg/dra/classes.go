@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 )
 
 // These are the numbers of GPUs for which there are claim templates. The scheduler tries every order of the GPUs
@@ -41,7 +42,7 @@ func Classes(c *config.Config, gpus int, gpuClass string) (string, error) {
 		hasSingleAdapters := anyEntry(func(p config.Pool) bool { return p.PerDevice && p.Allows(config.DRA) })
 		documents = append(documents, toYAML(class(resource, isOnlyForDRA)))
 		if gpus > 0 && hasSingleAdapters {
-			documents = append(documents, templatesOf(className(resource), gpuClass, gpus)...)
+			documents = append(documents, templatesOf(grant.DRAClass(resource), gpuClass, gpus)...)
 			hasTemplates = true
 		}
 	}
@@ -75,11 +76,11 @@ func toYAML[T resourceapi.DeviceClass | resourceapi.ResourceClaimTemplate](objec
 // without the device plugin. Otherwise a node whose slots are all Unhealthy would hand its pods to DRA.
 func class(resource string, extended bool) resourceapi.DeviceClass {
 	expression := fmt.Sprintf(`device.driver == %q && device.attributes[%[1]q].resource == %q`,
-		Driver, resourceValue(resource))
+		grant.DRADriver, resourceValue(resource))
 	selector := resourceapi.DeviceSelector{CEL: &resourceapi.CELDeviceSelector{Expression: expression}}
 	c := resourceapi.DeviceClass{
 		TypeMeta:   metav1.TypeMeta{APIVersion: resourceapi.SchemeGroupVersion.String(), Kind: "DeviceClass"},
-		ObjectMeta: metav1.ObjectMeta{Name: className(resource)},
+		ObjectMeta: metav1.ObjectMeta{Name: grant.DRAClass(resource)},
 		Spec:       resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{selector}},
 	}
 	if extended {
@@ -118,7 +119,7 @@ func pairs(class, gpuClass string, n int, attribute resourceapi.QualifiedName) (
 	}
 	if n > 1 {
 		claim.Constraints = append(claim.Constraints, resourceapi.DeviceConstraint{
-			Requests: nics, DistinctAttribute: new(resourceapi.FullyQualifiedName(Driver + "/rdmaDevice")),
+			Requests: nics, DistinctAttribute: new(resourceapi.FullyQualifiedName(grant.DRADriver + "/rdmaDevice")),
 		})
 	}
 	return claim

@@ -11,6 +11,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 )
 
@@ -43,7 +44,7 @@ func devicesOf(p *pool.Pool) []device {
 	byKey := map[string]device{}
 	for _, m := range p.Members {
 		byKey[m.Device.Key] = device{
-			name:    deviceName(m.Device.Key),
+			name:    grant.DRADevice(m.Device.Key),
 			members: []pool.Member{m},
 			offered: p.Serves(config.DRA, m),
 			message: poolProblem,
@@ -51,7 +52,7 @@ func devicesOf(p *pool.Pool) []device {
 	}
 	for _, problem := range p.DeviceProblems {
 		d := byKey[problem.Subject]
-		d.name, d.message = deviceName(problem.Subject), problem.Message()
+		d.name, d.message = grant.DRADevice(problem.Subject), problem.Message()
 		byKey[problem.Subject] = d
 	}
 	return slices.SortedFunc(maps.Values(byKey), func(a, b device) int { return strings.Compare(a.name, b.name) })
@@ -73,7 +74,7 @@ func resources(nodeName string, snapshot *pool.Snapshot) *resourceslice.DriverRe
 			}
 			published.Slices = append(published.Slices, slice)
 		}
-		all.Pools[poolName(nodeName, p.Config.Resource())] = published
+		all.Pools[grant.DRAPool(nodeName, p.Config.Resource())] = published
 	}
 	return all
 }

@@ -11,14 +11,12 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/cdi"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
-
-// Driver is the driver's name, and the domain of its attributes.
-const Driver = "k8s-rdma-shared-dp"
 
 // A FrontEnd is safe for concurrent use.
 type FrontEnd struct {
@@ -88,7 +86,7 @@ func (f *FrontEnd) whyUnserved(p *pool.Pool) pool.Problem {
 	resource, problem := p.Config.Resource(), p.Problem(config.DRA)
 	o, _ := f.offer.Get()
 	endpoint, _ := f.endpoint.Get()
-	_, isPublished := f.published.Load(poolName(f.node.Name, resource))
+	_, isPublished := f.published.Load(grant.DRAPool(f.node.Name, resource))
 	switch {
 	case problem.Cause == pool.NoDRA && p.Through(config.DevicePlugin):
 		return pool.Problem{} // the cluster cannot share devices through DRA, and the device plugin serves the pool

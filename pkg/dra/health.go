@@ -8,6 +8,7 @@ import (
 	healthapi "k8s.io/kubelet/pkg/apis/dra-health/v1"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
@@ -56,7 +57,7 @@ func (h *healthServer) healthOf(snapshot *pool.Snapshot) []*healthapi.DeviceHeal
 	const longestMessage = 250 // in characters, so that it fits the API's 1,024 bytes
 	var all []*healthapi.DeviceHealth
 	for _, p := range snapshot.Through(config.DRA) {
-		name := poolName(h.front.node.Name, p.Config.Resource())
+		name := grant.DRAPool(h.front.node.Name, p.Config.Resource())
 		for _, d := range devicesOf(p) {
 			health := healthapi.HealthStatus_UNHEALTHY
 			if d.offered {

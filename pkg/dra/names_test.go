@@ -5,37 +5,11 @@ import (
 	"testing"
 
 	resourceapi "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 )
 
-func TestNamesNeverChange(t *testing.T) {
-	for _, c := range []struct{ got, want string }{
-		{got: deviceName("0000:3b:00.0"), want: "0000-3b-00-0"},
-		{got: deviceName("0000:3b:00.0-sf88"), want: "0000-3b-00-0-sf88"},
-		{got: deviceName("rxe-eth0"), want: "rxe-eth0-94ce4bf4"},
-		{got: className("rdma/ib"), want: "rdma-ib"},
-		{got: className("example.com/A_b"), want: "example-com-a-b-29340de3"},
-		{got: poolName("worker", "rdma/ib"), want: "worker/rdma-ib"},
-		{got: resourceValue("rdma/ib"), want: "rdma/ib"},
-	} {
-		expectEqual(t, c.got, c.want)
-	}
-}
-
-func TestNamesFitTheAPIAndDoNotCollide(t *testing.T) {
-	longPrefix, longNode := strings.Repeat("p", 244), strings.Repeat("n", 253)
-	seen := map[string]bool{}
-	for _, resource := range []string{"a/b-c", "a-b/c", "a.b/c", "a/B-c", "a/b_c", longPrefix + "/a", longPrefix + "/b"} {
-		name := className(resource)
-		if seen[name] || len(content.IsDNS1123Label(name)) > 0 {
-			t.Errorf("%s has the class %s", resource, name)
-		}
-		seen[name] = true
-		if got := poolName(longNode, resource); len(got) > resourceapi.PoolNameMaxLength {
-			t.Errorf("%s has the pool %s", resource, got)
-		}
-		if got := resourceValue(resource); len(got) > resourceapi.DeviceAttributeMaxValueLength {
-			t.Errorf("%s has the attribute %s", resource, got)
-		}
+func TestTheAttributeOfAResourceFitsTheAPI(t *testing.T) {
+	expectEqual(t, resourceValue("rdma/ib"), "rdma/ib")
+	if got := resourceValue(strings.Repeat("p", 244) + "/a"); len(got) > resourceapi.DeviceAttributeMaxValueLength {
+		t.Errorf("a long resource has the attribute %s", got)
 	}
 }

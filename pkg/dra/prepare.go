@@ -106,7 +106,7 @@ type allocatedRequest struct {
 func requestsOf(claim *resourceapi.ResourceClaim) []allocatedRequest {
 	var requests []allocatedRequest
 	for _, result := range claim.Status.Allocation.Devices.Results {
-		if result.Driver != Driver {
+		if result.Driver != grant.DRADriver {
 			continue
 		}
 		name := resourceclaim.BaseRequestRef(result.Request)

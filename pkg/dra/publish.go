@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
 )
@@ -151,7 +152,7 @@ func (f *FrontEnd) startController(
 		return nil, err
 	}
 	return resourceslice.StartController(ctx, resourceslice.Options{
-		DriverName:       Driver,
+		DriverName:       grant.DRADriver,
 		KubeClient:       client,
 		Owner:            &resourceslice.Owner{APIVersion: "v1", Kind: "Node", Name: f.node.Name, UID: owner},
 		Resources:        first,

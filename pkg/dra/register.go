@@ -13,6 +13,7 @@ import (
 	draapi "k8s.io/kubelet/pkg/apis/dra/v1"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/journal"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubelet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
@@ -119,7 +120,7 @@ func (f *FrontEnd) listen(client kubernetes.Interface) (*kubelet.Endpoint, error
 	path := filepath.Join(f.kubelet.Registry, f.kubelet.FreshSocket(kubelet.DRA))
 	e, err := kubelet.NewEndpoint(path, &registration.PluginInfo{
 		Type: registration.DRAPlugin,
-		Name: Driver,
+		Name: grant.DRADriver,
 		SupportedVersions: []string{
 			draapi.DRAPluginService,
 			healthapi.DRAResourceHealthService,

@@ -33,7 +33,7 @@ func (f *FrontEnd) shareOf(
 	snapshot *pool.Snapshot, id grant.ClaimID, result resourceapi.DeviceRequestAllocationResult,
 ) (grant.Share, error) {
 	pools := snapshot.Through(config.DRA)
-	isAllocatedPool := func(p *pool.Pool) bool { return poolName(f.node.Name, p.Config.Resource()) == result.Pool }
+	isAllocatedPool := func(p *pool.Pool) bool { return grant.DRAPool(f.node.Name, p.Config.Resource()) == result.Pool }
 	i := slices.IndexFunc(pools, isAllocatedPool)
 	if i < 0 {
 		return grant.Share{}, fmt.Errorf("the pool %s is no longer configured for DRA on this node", result.Pool)
@@ -78,5 +78,5 @@ func (f *FrontEnd) earlierShare(p *pool.Pool, id grant.ClaimID, device string) (
 func isCDINameOf(device, cdiName string) bool {
 	named, _ := grant.ParseDevice(cdiName)
 	isWholePool := device == wholePool && named.Key == ""
-	return isWholePool || device == deviceName(named.Key)
+	return isWholePool || device == grant.DRADevice(named.Key)
 }

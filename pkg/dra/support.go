@@ -13,6 +13,7 @@ import (
 	apiversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/node"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/pool"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wake"
@@ -93,9 +94,9 @@ func (f *FrontEnd) checkSharing(ctx context.Context, client kubernetes.Interface
 // trialSlice returns a slice with one shared device, for a dry run.
 func trialSlice(nodeName string) *resourceapi.ResourceSlice {
 	return &resourceapi.ResourceSlice{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: Driver + "-"},
+		ObjectMeta: metav1.ObjectMeta{GenerateName: grant.DRADriver + "-"},
 		Spec: resourceapi.ResourceSliceSpec{
-			Driver:   Driver,
+			Driver:   grant.DRADriver,
 			NodeName: &nodeName,
 			Pool:     resourceapi.ResourcePool{Name: "trial", ResourceSliceCount: 1},
 			Devices:  []resourceapi.Device{sharedDevice("trial", 1, nil)},

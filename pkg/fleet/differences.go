@@ -145,14 +145,6 @@ func (a aspect) describe(alike []outlier, usualCount int) Finding {
 	}
 	message := fmt.Sprintf("%s %s %s; %s %s %s",
 		wording.Join(distinct(subjects), ", ", shown), a.verb.after(len(subjects)), first.value,
-		count(usualCount, a.unit()), a.verb.after(usualCount), first.usual)
+		wording.Count(usualCount, a.unit()), a.verb.after(usualCount), first.usual)
 	return Finding{Node: first.node.Name, Level: Differs, Reason: a.reason, Message: message, Devices: distinct(devices)}
-}
-
-// count gives a number with its noun, as "1 node" or "2 nodes".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
@@ -16,7 +15,7 @@ func (s Status) Text(wide bool) string {
 	var blocks []string
 	for _, rows := range [][][]string{s.poolRows(), s.kindRows(), s.findingRows(wide)} {
 		if len(rows) > 0 {
-			blocks = append(blocks, table(rows))
+			blocks = append(blocks, wording.Table(rows))
 		}
 	}
 	var closing strings.Builder
@@ -24,20 +23,6 @@ func (s Status) Text(wide bool) string {
 		fmt.Fprintln(&closing, wording.Safe(line))
 	}
 	return strings.Join(append(blocks, closing.String()), "\n")
-}
-
-func table(rows [][]string) string {
-	var out strings.Builder
-	columns := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = wording.Safe(cell)
-		}
-		fmt.Fprintln(columns, strings.Join(cells, "\t"))
-	}
-	_ = columns.Flush() // a Builder does not fail
-	return out.String()
 }
 
 // withHeading returns no rows at all for an empty table.
@@ -139,14 +124,14 @@ func rowOf(group []Finding, wide bool) []string {
 		message = "for example on " + first.Node + ": " + message
 	}
 	if len(nodes) > 1 {
-		subject = count(len(nodes), "node")
+		subject = wording.Count(len(nodes), "node")
 		message = wording.Sentences(message, "Nodes: "+wording.Join(nodes, ", ", shown))
 	}
 	if len(pods) > 0 {
 		message = wording.Sentences(message, "Held by "+wording.Join(pods, ", ", shown))
 	}
 	if unnamed > 0 {
-		message = wording.Sentences(message, "May be held by "+count(unnamed, "pod")+" of unknown name")
+		message = wording.Sentences(message, "May be held by "+wording.Count(unnamed, "pod")+" of unknown name")
 	}
 
 	label := string(first.Level)
@@ -172,8 +157,8 @@ func (s Status) summary() string {
 		return "No node could be examined."
 	}
 	if len(s.Findings) == 0 {
-		return count(total, "node") + ": no problem, and no node differs from most of its kind."
+		return wording.Count(total, "node") + ": no problem, and no node differs from most of its kind."
 	}
 	return fmt.Sprintf("%s: %d with a problem, %d with a difference, %d unknown.",
-		count(total, "node"), len(nodesWith[Problem]), len(nodesWith[Differs]), len(nodesWith[Unknown]))
+		wording.Count(total, "node"), len(nodesWith[Problem]), len(nodesWith[Differs]), len(nodesWith[Unknown]))
 }

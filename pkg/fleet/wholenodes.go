@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // The order of these differences. Those of adapters are between them: see [aspects].
@@ -44,7 +45,7 @@ func differing[T cmp.Ordered](nodes []*node, reason string, valueOf func(*node) 
 func differentCounts(nodes []*node, pools []string, groups []group, faulty adapterSet) []Finding {
 	describe := func(where string) describer[int] {
 		return func(n *node, value, usual, others int) string {
-			return fmt.Sprintf("%s%s%s; %d nodes have %d", count(value, "adapter"), where, emptyPlaces(n, groups), others, usual)
+			return fmt.Sprintf("%s%s%s; %d nodes have %d", wording.Count(value, "adapter"), where, emptyPlaces(n, groups), others, usual)
 		}
 	}
 

@@ -43,3 +43,11 @@ func Sentences(first, second string) string {
 	}
 	return first + ". " + second
 }
+
+// Count gives a number with its noun, as "1 node" or "2 nodes".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/dynamic-resource-allocation/structured"
 
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/dra"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/grant"
 )
 
 // A machine has as many adapters as GPUs.
@@ -77,12 +77,12 @@ func (n node) objects() ([]*resourceapi.ResourceSlice, structured.AllocatedState
   allowMultipleAllocations: true, capacity: {slots: {value: "1", requestPolicy: {default: "1", validValues: ["1"]}}}}`, i, place("pci")))
 		}
 		if !usable {
-			allocated.AggregatedCapacity[structured.MakeDeviceID(dra.Driver, "pool", fmt.Sprint("nic", i))] = structured.ConsumedCapacity{"slots": new(resource.MustParse("1"))}
+			allocated.AggregatedCapacity[structured.MakeDeviceID(grant.DRADriver, "pool", fmt.Sprint("nic", i))] = structured.ConsumedCapacity{"slots": new(resource.MustParse("1"))}
 		}
 	}
 	slice := func(driver string, devices []string) *resourceapi.ResourceSlice {
 		return decode[resourceapi.ResourceSlice](fmt.Sprintf("{metadata: {name: %s}, spec: {driver: %[1]s, nodeName: node, pool: {name: pool, resourceSliceCount: 1}, devices: [%s]}}",
 			driver, strings.Join(devices, ",")))
 	}
-	return []*resourceapi.ResourceSlice{slice("gpu", gpus), slice(dra.Driver, nics)}, allocated
+	return []*resourceapi.ResourceSlice{slice("gpu", gpus), slice(grant.DRADriver, nics)}, allocated
 }
