@@ -26,6 +26,7 @@ builds:
     main: ./cmd/kubectl-rdma
     binary: kubectl-rdma
     goos: [linux, darwin, windows]
+    ldflags: ["-s -w -X main.buildVersion={{ .Version }} -X main.testImage={{ .Env.TEST_IMAGE }}"]
 archives:
   - id: node
     ids: [dp, dra]

@@ -2,6 +2,8 @@ NAME       := k8s-rdma-shared-dp
 VERSION    ?= $(shell git describe --tags --always --dirty --abbrev=12 2>/dev/null)
 ARCH       ?= $(shell go env GOARCH)
 IMAGE      ?= localhost/$(NAME):dev
+# The test's image is beside the plugin's: NAME:TAG becomes NAME-test:TAG.
+TEST_IMAGE ?= $(shell echo '$(IMAGE)' | sed -E 's|(:[^:/]+)?$$|-test\1|')
 ENGINE     ?= $(firstword $(foreach e,docker podman buildah,$(shell command -v $(e))))
 KUBERNETES ?= 1.37.2
 BINARY     := bin/linux-$(ARCH)/$(NAME)
@@ -10,7 +12,7 @@ BUILD_TAGS := grpcnotrace,urfave_cli_no_template
 # The race detector needs a C compiler. Without one the tests still run.
 RACE       := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: help build image dist demo test test-arm64 lint fuzz e2e e2e-rdma e2e-fabric e2e-old e2e-dist e2e-reboot e2e-neighbours e2e-all soak bench bench-pod bench-hook clean
+.PHONY: help build image plugin-image test-image dist demo test test-arm64 lint fuzz e2e e2e-rdma e2e-fabric e2e-old e2e-dist e2e-reboot e2e-neighbours e2e-all soak bench bench-pod bench-hook clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -19,9 +21,16 @@ build: ## Compile into bin/ (ARCH=amd64|arm64)
 	@CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -tags $(BUILD_TAGS) \
 		-ldflags '-s -w -X main.buildVersion=$(VERSION)' -o $(dir $(BINARY)) ./cmd/...
 
-image: build ## Build the image with docker, podman or buildah (IMAGE, ARCH, BASE_IMAGE, ENGINE)
-	$(or $(ENGINE),$(error missing: docker, podman or buildah)) build --platform linux/$(ARCH) --build-arg TARGETARCH=$(ARCH) \
-		$(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) --file images/Dockerfile --tag $(IMAGE) bin
+image: plugin-image test-image ## Build both images with docker, podman or buildah (ARCH, ENGINE)
+
+BUILD_IMAGE = $(or $(ENGINE),$(error missing: docker, podman or buildah)) build --platform linux/$(ARCH) --build-arg TARGETARCH=$(ARCH)
+
+plugin-image: build ## Build the plugin's image (IMAGE, BASE_IMAGE)
+	$(BUILD_IMAGE) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) --file images/Dockerfile --tag $(IMAGE) bin
+
+test-image: build ## Build the image of "kubectl rdma test" (TEST_IMAGE, PERFTEST_IMAGE)
+	@cp images/perftest.sh bin/
+	$(BUILD_IMAGE) $(if $(PERFTEST_IMAGE),--build-arg PERFTEST_IMAGE=$(PERFTEST_IMAGE)) --file images/test.Dockerfile --tag $(TEST_IMAGE) bin
 
 dist: ## Build every artifact of a release into dist/, and publish nothing; needs root (REPOSITORY)
 	tools/dist.sh

@@ -13,10 +13,15 @@ version=$("$work/$name" version | awk '{print $3}')
 for file in dist/*; do [[ $file == *"$version"* ]] || fail "$file is not of version $version"; done
 [ "$(dpkg-deb --field dist/*_amd64.deb Version)" = "${version/-/\~}" ] || fail "the deb has another version"
 grep -q google.golang.org/grpc dist/$name*_arm64*.sbom.json || fail "the SBOM lacks the dependencies"
-tar -xf dist/*.oci.tar -C "$work" blobs
-for arch in amd64 arm64; do
-  grep -rq "\"platform\":{\"architecture\":\"$arch\"" "$work/blobs" || fail "the image lacks $arch"
+for image in image test-image; do
+  mkdir "$work/$image"
+  tar -xf dist/*_$image.oci.tar -C "$work/$image"
+  for arch in amd64 arm64; do
+    grep -rq "\"platform\":{\"architecture\":\"$arch\"" "$work/$image/blobs" || fail "the $image lacks $arch"
+  done
 done
+default=$("$work/kubectl-rdma" test --help | sed -n 's/.*--image .*(default "\(.*\)")/\1/p')
+grep -qF "\"$default\"" "$work/test-image/index.json" || fail "kubectl-rdma does not name the test's image, but $default"
 
 [ "$("$work/kubectl-rdma" version)" = "kubectl rdma version $version" ] || fail "kubectl-rdma has another version"
 [[ $(dpkg-deb --contents dist/*_amd64.deb) != *kubectl-rdma* ]] || fail "the deb has kubectl-rdma"

@@ -10,7 +10,7 @@ go vet -tags e2e,measure,neighbours ./...
 GOARCH=arm64 go vet ./cmd/...
 go mod tidy -diff
 golangci-lint run
-shellcheck .ci/run tools/*.sh test/*/*.sh test/*/*/*.sh deployment/*/*.sh
+shellcheck .ci/run tools/*.sh images/*.sh test/*/*.sh test/*/*/*.sh deployment/*/*.sh
 actionlint .github/workflows/*.yaml
 helm lint --strict --quiet deployment/helm/*
 goreleaser check --quiet

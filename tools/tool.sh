@@ -99,6 +99,15 @@ busybox-* | qemu-user) # Programs for another architecture come from apt's lists
   fi
   if [ -d "$dir/bin" ]; then echo "$dir/bin"; else echo "$dir/usr/bin"; fi
   ;;
+perftest-*) # The build context of an image with only perftest, for one architecture.
+  dir=$cache/$1-$(cksum <"$repo/images/perftest.sh" | cut -d' ' -f1)
+  if [ ! -e "$dir/Dockerfile" ]; then
+    rm -rf "$dir" && mkdir "$dir"
+    "$repo/images/perftest.sh" "${1#perftest-}" "$dir/root" >&2
+    printf '%s\n' 'FROM scratch' 'COPY root /' 'ENV PATH=/usr/bin' >"$dir/Dockerfile"
+  fi
+  echo "$dir"
+  ;;
 kernel) # Debian's kernel is unpacked, not installed. rxe-wire.ko must have the same version, so it is built at the same time.
   dir=$cache/kernel-$(cat "$repo"/test/cluster/rxe/* | cksum | cut -d' ' -f1)
   if [ ! -e "$dir/complete" ]; then

@@ -40,8 +40,10 @@ jobs:
           GH_TOKEN: ${{ github.token }}
         run: |
           echo "$GH_TOKEN" | docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin
-          skopeo copy --all --digestfile digest "oci-archive:$(echo dist/*.oci.tar)" "docker://$REPOSITORY:${GITHUB_REF_NAME#v}"
+          skopeo copy --all --digestfile digest "oci-archive:$(echo dist/*_image.oci.tar)" "docker://$REPOSITORY:${GITHUB_REF_NAME#v}"
           cosign sign --yes "$REPOSITORY@$(cat digest)"
+          skopeo copy --all --digestfile digest "oci-archive:$(echo dist/*_test-image.oci.tar)" "docker://$REPOSITORY-test:${GITHUB_REF_NAME#v}"
+          cosign sign --yes "$REPOSITORY-test@$(cat digest)"
           helm push dist/*.tgz "oci://$REPOSITORY/charts"
           cosign sign --yes "$REPOSITORY/charts/k8s-rdma-shared-dp:${GITHUB_REF_NAME#v}"
           cosign sign-blob --yes --bundle dist/checksums.sigstore.json dist/*_checksums.txt

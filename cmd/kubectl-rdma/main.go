@@ -1,4 +1,4 @@
-// Command kubectl-rdma is a plugin of kubectl that shows the RDMA adapters of a whole cluster.
+// Command kubectl-rdma is a plugin of kubectl that shows and tests the RDMA adapters of a whole cluster.
 package main
 
 import (
@@ -7,7 +7,10 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/kubectl"
 )
 
-// buildVersion is set by the linker.
-var buildVersion string
+// The linker sets these for a release.
+var (
+	buildVersion string
+	testImage    = "localhost/k8s-rdma-shared-dp-test:dev"
+)
 
-func main() { os.Exit(kubectl.Main(buildVersion)) }
+func main() { os.Exit(kubectl.Main(kubectl.Build{Version: buildVersion, TestImage: testImage})) }

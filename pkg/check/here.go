@@ -96,7 +96,7 @@ func listInterfaces() (map[string]Interface, error) {
 	if dumpHasFailed(err) {
 		return nil, err
 	}
-	addresses := map[int][]netip.Addr{}
+	addresses, subnets := map[int][]netip.Addr{}, map[int][]netip.Prefix{}
 	hasClosedTCP, hasHiddenAddress := map[int]bool{}, map[int]bool{}
 	closed := closedAddresses()
 	for _, a := range list {
@@ -104,6 +104,8 @@ func listInterfaces() (map[string]Interface, error) {
 		hasClosedTCP[a.LinkIndex] = hasClosedTCP[a.LinkIndex] || slices.ContainsFunc(closed, a.IP.Equal)
 		if address, ok := netip.AddrFromSlice(a.IP); ok {
 			addresses[a.LinkIndex] = append(addresses[a.LinkIndex], address.Unmap())
+			bits, _ := a.Mask.Size()
+			subnets[a.LinkIndex] = append(subnets[a.LinkIndex], netip.PrefixFrom(address.Unmap(), bits).Masked())
 		}
 	}
 	all := make(map[string]Interface, len(links))
@@ -111,7 +113,7 @@ func listInterfaces() (map[string]Interface, error) {
 		a := link.Attrs()
 		_, isFromHook := grant.ParseInterfaceName(a.Name)
 		all[a.Name] = Interface{
-			Addresses: addresses[a.Index], MTU: a.MTU, IPoIB: a.EncapType == "infiniband",
+			Addresses: addresses[a.Index], Subnets: subnets[a.Index], MTU: a.MTU, IPoIB: a.EncapType == "infiniband",
 			ClosedTCP: isFromHook && hasClosedTCP[a.Index], HidesAddress: isFromHook && hasHiddenAddress[a.Index],
 		}
 	}

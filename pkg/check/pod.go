@@ -29,8 +29,10 @@ type Pod struct {
 // An Interface is a netdev of the pod.
 type Interface struct {
 	Addresses []netip.Addr
-	MTU       int
-	IPoIB     bool
+	// Subnets are those of the addresses, in the same order.
+	Subnets []netip.Prefix
+	MTU     int
+	IPoIB   bool
 	// ClosedTCP tells that the hook has made the interface, and has closed its TCP ports.
 	ClosedTCP bool
 	// HidesAddress tells that an address has the label [grant.ClosedLabel], so that no program finds it by the interface's name.

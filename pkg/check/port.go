@@ -19,6 +19,8 @@ type port struct {
 	works bool
 	// gids is the table of an ACTIVE RoCE port, with the best entry for the pod first.
 	gids []gid
+	// finding is what the check says of the port.
+	finding Finding
 }
 
 func (p *port) name() string { return portName(p.device.Name, p.Number) }
@@ -86,6 +88,7 @@ func (pod Pod) examinePorts(open []rdma.Device, granted grants) (ports []*port, 
 		devices = append(devices, d)
 		for _, facts := range d.Ports {
 			p, finding := pod.examinePort(d, facts)
+			p.finding = finding
 			ports = append(ports, p)
 			findings = append(findings, finding)
 		}

@@ -90,6 +90,7 @@ func (a *app) subcommands() []subcommand {
 		a.snapshotCommand(),
 		a.probeCommand(),
 		hookCommand(),
+		a.testAgentCommand(),
 	}
 	if a.Classes != nil {
 		all = append(all, a.classesCommand())

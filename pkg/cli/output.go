@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/check"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/fabrictest"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
@@ -16,7 +17,7 @@ const (
 
 // A jsonOutput is a type that --output json prints. Its JSON form is a public interface.
 type jsonOutput interface {
-	report.Explanation | report.Diff | []report.Diff | check.Result
+	report.Explanation | report.Diff | []report.Diff | check.Result | fabrictest.Reply
 }
 
 func printJSON[T jsonOutput](out io.Writer, value T) error {

@@ -56,10 +56,13 @@ func (p Pool) Resource() string { return p.Prefix + "/" + p.Name }
 // Allows reports whether the pool may be served through an API.
 func (p Pool) Allows(api API) bool { return slices.Contains(p.APIs, api) }
 
+// PerDevice is the allocationMode in which each slot gives one adapter.
+const PerDevice = "perDevice"
+
 // Mode returns the pool's allocationMode.
 func (p Pool) Mode() string {
 	if p.PerDevice {
-		return "perDevice"
+		return PerDevice
 	}
 	return "allDevices"
 }

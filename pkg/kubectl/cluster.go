@@ -8,9 +8,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
+	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	resourceclient "k8s.io/client-go/kubernetes/typed/resource/v1"
 	"k8s.io/client-go/rest"
@@ -23,6 +25,7 @@ type cluster struct {
 	config   *rest.Config
 	core     *coreclient.CoreV1Client
 	apps     *appsclient.AppsV1Client
+	batch    *batchclient.BatchV1Client
 	resource *resourceclient.ResourceV1Client
 	// namespace is that of -n, or else that of the context. isNamespaceGiven tells which.
 	namespace        string
@@ -44,12 +47,13 @@ func (a *app) connect() (*cluster, error) {
 	config.Timeout = cmp.Or(config.Timeout, c.timeout)
 	config.QPS = -1 // the number of workers is the limit
 
-	var namespaceErr, coreErr, appsErr, resourceErr error
+	var namespaceErr, coreErr, appsErr, batchErr, resourceErr error
 	c.namespace, c.isNamespaceGiven, namespaceErr = a.kubeFlags.ToRawKubeConfigLoader().Namespace()
 	c.core, coreErr = coreclient.NewForConfig(config)
 	c.apps, appsErr = appsclient.NewForConfig(config)
+	c.batch, batchErr = batchclient.NewForConfig(config)
 	c.resource, resourceErr = resourceclient.NewForConfig(config)
-	return c, cmp.Or(namespaceErr, coreErr, appsErr, resourceErr)
+	return c, cmp.Or(namespaceErr, coreErr, appsErr, batchErr, resourceErr)
 }
 
 // inPages calls list for each page of a list. list returns the token of the next page.
@@ -92,6 +96,21 @@ func (c *cluster) eachPod(ctx context.Context, namespace string, options metav1.
 		return page.Continue, nil
 	})
 	return needing(right{verb: "list", resource: "pods", namespace: namespace}, err)
+}
+
+// eachClaim takes "" for all namespaces.
+func (c *cluster) eachClaim(ctx context.Context, namespace string, use func(*resourcev1.ResourceClaim)) error {
+	err := inPages(metav1.ListOptions{}, func(options metav1.ListOptions) (string, error) {
+		page, err := c.resource.ResourceClaims(namespace).List(ctx, options)
+		if err != nil {
+			return "", err
+		}
+		for i := range page.Items {
+			use(&page.Items[i])
+		}
+		return page.Continue, nil
+	})
+	return needing(right{verb: "list", resource: "resourceclaims", namespace: namespace}, err)
 }
 
 // A right is one that RBAC can give. As an error, it tells that the user lacks it.

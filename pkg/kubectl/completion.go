@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/fleet"
 )
 
 // complete gives a flag its completion. That fails only for a flag that the command lacks, which a test would show.
@@ -57,6 +59,12 @@ func startingWith(start string, names []string) ([]string, cobra.ShellCompDirect
 func (c *cluster) nodeNames(ctx context.Context) (names []string) {
 	_ = c.eachNode(ctx, "", func(node *corev1.Node) { names = append(names, node.Name) })
 	return names
+}
+
+func (c *cluster) resourceNames(ctx context.Context) []string {
+	var nodes []fleet.Node
+	_ = c.eachNode(ctx, "", func(node *corev1.Node) { nodes = append(nodes, nodeFilter{}.describe(node)) })
+	return offeredResources(nodes)
 }
 
 func (c *cluster) podNames(ctx context.Context) (names []string) {

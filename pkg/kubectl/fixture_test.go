@@ -144,7 +144,7 @@ type result struct {
 func runProgram(ctx context.Context, t *testing.T, args ...string) result {
 	t.Helper()
 	streams, _, stdout, stderr := genericiooptions.NewTestIOStreams()
-	code := run(ctx, "v9", args, streams)
+	code := run(ctx, Build{Version: "v9", TestImage: "example.com/test:9"}, args, streams)
 	return result{t: t, stdout: stdout.String(), stderr: stderr.String(), code: code}
 }
 

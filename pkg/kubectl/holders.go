@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/fleet"
@@ -61,18 +62,11 @@ func hasEnded(pod *corev1.Pod) bool {
 // podsByClaim returns the names of the pods that use each claim, by the claim's [grant.ClaimID].
 func (c *cluster) podsByClaim(ctx context.Context, namespace string) (map[string][]string, error) {
 	names := map[string][]string{}
-	err := inPages(metav1.ListOptions{}, func(options metav1.ListOptions) (string, error) {
-		page, err := c.resource.ResourceClaims(namespace).List(ctx, options)
-		if err != nil {
-			return "", err
+	err := c.eachClaim(ctx, namespace, func(claim *resourcev1.ResourceClaim) {
+		id := string(grant.ClaimIDOf(string(claim.UID)))
+		for _, user := range claim.Status.ReservedFor {
+			names[id] = append(names[id], claim.Namespace+"/"+user.Name)
 		}
-		for _, claim := range page.Items {
-			id := string(grant.ClaimIDOf(string(claim.UID)))
-			for _, user := range claim.Status.ReservedFor {
-				names[id] = append(names[id], claim.Namespace+"/"+user.Name)
-			}
-		}
-		return page.Continue, nil
 	})
 	return names, err
 }

@@ -49,26 +49,34 @@ func outcome(hasProblem, hasUnknown bool) error {
 	return nil
 }
 
-// Main runs the command in os.Args, and returns its exit code. version may be empty.
-func Main(version string) int {
+// A Build has what differs between the builds of the program.
+type Build struct {
+	// Version may be empty.
+	Version string
+	// TestImage is the image of "test" that belongs to this version.
+	TestImage string
+}
+
+// Main runs the command in os.Args, and returns its exit code.
+func Main(build Build) int {
 	// Discard client-go's log, which has a line for each retry. Its calls return the errors that matter.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
 	if info, ok := debug.ReadBuildInfo(); ok {
-		version = cmp.Or(version, info.Main.Version) // "go install" records the module's version
+		build.Version = cmp.Or(build.Version, info.Main.Version) // "go install" records the module's version
 	}
-	return run(ctx, version, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
+	return run(ctx, build, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
 }
 
-func run(ctx context.Context, version string, args []string, streams genericiooptions.IOStreams) int {
+func run(ctx context.Context, build Build, args []string, streams genericiooptions.IOStreams) int {
 	program, args := filepath.Base(args[0]), args[1:]
 	// To complete a plugin's arguments, kubectl runs kubectl_complete-rdma. So a link with that name is enough.
 	if strings.HasPrefix(program, "kubectl_complete-") {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	root := newApp(streams).rootCommand(version)
+	root := newApp(streams, build.TestImage).rootCommand(build.Version)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 
@@ -99,17 +107,18 @@ type app struct {
 	genericiooptions.IOStreams
 	kubeFlags *genericclioptions.ConfigFlags
 	timeout   time.Duration
+	testImage string
 }
 
-func newApp(streams genericiooptions.IOStreams) *app {
-	return &app{IOStreams: streams, kubeFlags: genericclioptions.NewConfigFlags(true)}
+func newApp(streams genericiooptions.IOStreams, testImage string) *app {
+	return &app{IOStreams: streams, testImage: testImage, kubeFlags: genericclioptions.NewConfigFlags(true)}
 }
 
 func (a *app) rootCommand(version string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubectl-rdma",
-		Short: "Show the RDMA adapters of a cluster that runs k8s-rdma-shared-dp",
-		Long: "Show the RDMA adapters of a cluster that runs k8s-rdma-shared-dp.\n\n" +
+		Short: "Show and test the RDMA adapters of a cluster that runs k8s-rdma-shared-dp",
+		Long: "Show and test the RDMA adapters of a cluster that runs k8s-rdma-shared-dp.\n\n" +
 			"The exit code is 0, 1 for a problem, or 2 if something is unknown and nothing has failed.",
 		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rdma"},
 		Version:           version,
@@ -124,7 +133,7 @@ func (a *app) rootCommand(version string) *cobra.Command {
 	a.kubeFlags.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().DurationVar(&a.timeout, "timeout", 0,
 		"How long to wait for each answer of a node or of the API server (default: --request-timeout, or else "+defaultTimeout.String()+")")
-	root.AddCommand(a.statusCommand(), a.explainCommand(), a.checkCommand(), a.dumpCommand(), &cobra.Command{
+	root.AddCommand(a.statusCommand(), a.explainCommand(), a.checkCommand(), a.testCommand(), a.dumpCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/fabrictest"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/fleet"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
@@ -46,7 +47,7 @@ func (f *outputFlag) Type() string   { return "string" }
 
 // A jsonOutput is a type that --output json prints. Its JSON form is a public interface.
 type jsonOutput interface {
-	fleet.Status | report.Explanation | checkResult | dumpResult
+	fleet.Status | report.Explanation | checkResult | dumpResult | fabrictest.Result
 }
 
 // printResult writes a result as JSON if the flag asks for that, and otherwise writes its text.

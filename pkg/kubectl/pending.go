@@ -168,6 +168,15 @@ func (s shortage) examine(all, allowed []fleet.Node) []finding {
 // suggestResource names the resource that the user may have meant, or else all that the nodes offer.
 func suggestResource(resource string, nodes []fleet.Node) string {
 	const shown = 8
+	names := offeredResources(nodes)
+	if near := wording.Nearest(resource, names); near != "" {
+		return "did you mean " + near + "?"
+	}
+	return "the nodes offer " + cmp.Or(wording.Join(names, ", ", shown), "no devices")
+}
+
+// offeredResources returns the extended resources that have slots, and the pools of the reports that have an adapter.
+func offeredResources(nodes []fleet.Node) []string {
 	offered := map[string]bool{}
 	for _, n := range nodes {
 		for name, slots := range n.Slots {
@@ -175,12 +184,13 @@ func suggestResource(resource string, nodes []fleet.Node) string {
 				offered[name] = true
 			}
 		}
+		for _, p := range fleet.Join(n.Reports).Pools {
+			if len(p.Members) > 0 {
+				offered[p.Resource] = true
+			}
+		}
 	}
-	names := slices.Sorted(maps.Keys(offered))
-	if near := wording.Nearest(resource, names); near != "" {
-		return "did you mean " + near + "?"
-	}
-	return "the nodes offer " + cmp.Or(wording.Join(names, ", ", shown), "no devices")
+	return slices.Sorted(maps.Keys(offered))
 }
 
 // whyNoHealthySlot asks the plugin on a few of the nodes that have a resource, and none of it healthy.

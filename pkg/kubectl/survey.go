@@ -20,6 +20,8 @@ type survey struct {
 	progress io.Writer
 	// archive gets each Node and each report. It is nil unless the survey is for a dump.
 	archive *archiveWriter
+	// onNode gets each Node, unless it is nil.
+	onNode func(*corev1.Node)
 }
 
 // surveyed is the result of a survey.
@@ -49,6 +51,9 @@ func (s survey) run(ctx context.Context) (surveyed, error) {
 
 	nodesErr := s.eachNode(ctx, s.filter.selector, func(node *corev1.Node) {
 		s.archive.addNode(node)
+		if s.onNode != nil {
+			s.onNode(node)
+		}
 		n := s.filter.describe(node)
 		if isUnreachable(node) && len(pods.byNode[n.Name]) > 0 {
 			n.Gap = fleet.Gap{Cause: "its kubelet has stopped reporting to the API server"}

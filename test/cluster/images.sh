@@ -1,6 +1,6 @@
 #!/bin/bash
-# images.sh FOLDER [COMMIT] builds the project's image on a base made of Debian's
-# busybox, and saves both in FOLDER as *.image. Nothing is pulled. With a released
+# images.sh FOLDER [COMMIT] builds the project's images on bases made of Debian's
+# packages, and saves them and busybox in FOLDER as *.image. Nothing is pulled. With a released
 # COMMIT it also saves that commit's image and files, and a stand-in for Mellanox's plugin.
 set -euo pipefail
 repo=$(cd "$(dirname "$0")/../.." && pwd)
@@ -10,22 +10,23 @@ export BUILDAH_ISOLATION=chroot
 
 save() { "${buildah[@]}" push --quiet "localhost/$1" "docker-archive:$out/${1/:/-}.image:localhost/$1"; }
 
-# plugin SOURCE TAG
-plugin() {
-  make --silent -C "$1" image ENGINE="${buildah[*]}" BASE_IMAGE=localhost/busybox:test IMAGE="localhost/k8s-rdma-shared-dp:$2" \
-    >/dev/null 2>"$scratch/log" || { cat "$scratch/log" >&2; exit 1; }
-  save "k8s-rdma-shared-dp:$2"
+# build SOURCE TARGET NAME [VARIABLE...]
+build() {
+  make --silent -C "$1" "$2" ENGINE="${buildah[*]}" "${@:4}" >/dev/null 2>"$scratch/log" || { cat "$scratch/log" >&2; exit 1; }
+  save "$3"
 }
 
 "$repo/tools/base.sh" "$(go env GOARCH)" "$scratch/base"
 "${buildah[@]}" build --quiet --tag localhost/busybox:test "$scratch/base" >/dev/null
 save busybox:test
-plugin "$repo" dev
+build "$repo" plugin-image k8s-rdma-shared-dp:dev BASE_IMAGE=localhost/busybox:test IMAGE=localhost/k8s-rdma-shared-dp:dev
+"${buildah[@]}" build --quiet --tag localhost/perftest:test "$("$repo/tools/tool.sh" "perftest-$(go env GOARCH)")" >/dev/null
+build "$repo" test-image k8s-rdma-shared-dp-test:dev PERFTEST_IMAGE=localhost/perftest:test TEST_IMAGE=localhost/k8s-rdma-shared-dp-test:dev
 
 if [ -n "$released" ]; then
   git -C "$repo" cat-file -e "$released^{commit}" || { echo "missing: the commit $released: run git fetch --unshallow" >&2; exit 1; }
   git -C "$repo" archive --prefix released/ "$released" | tar -x -C "$out"
-  plugin "$out/released" released
+  build "$out/released" image k8s-rdma-shared-dp:released BASE_IMAGE=localhost/busybox:test IMAGE=localhost/k8s-rdma-shared-dp:released
   mkdir "$scratch/original"
   CGO_ENABLED=0 go -C "$repo" build -trimpath -tags grpcnotrace -o "$scratch/original/k8s-rdma-shared-dp" ./test/fake/mellanox/cmd
   printf '%s\n' 'FROM localhost/busybox:test' 'COPY k8s-rdma-shared-dp /bin/' 'ENTRYPOINT ["/bin/k8s-rdma-shared-dp"]' >"$scratch/original/Dockerfile"

@@ -13,12 +13,12 @@ import (
 // layers lists the packages of pkg/ from the bottom up. A star marks one that is pure.
 var layers = []string{
 	"rdma* slot* wording* wake hookturn",
-	"selector* journal",
+	"selector* fabrictest* journal",
 	"config* hostfs",
 	"grant* inventory kubelet",
 	"pool* hook",
 	"report* cdi check",
-	"holders fleet*",
+	"holders fleet* perftest",
 	"deviceplugin node kubectl",
 	"dra metrics",
 	"daemon",

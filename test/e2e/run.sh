@@ -20,7 +20,7 @@ if [ "${TAGS:-}" = neighbours ]; then
 fi
 if [ -n "${DIST:-}" ]; then # the image and the chart of "make dist" replace those of the tree
   rm "$work/k8s-rdma-shared-dp-dev.image"
-  cp ../../dist/*.oci.tar "$work/dist.image"
+  cp ../../dist/*_image.oci.tar "$work/dist.image"
   tar -xf ../../dist/*.tgz -C "$work" --transform 's|^[^/]*|chart|'
   export CHART=$work/chart
 fi

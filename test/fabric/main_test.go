@@ -35,7 +35,9 @@ type node struct {
 }
 
 var (
-	nodeA, nodeB = node{name: "a", number: 1}, node{name: "b", number: 2}
+	nodeA, nodeB, nodeC = node{name: "a", number: 1}, node{name: "b", number: 2}, node{name: "c", number: 3}
+	// nodes are those that run. The third costs CPU, so only one test boots it.
+	nodes = []node{nodeA, nodeB}
 	// switches are bridges on this machine. Each node has a link with the same name to each.
 	switches = []string{"mgmt", "rail0", "rail1"}
 	work     = os.Getenv("SANDBOX")
@@ -49,7 +51,7 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	if m.Run() != 0 {
-		for _, n := range []node{nodeA, nodeB} {
+		for _, n := range nodes {
 			_, _ = n.run("dmesg >/var/log/kernel.log; cp -r /var/log/* /out/") // a node that hangs has only its console
 		}
 	}
@@ -72,7 +74,7 @@ func startCluster() error {
 	if _, err := cluster.Run("", "sh", "-c", "kubectl config view --raw --flatten >"+work+"/in/kubeconfig"); err != nil {
 		return err
 	}
-	if err := errors.Join(nodeA.boot(nodeB), nodeB.boot(nodeA)); err != nil {
+	if err := errors.Join(nodeA.boot(), nodeB.boot()); err != nil {
 		return err
 	}
 	return errors.Join(cluster.Succeeds("kubectl", "wait", "node/a", "node/b", "--for", "condition=Ready"), addVolumes())
@@ -91,7 +93,7 @@ func (n node) addVLAN() string {
 }
 
 // boot starts the guest, which runs until the namespaces end. Its console goes to /var/log.
-func (n node) boot(peer node) error {
+func (n node) boot() error {
 	dir := filepath.Join(work, n.name)
 	here := fmt.Sprintf("mkdir %[1]s /var/log/%[2]s; ln -s ../in %[1]s/in; ln -s /var/log/%[2]s %[1]s/out\n", dir, n.name)
 	inGuest := "modprobe -a virtio_net 8021q vrf rdma_ucm rdma_rxe; rmmod rdma_rxe; insmod /in/rxe-wire.ko\n"
@@ -103,12 +105,17 @@ func (n node) boot(peer node) error {
 		qemu += fmt.Sprintf(" -device virtio-net-pci,netdev=%s,mac=%s,romfile=", name, mac)
 		inGuest += fmt.Sprintf("ip link set $(ip -br link | grep %s | cut -d' ' -f1) name %s up\n", mac, name)
 	}
-	inGuest += fmt.Sprintf(`ip address add %s/24 dev mgmt; ip route add default via %s; ip route add %s via %s
+	inGuest += fmt.Sprintf(`ip address add %s/24 dev mgmt; ip route add default via %s
 		ip address add 192.168.20.%d/24 dev rail0; %s
 		rdma link add rxe0 type rxe netdev rail0; rdma link add rxe1 type rxe netdev rail1; chmod 666 /dev/infiniband/*
 		echo 1 >/proc/sys/net/ipv4/ip_forward
-		mkdir %[7]s; mount -t 9p -o trans=virtio,version=9p2000.L meeting %[7]s`,
-		n.ip(), cluster.NodeIP, peer.podCIDR(), peer.ip(), n.number, n.addVLAN(), meeting)
+		mkdir %[5]s; mount -t 9p -o trans=virtio,version=9p2000.L meeting %[5]s`,
+		n.ip(), cluster.NodeIP, n.number, n.addVLAN(), meeting)
+	for _, peer := range []node{nodeA, nodeB, nodeC} {
+		if peer != n {
+			inGuest += fmt.Sprintf("\nip route add %s via %s", peer.podCIDR(), peer.ip())
+		}
+	}
 	worker, err := json.Marshal(cluster.Worker{
 		Name: n.name, IP: n.ip(), Kubeconfig: "/in/kubeconfig", CNIDir: "/in/cni",
 		CNIConfig: `{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "routed", "ipam": {"subnet": "` + n.podCIDR() + `"}}]}`,

@@ -60,7 +60,7 @@ func (f fabric) install(t *testing.T, chart []string) {
 		"--output", "jsonpath=<{.items[*].spec.containers[0].image} {.items[*].status.containerStatuses[0].ready}>")
 	// A change to a pod makes kubelet update its ConfigMap at once.
 	run(t, "", "kubectl", "annotate", "--namespace", "kube-system", "--all", "--overwrite", "pods", "test="+t.Name())
-	for _, n := range []node{nodeA, nodeB} {
+	for _, n := range nodes {
 		rig.Must(t, cluster.Eventually(func() error {
 			_, err := n.run(fmt.Sprintf(`[ $(cat /run/cdi/*.json | grep -F 'rail\":' | grep -F %q | grep -vc 'parent\":\"\"') -ge 2 ]`, f.inTask))
 			return err

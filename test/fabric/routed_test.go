@@ -42,7 +42,7 @@ func useRouter(t *testing.T) {
 			c.node.shell(t, fmt.Sprintf("ip address flush %[1]s to 10.8.0.0/16; ip address flush %[1]s to fd02::/16; ip -6 route flush dev %[1]s proto ra", c.link()))
 		})
 	}
-	for _, n := range []node{nodeA, nodeB} {
+	for _, n := range nodes {
 		n.shell(t, "ip link add name backend up type vrf table 101; ip link set rail1 master backend")
 		t.Cleanup(func() { n.shell(t, "ip link delete backend") })
 	}
@@ -76,7 +76,7 @@ func TestARoutedIPv4Fabric(t *testing.T) {
 		addressOn: func(n node, rail int) string { return fmt.Sprintf(`10\.6%d\.%d\.\d+`, rail, 2*n.number+1) },
 	}
 	f.install(t, thisChart)
-	for _, n := range []node{nodeA, nodeB} {
+	for _, n := range nodes {
 		for _, parent := range n.parents(t) {
 			run(t, "", "sh", "-ec", "ip route add "+parent.SwitchRoute)
 		}

@@ -14,7 +14,7 @@ PATH=$($tools/tool.sh "kubernetes-$version"):$($tools/tool.sh helm):$PATH
 CGO_ENABLED=0 go test -c -trimpath -tags e2e,grpcnotrace -o "$work/in/bin/fabric.test"
 CGO_ENABLED=0 go build -trimpath -tags e2e,grpcnotrace -o "$work/in/bin/fabric-node" ./node
 echo fabric-node >"$work/in/command"
-rm "$work/in/original-test.image"
+cp "../../bin/linux-$(go env GOARCH)/kubectl-rdma" "$work/in/bin/"
 mkdir "$work/in/cni" "$work/log"
 cp cni.sh "$work/in/cni/routed"
 cp /usr/lib/cni/loopback "$work/in/cni/"
@@ -22,8 +22,8 @@ cp /usr/lib/cni/loopback "$work/in/cni/"
 # shellcheck disable=SC2016 # The inner shell expands these.
 enter='mount -t tmpfs run /run && mount --bind "$SANDBOX/log" /var/log && ip link set lo up && { "$@" & wait $!; }'
 unset {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
-SANDBOX=$work KUBECACHEDIR=$work/cache unshare --mount --net --pid --fork --kill-child --mount-proc \
-  sh -c "$enter" - "$work/in/bin/fabric.test" -test.v -test.timeout 44m "$@" || {
+PATH=$PATH:$work/in/bin SANDBOX=$work KUBECACHEDIR=$work/cache unshare --mount --net --pid --fork --kill-child --mount-proc \
+  sh -c "$enter" - "$work/in/bin/fabric.test" -test.v -test.timeout 74m "$@" || {
   rm -rf ../../bin/fabric-logs && cp -r "$work/log" ../../bin/fabric-logs
   echo "The cluster's logs are in bin/fabric-logs." >&2
   exit 1
