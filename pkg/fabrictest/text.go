@@ -89,8 +89,10 @@ func (r Result) findingRows(wide bool) [][]string {
 	indexOf := map[string]int{}
 	for _, f := range r.Findings {
 		i, isKnown := indexOf[f.Message]
-		if f.Verdict != Untested || !isKnown {
-			indexOf[f.Message] = len(folded)
+		if !isKnown || f.Verdict != Untested {
+			if f.Verdict == Untested {
+				indexOf[f.Message] = len(folded)
+			}
 			folded = append(folded, f)
 			continue
 		}

@@ -15,6 +15,9 @@ const (
 	// for each, so these take 512 KiB, and fit a runtime's default limit of 8 MiB.
 	queuePairs   = 4
 	messageBytes = 64 << 10
+	// ackTimeout is the exponent for a quarter of a second. A busy path needs more than perftest's
+	// default, and with NCCL's the seven retries on a dead path would outlast the transfer.
+	ackTimeout = 16
 )
 
 // settings are those of all transfers of one request.
@@ -54,6 +57,7 @@ func (s settings) arguments(task fabrictest.Task) []string {
 		fmt.Sprint("--port=", task.Receiver.Port()),
 		fmt.Sprint("--qp=", queuePairs),
 		fmt.Sprint("--size=", messageBytes),
+		fmt.Sprint("--qp-timeout=", ackTimeout),
 		fmt.Sprint("--duration=", int(s.duration.Seconds())),
 		fmt.Sprint("--sl=", s.serviceLevel),
 		"--report_gbits",

@@ -1,5 +1,5 @@
 // Package kubeapi is a stand-in for the API server of a whole cluster, with what
-// "kubectl rdma" uses: lists with selectors and pages, logs, and exec over WebSocket.
+// "kubectl rdma" uses: lists with selectors and pages, the objects of a test, logs, and exec over WebSocket.
 package kubeapi
 
 import (
@@ -11,9 +11,11 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 
 	"github.com/gorilla/websocket"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,7 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// A Cluster is what the server has. Change it only while no command runs.
+// A Cluster is what the server has. While a command runs, change it only through [Cluster.Change].
 type Cluster struct {
 	Nodes      []*corev1.Node
 	Pods       []*corev1.Pod
@@ -34,6 +36,14 @@ type Cluster struct {
 	// Allows tells whether the user has a right, such as that to "pods/exec". namespace is empty for the whole cluster.
 	// If it is nil, the user has all rights.
 	Allows func(resource, namespace string) bool
+
+	// Jobs and Templates are those that a client has created.
+	Jobs      []*batchv1.Job
+	Templates []*resourcev1.ResourceClaimTemplate
+	// Admit does to a new pod what admission, the scheduler and kubelet would. Its error forbids the pod.
+	Admit func(*corev1.Pod) error
+
+	mu sync.RWMutex
 }
 
 // An Output is the result of a command.
@@ -62,7 +72,7 @@ func (c *Cluster) handler(ctx context.Context) http.Handler {
 	serve := func(group, resource string, handle http.HandlerFunc, suffixes ...string) {
 		guarded := func(w http.ResponseWriter, r *http.Request) {
 			if c.Allows != nil && !c.Allows(resource, r.PathValue("namespace")) {
-				fail(w, http.StatusForbidden, metav1.StatusReasonForbidden, resource+" is forbidden")
+				fail(w, http.StatusForbidden, metav1.StatusReasonForbidden, resource+" is forbidden: the user cannot create resource, or read it")
 				return
 			}
 			handle(w, r)
@@ -73,14 +83,18 @@ func (c *Cluster) handler(ctx context.Context) http.Handler {
 		}
 	}
 	const core = "/api/v1"
-	serve(core, "nodes", objects(&c.Nodes, nil), "/nodes", "/nodes/{name}")
-	serve(core, "pods", objects(&c.Pods, func(p *corev1.Pod) fields.Set { return fields.Set{"spec.nodeName": p.Spec.NodeName} }), "/pods", "/pods/{name}")
-	serve(core, "events", objects(&c.Events, func(e *corev1.Event) fields.Set {
+	serve(core, "nodes", objects(c, &c.Nodes, nil), "/nodes", "/nodes/{name}")
+	serve(core, "pods", changes(c, &c.Pods, objects(c, &c.Pods, func(p *corev1.Pod) fields.Set {
+		return fields.Set{"spec.nodeName": p.Spec.NodeName, "status.phase": string(p.Status.Phase)}
+	})), "/pods", "/pods/{name}")
+	serve(core, "events", objects(c, &c.Events, func(e *corev1.Event) fields.Set {
 		return fields.Set{"involvedObject.uid": string(e.InvolvedObject.UID)}
 	}), "/events")
-	serve(core, "configmaps", objects(&c.ConfigMaps, nil), "/configmaps/{name}")
-	serve("/apis/apps/v1", "daemonsets", objects(&c.DaemonSets, nil), "/daemonsets")
-	serve("/apis/resource.k8s.io/v1", "resourceclaims", objects(&c.Claims, nil), "/resourceclaims")
+	serve(core, "configmaps", changes(c, &c.ConfigMaps, objects(c, &c.ConfigMaps, nil)), "/configmaps", "/configmaps/{name}")
+	serve("/apis/apps/v1", "daemonsets", objects(c, &c.DaemonSets, nil), "/daemonsets")
+	serve("/apis/batch/v1", "jobs", changes(c, &c.Jobs, objects(c, &c.Jobs, nil)), "/jobs", "/jobs/{name}")
+	serve("/apis/resource.k8s.io/v1", "resourceclaims", objects(c, &c.Claims, nil), "/resourceclaims")
+	serve("/apis/resource.k8s.io/v1", "resourceclaimtemplates", changes(c, &c.Templates, nil), "/resourceclaimtemplates")
 	serve(core, "pods/exec", func(w http.ResponseWriter, r *http.Request) { c.exec(ctx, w, r) }, "/pods/{name}/exec")
 	serve(core, "pods/log", func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "the log of %s, previous: %t\n", r.PathValue("name"), r.FormValue("previous") == "true")
@@ -98,7 +112,7 @@ func fail(w http.ResponseWriter, code int32, reason metav1.StatusReason, message
 }
 
 // objects serves one object by its name, or a page of those that match. fieldsOf may be nil.
-func objects[T metav1.Object](all *[]T, fieldsOf func(T) fields.Set) http.HandlerFunc {
+func objects[T metav1.Object](c *Cluster, all *[]T, fieldsOf func(T) fields.Set) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		byLabel, labelErr := labels.Parse(r.FormValue("labelSelector"))
 		byField, fieldErr := fields.ParseSelector(r.FormValue("fieldSelector"))
@@ -112,6 +126,8 @@ func objects[T metav1.Object](all *[]T, fieldsOf func(T) fields.Set) http.Handle
 			return hasPlace && byLabel.Matches(labels.Set(o.GetLabels())) && (byField.Empty() || byField.Matches(fieldsOf(o)))
 		}
 
+		c.mu.RLock()
+		defer c.mu.RUnlock()
 		var page struct {
 			metav1.ListMeta `json:"metadata"`
 			Items           []T `json:"items"`
