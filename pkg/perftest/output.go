@@ -15,8 +15,9 @@ import (
 )
 
 var (
-	// resultLine has the size of a message, the number of messages, the peak rate and the average rate.
-	resultLine  = regexp.MustCompile(fmt.Sprintf(`(?m)^ *%d\s+(\d+)\s+[\d.]+\s+([\d.]+)\s`, messageBytes))
+	// resultLine has the size of a message, the number of messages, and then perftest's own rates. Those are not used:
+	// they rest on a measurement of the CPU's clock, and are 0 whenever a busy CPU disturbs that.
+	resultLine  = regexp.MustCompile(fmt.Sprintf(`(?m)^ *%d\s+(\d+)\s`, messageBytes))
 	mtuLine     = regexp.MustCompile(`Mtu\s*: (\d+)`)
 	failedWrite = regexp.MustCompile(`Failed status (\d+)`)
 	// A queue pair becomes ready to receive only once the kernel has found the peer's hardware address.
@@ -30,7 +31,7 @@ const retriesExceeded = "12"
 
 // measurementOf judges one run. stopped tells why it was killed, or is nil.
 // Only what points to the fabric is a failure. So a fault of the image or the pod blames no port.
-func measurementOf(output string, exit, stopped error) fabrictest.Measurement {
+func (s settings) measurementOf(output string, exit, stopped error) fabrictest.Measurement {
 	var m fabrictest.Measurement
 	if match := mtuLine.FindStringSubmatch(output); match != nil {
 		m.MTU, _ = strconv.Atoi(match[1]) // the pattern allows only digits
@@ -44,7 +45,8 @@ func measurementOf(output string, exit, stopped error) fabrictest.Measurement {
 	case failedConnect.MatchString(output):
 		m.Failure = "the partner's address cannot be reached"
 	case result != nil:
-		m.Gbps, _ = strconv.ParseFloat(result[2], 64)
+		messages, _ := strconv.ParseFloat(result[1], 64)
+		m.Gbps = messages * messageBytes * 8 / 1e9 / (s.duration - 2*s.margin()).Seconds()
 		if m.Gbps == 0 {
 			m.Failure = "no write was completed"
 		}

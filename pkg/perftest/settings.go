@@ -49,6 +49,9 @@ func settingsOf(request fabrictest.Request, getenv func(string) string) settings
 	return s
 }
 
+// margin is the time at each end of a transfer in which perftest counts no message.
+func (s settings) margin() time.Duration { return (s.duration / 4).Truncate(time.Second) }
+
 // arguments returns those of perftest for one end.
 func (s settings) arguments(task fabrictest.Task) []string {
 	args := []string{
@@ -59,9 +62,9 @@ func (s settings) arguments(task fabrictest.Task) []string {
 		fmt.Sprint("--size=", messageBytes),
 		fmt.Sprint("--qp-timeout=", ackTimeout),
 		fmt.Sprint("--duration=", int(s.duration.Seconds())),
+		fmt.Sprint("--margin=", int(s.margin().Seconds())),
 		fmt.Sprint("--sl=", s.serviceLevel),
-		"--report_gbits",
-		"--CPU-freq", // do not complain of a CPU that changes its frequency
+		"--CPU-freq", // go on even if the CPU's clock cannot be measured
 	}
 	if task.Port.LinkLayer == rdma.Ethernet {
 		// Left alone, perftest takes the first GID of the best type, which is mostly the node's.

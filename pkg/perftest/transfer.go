@@ -45,7 +45,7 @@ func (t transfer) run(ctx context.Context) fabrictest.Measurement {
 		// The receiver's perftest needs a moment until it listens, and the sender's tries only once.
 		isTooEarly := strings.Contains(output, "Couldn't connect to")
 		if !isTooEarly || ctx.Err() != nil {
-			return measurementOf(output, err, context.Cause(ctx))
+			return t.measurementOf(output, err, context.Cause(ctx))
 		}
 		time.Sleep(retryInterval)
 	}

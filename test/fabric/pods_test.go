@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -51,13 +52,12 @@ var l2Fabric = fabric{
 	addressOn: func(n node, rail int) string { return fmt.Sprintf(`10\.2%d\.%d\.\d+`, rail, n.number) },
 }
 
-// install upgrades or rolls back to a chart, and returns once only its pods run, and both nodes offer the pool on both rails.
+// install upgrades or rolls back to a chart, and returns once only its pods run, and all nodes offer the pool on both rails.
 func (f fabric) install(t *testing.T, chart []string) {
 	t.Helper()
 	run(t, values+f.networks, "helm", append([]string{"upgrade", "--install", "--namespace", "kube-system", "--values", "-", "plugin"}, chart...)...)
 	image := "localhost/k8s-rdma-shared-dp:" + strings.TrimPrefix(chart[2], "image.tag=")
-	await(t, fmt.Sprintf("<%[1]s %[1]s true true>", image), "get", "pods", "--namespace", "kube-system",
-		"--output", "jsonpath=<{.items[*].spec.containers[0].image} {.items[*].status.containerStatuses[0].ready}>")
+	awaitPlugins(t, image)
 	// A change to a pod makes kubelet update its ConfigMap at once.
 	run(t, "", "kubectl", "annotate", "--namespace", "kube-system", "--all", "--overwrite", "pods", "test="+t.Name())
 	for _, n := range nodes {
@@ -66,7 +66,24 @@ func (f fabric) install(t *testing.T, chart []string) {
 			return err
 		}))
 	}
-	await(t, "8 8", "get", "nodes", "--output", "jsonpath={.items[*].status.allocatable.rdma/roce}")
+	awaitSlots(t, "rdma/roce", "8")
+}
+
+// onEachNode repeats a value as kubectl lists it.
+func onEachNode(value string) string {
+	return strings.Join(slices.Repeat([]string{value}, len(nodes)), " ")
+}
+
+// awaitPlugins returns once each node has one pod of the plugin, which is ready and has this image.
+func awaitPlugins(t *testing.T, image string) {
+	t.Helper()
+	await(t, "<"+onEachNode(image)+" "+onEachNode("true")+">", "get", "pods", "--namespace", "kube-system",
+		"--output", "jsonpath=<{.items[*].spec.containers[0].image} {.items[*].status.containerStatuses[0].ready}>")
+}
+
+func awaitSlots(t *testing.T, resource, slots string) {
+	t.Helper()
+	await(t, onEachNode(slots), "get", "nodes", "--output", "jsonpath={.items[*].status.allocatable."+resource+"}")
 }
 
 // volumes give a pod the libraries that a job has in its image. A restricted pod may have no hostPath, so each is a claim.

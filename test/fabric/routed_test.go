@@ -58,10 +58,12 @@ func (n node) parents(t *testing.T) []report.Parent {
 	return explanation.Pools[0].Parents
 }
 
+// routerAddress is for the routed IPv4 fabric.
+func routerAddress(c cable) string { return fmt.Sprintf("10.8.%d.%d", c.rail, 2*c.node.number) }
+
 // Each link is a /31. The router is strict on the rail 0, so it ignores ARP from the pods there.
 func TestARoutedIPv4Fabric(t *testing.T) {
 	useRouter(t)
-	routerAddress := func(c cable) string { return fmt.Sprintf("10.8.%d.%d", c.rail, 2*c.node.number) }
 	for _, c := range cables {
 		own := fmt.Sprintf("10.8.%d.%d", c.rail, 2*c.node.number+1)
 		run(t, "", "sh", "-ec", fmt.Sprintf("ip address add %[1]s/31 dev %[2]s; echo %[3]d >/proc/sys/net/ipv4/conf/%[2]s/arp_ignore", routerAddress(c), c.port(), 2-2*c.rail))
@@ -81,6 +83,7 @@ func TestARoutedIPv4Fabric(t *testing.T) {
 			run(t, "", "sh", "-ec", "ip route add "+parent.SwitchRoute)
 		}
 	}
+	t.Run("kubectl rdma test", testKubectlOnTheRoutedFabric)
 	left, right := f.startPair(t)
 	t.Log("\n" + left.routing("-4"))
 	expectIn(t, left.shell("echo permanent: $(/usr/bin/ip neighbour show nud permanent | cut -d' ' -f1)."), "permanent: 10.8.0.2.")
@@ -118,6 +121,10 @@ func TestAnIPv6Fabric(t *testing.T) {
 		addressOn: func(n node, rail int) string { return prefixOf(cable{n, rail}) + "[0-9a-f:]+" },
 	}
 	f.install(t, thisChart)
+	t.Run("kubectl rdma test passes", func(t *testing.T) {
+		limitRates(t)
+		rdmaTest(t, "--pool roce --across-rails").expect(0, "2 nodes: 2 passed.")
+	})
 	left, right := f.startPair(t)
 	t.Log("\n" + left.routing("-6"))
 	// The second adapter has more addresses of the host, so no one GID index serves both rails.

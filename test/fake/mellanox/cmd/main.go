@@ -6,6 +6,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
@@ -14,8 +15,14 @@ import (
 )
 
 func main() {
+	pattern := flag.String("grant", "", "give each container the device files that match this pattern, and no variable")
 	flag.Parse() // as the original does, it exits at an unknown flag, and ignores any other argument
-	stop, err := mellanox.Serve(&v1beta1.ContainerAllocateResponse{})
+	var grant v1beta1.ContainerAllocateResponse
+	files, _ := filepath.Glob(*pattern)
+	for _, file := range files {
+		grant.Devices = append(grant.Devices, &v1beta1.DeviceSpec{HostPath: file, ContainerPath: file, Permissions: "rwm"})
+	}
+	stop, err := mellanox.Serve(&grant)
 	if err != nil {
 		log.Fatal(err)
 	}
