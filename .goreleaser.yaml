@@ -34,7 +34,7 @@ archives:
   - id: kubectl
     ids: [kubectl]
     name_template: "kubectl-rdma_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
-    files: [docs/kubectl.md]
+    files: [docs/kubectl.md, docs/fabric-test.md]
 nfpms:
   - ids: [dp, dra]
     formats: [deb, rpm]

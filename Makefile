@@ -12,7 +12,7 @@ BUILD_TAGS := grpcnotrace,urfave_cli_no_template
 # The race detector needs a C compiler. Without one the tests still run.
 RACE       := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: help build image plugin-image test-image dist demo test test-arm64 lint fuzz e2e e2e-rdma e2e-fabric e2e-old e2e-dist e2e-reboot e2e-neighbours e2e-all soak bench bench-pod bench-hook clean
+.PHONY: help build image plugin-image test-image dist demo test test-arm64 lint fuzz e2e e2e-rdma e2e-fabric e2e-old e2e-dist e2e-reboot e2e-neighbours e2e-all soak bench bench-pod bench-test bench-hook clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -87,9 +87,13 @@ bench: build ## Measure the programs as black boxes (PEER=path compares another)
 	@go run ./test/bench $(BENCHFLAGS) $(BINARY) $(PEER)
 	@$(if $(BENCHFLAGS),,go run -tags measure ./test/bench/allocator)
 	@$(if $(BENCHFLAGS),,go run ./test/bench/fleet $(dir $(BINARY)))
+	@$(if $(BENCHFLAGS),,go run ./test/bench/fabric)
 
 bench-pod: ## Measure the CPU of the whole idle pod on a real kubelet; needs root
 	TAGS=measure test/e2e/run.sh $(KUBERNETES) -test.run TestIdlePodCost
+
+bench-test: ## Time the 1,000 pods of "kubectl rdma test" on a real API server; needs root
+	TAGS=measure test/e2e/run.sh $(KUBERNETES) -test.run TestTimeOfAThousandTestPods
 
 bench-hook: ## Time the hook for 8 rails beside "ip -batch", in QEMU; needs root
 	TAGS=measure test/softroce/run.sh $(KUBERNETES) -test.run TestTimeOfEightRails

@@ -12,11 +12,12 @@ metadata:
 spec:
   version: v$version
   homepage: $home
-  shortDescription: Show the RDMA adapters of a cluster
+  shortDescription: Show and test the RDMA adapters of a cluster
   description: |
     Shows the InfiniBand and RoCE adapters of a cluster that runs k8s-rdma-shared-dp.
     It names each problem, and each node that differs from others of its kind.
-    It also tells why a pod is Pending, is held, or is slow.
+    It also tells why a pod is Pending, is held, or is slow,
+    and moves data between nodes to find the ports that fail.
   platforms:
 END
 for os in linux darwin windows; do

@@ -128,8 +128,15 @@ func (e *evidence) bookSearch(b *batch, end *End) {
 
 	isAlone := func(partner *End) bool { return e.groupOf[partner].isAlone() }
 	met := len(only(transfers, func(t *Transfer) bool { return isAlone(t.partnerOf(end)) }))
-	if met < meetings {
-		e.bookLeastTried(b, side{End: end, direction: directions[met%2]}, isAlone)
+	if met >= meetings {
+		return
+	}
+	isStranger := func(partner *End) bool {
+		return isAlone(partner) && !slices.ContainsFunc(transfers, func(t *Transfer) bool { return t.partnerOf(end) == partner })
+	}
+	s := side{End: end, direction: directions[met%2]}
+	if !b.bookFirst(s, e.around(end), isStranger) {
+		e.bookLeastTried(b, s, isAlone)
 	}
 }
 

@@ -4,7 +4,9 @@ package fabrictest
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
@@ -55,7 +57,8 @@ func (j judge) describeFault(sides []side, bad []*Transfer) string {
 	if len(sides) == 1 {
 		verb = map[direction]string{sending: "sends", receiving: "receives"}[sides[0].direction]
 	}
-	text := fmt.Sprintf("it %s %s with the good partners %s", verb, j.describe(bad), wording.Join(partnersIn(bad, end), ", ", shown))
+	partners := slices.SortedFunc(slices.Values(partnersIn(bad, end)), rdma.CompareNames)
+	text := fmt.Sprintf("it %s %s with the good partners %s", verb, j.describe(bad), wording.Join(partners, ", ", shown))
 	if end.RateGbps < j.linkGbps() {
 		text += fmt.Sprintf(". Its link runs at %s, and most run at %s", showRate(end.RateGbps), showRate(j.linkGbps()))
 	}

@@ -42,3 +42,14 @@ func TestIdlePodCost(t *testing.T) {
 	own, probes = ticks(pid)-own, ticks(shim)-probes
 	t.Logf("the idle pod uses %.2f millicores: %.2f for the plugin, and %.2f for its probes and shim", millicores(own+probes), millicores(own), millicores(probes))
 }
+
+// TestTimeOfAThousandTestPods prints how long "kubectl rdma test" takes to create its pods and to delete them again.
+func TestTimeOfAThousandTestPods(t *testing.T) {
+	const nodes = 1000
+	addIdleNodes(t, nodes)
+	began := time.Now()
+	kubectlRDMA(t, "test --pool idle --start-timeout 1s", 2, "Loading 1000 nodes")
+	whole := time.Since(began)
+	expectNoTestPod(t)
+	t.Logf("%d pods were created, looked at and deleted in %.1f s", nodes, whole.Seconds())
+}

@@ -43,12 +43,15 @@ func TestKubectlRDMATestOnAFlatFabric(t *testing.T) {
 		rdmaTest(t, "--pool roce").expect(1, "path rail 0 a rxe0, b rxe0", "path rail 1 a rxe1, b rxe1")
 	})
 	t.Run("a blocked greeting is untested", func(t *testing.T) {
-		const dropAsANetworkPolicyDoes = " iif mgmt ipproto tcp dport 18515-18516 blackhole"
+		const dropAsANetworkPolicyDoes = " iif mgmt ipproto 6 dport 18515-18516 blackhole"
 		for _, n := range nodes {
 			n.shell(t, "ip rule add"+dropAsANetworkPolicyDoes)
 			defer n.shell(t, "ip rule delete"+dropAsANetworkPolicyDoes)
 		}
 		rdmaTest(t, "--pool roce --timeout 30s").expect(2, "untested - 4 ports the pods cannot greet each other over TCP", "2 nodes: 2 untested.")
+	})
+	t.Run("an image that cannot be pulled gives one line", func(t *testing.T) {
+		rdmaTest(t, "--pool roce --image localhost/absent:1").expect(2, "error: the image localhost/absent:1 cannot be pulled")
 	})
 	t.Run("a second run and a job are left alone", func(t *testing.T) {
 		first := rdmaTest(t, "--pool roce --duration 5m")
