@@ -28,9 +28,11 @@ BUILD_IMAGE = $(or $(ENGINE),$(error missing: docker, podman or buildah)) build 
 plugin-image: build ## Build the plugin's image (IMAGE, BASE_IMAGE)
 	$(BUILD_IMAGE) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) --file images/Dockerfile --tag $(IMAGE) bin
 
+# Both arguments repeat a default, which buildah 1.28 gets wrong.
 test-image: build ## Build the image of "kubectl rdma test" (TEST_IMAGE, PERFTEST_IMAGE)
 	@cp images/perftest.sh bin/
-	$(BUILD_IMAGE) $(if $(PERFTEST_IMAGE),--build-arg PERFTEST_IMAGE=$(PERFTEST_IMAGE)) --file images/test.Dockerfile --tag $(TEST_IMAGE) bin
+	$(BUILD_IMAGE) --build-arg PERFTEST_IMAGE=$(or $(PERFTEST_IMAGE),debian-perftest) \
+		--build-arg BUILDPLATFORM=linux/$(shell go env GOHOSTARCH) --file images/test.Dockerfile --tag $(TEST_IMAGE) bin
 
 dist: ## Build every artifact of a release into dist/, and publish nothing; needs root (REPOSITORY)
 	tools/dist.sh

@@ -61,7 +61,7 @@ func (e *examination) whyUnusable(p *port) string {
 	alike := only(e.ports, func(other *port) bool { return other.LinkLayer == p.LinkLayer })
 	switch {
 	case p.State != rdma.Active:
-		return p.Port.String()
+		return p.String()
 	case p.LinkLayer == "" || inventory.IsIWARP(p.device, e.Root):
 		return "the test works only on InfiniBand and RoCE"
 	case !slices.Contains(usable(alike), p):

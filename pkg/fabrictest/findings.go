@@ -202,7 +202,7 @@ func (j judge) lackingNodes() []Finding {
 	var findings []Finding
 	for _, node := range j.lacking {
 		if j.test.lost[node] == "" {
-			f := aboutNode(Untested, node, "its pod has no port on this rail, and most nodes like it have one")
+			f := untestedNode(node, "its pod has no port on this rail, and most nodes like it have one")
 			f.Rail = new(j.number)
 			findings = append(findings, f)
 		}

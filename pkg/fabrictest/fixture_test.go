@@ -1,6 +1,7 @@
 package fabrictest_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,7 +71,7 @@ func (f *fixture) expectFindings(starts ...string) *fixture {
 	f.t.Helper()
 	var lines []string
 	for line := range strings.Lines(f.result.Text(false)) {
-		if words := strings.Fields(line); len(words) > 0 && strings.Contains(" failed slow path untested warning ", " "+words[0]+" ") {
+		if words := strings.Fields(line); len(words) > 0 && slices.Contains([]string{"failed", "slow", "path", "untested", "warning"}, words[0]) {
 			lines = append(lines, strings.Join(words, " ")+"\n")
 		}
 	}
@@ -85,20 +86,18 @@ func (f *fixture) expectFindings(starts ...string) *fixture {
 	return f
 }
 
-func (f *fixture) expectSummary(want string) *fixture {
+func (f *fixture) expectSummary(want string) {
 	f.t.Helper()
 	if text := f.result.Text(false); !strings.HasSuffix(text, "\n"+want+"\n") {
 		f.t.Errorf("want the summary %q in:\n%s", want, text)
 	}
-	return f
 }
 
-func (f *fixture) expectTransfers(want int) *fixture {
+func (f *fixture) expectTransfers(want int) {
 	f.t.Helper()
 	if got := len(f.result.Transfers); got != want {
 		f.t.Errorf("it has made %d transfers, want %d", got, want)
 	}
-	return f
 }
 
 var (

@@ -33,19 +33,19 @@ func (t *Test) Result(errors map[Subject]Counters) Result {
 	return result
 }
 
-func aboutNode(verdict Verdict, node, message string) Finding {
-	return Finding{Verdict: verdict, Subjects: []Subject{{Node: node}}, Message: message}
+func untestedNode(node, message string) Finding {
+	return Finding{Verdict: Untested, Subjects: []Subject{{Node: node}}, Message: message}
 }
 
 func (t *Test) nodeFindings() []Finding {
 	findings := []Finding{}
 	for _, n := range t.nodes {
 		if reason := cmp.Or(n.Untested, t.lost[n.Name]); reason != "" {
-			findings = append(findings, aboutNode(Untested, n.Name, reason))
+			findings = append(findings, untestedNode(n.Name, reason))
 			continue
 		}
 		for _, missing := range n.Missing {
-			findings = append(findings, aboutNode(Untested, n.Name, missing))
+			findings = append(findings, untestedNode(n.Name, missing))
 		}
 	}
 	return findings
@@ -96,7 +96,7 @@ func withoutPorts(nodes []NodeResult) []Finding {
 	for i, n := range nodes {
 		if n.Verdict == Spare {
 			nodes[i].Verdict = Untested
-			findings = append(findings, aboutNode(Untested, n.Name, "its pod has no port with a link"))
+			findings = append(findings, untestedNode(n.Name, "its pod has no port with a link"))
 		}
 	}
 	return findings

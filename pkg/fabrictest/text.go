@@ -69,10 +69,10 @@ func (r Result) gridRows() [][]string {
 	for _, n := range r.Nodes {
 		cells := slices.Repeat([]string{nothing}, len(r.Rails))
 		for _, port := range n.Ports {
-			switch {
-			case port.Verdict == Passed:
+			switch port.Verdict {
+			case Passed:
 				cells[port.Rail] = showNumber(port.gbps())
-			case port.Verdict == Slow:
+			case Slow:
 				cells[port.Rail] = showNumber(port.gbps()) + " slow"
 			default:
 				cells[port.Rail] = string(port.Verdict)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -30,6 +31,11 @@ const (
 
 // leaveBusyNodes takes each node out of the test on which another pod uses the same adapters.
 func (r *testRun) leaveBusyNodes(ctx context.Context, when moment) error {
+	// To list all pods of a large cluster is slow. So the looks are further apart there.
+	const leastPause, pausePerSecondOfLooking = 10 * time.Second, 5
+	began := time.Now()
+	defer func() { r.nextLook = time.Now().Add(max(leastPause, pausePerSecondOfLooking*time.Since(began))) }()
+
 	err := r.leaveNodesOfPodsIn(ctx, metav1.NamespaceAll, when)
 	if lacksRight(err) && r.includeBusy {
 		err = r.leaveNodesOfPodsIn(ctx, r.namespace, when)

@@ -230,7 +230,7 @@ func (r *testRun) keepOnlyPartners(exists bool) error {
 	}
 	partners := slices.DeleteFunc(r.taking(), func(n *testNode) bool { return n == focus })
 	slices.SortStableFunc(partners, func(a, b *testNode) int { return slices.Compare(costs[a], costs[b]) })
-	r.nodes = append(partners[:min(len(partners), partnersOfOneNode)], focus)
+	r.nodes = append([]*testNode{focus}, partners[:min(len(partners), partnersOfOneNode)]...)
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/cli-runtime/pkg/printers"
@@ -35,6 +36,8 @@ type testRun struct {
 	nodes        []*testNode
 	hasBusyNodes bool
 	notes        []string
+	// nextLook is when to look again for jobs that have started.
+	nextLook time.Time
 	// transfers counts those that have been started.
 	transfers atomic.Int64
 }
@@ -165,6 +168,10 @@ func (r *testRun) runToTheEnd(ctx context.Context, test *fabrictest.Test) error 
 	for ctx.Err() == nil {
 		batch := test.Next()
 		switch {
+		case len(batch) > 0 && time.Now().After(r.nextLook):
+			if err := r.leaveBusyNodes(ctx, afterStart); err != nil {
+				return err
+			}
 		case len(batch) > 0:
 			r.runBatch(ctx, test, batch)
 			isConfirmed = false

@@ -33,7 +33,7 @@ func rdmaTest(t *testing.T, args string) *command {
 }
 
 // expect waits for the end. It checks the exit code and some parts of the output, and that no pod is left.
-func (c *command) expect(code int, parts ...string) *command {
+func (c *command) expect(code int, parts ...string) {
 	c.t.Helper()
 	_ = c.Wait()
 	c.t.Log("\n" + c.output.String())
@@ -44,7 +44,6 @@ func (c *command) expect(code int, parts ...string) *command {
 	if left := objectsOfTests(c.t, "pods"); left != "" {
 		c.t.Errorf("it has left %s", left)
 	}
-	return c
 }
 
 const ofTests = "k8s-rdma-shared-dp/test"

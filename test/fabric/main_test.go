@@ -102,7 +102,8 @@ func (n node) boot() error {
 		mac := fmt.Sprintf("52:54:00:00:0%d:0%d", n.number, i)
 		here += fmt.Sprintf("ip tuntap add name %[1]s mode tap; ip link set %[1]s master %[2]s up\n", n.port(name), name)
 		qemu += fmt.Sprintf(" -netdev tap,id=%[1]s,ifname=%[2]s,script=no,downscript=no", name, n.port(name))
-		qemu += fmt.Sprintf(" -device virtio-net-pci,netdev=%s,mac=%s,romfile=", name, mac)
+		// With event_idx, a link that perftest has loaded was seen to stop sending for good.
+		qemu += fmt.Sprintf(" -device virtio-net-pci,netdev=%s,mac=%s,romfile=,event_idx=off", name, mac)
 		inGuest += fmt.Sprintf("ip link set $(ip -br link | grep %s | cut -d' ' -f1) name %s up\n", mac, name)
 	}
 	inGuest += fmt.Sprintf(`ip address add %s/24 dev mgmt; ip route add default via %s
