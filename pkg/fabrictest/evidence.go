@@ -7,6 +7,7 @@ package fabrictest
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -86,7 +87,7 @@ type evidence struct {
 	// across has each port's transfers to other rails.
 	across map[*End][]*Transfer
 
-	// medianGbps is that of the ports' best rates with their neighbours. leastGbps is the lowest rate that is good.
+	// medianGbps is that of the ports' best rates on the first paths. leastGbps is the lowest rate that is good.
 	medianGbps, leastGbps float64
 	isProven              map[side]bool
 	// groups has the largest first.
@@ -114,7 +115,7 @@ func (t *Test) gather() []*evidence {
 		}
 	}
 	for _, e := range all {
-		e.medianGbps = e.ringMedian()
+		e.medianGbps = e.firstMedian()
 		e.leastGbps = max(slowBelow*e.medianGbps, t.options.MinGbps)
 		e.isProven = e.provenSides()
 		e.groups, e.groupOf = e.joinGroups()
@@ -134,22 +135,35 @@ func (e *evidence) add(t *Transfer) {
 	}
 }
 
-// ringPath returns the path from a port of the ring to the next one.
-func (e *evidence) ringPath(i int) path {
-	return path{from: e.ring[i], to: e.ring[(i+1)%len(e.ring)]}
-}
-
-// ringMedian takes the better of each port's two first transfers. So one slow port among three does not set the median.
-// Retests do not count, since they run with less load on the nodes.
-func (e *evidence) ringMedian() float64 {
-	best := make([]float64, len(e.ring))
-	for i := range e.ring {
-		if transfers := e.onPath[e.ringPath(i)]; len(transfers) > 0 && transfers[0].hasMovedData() {
-			next := (i + 1) % len(e.ring)
-			best[i], best[next] = max(best[i], transfers[0].Gbps), max(best[next], transfers[0].Gbps)
+// firstPaths returns the paths that are tested before any result is known. Each port sends to the next of the ring, which
+// takes two rounds of disjoint pairs. On a small rail two bad ports can touch each of those paths, so there all ports meet.
+func (e *evidence) firstPaths() []path {
+	size := len(e.ring)
+	var paths []path
+	for round := range 2 {
+		for i := round; i < size; i += 2 {
+			paths = append(paths, path{from: e.ring[i], to: e.ring[(i+1)%size]})
 		}
 	}
-	return median(only(best, func(gbps float64) bool { return gbps > 0 }))
+	for i := range diagonalsOf[size] {
+		paths = append(paths, path{from: e.ring[i], to: e.ring[(i+2)%size]})
+	}
+	return paths
+}
+
+// diagonalsOf has, for each size of a small ring, the number of pairs that are not neighbours.
+var diagonalsOf = map[int]int{4: 2, 5: 5}
+
+// firstMedian takes the best of each port's first transfers. So one slow port among three does not set the median.
+// Retests do not count, since they run with less load on the nodes.
+func (e *evidence) firstMedian() float64 {
+	best := map[*End]float64{}
+	for _, p := range e.firstPaths() {
+		if transfers := e.onPath[p]; len(transfers) > 0 && transfers[0].hasMovedData() {
+			best[p.from], best[p.to] = max(best[p.from], transfers[0].Gbps), max(best[p.to], transfers[0].Gbps)
+		}
+	}
+	return median(slices.Collect(maps.Values(best)))
 }
 
 func (e *evidence) isGood(t *Transfer) bool { return t.hasMovedData() && t.Gbps >= e.leastGbps }
@@ -238,7 +252,7 @@ func (e *evidence) isGoodPartner(s side, partner *End) bool {
 	return e.groupOf[partner] == e.home(s.End) && e.isProven[s.facing(partner)]
 }
 
-// withGoodPartners returns those transfers of a side.
+// withGoodPartners returns the transfers that a side has had with good partners.
 func (e *evidence) withGoodPartners(s side) []*Transfer {
 	return only(e.ofSide[s], func(t *Transfer) bool { return e.isGoodPartner(s, t.partnerOf(s.End)) })
 }
@@ -275,6 +289,22 @@ func (e *evidence) mayHaveOwnGroup(end *End) bool {
 
 // hasClearMainGroup is false if any group could be the one that is cut off.
 func (e *evidence) hasClearMainGroup() bool { return isMost(len(e.groups[0].ends), len(e.ring)) }
+
+// lapses returns the failed transfers of a port's proven sides with good partners. No other port explains them.
+func (e *evidence) lapses(end *End) []*Transfer {
+	var failed []*Transfer
+	for _, d := range directions {
+		if s := (side{End: end, direction: d}); e.isProven[s] {
+			failed = append(failed, only(e.withGoodPartners(s), hasFailed)...)
+		}
+	}
+	return failed
+}
+
+// failsNowAndThen reports whether a port that can work has also failed, and not with just one partner.
+func (e *evidence) failsNowAndThen(end *End) bool {
+	return len(partnersIn(e.lapses(end), end)) >= leastPartners
+}
 
 // isUnexplained reports whether no transfer on a path was good, although neither of its ends is at fault.
 func (e *evidence) isUnexplained(p path) bool {

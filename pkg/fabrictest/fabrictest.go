@@ -23,6 +23,8 @@ type Node struct {
 	Untested string
 	// Missing has a sentence for each adapter that its pools should have, and that the node has lost.
 	Missing []string
+	// MayLackPorts tells that Ports may be any part of the pools' ports. Their order then says nothing about their rails.
+	MayLackPorts bool
 }
 
 // A Port is a port as the test's pod sees it.
@@ -42,9 +44,19 @@ type Port struct {
 	Subnet   netip.Prefix `json:"subnet,omitzero"`
 	// Unusable tells why no transfer can use the port, or is empty.
 	Unusable string `json:"unusable,omitempty"`
-	// HasFault tells that the plugin reports a problem of the adapter. So a port without a link is not a spare one.
-	HasFault bool `json:"-"`
+	// History is what the plugin knows of a port without a link.
+	History History `json:"-"`
 }
+
+// A History tells a dead link from a port that is not meant to have a cable.
+type History int
+
+// The histories. A port's is unknown if its node has given no report.
+const (
+	UnknownHistory History = iota
+	HasFault
+	NeverLinked
+)
 
 // An End is a port at one end of a transfer.
 type End struct {

@@ -7,11 +7,7 @@ import (
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
-
-// farBelow is the part of its links' rate below which a rail's median gets a warning. Headers alone cost less than a tenth.
-const farBelow = 0.7
 
 // A judge makes the findings of one rail.
 type judge struct {
@@ -26,6 +22,7 @@ func (j judge) findings() []Finding {
 		return nil
 	}
 	findings := slices.Concat(j.unusablePorts(), j.wrongRails(), j.portsAtFault(), j.cutOffGroups(), j.badPaths(), j.badCrossings())
+	findings = append(findings, j.unsteadyPorts(findings)...)
 	findings = append(findings, j.lonePorts(findings)...)
 	findings = append(findings, j.untestedPorts(findings)...)
 	return slices.Concat(findings, j.lackingNodes(), j.warnings(findings))
@@ -59,7 +56,7 @@ func (j judge) unusablePorts() []Finding {
 			continue
 		}
 		verdict := Untested
-		shouldHaveLink := end.HasFault || active >= len(j.ends)-active
+		shouldHaveLink := end.History == HasFault || active >= len(j.ends)-active
 		if end.State != rdma.Active && shouldHaveLink {
 			verdict = Failed
 		}
@@ -101,16 +98,23 @@ func (j judge) portsAtFault() []Finding {
 	return findings
 }
 
-// cutOffGroups names each group whose ports work with each other, and not with the main group.
+// cutOffGroups names each group whose ports work with each other, and not with the main
+// group. If no group has most of the ports, the largest can be the one that is cut off, and is named too.
 func (j judge) cutOffGroups() []Finding {
 	var findings []Finding
-	for i, g := range j.joined() {
-		if i == 0 || j.isOnWrongRail(g) {
+	groups := j.joined()
+	for i, g := range groups {
+		isMain := i == 0 && (len(groups) == 1 || j.hasClearMainGroup())
+		if isMain || j.isOnWrongRail(g) {
 			continue
 		}
-		transfers := only(j.between(g, j.groups[0]), j.hasProvenEnds)
+		other := groups[0]
+		if i == 0 {
+			other = groups[1]
+		}
+		transfers := only(j.between(g, other), j.hasProvenEnds)
 		if bad := only(transfers, j.isBad); len(bad) > 0 {
-			findings = append(findings, j.finding(Path, j.describeCutOff(bad), g.ends...))
+			findings = append(findings, j.finding(Path, j.describeCutOff(other, bad), g.ends...))
 		} else {
 			message := "they work with each other, but were not tested with the rail's other ports: " + whyUntested(transfers)
 			findings = append(findings, j.finding(Untested, message, g.ends...))
@@ -126,6 +130,15 @@ func (j judge) badPaths() []Finding {
 		if j.groupOf[p.from] == j.groupOf[p.to] && j.isUnexplained(p) {
 			findings = append(findings, j.finding(Path, j.withErrors(j.describePath(p), p.from, p.to), p.from, p.to))
 		}
+	}
+	return findings
+}
+
+// unsteadyPorts does not blame them, since one dead link among many between the switches looks the same.
+func (j judge) unsteadyPorts(others []Finding) []Finding {
+	var findings []Finding
+	for _, end := range only(j.notIn(others), j.failsNowAndThen) {
+		findings = append(findings, j.finding(Path, j.withErrors(j.describeLapses(end), end), end))
 	}
 	return findings
 }
@@ -206,38 +219,6 @@ func (j judge) lackingNodes() []Finding {
 			f.Rail = new(j.number)
 			findings = append(findings, f)
 		}
-	}
-	return findings
-}
-
-// warnings are about what has passed.
-func (j judge) warnings(others []Finding) []Finding {
-	var findings []Finding
-	if j.medianGbps > 0 && j.medianGbps < farBelow*j.linkGbps() {
-		findings = append(findings, j.finding(Warning, fmt.Sprintf(
-			"its median of %s is far below its links' %s: check PCIe, the MTU, the traffic class and the load on the nodes",
-			showRate(j.medianGbps), showRate(j.linkGbps()))))
-	}
-	for _, p := range j.paths() {
-		failed := only(j.onPath[p], hasFailed)
-		if len(failed) > 0 && slices.ContainsFunc(j.onPath[p], j.isGood) {
-			findings = append(findings, j.finding(Warning, "a transfer has failed, and then worked: "+failed[0].Failure, p.from, p.to))
-		}
-	}
-
-	var ends []*End
-	var rises []string
-	for _, end := range j.notIn(others) {
-		errors := j.errors[end.Subject()]
-		if slices.ContainsFunc(slices.Concat(j.transfersOf(end), j.across[end]), j.isBad) {
-			errors = errors.ofLink()
-		}
-		if len(errors) > 0 {
-			ends, rises = append(ends, end), append(rises, fmt.Sprintf("%s has %s", end.Subject(), errors))
-		}
-	}
-	if len(ends) > 0 {
-		findings = append(findings, j.finding(Warning, "data has moved, but error counters rose: "+wording.Join(rises, "; ", shown), ends...))
 	}
 	return findings
 }

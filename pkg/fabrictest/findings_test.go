@@ -11,10 +11,10 @@ import (
 
 func TestEachFaultOfAPortIsNamedWithItsEvidence(t *testing.T) {
 	for fault, want := range map[fabric.Fault]string{
-		fabric.Dead:           "failed rail 0 gpu-2 mlx5_0 it sends and receives no data in 6 transfers (no answer) with the good partners gpu-1, gpu-3, gpu-4\n",
+		fabric.Dead:           "failed rail 0 gpu-2 mlx5_0 in both directions it moves no data in 6 transfers (the receiver does not answer), with the good partners gpu-1, gpu-3, gpu-4\n",
 		fabric.CannotSend:     "failed rail 0 gpu-2 mlx5_0 it sends no data in 3 transfers",
 		fabric.CannotReceive:  "failed rail 0 gpu-2 mlx5_0 it receives no data in 3 transfers",
-		fabric.Slow:           "slow rail 0 gpu-2 mlx5_0 it sends and receives at most 234 Gb/s in 10 transfers (the rail's median is 390 Gb/s; the MTU was 4096)",
+		fabric.Slow:           "slow rail 0 gpu-2 mlx5_0 in both directions it moves at most 234 Gb/s in 10 transfers (the rail's median is 390 Gb/s; the MTU was 4096)",
 		fabric.ReceivesSlowly: "slow rail 0 gpu-2 mlx5_0 it receives at most 234 Gb/s in 5 transfers",
 		fabric.WrongRail:      "failed rail 0 gpu-2 mlx5_0 it reaches rail 1, and not its own",
 	} {
@@ -30,7 +30,7 @@ func TestASlowLinkIsPartOfTheEvidence(t *testing.T) {
 	f := newFixture(t, 3, 1, rdma.InfiniBand)
 	f.Break(port(0, 0), fabric.SendsSlowly)
 	f.Nodes[0].Ports[0].RateGbps = 200
-	f.run().expectFindings("slow rail 0 gpu-0 mlx5_0 it sends at most 234 Gb/s in 6 transfers (the rail's median is 390 Gb/s; the MTU was 4096) " +
+	f.run().expectFindings("slow rail 0 gpu-0 mlx5_0 it sends at most 234 Gb/s in 6 transfers (the rail's median is 390 Gb/s; the MTU was 4096), " +
 		"with the good partners gpu-1, gpu-2. Its link runs at 200 Gb/s, and most run at 400 Gb/s\n")
 }
 
@@ -61,9 +61,9 @@ func TestTwoNodesCannotTellWhichEndIsAtFault(t *testing.T) {
 	const cannotTell = "With two nodes, the test cannot tell which end is at fault\n"
 	f := newFixture(t, 2, 1, rdma.InfiniBand)
 	f.Break(port(1, 0), fabric.Dead)
-	f.run().expectFindings("path rail 0 gpu-0 mlx5_0, gpu-1 mlx5_0 they move no data in 4 transfers (no answer). " + cannotTell)
+	f.run().expectFindings("path rail 0 gpu-0 mlx5_0, gpu-1 mlx5_0 they move no data in 4 transfers (the receiver does not answer). " + cannotTell)
 	f.Break(port(1, 0), fabric.CannotSend)
-	f.run().expectFindings("path rail 0 gpu-1 mlx5_0, gpu-0 mlx5_0 gpu-1 sends gpu-0 no data in 3 transfers (no answer). " + cannotTell)
+	f.run().expectFindings("path rail 0 gpu-1 mlx5_0, gpu-0 mlx5_0 the path from gpu-1 to gpu-0 moves no data in 3 transfers (the receiver does not answer). " + cannotTell)
 	f.expectSummary("2 nodes: 2 on a bad path.")
 }
 
@@ -77,7 +77,7 @@ func TestHalfOfThePortsCanBeBlamedIfAllHaveMet(t *testing.T) {
 func TestAFaultThatFollowsNeitherPortNamesThePath(t *testing.T) {
 	f := newFixture(t, 5, 1, rdma.InfiniBand)
 	f.onPath(port(1, 0), port(2, 0), always, noAnswer)
-	f.run().expectFindings("path rail 0 gpu-1 mlx5_0, gpu-2 mlx5_0 gpu-1 sends gpu-2 no data in 3 transfers (no answer). Both ports work with other partners")
+	f.run().expectFindings("path rail 0 gpu-1 mlx5_0, gpu-2 mlx5_0 the path from gpu-1 to gpu-2 moves no data in 3 transfers (the receiver does not answer). Both ports work with other partners")
 }
 
 func TestWhatGoesAwayIsNotBlamed(t *testing.T) {
@@ -85,7 +85,7 @@ func TestWhatGoesAwayIsNotBlamed(t *testing.T) {
 	f.onPath(port(1, 0), port(2, 0), 4, congested)
 	f.run().expectFindings()
 	f.onPath(port(1, 0), port(2, 0), 2, noAnswer)
-	f.run().expectFindings("warning rail 0 gpu-1 mlx5_0, gpu-2 mlx5_0 a transfer has failed, and then worked: no answer").expectSummary("5 nodes: 5 passed.")
+	f.run().expectFindings("warning rail 0 gpu-1 mlx5_0, gpu-2 mlx5_0 a transfer has failed, and later ones have worked: the receiver does not answer").expectSummary("5 nodes: 5 passed.")
 }
 
 func TestALeafThatIsCutOffIsOneFinding(t *testing.T) {
@@ -93,7 +93,7 @@ func TestALeafThatIsCutOffIsOneFinding(t *testing.T) {
 	for _, node := range []int{1, 2, 5, 6} {
 		f.Behind[port(node, 1)] = true
 	}
-	f.run().expectFindings("path rail 1 4 ports they work with each other, but with the rail's other 8 ports they move no data")
+	f.run().expectFindings("path rail 1 4 ports they work with each other, but with 8 other ports of the rail they move no data")
 }
 
 func TestABlockedGreetingIsUntested(t *testing.T) {
@@ -121,7 +121,7 @@ func TestANodeThatIsDroppedTakesItsTransfersAlong(t *testing.T) {
 	f.Nodes = append(f.Nodes, fabrictest.Node{Name: "gpu-9", Untested: "it is busy"})
 	f.run().test.Drop("gpu-1", "it has died")
 	f.test.Drop("gpu-1", "it is gone")
-	f.goOn().expectFindings("untested - gpu-1 it has died", "untested - gpu-9 it is busy").expectTransfers(5)
+	f.goOn().expectFindings("untested - gpu-1 it has died", "untested - gpu-9 it is busy").expectTransfers(6)
 	if n := f.result.Nodes[1]; n.Ports[0].Verdict != fabrictest.Untested || f.result.Transfers[0].Verdict != fabrictest.Untested {
 		t.Errorf("the node that has died has %+v", n)
 	}
@@ -141,9 +141,13 @@ func TestAPortWithoutALinkFailsUnlessItMayBeSpare(t *testing.T) {
 	f := newFixture(t, 6, 2, rdma.InfiniBand)
 	takeDown(f, 0, 1, 2).expectFindings("failed rail 1 gpu-0 mlx5_1 it is DOWN", "failed rail 1 gpu-1", "failed rail 1 gpu-2")
 	takeDown(f, 3).expectFindings("untested rail 1 4 ports it is DOWN")
-	takeDown(f, 4, 5).expectFindings().expectSummary("6 nodes: 6 passed.")
+	takeDown(f, 4, 5).expectFindings("untested rail 1 6 ports it is DOWN")
+	for i := range f.Nodes {
+		f.Nodes[i].Ports[1].History = fabrictest.NeverLinked
+	}
+	f.run().expectFindings().expectSummary("6 nodes: 6 passed.")
 
-	f.Nodes[0].Ports[1].HasFault = true
+	f.Nodes[0].Ports[1].History = fabrictest.HasFault
 	f.Nodes[1].Ports[1].State, f.Nodes[1].Ports[1].Unusable = rdma.Active, "it has no GID"
 	f.run().expectFindings("failed rail 1 gpu-0 mlx5_1", "untested rail 1 gpu-1 mlx5_1 it has no GID", "untested rail 1 4 ports it is DOWN")
 }
@@ -151,7 +155,8 @@ func TestAPortWithoutALinkFailsUnlessItMayBeSpare(t *testing.T) {
 func TestANodeWithOnlySparePortsIsUntested(t *testing.T) {
 	f := newFixture(t, 2, 1, rdma.InfiniBand)
 	for i := range f.Nodes {
-		f.Nodes[i].Ports[0].State, f.Nodes[i].Ports[0].Unusable = rdma.Down, "it is DOWN"
+		spare := &f.Nodes[i].Ports[0]
+		spare.State, spare.Unusable, spare.History = rdma.Down, "it is DOWN", fabrictest.NeverLinked
 	}
 	f.run().expectFindings("untested - gpu-0, gpu-1 its pod has no port with a link").expectSummary("2 nodes: 2 untested.")
 }
@@ -170,7 +175,7 @@ func TestCountersAreNamedUnlessABadPartnerExplainsThem(t *testing.T) {
 	before := fabrictest.Counters{"symbol_error": 5, "link_downed": 2, "packet_seq_err": 0, "port_rcv_data": 0}
 	rises := fabrictest.Counters{"symbol_error": 8, "link_downed": 2, "packet_seq_err": 1, "port_rcv_data": 9, "port_rcv_errors": 4}.ErrorsSince(before)
 	f.errors = map[fabrictest.Subject]fabrictest.Counters{port(0, 0): rises, port(1, 0): rises, port(2, 0): {"packet_seq_err": 1}, port(6, 0): rises}
-	f.run().expectFindings("failed rail 0 gpu-0 mlx5_0 it sends no data in 3 transfers (no answer) with the good partners gpu-1, gpu-2, gpu-11. "+
+	f.run().expectFindings("failed rail 0 gpu-0 mlx5_0 it sends no data in 3 transfers (the receiver does not answer), with the good partners gpu-1, gpu-2, gpu-11. "+
 		"Counters: packet_seq_err +1, symbol_error +3 on gpu-0\n",
 		"warning rail 0 gpu-1 mlx5_0, gpu-6 mlx5_0 data has moved, but error counters rose: "+
 			"gpu-1 mlx5_0 has symbol_error +3; gpu-6 mlx5_0 has packet_seq_err +1, symbol_error +3\n")
@@ -190,4 +195,48 @@ func TestEachTransferHasAVerdict(t *testing.T) {
 	if !slices.Equal(got, []fabrictest.Verdict{fabrictest.Failed, fabrictest.Slow, fabrictest.Untested, fabrictest.Passed}) {
 		t.Errorf("got %s", got)
 	}
+}
+
+func TestTwoBadPortsOnASmallRailDoNotSetTheMedian(t *testing.T) {
+	for _, nodes := range []int{4, 5} {
+		f := newFixture(t, nodes, 1, rdma.Ethernet)
+		f.Break(port(0, 0), fabric.Slow)
+		f.Break(port(2, 0), fabric.Slow)
+		f.run().expectFindings("slow rail 0 gpu-0", "slow rail 0 gpu-2")
+		f.Break(port(0, 0), fabric.Dead)
+		f.run().expectFindings("failed rail 0 gpu-0", "slow rail 0 gpu-2")
+	}
+}
+
+func TestAPortThatFailsNowAndThenDoesNotPass(t *testing.T) {
+	f := newFixture(t, 12, 1, rdma.Ethernet)
+	transfers := 0
+	f.measure = func(from, _ fabrictest.Subject) (fabrictest.Measurement, bool) {
+		if from != port(4, 0) {
+			return noAnswer, false
+		}
+		transfers++
+		return noAnswer, transfers%3 == 1
+	}
+	f.run().expectFindings("path rail 0 gpu-4 mlx5_0 it fails now and then: 2 of its 7 transfers have failed")
+}
+
+func TestAPortThatIsOftenSlowGetsAWarning(t *testing.T) {
+	f := newFixture(t, 12, 1, rdma.Ethernet)
+	for times, want := range map[int][]string{2: nil, 3: {"warning rail 0 gpu-4 mlx5_0 it has passed, but has also moved at most 100 Gb/s in 3 transfers"}} {
+		f.measure = func(from, _ fabrictest.Subject) (fabrictest.Measurement, bool) {
+			if from != port(4, 0) {
+				return congested, false
+			}
+			times--
+			return congested, times >= 0
+		}
+		f.run().expectFindings(want...)
+	}
+}
+
+func TestNeitherHalfOfASplitRailPasses(t *testing.T) {
+	f := newFixture(t, 4, 1, rdma.InfiniBand)
+	f.Behind[port(0, 0)], f.Behind[port(1, 0)] = true, true
+	f.run().expectFindings("path rail 0 gpu-0 mlx5_0, gpu-1 mlx5_0 they work with each other", "path rail 0 gpu-2 mlx5_0, gpu-3 mlx5_0 they work")
 }

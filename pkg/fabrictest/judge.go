@@ -4,9 +4,11 @@ package fabrictest
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // Result judges the transfers so far. errors has the counters that rose on each port meanwhile.
@@ -111,7 +113,7 @@ func (e *evidence) bestGbps(s side) (best float64) {
 
 // isSpare reports whether no node has a cable for the rail, as for the second port of an adapter.
 func (r *rail) isSpare() bool {
-	return !slices.ContainsFunc(r.ends, func(e *End) bool { return e.State != rdma.Down || e.HasFault })
+	return !slices.ContainsFunc(r.ends, func(e *End) bool { return e.State != rdma.Down || e.History != NeverLinked })
 }
 
 // linkGbps returns the median of the rates that the ports report.
@@ -159,12 +161,19 @@ func (t *Test) transferResult(transfer *Transfer, rails []*evidence) TransferRes
 }
 
 func (t *Test) notes() []string {
+	var notes []string
+	if t.retestBatches >= mostRetestBatches {
+		notes = append(notes, "So many transfers were bad that the test has stopped its search for their causes.")
+	}
+	for i := 1; i < len(t.rails); i++ {
+		if larger, r := t.rails[i-1], t.rails[i]; r.family == larger.family && r.portsEach != larger.portsEach {
+			notes = append(notes, fmt.Sprintf("Nodes such as %s have %s in %s, and others have %d. The two kinds were tested apart.",
+				r.ends[0].Node, wording.Count(r.portsEach, "port"), r.pool, larger.portsEach))
+		}
+	}
 	notTested := "Not tested: each link between switches, GPUDirect, and rdma_cm."
 	if !t.options.AcrossRails && len(t.rails) > 1 {
 		notTested += " To send between rails too, add --across-rails."
 	}
-	if t.retestBatches >= mostRetestBatches {
-		return []string{"So many transfers were bad that the test has stopped its search for their causes.", notTested}
-	}
-	return []string{notTested}
+	return append(notes, notTested)
 }

@@ -16,7 +16,7 @@ const mostRetestBatches = 40
 func (t *Test) Next() []*Transfer {
 	rails := t.gather()
 	b := newBatch(t.options.Parallel)
-	bookRings(b, rails)
+	bookFirstPaths(b, rails)
 	if len(b.transfers) > 0 {
 		return b.transfers
 	}
@@ -37,9 +37,10 @@ func (t *Test) Next() []*Transfer {
 	return b.transfers
 }
 
-// Batches returns how many batches a sound fabric needs. Each port sends once in its ring, and once more to another rail.
+// Batches estimates how many batches a sound fabric needs. Each port sends once in its ring, and once more to another rail.
 func (o Options) Batches(nodes, ports int) int {
 	rounds := 2 + nodes%2 // an odd ring has one path left after two rounds
+	rounds += diagonalsOf[nodes] / 2
 	if o.AcrossRails {
 		rounds, ports = 2*rounds, 2*ports
 	}
@@ -49,19 +50,18 @@ func (o Options) Batches(nodes, ports int) int {
 // MostBatches returns how many batches a test can need at worst, if a sound fabric needs so many.
 func (o Options) MostBatches(sound int) int { return sound*slowToBlame + mostRetestBatches }
 
-// bookRings lets each port send to the next of its rail. That takes two rounds of disjoint pairs, after which
-// each port has sent to one partner and received from another. The rails go side by side, so that a batch loads few nodes.
-func bookRings(b *batch, rails []*evidence) {
+// bookFirstPaths takes the rails side by side, so that a batch loads few nodes.
+func bookFirstPaths(b *batch, rails []*evidence) {
+	var paths [][]path
 	longest := 0
 	for _, e := range rails {
-		longest = max(longest, len(e.ring))
+		paths = append(paths, e.firstPaths())
+		longest = max(longest, len(paths[e.number]))
 	}
-	for round := range 2 {
-		for i := round; i < longest; i += 2 {
-			for _, e := range rails {
-				if i < len(e.ring) && len(e.onPath[e.ringPath(i)]) == 0 {
-					b.book(e.ringPath(i))
-				}
+	for i := range longest {
+		for _, e := range rails {
+			if own := paths[e.number]; i < len(own) && len(e.onPath[own[i]]) == 0 {
+				b.book(own[i])
 			}
 		}
 	}
@@ -70,7 +70,7 @@ func bookRings(b *batch, rails []*evidence) {
 // bookCrossings lets each sound port send to another rail. The ports of a rail take the other rails in turn.
 func bookCrossings(b *batch, rails []*evidence) {
 	for _, e := range rails {
-		others := e.alike(rails)
+		others := e.otherRails(rails)
 		if len(others) == 0 {
 			continue
 		}
@@ -89,8 +89,8 @@ func bookCrossings(b *batch, rails []*evidence) {
 	}
 }
 
-// alike returns the other rails with the same link layer that have a sound port.
-func (e *evidence) alike(rails []*evidence) []*evidence {
+// otherRails returns the other rails with the same link layer that have a sound port.
+func (e *evidence) otherRails(rails []*evidence) []*evidence {
 	return only(rails, func(other *evidence) bool {
 		return other != e && other.linkLayer == e.linkLayer && slices.ContainsFunc(other.ring, other.isSound)
 	})

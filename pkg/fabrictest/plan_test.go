@@ -61,21 +61,21 @@ func TestATransferThatIsNotRecordedIsPlannedAgain(t *testing.T) {
 func TestAcrossRailsEachPortAlsoSendsToAnotherRail(t *testing.T) {
 	f := newFixture(t, 4, 3, rdma.Ethernet)
 	f.options.AcrossRails, f.AreRailsJoined = true, true
-	f.run().expectFindings().expectTransfers(24)
+	f.run().expectFindings().expectTransfers(30)
 	crossed := map[string]int{}
-	for _, transfer := range f.result.Transfers[12:] {
+	for _, transfer := range f.result.Transfers[18:] {
 		crossed[transfer.From.Device+" "+transfer.To.Device]++
 	}
-	if len(crossed) != 6 || crossed["mlx5_0 mlx5_1"] != 2 || f.options.Batches(4, 12) != 4 {
+	if len(crossed) != 6 || crossed["mlx5_0 mlx5_1"] != 2 || f.options.Batches(4, 12) != 6 {
 		t.Errorf("the transfers between rails are %v", crossed)
 	}
 
 	f.onPath(port(0, 0), port(1, 1), 4, congested)
-	f.run().expectFindings().expectTransfers(28)
+	f.run().expectFindings().expectTransfers(34)
 	f.onPath(port(0, 0), port(1, 1), always, noAnswer)
-	f.run().expectFindings("path rail 0 gpu-0 mlx5_0, gpu-1 mlx5_1 1 of 2 paths to rail 1 stay bad, with no data").expectTransfers(26)
+	f.run().expectFindings("path rail 0 gpu-0 mlx5_0, gpu-1 mlx5_1 1 of 2 paths to rail 1 stay bad, with no data").expectTransfers(32)
 	f.onPath(port(0, 0), port(1, 1), always, blocked)
-	f.run().expectFindings("untested rail 0 gpu-0 mlx5_0, gpu-1 mlx5_1 the way to rail 1 was not tested: no greeting").expectTransfers(24)
+	f.run().expectFindings("untested rail 0 gpu-0 mlx5_0, gpu-1 mlx5_1 the way to rail 1 was not tested: no greeting").expectTransfers(30)
 }
 
 func TestRailsThatAreNotJoinedGiveALineForEachPair(t *testing.T) {

@@ -21,6 +21,8 @@ type rail struct {
 	subnet netip.Prefix
 	// ends are in the order of their nodes.
 	ends []*End
+	// portsEach is how many ports its nodes usually have in the family.
+	portsEach int
 	// lacking names the nodes that have no port on the rail, although most nodes like them do.
 	lacking []string
 }
@@ -41,7 +43,7 @@ func matchRails(nodes []Node) []*rail {
 			ends[f] = append(ends[f], &End{Node: n.Name, Port: port, Index: i})
 		}
 		for f, ofFamily := range ends {
-			families[f] = append(families[f], newLayout(ofFamily))
+			families[f] = append(families[f], newLayout(ofFamily, n.MayLackPorts))
 		}
 	}
 
@@ -63,14 +65,15 @@ type layout struct {
 	node string
 	ends []*End
 	// places has the place of each port.
-	places []string
+	places       []string
+	mayLackPorts bool
 }
 
-func newLayout(ends []*End) layout {
+func newLayout(ends []*End, mayLackPorts bool) layout {
 	slices.SortFunc(ends, func(a, b *End) int {
 		return cmp.Or(strings.Compare(a.PCIAddress, b.PCIAddress), rdma.CompareNames(a.place(), b.place()))
 	})
-	l := layout{node: ends[0].Node, ends: ends}
+	l := layout{node: ends[0].Node, ends: ends, mayLackPorts: mayLackPorts}
 	for _, e := range ends {
 		l.places = append(l.places, e.place())
 	}
@@ -97,17 +100,34 @@ func (l layout) fullest(layouts []layout) []string {
 // numbers of ports share no position, since their order does not tell which rails they share.
 type position struct{ index, of int }
 
-// railsOf returns the rails of one family. A port goes to the rail of its subnet, and otherwise to that of its position.
-func railsOf(layouts []layout) []*rail {
-	positions := map[*End]position{}
-	nodesOfSize := map[int][]string{}
+// positionsOf returns the position of each port, and the nodes by the number of ports that they should have.
+func positionsOf(layouts []layout) (positions map[*End]position, nodesOfSize map[int][]string) {
+	// If the order cannot be trusted, only ports in the same place share a position.
+	var allPlaces []string
+	if slices.ContainsFunc(layouts, func(l layout) bool { return l.mayLackPorts }) {
+		for _, l := range layouts {
+			allPlaces = append(allPlaces, l.places...)
+		}
+		allPlaces = slices.Compact(slices.Sorted(slices.Values(allPlaces)))
+	}
+
+	positions, nodesOfSize = map[*End]position{}, map[int][]string{}
 	for _, l := range layouts {
-		full := l.fullest(layouts)
+		full := allPlaces
+		if full == nil {
+			full = l.fullest(layouts)
+		}
 		nodesOfSize[len(full)] = append(nodesOfSize[len(full)], l.node)
 		for i, e := range l.ends {
 			positions[e] = position{index: slices.Index(full, l.places[i]), of: len(full)}
 		}
 	}
+	return positions, nodesOfSize
+}
+
+// railsOf returns the rails of one family. A port goes to the rail of its subnet, and otherwise to that of its position.
+func railsOf(layouts []layout) []*rail {
+	positions, nodesOfSize := positionsOf(layouts)
 	namesARail := railSubnets(layouts)
 	subnetsAt := map[position][]netip.Prefix{}
 	for _, l := range layouts {
@@ -144,6 +164,7 @@ func railsOf(layouts []layout) []*rail {
 	usual := map[*rail]position{}
 	for _, r := range rails {
 		usual[r] = r.usualPosition(positions)
+		r.portsEach = usual[r].of
 		r.lacking = r.lackingAmong(nodesOfSize[usual[r].of])
 	}
 	slices.SortStableFunc(rails, func(a, b *rail) int {

@@ -91,3 +91,24 @@ func TestTwoPortsOfOneNodeNeverMeet(t *testing.T) {
 		expectDisjoint(t, batch, f.options.Parallel)
 	}
 }
+
+func TestNodesThatAreTestedApartGetANote(t *testing.T) {
+	f := newFixture(t, 6, 2, rdma.InfiniBand)
+	for _, node := range []int{2, 3} {
+		f.RemoveCard(node, 0)
+		f.Nodes[node].Ports[0].PCIAddress = "0001:00:00.0"
+	}
+	const want = "Nodes such as gpu-2 have 1 port in rdma/all, and others have 2. The two kinds were tested apart."
+	if notes := f.run().expectFindings().result.Notes; len(notes) != 2 || notes[0] != want {
+		t.Errorf("the notes are %q", notes)
+	}
+}
+
+func TestAPartOfANodesPortsIsMatchedOnlyByItsPlace(t *testing.T) {
+	f := newFixture(t, 4, 2, rdma.InfiniBand)
+	for node := range f.Nodes {
+		f.RemoveCard(node, node/3)
+		f.Nodes[node].MayLackPorts = true
+	}
+	f.run().expectFindings("untested rail 0 gpu-3 mlx5_0 no other node has a working port on this rail", "untested rail 1 gpu-3 its pod has no port")
+}

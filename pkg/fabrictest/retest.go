@@ -11,8 +11,10 @@ import (
 const (
 	// mostUntested is after how many untested transfers a question is given up. Each may have waited for its timeout.
 	mostUntested = 2
-	// meetings is how many transfers a port without a good one has with other such ports.
-	meetings = 4
+	// mostTriesOfLonePorts is how many transfers a port without a good one has with other such ports.
+	mostTriesOfLonePorts = 4
+	// triesAfterLapse is how many transfers with other partners follow one that has failed for no known reason.
+	triesAfterLapse = 5
 )
 
 // bookRetests adds the transfers that a rail needs next.
@@ -24,6 +26,7 @@ func (e *evidence) bookRetests(b *batch, rails []*evidence) {
 	for _, end := range e.ring {
 		for _, d := range directions {
 			e.bookSide(b, side{End: end, direction: d})
+			e.bookAfterLapse(b, side{End: end, direction: d})
 		}
 	}
 	for _, p := range e.paths() {
@@ -109,6 +112,20 @@ func (e *evidence) bookSide(b *batch, s side) {
 	}
 }
 
+// bookAfterLapse tests a side further that has both worked and failed. One good transfer does not clear a loose cable.
+func (e *evidence) bookAfterLapse(b *batch, s side) {
+	if !e.isProven[s] || !slices.ContainsFunc(e.ofSide[s], hasFailed) || e.failsNowAndThen(s.End) {
+		return
+	}
+	transfers := e.withGoodPartners(s)
+	lapsedWith := partnersIn(only(transfers, hasFailed), s.End)
+	isOther := func(partner *End) bool { return !slices.Contains(lapsedWith, partner.Node) }
+	withOthers := only(transfers, func(t *Transfer) bool { return isOther(t.partnerOf(s.End)) })
+	if len(lapsedWith) > 0 && len(withOthers) < triesAfterLapse {
+		e.bookLeastTried(b, s, func(partner *End) bool { return e.isGoodPartner(s, partner) && isOther(partner) })
+	}
+}
+
 // bookSearch looks for any port with which a lone port works. If there is one, the
 // lone port is sound, and both are behind a switch that is cut off from the others.
 func (e *evidence) bookSearch(b *batch, end *End) {
@@ -128,7 +145,7 @@ func (e *evidence) bookSearch(b *batch, end *End) {
 
 	isAlone := func(partner *End) bool { return e.groupOf[partner].isAlone() }
 	met := len(only(transfers, func(t *Transfer) bool { return isAlone(t.partnerOf(end)) }))
-	if met >= meetings {
+	if met >= mostTriesOfLonePorts {
 		return
 	}
 	isStranger := func(partner *End) bool {
@@ -146,7 +163,7 @@ func (e *evidence) bookOtherRails(b *batch, g *group, rails []*evidence) {
 	if e.linkLayer != rdma.InfiniBand || !e.isCutOff(g) || e.railReachedBy(g) != nil {
 		return
 	}
-	for _, other := range only(e.alike(rails), (*evidence).hasClearMainGroup) {
+	for _, other := range only(e.otherRails(rails), (*evidence).hasClearMainGroup) {
 		isOnOther := func(t *Transfer) bool { return t.To.rail == other.rail }
 		if !slices.ContainsFunc(e.acrossOf(g), isOnOther) {
 			b.bookFirst(side{End: g.ends[0], direction: sending}, other.after(g.ends[0].Node), other.isSound)
@@ -161,7 +178,8 @@ func (e *evidence) isCutOff(g *group) bool {
 		return false
 	}
 	transfers := e.between(g, e.groups[0])
-	return areEnoughToBlame(only(transfers, e.isBad)) && !slices.ContainsFunc(transfers, (*Transfer).hasMovedData)
+	bad := only(transfers, func(t *Transfer) bool { return e.isBad(t) && (g.isAlone() || e.hasProvenEnds(t)) })
+	return areEnoughToBlame(bad) && !slices.ContainsFunc(transfers, (*Transfer).hasMovedData)
 }
 
 func (e *evidence) acrossOf(g *group) []*Transfer {

@@ -53,21 +53,20 @@ func (j judge) describe(bad []*Transfer) string {
 // describeFault is for the one or two sides of a port that are at fault.
 func (j judge) describeFault(sides []side, bad []*Transfer) string {
 	end := sides[0].End
-	verb := "sends and receives"
+	verb := "in both directions it moves"
 	if len(sides) == 1 {
-		verb = map[direction]string{sending: "sends", receiving: "receives"}[sides[0].direction]
+		verb = map[direction]string{sending: "it sends", receiving: "it receives"}[sides[0].direction]
 	}
-	partners := slices.SortedFunc(slices.Values(partnersIn(bad, end)), rdma.CompareNames)
-	text := fmt.Sprintf("it %s %s with the good partners %s", verb, j.describe(bad), wording.Join(partners, ", ", shown))
+	text := fmt.Sprintf("%s %s, with the good partners %s", verb, j.describe(bad), listPartners(bad, end))
 	if end.RateGbps < j.linkGbps() {
 		text += fmt.Sprintf(". Its link runs at %s, and most run at %s", showRate(end.RateGbps), showRate(j.linkGbps()))
 	}
 	return text
 }
 
-func (j judge) describeCutOff(bad []*Transfer) string {
-	return fmt.Sprintf("they work with each other, but with the rail's other %d ports they move %s: "+
-		"check the uplinks of their switch, and whether it is the right switch", len(j.groups[0].ends), j.describe(bad))
+func (j judge) describeCutOff(other *group, bad []*Transfer) string {
+	return fmt.Sprintf("they work with each other, but with %d other ports of the rail they move %s: "+
+		"check the uplinks of their switch, and whether it is the right switch", len(other.ends), j.describe(bad))
 }
 
 func (j judge) describePath(p path) string {
@@ -75,7 +74,17 @@ func (j judge) describePath(p path) string {
 	if bad := only(j.onPath[p], j.isBad); !j.hasProvenEnds(bad[0]) {
 		conclusion = j.cannotTell()
 	}
-	return fmt.Sprintf("%s sends %s %s. %s", p.from.Node, p.to.Node, j.describe(only(j.onPath[p], j.isBad)), conclusion)
+	return fmt.Sprintf("the path from %s to %s moves %s. %s", p.from.Node, p.to.Node, j.describe(only(j.onPath[p], j.isBad)), conclusion)
+}
+
+func (j judge) describeLapses(end *End) string {
+	failed := j.lapses(end)
+	return fmt.Sprintf("it fails now and then: %d of its %d transfers have failed (%s), with the partners %s. Check its cable, and then the switches",
+		len(failed), len(j.transfersOf(end)), failed[0].Failure, listPartners(failed, end))
+}
+
+func listPartners(transfers []*Transfer, end *End) string {
+	return wording.Join(slices.SortedFunc(slices.Values(partnersIn(transfers, end)), rdma.CompareNames), ", ", shown)
 }
 
 func (j judge) describeLonePorts(bad []*Transfer) string {

@@ -62,7 +62,7 @@ func (a *app) testCommand() *cobra.Command {
 	flags.StringSliceVar(&f.pools, "pool", nil, "The pool to test, such as rdma/ib. Repeat it for several. NAME=N requests N slots on each node")
 	f.filter.addSelectorTo(command)
 	flags.StringVar(&f.Focus, "node", "", "Test only this node, with a few others as its partners")
-	flags.BoolVar(&f.includeBusy, "include-busy", false, "Also load the nodes on which a pod holds the pool's adapters")
+	flags.BoolVar(&f.includeBusy, "include-busy", false, "Also test the nodes on which a pod holds the pool's adapters")
 	flags.BoolVar(&f.AcrossRails, "across-rails", false, "Also send from each port to another rail")
 	flags.Float64Var(&f.MinGbps, "min-gbps", 0, "A port is slow below this rate, and always below 80 % of its rail's median")
 	flags.IntVar(&trafficClass, "tclass", 0, "The traffic class for RoCE (default: that of the pool's variables, such as NCCL_IB_TC)")
@@ -164,14 +164,14 @@ func (a *app) test(ctx context.Context, flags testFlags) error {
 func (r *testRun) announce() {
 	const setUp = 2 * time.Second // perftest sleeps for a second, and then measures the CPU's clock
 	load := duration.HumanDuration(time.Duration(r.batches()) * (r.duration + setUp))
-	fmt.Fprint(r.messages, safeLines(fmt.Sprintf("Loading %s for about %s, once their pods run in the namespace %s. Each bad port adds retests.",
-		wording.Count(len(r.taking()), "node"), load, r.namespace)))
+	fmt.Fprint(r.messages, safeLines(fmt.Sprintf("Sending traffic between %s for about %s, once their pods run in the namespace %s. Each bad port adds retests.",
+		wording.Count(len(r.activeNodes()), "node"), load, r.namespace)))
 }
 
 // batches estimates the number of batches on a sound fabric.
 func (r *testRun) batches() int {
 	const usualPorts = 8 // for a node without a report
-	nodes, ports := r.taking(), 0
+	nodes, ports := r.activeNodes(), 0
 	for _, n := range nodes {
 		if len(n.adapters) == 0 {
 			ports += usualPorts

@@ -16,7 +16,7 @@ import (
 func TestASoundFabricPasses(t *testing.T) {
 	f := newFabricFixture(t, 4)
 	r := f.test().expect(0)
-	expectEqual(t, r.stderr, "Loading 4 nodes for about 14s, once their pods run in the namespace default. Each bad port adds retests.\n")
+	expectEqual(t, r.stderr, "Sending traffic between 4 nodes for about 21s, once their pods run in the namespace default. Each bad port adds retests.\n")
 	expectEqual(t, r.stdout, `RAIL  POOL     ADAPTER  PASSED  MEDIAN    LOWEST
 0     rdma/ib  mlx5_0   4 of 4  390 Gb/s  390 Gb/s
 1     rdma/ib  mlx5_1   4 of 4  390 Gb/s  390 Gb/s
@@ -29,7 +29,7 @@ Not tested: each link between switches, GPUDirect, and rdma_cm. To send between 
 func TestABadPortIsNamedWithItsCounters(t *testing.T) {
 	f := newFabricFixture(t, 4)
 	f.fabric.Faults[portOf("n1", "mlx5_1")] = fabric.Slow
-	f.test("-o", "wide").expect(1, "slow rail 1 n1 mlx5_1 it sends and receives at most 234 Gb/s", "Counters: symbol_error +1 on n1",
+	f.test("-o", "wide").expect(1, "slow rail 1 n1 mlx5_1 in both directions it moves at most 234 Gb/s", "Counters: symbol_error +1 on n1",
 		"n1 slow 390 234 slow\n", "4 nodes: 3 passed, 1 slow.")
 }
 

@@ -34,13 +34,13 @@ func (r *testRun) leaveBusyNodes(ctx context.Context, when moment) error {
 	// To list all pods of a large cluster is slow. So the looks are further apart there.
 	const leastPause, pausePerSecondOfLooking = 10 * time.Second, 5
 	began := time.Now()
-	defer func() { r.nextLook = time.Now().Add(max(leastPause, pausePerSecondOfLooking*time.Since(began))) }()
+	defer func() { r.nextBusyCheck = time.Now().Add(max(leastPause, pausePerSecondOfLooking*time.Since(began))) }()
 
 	err := r.leaveNodesOfPodsIn(ctx, metav1.NamespaceAll, when)
 	if lacksRight(err) && r.includeBusy {
 		err = r.leaveNodesOfPodsIn(ctx, r.namespace, when)
 	} else if lacksRight(err) {
-		return fmt.Errorf("%w, so busy nodes cannot be left out: --include-busy loads them too", err)
+		return fmt.Errorf("%w, so busy nodes cannot be left out: add --include-busy to test all nodes", err)
 	}
 	if err != nil {
 		return fmt.Errorf("look for busy nodes: %w", err)
@@ -50,7 +50,7 @@ func (r *testRun) leaveBusyNodes(ctx context.Context, when moment) error {
 
 func (r *testRun) leaveNodesOfPodsIn(ctx context.Context, namespace string, when moment) error {
 	byName, requested := map[string]*testNode{}, map[*testNode]map[string]int64{}
-	for _, n := range r.taking() {
+	for _, n := range r.activeNodes() {
 		byName[n.Name], requested[n] = n, map[string]int64{}
 	}
 	claimed, err := r.claimedPools(ctx, namespace)
@@ -76,7 +76,7 @@ func (r *testRun) leaveNodesOfPodsIn(ctx context.Context, namespace string, when
 		case r.includeBusy:
 			r.hasBusyNodes = true
 		case when == beforeStart:
-			n.leave("a pod holds its adapters: --include-busy loads it all the same")
+			n.leave("a pod holds its adapters: add --include-busy to test it anyway")
 		default:
 			n.leave("a job has started on the node during the test")
 		}
@@ -103,7 +103,8 @@ func (n *testNode) sharesAdaptersWith(pod *corev1.Pod, claimed []string) bool {
 	isClaimed := func(p report.Pool) bool {
 		return slices.Contains(claimed, grant.DRAPool(n.Name, p.Resource)) && n.overlaps(p.Resource)
 	}
-	return len(containersWith(pod, n.overlaps)) > 0 || slices.ContainsFunc(n.report.Pools, isClaimed)
+	hasUnknownClaim := n.mayHideAdapters() && len(pod.Spec.ResourceClaims) > 0
+	return len(containersWith(pod, n.overlaps)) > 0 || hasUnknownClaim || slices.ContainsFunc(n.report.Pools, isClaimed)
 }
 
 // overlaps reports whether a resource can give one of the adapters that are tested.

@@ -36,7 +36,7 @@ func TestNodesWhoseAdaptersAreHeldAreLeftOut(t *testing.T) {
 	f.addHolder("n5", "nvidia.com/gpu", "1")
 	f.addHolder("n6", "rdma/ib", "1").Status.Phase = corev1.PodSucceeded
 	f.addHolder("n7", "rdma/ib", "4")
-	f.test().expect(2, "untested - 4 nodes a pod holds its adapters: --include-busy", "Nodes: n1, n2, n3, n7\n")
+	f.test().expect(2, "untested - 4 nodes a pod holds its adapters: add --include-busy", "Nodes: n1, n2, n3, n7\n")
 	f.expectPodsOn("n4", "n5", "n6")
 
 	f.test("--include-busy").expect(2, "untested - n7 too few slots of rdma/ib are free", "a slow port may only be busy", "6 passed, 1 untested.")
@@ -53,6 +53,15 @@ func TestAClaimHoldsAdaptersToo(t *testing.T) {
 		}})
 	}
 	f.test().expect(2, "untested - n1 a pod holds its adapters", "2 passed")
+}
+
+func TestWithoutAReportAnyClaimMayHoldAdapters(t *testing.T) {
+	f := newFabricFixture(t, 4)
+	f.answer("plugin-n1", noAnswer)
+	for _, node := range []string{"n1", "n2"} {
+		f.addHolder(node, "cpu", "1").Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "some"}}
+	}
+	f.test().expect(2, "untested - n1 a pod holds its adapters", "3 passed")
 }
 
 func TestWithoutSightOfAllPodsTheTestNeedsIncludeBusy(t *testing.T) {

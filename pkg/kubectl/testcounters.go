@@ -23,7 +23,7 @@ type reading struct {
 }
 
 func (r *testRun) readCounters(ctx context.Context) reading {
-	nodes := r.taking()
+	nodes := r.activeNodes()
 	ports := make([][]fabrictest.Subject, len(nodes))
 	counters := make([][]fabrictest.Counters, len(nodes))
 	gaps := make([]fleet.Gap, len(nodes))
@@ -50,7 +50,7 @@ func (r *testRun) readCounters(ctx context.Context) reading {
 
 // askCounters takes the answer of any installation on the node, since all see the same sysfs.
 func (r *testRun) askCounters(ctx context.Context, n *testNode, ports []fabrictest.Subject) ([]fabrictest.Counters, fleet.Gap) {
-	if len(n.report.Pools) == 0 {
+	if !n.hasReport() {
 		return nil, n.gap
 	}
 	if n.report.Version == 0 {

@@ -78,7 +78,7 @@ func TestNodesThatCannotTakePartAreUntested(t *testing.T) {
 
 func TestASingleNodeIsNotLoaded(t *testing.T) {
 	f := newFabricFixture(t, 1)
-	f.test().expect(2, "untested - n1 no other node can be its partner").expectNo("Loading")
+	f.test().expect(2, "untested - n1 no other node can be its partner").expectNo("Sending")
 	f.expectPodsOn()
 }
 
@@ -107,11 +107,13 @@ func TestARailThatHasLostAllItsLinksIsNotSpare(t *testing.T) {
 		port.State, port.Unusable = rdma.Down, "port 1 is DOWN"
 	}
 	f.test().expect(0, "no link on any node")
+	f.reports["plugin-n2"].Version = 0
+	f.test().expect(2, "untested rail 0 n1 mlx5_0, n2 mlx5_0 port 1 is DOWN")
 	f.reports["plugin-n1"].Pools[0].DeviceProblems = []report.DeviceProblem{{Device: "mlx5_0", Message: "it is down", Condition: report.Healthy}}
 	f.test().expect(1, "failed rail 0 n1 mlx5_0 port 1 is DOWN", "untested rail 0 n2 mlx5_0")
 }
 
-func TestOneNodeIsTestedWithItsNearestGoodPartners(t *testing.T) {
+func TestOneNodeIsTestedWithTwoNearPartnersAndAFarOne(t *testing.T) {
 	f := newFabricFixture(t, 9)
 	f.Nodes[4].Spec.Unschedulable = true
 	f.Nodes[3].Spec.Unschedulable = true
@@ -119,7 +121,7 @@ func TestOneNodeIsTestedWithItsNearestGoodPartners(t *testing.T) {
 	f.reports["plugin-n3"].Pools[0].Members = f.reports["plugin-n3"].Pools[0].Members[:1]
 	f.fabric.Faults[portOf("n7", "mlx5_0")] = fabric.Dead
 	f.test("--node", "n5").expect(0, "failed rail 0 n7 mlx5_0", "n5: passed. The other nodes were only its partners.")
-	f.expectPodsOn("n2", "n5", "n7", "n8")
+	f.expectPodsOn("n1", "n2", "n5", "n7")
 
 	f.fabric.Faults[portOf("n5", "mlx5_0")] = fabric.CannotReceive
 	f.test("--node", "n5").expect(1, "failed rail 0 n5 mlx5_0 it receives no data", "n5: failed.")
@@ -140,4 +142,13 @@ func TestAPodInWhichRDMACannotWorkIsUntested(t *testing.T) {
 		return fabric.Print(fabrictest.Reply{Unusable: "locked memory is limited"}), node == "n2"
 	}
 	f.test().expect(2, "untested - n2 RDMA cannot work in its pod: locked memory is limited", "2 passed, 1 untested.")
+}
+
+func TestANodeThatMayHaveThePoolDoesNotVanish(t *testing.T) {
+	f := newFabricFixture(t, 4)
+	f.useDRA()
+	f.answer("plugin-n1", noAnswer)
+	f.answer("plugin-n2", kubeapi.Output{Stderr: "flag provided but not defined", ExitCode: 2})
+	f.AddNode("cpu-only")
+	f.test().expect(2, "untested - n1 its pools are unknown: the plugin's pod cannot be asked", "or have lost all: n2.", "3 nodes: 2 passed, 1 untested.")
 }

@@ -102,8 +102,5 @@ func (r *testRun) cleanUp(ctx context.Context) {
 		fmt.Fprint(r.messages, safeLines(fmt.Sprintf("The cluster removes the test's pods in a minute. They could not be deleted now: %v", err)))
 		return
 	}
-	// The garbage collector would need a minute for 1,000 pods. It removes the rest, and each pod that this misses.
-	inParallel(ctx, r.messages, "Deleting pods", len(hasPods), func(i int) {
-		_ = r.core.Pods(r.namespace).Delete(ctx, hasPods[i].pod, metav1.DeleteOptions{})
-	})
+	r.deletePods(ctx, r.messages, hasPods)
 }

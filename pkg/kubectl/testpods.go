@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net/netip"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ const (
 
 // createPods creates a pod for each node that takes part. It stops at the first that the cluster refuses.
 func (r *testRun) createPods(ctx context.Context, owner metav1.OwnerReference) error {
-	nodes := r.taking()
+	nodes := r.activeNodes()
 	for _, pool := range claimedPoolsOf(nodes) {
 		if _, err := r.resource.ResourceClaimTemplates(r.namespace).Create(ctx, r.templateFor(pool, owner), metav1.CreateOptions{}); err != nil {
 			return r.refusal("resourceclaimtemplates", err)
@@ -83,6 +84,25 @@ func (r *testRun) refusal(resource string, err error) error {
 	return fmt.Errorf("the namespace %s does not allow the test's %s: %s", r.namespace, resource, cmp.Or(cause, err.Error()))
 }
 
+// persist makes a call up to three times, so that a restart of one API server does not end a long test.
+func persist(ctx context.Context, call func() error) error {
+	const tries = 3
+	err := call()
+	for try := 1; try < tries && err != nil && sleep(ctx, pollInterval); try++ {
+		err = call()
+	}
+	return err
+}
+
+// deletePods deletes the pods of some nodes. The garbage collector would need a minute for 1,000, but it removes each that this misses.
+func (r *testRun) deletePods(ctx context.Context, progress io.Writer, nodes []*testNode) {
+	inParallel(ctx, progress, "Deleting pods", len(nodes), func(i int) {
+		if err := r.core.Pods(r.namespace).Delete(ctx, nodes[i].pod, metav1.DeleteOptions{}); err == nil || apierrors.IsNotFound(err) {
+			nodes[i].pod = ""
+		}
+	})
+}
+
 // listPods returns the run's pods by their names.
 func (r *testRun) listPods(ctx context.Context) (map[string]*corev1.Pod, error) {
 	pods := map[string]*corev1.Pod{}
@@ -98,15 +118,18 @@ func (r *testRun) awaitPods(ctx context.Context) error {
 	start := time.Now()
 	isStarting := func(n *testNode) bool { return n.Untested == "" && !n.podIP.IsValid() }
 	var pods map[string]*corev1.Pod
-	for slices.ContainsFunc(r.nodes, isStarting) && time.Since(start) < r.startTimeout {
+	for isInTime := true; isInTime && slices.ContainsFunc(r.nodes, isStarting); isInTime = time.Since(start) < r.startTimeout {
 		if !sleep(ctx, pollInterval) {
 			return ctx.Err()
 		}
-		var err error
-		if pods, err = r.listPods(ctx); err != nil {
+		err := persist(ctx, func() (err error) {
+			pods, err = r.listPods(ctx)
+			return err
+		})
+		if err != nil {
 			return err
 		}
-		for _, n := range r.taking() {
+		for _, n := range r.activeNodes() {
 			n.follow(pods[n.pod], time.Since(start) > schedulerGrace)
 		}
 	}
@@ -116,7 +139,7 @@ func (r *testRun) awaitPods(ctx context.Context) error {
 		late[i].leave("its pod has not started within %s: %s", r.startTimeout, r.whyLate(ctx, pods[late[i].pod]))
 	})
 	r.notes = append(r.notes, notesOnLimits(pods)...)
-	if len(r.taking()) == 0 {
+	if len(r.activeNodes()) == 0 {
 		return r.pullError(pods)
 	}
 	return nil
@@ -175,7 +198,7 @@ func (r *testRun) whyLate(ctx context.Context, pod *corev1.Pod) string {
 	if i := slices.IndexFunc(events, isWarning); i >= 0 {
 		return describeState(events[i].Reason, firstLine([]byte(events[i].Message)))
 	}
-	return "--start-timeout gives it longer"
+	return "increase --start-timeout"
 }
 
 // notesOnLimits tells of a limit that the cluster has added to the pods. Each sender needs a whole CPU.

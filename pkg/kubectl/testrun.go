@@ -36,8 +36,8 @@ type testRun struct {
 	nodes        []*testNode
 	hasBusyNodes bool
 	notes        []string
-	// nextLook is when to look again for jobs that have started.
-	nextLook time.Time
+	// nextBusyCheck is when to look again for jobs that have started.
+	nextBusyCheck time.Time
 	// transfers counts those that have been started.
 	transfers atomic.Int64
 }
@@ -46,8 +46,8 @@ func newTestRun(c *cluster, flags testFlags, messages io.Writer) *testRun {
 	return &testRun{cluster: c, testFlags: flags, name: "rdma-test-" + rand.String(8), messages: messages}
 }
 
-// taking returns the nodes that take part.
-func (r *testRun) taking() []*testNode {
+// activeNodes returns the nodes that take part.
+func (r *testRun) activeNodes() []*testNode {
 	return slices.DeleteFunc(slices.Clone(r.nodes), func(n *testNode) bool { return n.Untested != "" })
 }
 
@@ -57,7 +57,7 @@ func (r *testRun) nodesWithPods() []*testNode {
 
 // measure does the test on the nodes that have been chosen, and leaves nothing in the cluster.
 func (r *testRun) measure(ctx context.Context) (fabrictest.Result, error) {
-	if len(r.taking()) == 0 {
+	if len(r.activeNodes()) == 0 {
 		return r.newTest().Result(nil), nil
 	}
 	r.announce()
@@ -73,7 +73,7 @@ func (r *testRun) measure(ctx context.Context) (fabrictest.Result, error) {
 	if err := r.awaitPods(ctx); err != nil {
 		return fabrictest.Result{}, err
 	}
-	if err := r.leaveBusyNodes(ctx, afterStart); err != nil {
+	if err := persist(ctx, func() error { return r.leaveBusyNodes(ctx, afterStart) }); err != nil {
 		return fabrictest.Result{}, err
 	}
 	if err := r.learnPorts(ctx); err != nil {
@@ -101,7 +101,7 @@ func (r *testRun) newTest() *fabrictest.Test {
 
 // learnPorts asks each pod what it has got.
 func (r *testRun) learnPorts(ctx context.Context) error {
-	nodes := r.taking()
+	nodes := r.activeNodes()
 	errs := make([]error, len(nodes))
 	inParallel(ctx, r.messages, "Asking pods", len(nodes), func(i int) {
 		n := nodes[i]
@@ -166,30 +166,33 @@ func (r *testRun) runToTheEnd(ctx context.Context, test *fabrictest.Test) error 
 	}
 	isConfirmed := false
 	for ctx.Err() == nil {
+		r.dropNodesThatLeft(ctx, test)
 		batch := test.Next()
 		switch {
-		case len(batch) > 0 && time.Now().After(r.nextLook):
-			if err := r.leaveBusyNodes(ctx, afterStart); err != nil {
-				return err
-			}
+		case len(batch) > 0 && time.Now().After(r.nextBusyCheck):
+			_ = r.leaveBusyNodes(ctx, afterStart) // an error matters only if it is still there when the nodes are confirmed
 		case len(batch) > 0:
 			r.runBatch(ctx, test, batch)
 			isConfirmed = false
 		case isConfirmed:
 			return nil
 		default:
-			if err := r.confirmNodes(ctx); err != nil {
+			if err := persist(ctx, func() error { return r.confirmNodes(ctx) }); err != nil {
 				return err
 			}
 			isConfirmed = true // if a node has left, its partners may need more transfers
 		}
-		for _, n := range r.nodes {
-			if n.Untested != "" {
-				test.Drop(n.Name, n.Untested)
-			}
-		}
 	}
 	return ctx.Err()
+}
+
+// dropNodesThatLeft tells the test of them, and frees their slots for jobs.
+func (r *testRun) dropNodesThatLeft(ctx context.Context, test *fabrictest.Test) {
+	left := slices.DeleteFunc(r.nodesWithPods(), func(n *testNode) bool { return n.Untested == "" })
+	for _, n := range left {
+		test.Drop(n.Name, n.Untested)
+	}
+	r.deletePods(ctx, io.Discard, left)
 }
 
 func (r *testRun) transferRequest() fabrictest.Request {
@@ -265,10 +268,10 @@ func (r *testRun) confirmNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, n := range r.taking() {
+	for _, n := range r.activeNodes() {
 		n.follow(pods[n.pod], true)
 	}
-	nodes := r.taking()
+	nodes := r.activeNodes()
 	inParallel(ctx, io.Discard, "", len(nodes), func(i int) { r.leaveIfSilent(ctx, nodes[i]) })
 	return r.leaveBusyNodes(ctx, afterStart)
 }
@@ -279,9 +282,8 @@ func (r *testRun) notesOnNodes() []string {
 	if r.hasBusyNodes {
 		notes = append(notes, "Jobs have run on some of the nodes, so a slow port may only be busy.")
 	}
-	mayLackAdapters := func(n *testNode) bool { return n.gap.Exists() && n.gap != originalGap && len(n.adapters) == 0 }
 	hasNumbers := !slices.ContainsFunc(r.pools, func(entry string) bool { return !strings.Contains(entry, "=") })
-	if nodes := slices.DeleteFunc(r.taking(), func(n *testNode) bool { return !mayLackAdapters(n) }); len(nodes) > 0 && !hasNumbers {
+	if nodes := slices.DeleteFunc(r.activeNodes(), func(n *testNode) bool { return !n.mayHideAdapters() }); len(nodes) > 0 && !hasNumbers {
 		notes = append(notes, fmt.Sprintf("On %s the pod has one slot, since no report tells the pool's mode: %s. For a perDevice pool, write --pool NAME=N.",
 			wording.Count(len(nodes), "node"), nodes[0].gap))
 	}

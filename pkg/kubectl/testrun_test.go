@@ -108,3 +108,31 @@ func TestAJobThatCannotBeDeletedIsLeftToTheCluster(t *testing.T) {
 	f.Allows = func(resource, _ string) bool { return resource != "jobs" || !hasStarted.Load() }
 	f.run("test", "--pool", "ib").expect(0, "The cluster removes the test's pods in a minute.")
 }
+
+func TestOneFailedListDoesNotEndTheTest(t *testing.T) {
+	f := newFabricFixture(t, 2)
+	var failures atomic.Int64
+	f.onStep = func(node, step string) (kubeapi.Output, bool) {
+		if node == "n1" && step == fabrictest.StepTransfer {
+			failures.Store(2)
+		}
+		return kubeapi.Output{}, false
+	}
+	f.Allows = func(resource, _ string) bool { return resource != "pods" || failures.Add(-1) < 0 }
+	f.test().expect(0)
+}
+
+func TestANodeThatLeavesGivesItsSlotsBackAtOnce(t *testing.T) {
+	f := newFabricFixture(t, 3)
+	f.onPod = onlyOn("n1", waitWith("CreateContainerError", "no hook"))
+	f.onStep = func(_, step string) (kubeapi.Output, bool) {
+		f.Change(func() {
+			isLeft := func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "n1" && pod.Labels[runLabel] != "" }
+			if step == fabrictest.StepTransfer && slices.ContainsFunc(f.Pods, isLeft) {
+				t.Error("its pod is there during the transfers")
+			}
+		})
+		return kubeapi.Output{}, false
+	}
+	f.test("--start-timeout", "1ns").expect(2, "2 passed, 1 untested.")
+}

@@ -48,7 +48,7 @@ func TestTimeOfAThousandTestPods(t *testing.T) {
 	const nodes = 1000
 	addIdleNodes(t, nodes)
 	began := time.Now()
-	kubectlRDMA(t, "test --pool idle --start-timeout 1s", 2, "Loading 1000 nodes")
+	kubectlRDMA(t, "test --pool idle --start-timeout 1s", 2, "Sending traffic between 1000 nodes")
 	whole := time.Since(began)
 	expectNoTestPod(t)
 	t.Logf("%d pods were created, looked at and deleted in %.1f s", nodes, whole.Seconds())

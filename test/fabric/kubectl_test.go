@@ -31,7 +31,7 @@ func TestKubectlRDMATestOnAFlatFabric(t *testing.T) {
 		defer run(t, "", "kubectl", "uncordon", "b")
 		c := rdmaTest(t, "--pool rdma/roce --tclass 96")
 		expectRoCEFrame(t, "10.20.0.0/16", 96)
-		c.expect(0, "Loading 2 nodes", "0 rdma/roce rxe0 in 10.20.0.0/16 2 of 2", "1 rdma/roce rxe1 in 10.21.0.0/16 2 of 2", "2 nodes: 2 passed.")
+		c.expect(0, "Sending traffic between 2 nodes", "0 rdma/roce rxe0 in 10.20.0.0/16 2 of 2", "1 rdma/roce rxe1 in 10.21.0.0/16 2 of 2", "2 nodes: 2 passed.")
 		awaitNothingLeft(t)
 	})
 	t.Run("a wire that drops frames fails its rail", func(t *testing.T) {
@@ -207,7 +207,7 @@ func TestKubectlRDMATestNamesThePortAmongThreeNodes(t *testing.T) {
 		cable{nodeC, 0}.plug(t, "")
 		nodeB.limitRate(t, "rail1", "10mbit")
 		rdmaTest(t, "--pool roce --output wide").expect(1,
-			"failed rail 0 c rxe0 it sends and receives no data", "slow rail 1 b rxe1 it sends at most", "3 nodes: 1 passed, 1 failed, 1 slow.")
+			"failed rail 0 c rxe0 in both directions it moves no data", "slow rail 1 b rxe1 it sends at most", "3 nodes: 1 passed, 1 failed, 1 slow.")
 	})
 	limitRates(t)
 	t.Run("two swapped cables of one node", func(t *testing.T) {

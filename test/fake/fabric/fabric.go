@@ -132,7 +132,7 @@ func (f *Fabric) Measure(from, to fabrictest.Subject) fabrictest.Measurement {
 		part = min(part, f.Uplink)
 	}
 	if part == 0 {
-		return fabrictest.Measurement{Failure: "no answer"}
+		return fabrictest.Measurement{Failure: "the receiver does not answer"}
 	}
 	gbps := FullGbps * part * (1 - f.Jitter*f.random.Float64())
 	if f.random.Float64() < f.Congestion {

@@ -1,0 +1,62 @@
+package kubectl
+
+// This file chooses the partners for --node.
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
+)
+
+// keepOnlyPartners keeps the node of --node, and three partners. Those can blame one of its ports even if one of them has a fault too.
+func (r *testRun) keepOnlyPartners(exists bool) error {
+	at := slices.IndexFunc(r.nodes, func(n *testNode) bool { return n.Name == r.Focus })
+	switch {
+	case at < 0 && exists:
+		return fmt.Errorf("the node %s has none of these pools", wording.Quote(r.Focus))
+	case at < 0 && r.filter.selector != "":
+		return fmt.Errorf("no node %s matches %s", wording.Quote(r.Focus), wording.Quote(r.filter.selector))
+	case at < 0:
+		return fmt.Errorf("there is no node %s", wording.Quote(r.Focus))
+	}
+	focus := r.nodes[at]
+	if focus.Untested != "" {
+		r.nodes = []*testNode{focus}
+		return nil
+	}
+
+	// A cost has one entry for each thing that makes a worse partner, with the gravest first.
+	costs := map[*testNode][]int{}
+	for _, n := range r.nodes {
+		isUnlike := len(n.adapters) != len(focus.adapters) || len(n.requests) != len(focus.requests)
+		costs[n] = []int{len(n.report.Problems), oneIf(isUnlike), oneIf(n.isCordoned)}
+	}
+	distances := map[*testNode]int{}
+	for i, n := range r.nodes {
+		distances[n] = max(i-at, at-i)
+	}
+
+	const nearest, farthest = 1, -1
+	// Neighbouring names mostly share a leaf. One partner is far away, so that the node is not judged by a single leaf.
+	left := slices.DeleteFunc(r.activeNodes(), func(n *testNode) bool { return n == focus })
+	r.nodes = []*testNode{focus}
+	for _, sign := range []int{nearest, nearest, farthest} {
+		if len(left) > 0 {
+			best := slices.MinFunc(left, func(a, b *testNode) int {
+				return cmp.Or(slices.Compare(costs[a], costs[b]), sign*cmp.Compare(distances[a], distances[b]))
+			})
+			r.nodes = append(r.nodes, best)
+			left = slices.DeleteFunc(left, func(n *testNode) bool { return n == best })
+		}
+	}
+	return nil
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
