@@ -82,11 +82,14 @@ func (n node) awaitTransfer(t *testing.T) {
 }
 
 // limitRates makes the wires slower than the guests' CPUs. Otherwise a rate would depend on what else this machine does.
+//
+// No wire may be much slower than 20 Mb/s. Soft-RoCE destroys a queue pair only once none of its frames is in a queue,
+// and meanwhile sends them again after each timeout. If the queue takes longer than that, perftest cannot end.
 func limitRates(t *testing.T) {
 	t.Helper()
 	for _, n := range nodes {
-		n.limitRate(t, "rail0", "20mbit")
-		n.limitRate(t, "rail1", "20mbit")
+		n.limitRate(t, "rail0", "40mbit")
+		n.limitRate(t, "rail1", "40mbit")
 	}
 }
 
