@@ -4,9 +4,11 @@ package kubectl
 //
 //	Job ─> ConfigMap ─> pods, and the templates of their claims
 //
-// The Job starts no pod, and is only a timer: when its deadline passes, the cluster deletes it and all
-// that it owns. The test keeps moving that deadline. The pods need a controller, since "kubectl drain" stops at a
-// pod without one. The Job cannot be that controller, since it would disown the pods. So a ConfigMap stands between.
+// The Job is only a timer. It needs no pod, so it is complete at once. When its time to live has passed, the cluster
+// deletes it and all that it owns. The test keeps raising that time. (Kubernetes 1.23 would not notice a raised deadline.)
+//
+// The pods need a controller, since "kubectl drain" stops at a pod without one. The Job cannot be
+// that controller, since it would disown the pods. So a ConfigMap stands between them.
 
 import (
 	"context"
@@ -50,9 +52,9 @@ func (r *testRun) createOwners(ctx context.Context) (owner metav1.OwnerReference
 	job, err := r.batch.Jobs(r.namespace).Create(ctx, &batchv1.Job{
 		ObjectMeta: r.metadata(r.name),
 		Spec: batchv1.JobSpec{
+			Completions:             new(int32(0)),
 			Parallelism:             new(int32(0)),
-			ActiveDeadlineSeconds:   new(int64(lease.Seconds())),
-			TTLSecondsAfterFinished: new(int32(0)),
+			TTLSecondsAfterFinished: new(int32(lease.Seconds())),
 			Template:                corev1.PodTemplateSpec{Spec: r.podSpec()}, // policies check it, although it never runs
 		},
 	}, metav1.CreateOptions{})
@@ -76,9 +78,9 @@ func (r *testRun) createOwners(ctx context.Context) (owner metav1.OwnerReference
 	return metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: configMap.Name, UID: configMap.UID, Controller: new(true)}, stop, nil
 }
 
-// renew moves the Job's deadline, which counts from the Job's start.
+// renew raises the Job's time to live, which counts from the Job's start.
 func (r *testRun) renew(ctx context.Context, start time.Time) error {
-	patch := fmt.Appendf(nil, `{"spec": {"activeDeadlineSeconds": %.0f}}`, (time.Since(start) + lease).Seconds())
+	patch := fmt.Appendf(nil, `{"spec": {"ttlSecondsAfterFinished": %.0f}}`, (time.Since(start) + lease).Seconds())
 	_, err := r.batch.Jobs(r.namespace).Patch(ctx, r.name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }

@@ -81,12 +81,12 @@ func TestAnInterruptLeavesNothing(t *testing.T) {
 	r := runProgram(ctx, t, "kubectl-rdma", "--kubeconfig", f.kubeconfig, "test", "--pool", "ib")
 	expectOneErrorLine(t, r, "error: interrupted")
 	f.expectNothingLeft()
-	if *job.Parallelism != 0 || *job.TTLSecondsAfterFinished != 0 || *job.ActiveDeadlineSeconds < 60 {
+	if *job.Completions != 0 || *job.Parallelism != 0 || *job.TTLSecondsAfterFinished < 60 {
 		t.Errorf("the Job had the spec %v", job)
 	}
 }
 
-func TestTheJobsDeadlineMovesWithTheTest(t *testing.T) {
+func TestTheJobLivesAsLongAsTheTest(t *testing.T) {
 	f := newFabricFixture(t, 2)
 	a := newApp(genericiooptions.NewTestIOStreamsDiscard(), "")
 	a.kubeFlags.KubeConfig = &f.kubeconfig
@@ -96,8 +96,8 @@ func TestTheJobsDeadlineMovesWithTheTest(t *testing.T) {
 	_, stop, err := run.createOwners(t.Context())
 	stop()
 	rig.Must(t, errors.Join(err, run.renew(t.Context(), time.Now().Add(-time.Hour))))
-	if seconds := *f.Jobs[0].Spec.ActiveDeadlineSeconds; seconds < 3660 {
-		t.Errorf("after an hour, the deadline is at %d s", seconds)
+	if seconds := *f.Jobs[0].Spec.TTLSecondsAfterFinished; seconds < 3660 {
+		t.Errorf("after an hour, its time to live is %d s", seconds)
 	}
 }
 
