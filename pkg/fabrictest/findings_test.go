@@ -11,7 +11,7 @@ import (
 
 func TestEachFaultOfAPortIsNamedWithItsEvidence(t *testing.T) {
 	for fault, want := range map[fabric.Fault]string{
-		fabric.Dead:           "failed rail 0 gpu-2 mlx5_0 in both directions it moves no data in 6 transfers (the receiver does not answer), with the good partners gpu-1, gpu-3, gpu-4\n",
+		fabric.Dead:           "failed rail 0 gpu-2 mlx5_0 in both directions it moves no data in 6 transfers (the writes get no answer), with the good partners gpu-1, gpu-3, gpu-4. Check its adapter, its cable and its switch port\n",
 		fabric.CannotSend:     "failed rail 0 gpu-2 mlx5_0 it sends no data in 3 transfers",
 		fabric.CannotReceive:  "failed rail 0 gpu-2 mlx5_0 it receives no data in 3 transfers",
 		fabric.Slow:           "slow rail 0 gpu-2 mlx5_0 in both directions it moves at most 234 Gb/s in 10 transfers (the rail's median is 390 Gb/s; the MTU was 4096)",
@@ -20,7 +20,7 @@ func TestEachFaultOfAPortIsNamedWithItsEvidence(t *testing.T) {
 	} {
 		f := newFixture(t, 6, 2, rdma.InfiniBand)
 		f.Break(port(2, 0), fault)
-		if !f.run().expectFindings(want).result.HasProblem() || f.result.HasUntested() {
+		if !f.run().expectFindings(want).result.Verdict.IsProblem() {
 			t.Errorf("%s gives the wrong exit code", fault)
 		}
 	}
@@ -31,7 +31,7 @@ func TestASlowLinkIsPartOfTheEvidence(t *testing.T) {
 	f.Break(port(0, 0), fabric.SendsSlowly)
 	f.Nodes[0].Ports[0].RateGbps = 200
 	f.run().expectFindings("slow rail 0 gpu-0 mlx5_0 it sends at most 234 Gb/s in 6 transfers (the rail's median is 390 Gb/s; the MTU was 4096), " +
-		"with the good partners gpu-1, gpu-2. Its link runs at 200 Gb/s, and most run at 400 Gb/s\n")
+		"with the good partners gpu-1, gpu-2. Its link runs at 200 Gb/s, and most run at 400 Gb/s.")
 }
 
 func TestAPortIsSlowBelowFourFifthsOfTheMedian(t *testing.T) {
@@ -40,7 +40,7 @@ func TestAPortIsSlowBelowFourFifthsOfTheMedian(t *testing.T) {
 		f.measure = func(from, _ fabrictest.Subject) (fabrictest.Measurement, bool) {
 			return fabrictest.Measurement{Gbps: gbps}, from == port(1, 0)
 		}
-		if f.run().result.HasProblem() != isSlow {
+		if f.run().result.Verdict.IsProblem() != isSlow {
 			t.Errorf("at %g Gb/s it says:\n%s", gbps, f.result.Text(false))
 		}
 	}
@@ -61,10 +61,10 @@ func TestTwoNodesCannotTellWhichEndIsAtFault(t *testing.T) {
 	const cannotTell = "With two nodes, the test cannot tell which end is at fault\n"
 	f := newFixture(t, 2, 1, rdma.InfiniBand)
 	f.Break(port(1, 0), fabric.Dead)
-	f.run().expectFindings("path rail 0 gpu-0 mlx5_0, gpu-1 mlx5_0 they move no data in 4 transfers (the receiver does not answer). " + cannotTell)
+	f.run().expectFindings("path rail 0 gpu-0 mlx5_0, gpu-1 mlx5_0 they move no data in 4 transfers (the writes get no answer). " + cannotTell)
 	f.Break(port(1, 0), fabric.CannotSend)
-	f.run().expectFindings("path rail 0 gpu-1 mlx5_0, gpu-0 mlx5_0 the path from gpu-1 to gpu-0 moves no data in 3 transfers (the receiver does not answer). " + cannotTell)
-	f.expectSummary("2 nodes: 2 on a bad path.")
+	f.run().expectFindings("path rail 0 gpu-1 mlx5_0, gpu-0 mlx5_0 the path from gpu-1 to gpu-0 moves no data in 3 transfers (the writes get no answer). " + cannotTell)
+	f.expectSummary("2 nodes: 2 with a bad path.")
 }
 
 func TestHalfOfThePortsCanBeBlamedIfAllHaveMet(t *testing.T) {
@@ -77,7 +77,7 @@ func TestHalfOfThePortsCanBeBlamedIfAllHaveMet(t *testing.T) {
 func TestAFaultThatFollowsNeitherPortNamesThePath(t *testing.T) {
 	f := newFixture(t, 5, 1, rdma.InfiniBand)
 	f.onPath(port(1, 0), port(2, 0), always, noAnswer)
-	f.run().expectFindings("path rail 0 gpu-1 mlx5_0, gpu-2 mlx5_0 the path from gpu-1 to gpu-2 moves no data in 3 transfers (the receiver does not answer). Both ports work with other partners")
+	f.run().expectFindings("path rail 0 gpu-1 mlx5_0, gpu-2 mlx5_0 the path from gpu-1 to gpu-2 moves no data in 3 transfers (the writes get no answer). Both ports work with other partners")
 }
 
 func TestWhatGoesAwayIsNotBlamed(t *testing.T) {
@@ -85,7 +85,7 @@ func TestWhatGoesAwayIsNotBlamed(t *testing.T) {
 	f.onPath(port(1, 0), port(2, 0), 4, congested)
 	f.run().expectFindings()
 	f.onPath(port(1, 0), port(2, 0), 2, noAnswer)
-	f.run().expectFindings("warning rail 0 gpu-1 mlx5_0, gpu-2 mlx5_0 a transfer has failed, and later ones have worked: the receiver does not answer").expectSummary("5 nodes: 5 passed.")
+	f.run().expectFindings("warning rail 0 gpu-1 mlx5_0, gpu-2 mlx5_0 a transfer has failed, and later ones have worked: the writes get no answer").expectSummary("5 nodes: 5 passed.")
 }
 
 func TestALeafThatIsCutOffIsOneFinding(t *testing.T) {
@@ -100,7 +100,7 @@ func TestABlockedGreetingIsUntested(t *testing.T) {
 	f := newFixture(t, 6, 2, rdma.InfiniBand)
 	f.measure = func(fabrictest.Subject, fabrictest.Subject) (fabrictest.Measurement, bool) { return blocked, true }
 	f.run().expectFindings("untested - 12 ports no greeting").expectTransfers(12)
-	if f.result.HasProblem() || !f.result.HasUntested() {
+	if f.result.Verdict != fabrictest.Untested || f.result.Verdict.IsProblem() {
 		t.Error("it gives the wrong exit code")
 	}
 
@@ -175,7 +175,7 @@ func TestCountersAreNamedUnlessABadPartnerExplainsThem(t *testing.T) {
 	before := fabrictest.Counters{"symbol_error": 5, "link_downed": 2, "packet_seq_err": 0, "port_rcv_data": 0}
 	rises := fabrictest.Counters{"symbol_error": 8, "link_downed": 2, "packet_seq_err": 1, "port_rcv_data": 9, "port_rcv_errors": 4}.ErrorsSince(before)
 	f.errors = map[fabrictest.Subject]fabrictest.Counters{port(0, 0): rises, port(1, 0): rises, port(2, 0): {"packet_seq_err": 1}, port(6, 0): rises}
-	f.run().expectFindings("failed rail 0 gpu-0 mlx5_0 it sends no data in 3 transfers (the receiver does not answer), with the good partners gpu-1, gpu-2, gpu-11. "+
+	f.run().expectFindings("failed rail 0 gpu-0 mlx5_0 it sends no data in 3 transfers (the writes get no answer), with the good partners gpu-1, gpu-2, gpu-11. Check its adapter, its cable and its switch port. "+
 		"Counters: packet_seq_err +1, symbol_error +3 on gpu-0\n",
 		"warning rail 0 gpu-1 mlx5_0, gpu-6 mlx5_0 data has moved, but error counters rose: "+
 			"gpu-1 mlx5_0 has symbol_error +3; gpu-6 mlx5_0 has packet_seq_err +1, symbol_error +3\n")

@@ -102,7 +102,7 @@ func (f *fixture) expectTransfers(want int) {
 
 var (
 	port      = fabric.Port
-	noAnswer  = fabrictest.Measurement{Failure: "the receiver does not answer"}
+	noAnswer  = fabrictest.Measurement{Failure: "the writes get no answer"}
 	congested = fabrictest.Measurement{Gbps: 100}
 	blocked   = fabrictest.Measurement{Untested: "no greeting"}
 )

@@ -23,7 +23,7 @@ func (t *Test) Result(errors map[Subject]Counters) Result {
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Verdict.rank(), b.Verdict.rank()) })
 
 	result := Result{
-		Version: resultVersion, Focus: t.options.Focus, Nodes: nodes, Findings: findings, Notes: t.notes(),
+		Version: resultVersion, Verdict: t.verdictOf(nodes), Focus: t.options.Focus, Nodes: nodes, Findings: findings, Notes: t.notes(),
 		Rails: []RailResult{}, Transfers: []TransferResult{},
 	}
 	for _, e := range rails {
@@ -33,6 +33,16 @@ func (t *Test) Result(errors map[Subject]Counters) Result {
 		result.Transfers = append(result.Transfers, t.transferResult(transfer, rails))
 	}
 	return result
+}
+
+func (t *Test) verdictOf(nodes []NodeResult) Verdict {
+	verdict := Passed
+	for _, n := range nodes {
+		if t.options.Focus == "" || t.options.Focus == n.Name {
+			verdict = worse(verdict, n.Verdict)
+		}
+	}
+	return verdict
 }
 
 func untestedNode(node, message string) Finding {
@@ -167,7 +177,7 @@ func (t *Test) notes() []string {
 	}
 	for i := 1; i < len(t.rails); i++ {
 		if larger, r := t.rails[i-1], t.rails[i]; r.family == larger.family && r.portsEach != larger.portsEach {
-			notes = append(notes, fmt.Sprintf("Nodes such as %s have %s in %s, and others have %d. The two kinds were tested apart.",
+			notes = append(notes, fmt.Sprintf("Nodes such as %s have %s in %s, and others have %d. Each kind was tested only with itself.",
 				r.ends[0].Node, wording.Count(r.portsEach, "port"), r.pool, larger.portsEach))
 		}
 	}

@@ -104,7 +104,7 @@ func TestAFabricInManyPartsEndsAndBlamesNoPort(t *testing.T) {
 			t.Errorf("it blames %s", finding.Subjects)
 		}
 	}
-	if !f.result.HasProblem() || len(f.result.Notes) != 2 || len(f.batches) > f.options.MostBatches(2) {
+	if !f.result.Verdict.IsProblem() || len(f.result.Notes) != 2 || len(f.batches) > f.options.MostBatches(2) {
 		t.Errorf("after %d batches, it says:\n%s", len(f.batches), f.result.Text(false))
 	}
 }

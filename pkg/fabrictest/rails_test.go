@@ -98,7 +98,7 @@ func TestNodesThatAreTestedApartGetANote(t *testing.T) {
 		f.RemoveCard(node, 0)
 		f.Nodes[node].Ports[0].PCIAddress = "0001:00:00.0"
 	}
-	const want = "Nodes such as gpu-2 have 1 port in rdma/all, and others have 2. The two kinds were tested apart."
+	const want = "Nodes such as gpu-2 have 1 port in rdma/all, and others have 2. Each kind was tested only with itself."
 	if notes := f.run().expectFindings().result.Notes; len(notes) != 2 || notes[0] != want {
 		t.Errorf("the notes are %q", notes)
 	}

@@ -14,6 +14,8 @@ const resultVersion = 1
 // A Result is the outcome of a test, in its public JSON form. Its lists are never null.
 type Result struct {
 	Version int `json:"version"`
+	// Verdict is the worst of the nodes that decide the exit code.
+	Verdict Verdict `json:"verdict"`
 	// Focus names the one node whose findings decide the exit code, if there is one.
 	Focus    string       `json:"node,omitempty"`
 	Rails    []RailResult `json:"rails"`
@@ -130,21 +132,5 @@ type TransferResult struct {
 	Measurement
 }
 
-// decisive returns the verdicts of the nodes that decide the exit code.
-func (r Result) decisive() []Verdict {
-	var verdicts []Verdict
-	for _, n := range r.Nodes {
-		if r.Focus == "" || r.Focus == n.Name {
-			verdicts = append(verdicts, n.Verdict)
-		}
-	}
-	return verdicts
-}
-
-// HasProblem reports whether a port or a path has failed, or is slow.
-func (r Result) HasProblem() bool {
-	return slices.ContainsFunc(r.decisive(), func(v Verdict) bool { return v.rank() < Untested.rank() })
-}
-
-// HasUntested reports whether a node or a port is untested.
-func (r Result) HasUntested() bool { return slices.Contains(r.decisive(), Untested) }
+// IsProblem reports whether a port or a path has failed, or is slow.
+func (v Verdict) IsProblem() bool { return v.rank() < Untested.rank() }

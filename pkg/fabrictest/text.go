@@ -146,7 +146,7 @@ func (r Result) summary() string {
 	for _, n := range r.Nodes {
 		counts[n.Verdict]++
 		if n.Name == r.Focus {
-			return fmt.Sprintf("%s: %s. The other nodes were only its partners.", n.Name, n.Verdict.inSummary())
+			return fmt.Sprintf("%s: %s. Only this node decides the exit code.", n.Name, n.Verdict.inSummary())
 		}
 	}
 	var parts []string
@@ -160,7 +160,7 @@ func (r Result) summary() string {
 
 func (v Verdict) inSummary() string {
 	if v == Path {
-		return "on a bad path"
+		return "with a bad path"
 	}
 	return string(v)
 }

@@ -61,7 +61,7 @@ func (j judge) describeFault(sides []side, bad []*Transfer) string {
 	if end.RateGbps < j.linkGbps() {
 		text += fmt.Sprintf(". Its link runs at %s, and most run at %s", showRate(end.RateGbps), showRate(j.linkGbps()))
 	}
-	return text
+	return text + ". Check its adapter, its cable and its switch port"
 }
 
 func (j judge) describeCutOff(other *group, bad []*Transfer) string {

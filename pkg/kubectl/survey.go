@@ -20,7 +20,7 @@ type survey struct {
 	progress io.Writer
 	// archive gets each Node and each report. It is nil unless the survey is for a dump.
 	archive *archiveWriter
-	// onNode gets each Node, unless it is nil.
+	// onNode gets each Node, unless it is nil. The survey then fails if it may not list them.
 	onNode func(*corev1.Node)
 }
 
@@ -62,7 +62,7 @@ func (s survey) run(ctx context.Context) (surveyed, error) {
 		}
 		result.Nodes = append(result.Nodes, n)
 	})
-	canDoWithoutNodes := lacksRight(nodesErr) && s.filter == nodeFilter{}
+	canDoWithoutNodes := lacksRight(nodesErr) && s.filter == nodeFilter{} && s.onNode == nil
 	if canDoWithoutNodes {
 		result.Unknowns = append(result.Unknowns, "a node without a pod of the plugin is not shown, since "+nodesErr.Error())
 		result.plugins = pods.byNode

@@ -46,7 +46,7 @@ func (a *app) testCommand() *cobra.Command {
 		Short: "Move data between nodes, and name the ports that fail or are slow",
 		Long: "Move data between nodes, and name the ports that fail or are slow.\n\n" +
 			"It starts one pod on each node, in the namespace of -n. That pod requests the pool as a job does, and runs perftest.\n" +
-			"The exit code is 0, 1 if something has failed or is slow, or 2 if something is untested and nothing has failed.",
+			"The exit code is 0, 1 if something has failed or is slow, or 2 if something is untested or the test could not run.",
 		Example: "  kubectl rdma test --pool rdma/ib\n" +
 			"  kubectl rdma test --pool rdma/roce --node gpu-17 --min-gbps 350",
 		Args:              noTestArgument,
@@ -157,7 +157,7 @@ func (a *app) test(ctx context.Context, flags testFlags) error {
 	if err := printResult(a.Out, flags.output, result, result.Text(flags.output.value == formatWide)); err != nil {
 		return err
 	}
-	return outcome(result.HasProblem(), result.HasUntested())
+	return outcome(result.Verdict.IsProblem(), result.Verdict == fabrictest.Untested)
 }
 
 // announce says what the test is about to do, so that the user can still stop it.

@@ -21,6 +21,8 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
+const testAnyway = "add --include-busy to test it anyway"
+
 // A moment tells when the nodes are looked at.
 type moment int
 
@@ -71,14 +73,16 @@ func (r *testRun) leaveNodesOfPodsIn(ctx context.Context, namespace string, when
 		case !n.sharesAdaptersWith(pod, claimed[pod.UID]):
 		case otherRun != "":
 			if when == beforeStart || otherRun < r.name { // of two tests that start together, one gives way
-				n.leave("another test runs on the node")
+				n.leave("another test runs on the node: try again when its pods, with the label %s, are gone", runLabel)
 			}
 		case r.includeBusy:
 			r.hasBusyNodes = true
-		case when == beforeStart:
-			n.leave("a pod holds its adapters: add --include-busy to test it anyway")
-		default:
-			n.leave("a job has started on the node during the test")
+		case when == afterStart:
+			n.leave("the pod %s/%s has got its adapters during the test", pod.Namespace, pod.Name)
+		case r.Focus != "":
+			n.leave("the pod %s/%s holds its adapters: %s", pod.Namespace, pod.Name, testAnyway)
+		default: // without the pod's name, all busy nodes share one line
+			n.leave("a pod holds its adapters: %s", testAnyway)
 		}
 	})
 	if err == nil && when == beforeStart {

@@ -93,5 +93,5 @@ func TestANodeThatGetsAJobMeanwhileIsUntested(t *testing.T) {
 		}
 		return kubeapi.Output{}, false
 	}
-	f.test().expect(2, "untested - n2 a job has started on the node during the test", "2 passed, 1 untested.")
+	f.test().expect(2, "untested - n2 the pod ml/on-n2 has got its adapters during the test", "2 passed, 1 untested.")
 }

@@ -69,9 +69,6 @@ func (r *testRun) chooseNodes(ctx context.Context, pools []wantedPool) error {
 	if err != nil {
 		return err
 	}
-	if len(objects) < len(result.Nodes) {
-		return right{verb: "list", resource: "nodes"}
-	}
 
 	hasReports := slices.ContainsFunc(result.Nodes, func(n fleet.Node) bool { return len(n.Reports) > 0 })
 	var withoutSlots []string

@@ -120,7 +120,7 @@ func TestOneNodeIsTestedWithTwoNearPartnersAndAFarOne(t *testing.T) {
 	f.reports["plugin-n6"].Problems = []report.Problem{deadLink}
 	f.reports["plugin-n3"].Pools[0].Members = f.reports["plugin-n3"].Pools[0].Members[:1]
 	f.fabric.Faults[portOf("n7", "mlx5_0")] = fabric.Dead
-	f.test("--node", "n5").expect(0, "failed rail 0 n7 mlx5_0", "n5: passed. The other nodes were only its partners.")
+	f.test("--node", "n5").expect(0, "failed rail 0 n7 mlx5_0", "n5: passed. Only this node decides the exit code.")
 	f.expectPodsOn("n1", "n2", "n5", "n7")
 
 	f.fabric.Faults[portOf("n5", "mlx5_0")] = fabric.CannotReceive
@@ -131,7 +131,8 @@ func TestOneNodeThatCannotTakePartLoadsNoPartner(t *testing.T) {
 	f := newFabricFixture(t, 3)
 	f.addJob("train")
 	f.AddNode("cpu-only")
-	f.test("--node", "n1").expect(2, "n1: untested.")
+	f.test("--node", "n1").expect(2, "the pod ml/train holds its adapters", "n1: untested.")
+	f.test("--node", "n2", "-l", "kubernetes.io/hostname!=n3").expect(2, "Too few nodes can be partners. For example, n1 cannot, since the pod ml/train")
 	f.test("--node", "cpu-only").expect(2, `the node "cpu-only" has none of these pools`)
 	f.expectPodsOn()
 }

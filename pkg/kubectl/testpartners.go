@@ -41,6 +41,10 @@ func (r *testRun) keepOnlyPartners(exists bool) error {
 	const nearest, farthest = 1, -1
 	// Neighbouring names mostly share a leaf. One partner is far away, so that the node is not judged by a single leaf.
 	left := slices.DeleteFunc(r.activeNodes(), func(n *testNode) bool { return n == focus })
+	const leastToBlameAPort = 2
+	if i := slices.IndexFunc(r.nodes, func(n *testNode) bool { return n.Untested != "" }); i >= 0 && len(left) < leastToBlameAPort {
+		r.notes = append(r.notes, fmt.Sprintf("Too few nodes can be partners. For example, %s cannot, since %s.", r.nodes[i].Name, r.nodes[i].Untested))
+	}
 	r.nodes = []*testNode{focus}
 	for _, sign := range []int{nearest, nearest, farthest} {
 		if len(left) > 0 {

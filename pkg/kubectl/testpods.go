@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -22,8 +23,6 @@ const (
 	pollInterval = time.Second
 	// schedulerGrace is how long a pod may be unschedulable. The scheduler can be a moment behind the nodes and the claims.
 	schedulerGrace = 10 * time.Second
-
-	cannotPull = "the test's image cannot be pulled"
 )
 
 // createPods creates a pod for each node that takes part. It stops at the first that the cluster refuses.
@@ -71,7 +70,7 @@ func (r *testRun) refusal(resource string, err error) error {
 	_, cause, _ := strings.Cut(err.Error(), "is forbidden: ")
 	switch {
 	case !apierrors.IsForbidden(err):
-		return fmt.Errorf("create the test's %s in the namespace %s: %w", resource, r.namespace, err)
+		return fmt.Errorf("the test's %s cannot be created in the namespace %s: %w", resource, r.namespace, err)
 	case strings.Contains(cause, "cannot create resource"):
 		return right{verb: "create", resource: resource, namespace: r.namespace}
 	case strings.Contains(cause, "quota"):
@@ -140,7 +139,7 @@ func (r *testRun) awaitPods(ctx context.Context) error {
 	})
 	r.notes = append(r.notes, notesOnLimits(pods)...)
 	if len(r.activeNodes()) == 0 {
-		return r.pullError(pods)
+		return r.imageError(pods)
 	}
 	return nil
 }
@@ -156,9 +155,10 @@ func (n *testNode) follow(pod *corev1.Pod, isPastGrace bool) {
 	if hasEnded(pod) {
 		findings = examineEnded(pod)
 	}
+	imageProblem, _ := examineImage(pod)
 	switch {
-	case pullFailure(pod) != "":
-		n.leave(cannotPull)
+	case imageProblem != "":
+		n.leave("the test's image %s", imageProblem)
 	case hasEnded(pod) || hasLevel(findings, levelFailure):
 		n.leave("its pod does not run: %s", findings[0].Text)
 	case status.State.Running != nil:
@@ -173,29 +173,39 @@ func (n *testNode) follow(pod *corev1.Pod, isPastGrace bool) {
 	}
 }
 
-// pullFailure returns what kubelet says of an image that it cannot get, or "".
-func pullFailure(pod *corev1.Pod) string {
-	waiting := statusOf(pod, testContainer).State.Waiting
-	if waiting == nil || !slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting.Reason) {
-		return ""
+// examineImage tells what is wrong with a pod's image, and what kubelet says of that. Both are empty if nothing is.
+func examineImage(pod *corev1.Pod) (problem, detail string) {
+	var reason, message string
+	if state := statusOf(pod, testContainer).State; state.Waiting != nil {
+		reason, message = state.Waiting.Reason, state.Waiting.Message
+	} else if state.Terminated != nil {
+		reason, message = state.Terminated.Reason, state.Terminated.Message
 	}
-	return describeState(waiting.Reason, firstLine([]byte(waiting.Message)))
+	detail = describeState(reason, firstLine([]byte(message)))
+	switch {
+	case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, reason):
+		return "cannot be pulled", detail
+	case strings.Contains(message, "runAsNonRoot") || strings.Contains(message, testProgram+": no such file"):
+		return "was not built for this test", detail
+	}
+	return "", ""
 }
 
-// pullError returns nil unless a pod lacks its image.
-func (r *testRun) pullError(pods map[string]*corev1.Pod) error {
-	for _, n := range r.nodes {
-		if pod := pods[n.pod]; pod != nil && pullFailure(pod) != "" {
-			return fmt.Errorf("the image %s cannot be pulled: push the test image to your registry, and name it with --image (%s)", r.image, pullFailure(pod))
+// imageError returns nil unless a pod's image is wrong.
+func (r *testRun) imageError(pods map[string]*corev1.Pod) error {
+	for _, name := range slices.Sorted(maps.Keys(pods)) {
+		if problem, detail := examineImage(pods[name]); problem != "" {
+			return fmt.Errorf(`the image %s %s: push that of "make test-image" to your registry, and name it with --image (%s)`, r.image, problem, detail)
 		}
 	}
 	return nil
 }
 
-// whyLate returns a pod's newest warning. While kubelet prepares a claim or the pod's network, only an Event tells why that fails.
+// whyLate returns a pod's newest failure. While kubelet prepares a claim or the pod's network, only an Event tells why that fails.
 func (r *testRun) whyLate(ctx context.Context, pod *corev1.Pod) string {
 	events, _ := r.eventsOf(ctx, pod)
-	if i := slices.IndexFunc(events, isWarning); i >= 0 {
+	isFailure := func(e corev1.Event) bool { return strings.HasPrefix(e.Reason, "Failed") }
+	if i := slices.IndexFunc(events, isFailure); i >= 0 {
 		return describeState(events[i].Reason, firstLine([]byte(events[i].Message)))
 	}
 	return "increase --start-timeout"

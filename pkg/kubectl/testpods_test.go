@@ -75,17 +75,30 @@ func TestAMissingRightOfTestIsNamed(t *testing.T) {
 		f.forbid(resource)
 		expectOneErrorLine(t, f.test(), "you lack the right to create "+resource+" in the namespace default")
 	}
-	f.forbid("nodes")
+	f.forbid("nodes", "pods")
 	f.test().expect(2, "you lack the right to list nodes")
 }
 
 func TestAnImageThatCannotBePulledGivesOneLine(t *testing.T) {
 	f := newFabricFixture(t, 3)
 	f.onPod = waitWith("ErrImagePull", "not found\nin any registry")
-	expectOneErrorLine(t, f.test(), "the image example.com/test:9 cannot be pulled: push the test image to your registry, and name it with --image (ErrImagePull: not found)")
+	expectOneErrorLine(t, f.test(), "the image example.com/test:9 cannot be pulled: push that of \"make test-image\" to your registry, and name it with --image (ErrImagePull: not found)")
 
 	f.onPod = onlyOn("n1", f.onPod)
 	f.test().expect(2, "untested - n1 the test's image cannot be pulled", "2 passed")
+}
+
+func TestAnotherImageGivesOneLine(t *testing.T) {
+	f := newFabricFixture(t, 2)
+	for _, f.onPod = range []func(*corev1.Pod){
+		waitWith("CreateContainerConfigError", "container has runAsNonRoot and image will run as root"),
+		func(pod *corev1.Pod) {
+			ended := &corev1.ContainerStateTerminated{Reason: "StartError", Message: "stat " + testProgram + ": no such file or directory"}
+			pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: ended}
+		},
+	} {
+		expectOneErrorLine(t, f.test(), "the image example.com/test:9 was not built for this test")
+	}
 }
 
 func TestAPodThatDoesNotStartIsUntestedWithTheReason(t *testing.T) {

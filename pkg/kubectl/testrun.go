@@ -58,7 +58,9 @@ func (r *testRun) nodesWithPods() []*testNode {
 // measure does the test on the nodes that have been chosen, and leaves nothing in the cluster.
 func (r *testRun) measure(ctx context.Context) (fabrictest.Result, error) {
 	if len(r.activeNodes()) == 0 {
-		return r.newTest().Result(nil), nil
+		result := r.newTest().Result(nil)
+		result.Notes = append([]string{}, r.notes...)
+		return result, nil
 	}
 	r.announce()
 	defer r.cleanUp(ctx)

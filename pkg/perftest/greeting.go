@@ -16,7 +16,7 @@ import (
 
 const retryInterval = 200 * time.Millisecond
 
-var errNoGreeting = errors.New("the pods cannot greet each other over TCP, on the cluster's network: " +
+var errNoGreeting = errors.New("the pods cannot connect to each other over TCP, on the cluster's network: " +
 	"allow that between the test's pods, for example in a NetworkPolicy")
 
 // greet returns the connection to the other end.

@@ -39,11 +39,11 @@ func (s settings) measurementOf(output string, exit, stopped error) fabrictest.M
 	result, status := resultLine.FindStringSubmatch(output), failedWrite.FindStringSubmatch(output)
 	switch {
 	case status != nil && status[1] == retriesExceeded:
-		m.Failure = "the receiver does not answer"
+		m.Failure = "the writes get no answer"
 	case status != nil:
 		m.Failure = "a write ends with the status " + status[1]
 	case failedConnect.MatchString(output):
-		m.Failure = "the partner's address cannot be reached"
+		m.Failure = "the ports cannot reach each other's address"
 	case result != nil:
 		messages, _ := strconv.ParseFloat(result[1], 64)
 		m.Gbps = messages * messageBytes * 8 / 1e9 / (s.duration - 2*s.margin()).Seconds()

@@ -48,10 +48,12 @@ func TestKubectlRDMATestOnAFlatFabric(t *testing.T) {
 			n.shell(t, "ip rule add"+dropAsANetworkPolicyDoes)
 			defer n.shell(t, "ip rule delete"+dropAsANetworkPolicyDoes)
 		}
-		rdmaTest(t, "--pool roce --timeout 30s").expect(2, "untested - 4 ports the pods cannot greet each other over TCP", "2 nodes: 2 untested.")
+		rdmaTest(t, "--pool roce --timeout 30s").expect(2, "untested - 4 ports the pods cannot connect to each other over TCP", "2 nodes: 2 untested.")
 	})
-	t.Run("an image that cannot be pulled gives one line", func(t *testing.T) {
+	t.Run("a wrong image gives one line", func(t *testing.T) {
 		rdmaTest(t, "--pool roce --image localhost/absent:1").expect(2, "error: the image localhost/absent:1 cannot be pulled")
+		rdmaTest(t, "--pool roce --image "+cluster.BusyboxImage).expect(2, "was not built for this test")
+		rdmaTest(t, "--pool roce --ipc-lock --namespace kube-public --image "+cluster.BusyboxImage).expect(2, "was not built for this test")
 	})
 	t.Run("a second run and a job are left alone", func(t *testing.T) {
 		first := rdmaTest(t, "--pool roce --duration 5m")

@@ -132,7 +132,7 @@ func (f *Fabric) Measure(from, to fabrictest.Subject) fabrictest.Measurement {
 		part = min(part, f.Uplink)
 	}
 	if part == 0 {
-		return fabrictest.Measurement{Failure: "the receiver does not answer"}
+		return fabrictest.Measurement{Failure: "the writes get no answer"}
 	}
 	gbps := FullGbps * part * (1 - f.Jitter*f.random.Float64())
 	if f.random.Float64() < f.Congestion {
