@@ -96,7 +96,7 @@ func (r *testRun) leaveNodesOfPodsIn(ctx context.Context, namespace string, when
 // leaveIfFull keeps the scheduler from evicting a pod of a low priority, to make room for the test's.
 func (n *testNode) leaveIfFull(requested map[string]int64) {
 	for _, request := range n.requests {
-		if !request.isClaim() && requested[request.resource]+request.slots > n.slots[request.resource].Healthy {
+		if !request.isClaim && requested[request.resource]+request.slots > n.slots[request.resource].Healthy {
 			n.leave("too few slots of %s are free", request.resource)
 		}
 	}

@@ -53,9 +53,8 @@ func (n *testNode) leave(format string, args ...any) {
 type poolRequest struct {
 	resource string
 	slots    int64
+	isClaim  bool
 }
-
-func (r poolRequest) isClaim() bool { return r.slots == 0 }
 
 // chooseNodes fills in the run's nodes. Those that cannot take part are untested, with the reason.
 func (r *testRun) chooseNodes(ctx context.Context, pools []wantedPool) error {
@@ -172,11 +171,11 @@ func (n *testNode) choose(pools []wantedPool) bool {
 // requestFor returns the request that gives a pod each adapter of a pool. p is zero without a report.
 func requestFor(wanted wantedPool, p report.Pool, slots fleet.Slots) (request poolRequest, takesPods bool) {
 	if p.ClaimableDevices != nil && !slices.Contains(p.APIs, config.DevicePlugin) {
-		return poolRequest{resource: wanted.resource}, p.TakesPods()
+		return poolRequest{resource: wanted.resource, isClaim: true}, p.TakesPods()
 	}
 	needed := int64(1)
 	if p.AllocationMode == config.PerDevice {
-		needed = int64(len(p.Members))
+		needed = max(1, int64(len(p.Members)))
 	}
 	return poolRequest{resource: wanted.resource, slots: min(cmp.Or(wanted.slots, needed), slots.Healthy)}, slots.Healthy > 0
 }

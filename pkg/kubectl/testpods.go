@@ -57,7 +57,7 @@ func claimedPoolsOf(nodes []*testNode) []string {
 	var pools []string
 	for _, n := range nodes {
 		for _, request := range n.requests {
-			if request.isClaim() && !slices.Contains(pools, request.resource) {
+			if request.isClaim && !slices.Contains(pools, request.resource) {
 				pools = append(pools, request.resource)
 			}
 		}

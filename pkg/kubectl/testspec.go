@@ -73,7 +73,7 @@ func (r *testRun) podFor(n *testNode, owner metav1.OwnerReference, lifetime time
 	resources := &pod.Spec.Containers[0].Resources
 	resources.Limits = corev1.ResourceList{}
 	for _, request := range n.requests {
-		if !request.isClaim() {
+		if !request.isClaim {
 			resources.Limits[corev1.ResourceName(request.resource)] = *resource.NewQuantity(request.slots, resource.DecimalSI)
 			continue
 		}
