@@ -21,7 +21,7 @@ type Node struct {
 	Ports []Port
 	// Untested tells why the node takes no part, or is empty.
 	Untested string
-	// Missing has a sentence for each adapter that its pools should have, and that the node has lost.
+	// Missing has a sentence for each part of its pools that the test cannot reach, such as an adapter that the node has lost.
 	Missing []string
 	// MayLackPorts tells that Ports may be any part of the pools' ports. Their order then says nothing about their rails.
 	MayLackPorts bool

@@ -54,6 +54,8 @@ type poolRequest struct {
 	resource string
 	slots    int64
 	isClaim  bool
+	// isGuess tells that nothing says how many slots give a pod each adapter.
+	isGuess bool
 }
 
 // chooseNodes fills in the run's nodes. Those that cannot take part are untested, with the reason.
@@ -158,6 +160,7 @@ func (n *testNode) choose(pools []wantedPool) bool {
 			withoutSlots = append(withoutSlots, wanted.resource+" takes no pods: "+cmp.Or(p.Problem, "it has no healthy slot"))
 			continue
 		}
+		request.isGuess = n.mayHideAdapters() && wanted.slots == 0 && n.slots[wanted.resource].All > 1
 		n.requests = append(n.requests, request)
 		n.adapters = append(n.adapters, adaptersOf(p)...)
 	}

@@ -37,12 +37,29 @@ func TestAPodRequestsWhatGivesItEachAdapter(t *testing.T) {
 	f.expectRequest("n3", "rdma/ib", 1)
 }
 
-func TestWithoutReportsTheTestSaysThatItMayLackAdapters(t *testing.T) {
+func TestWithoutAReportOneAdapterDoesNotPassForAWholePool(t *testing.T) {
 	f := newFabricFixture(t, 2)
 	f.Allows = func(resource, namespace string) bool { return resource != "pods/exec" || namespace == "default" }
-	f.test().expect(0, "On 2 nodes the pod has one slot", "you lack the right to create pods/exec in the namespace kube-system")
-	f.run("test", "--pool", "ib=2").expect(0).expectNo("one slot")
+	f.test().expect(0, "2 passed.") // one slot has given two adapters, so it gives all
+
+	for i := range f.fabric.Nodes {
+		f.fabric.Nodes[i].Ports = f.fabric.Nodes[i].Ports[:1]
+	}
+	f.test().expect(2, "mlx5_0 2 of 2", "untested - n1, n2 one adapter of rdma/ib was tested, and the pool may have more: write --pool rdma/ib=N",
+		"you lack the right to create pods/exec in the namespace kube-system")
+	f.run("test", "--pool", "ib=1").expect(0, "2 passed.")
+
+	kubeapi.SetSlots(f.Nodes[0], "rdma/ib", 1, 1)
+	f.test().expect(2, "untested - n2 one adapter", "1 passed, 1 untested.")
 	f.run("test", "--pool", "dra").expect(2, "a pool that is only for DRA cannot be seen")
+}
+
+func TestAPoolWhoseReportHasNoMemberStillGetsARequestForASlot(t *testing.T) {
+	f := newFabricFixture(t, 2)
+	p := &f.reports["plugin-n1"].Pools[0]
+	p.AllocationMode, p.Members = config.PerDevice, nil // the Node's status is behind
+	f.test()
+	f.expectRequest("n1", "rdma/ib", 1)
 }
 
 // useDRA makes rdma/ib a pool that is only for DRA.

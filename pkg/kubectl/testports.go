@@ -4,6 +4,7 @@ package kubectl
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/fabrictest"
@@ -40,6 +41,7 @@ func adaptersOf(p report.Pool) []adapter {
 // setPorts takes the ports that the pod has. It adds those that the pod should have too, so that no adapter passes in silence.
 func (n *testNode) setPorts(ofPod []fabrictest.Port) {
 	n.Ports, n.MayLackPorts = ofPod, n.mayHideAdapters()
+	n.Missing = append(n.Missing, n.doubtsAboutPools()...)
 	for _, a := range n.adapters {
 		isOfAdapter := func(p fabrictest.Port) bool { return p.Device == a.name }
 		reason := cmp.Or(a.problem, "the pod did not get this adapter")
@@ -59,6 +61,24 @@ func (n *testNode) setPorts(ofPod []fabrictest.Port) {
 			}
 		}
 	}
+}
+
+// doubtsAboutPools has a sentence for each pool that may be perDevice, so that the pod may have only a part of it.
+func (n *testNode) doubtsAboutPools() []string {
+	var doubts []string
+	for _, request := range n.requests {
+		devices := map[string]bool{}
+		for _, port := range n.Ports {
+			if port.Pool == request.resource {
+				devices[port.Device] = true
+			}
+		}
+		if request.isGuess && len(devices) == 1 {
+			doubts = append(doubts, fmt.Sprintf("one adapter of %[1]s was tested, and the pool may have more: "+
+				"write --pool %[1]s=N, where N is the number of its adapters. The plugin has given no report: %[2]s", request.resource, n.gap))
+		}
+	}
+	return doubts
 }
 
 // historyOf is for those of an adapter's ports that have no link.

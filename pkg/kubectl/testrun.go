@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,7 +18,6 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/fabrictest"
-	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/wording"
 )
 
 // mostFailedExecs is how often a pod may fail to answer before its node leaves the test.
@@ -89,7 +87,10 @@ func (r *testRun) measure(ctx context.Context) (fabrictest.Result, error) {
 	}
 	after := r.readCounters(ctx)
 	result := test.Result(after.errorsSince(before))
-	result.Notes = slices.Concat(r.notes, r.notesOnNodes(), after.notes(before), result.Notes)
+	if r.hasBusyNodes {
+		r.notes = append(r.notes, "Jobs have run on some of the nodes, so a slow port may only be busy.")
+	}
+	result.Notes = slices.Concat(r.notes, after.notes(before), result.Notes)
 	return result, ctx.Err()
 }
 
@@ -276,18 +277,4 @@ func (r *testRun) confirmNodes(ctx context.Context) error {
 	nodes := r.activeNodes()
 	inParallel(ctx, io.Discard, "", len(nodes), func(i int) { r.leaveIfSilent(ctx, nodes[i]) })
 	return r.leaveBusyNodes(ctx, afterStart)
-}
-
-// notesOnNodes tells what limits the worth of the result.
-func (r *testRun) notesOnNodes() []string {
-	var notes []string
-	if r.hasBusyNodes {
-		notes = append(notes, "Jobs have run on some of the nodes, so a slow port may only be busy.")
-	}
-	hasNumbers := !slices.ContainsFunc(r.pools, func(entry string) bool { return !strings.Contains(entry, "=") })
-	if nodes := slices.DeleteFunc(r.activeNodes(), func(n *testNode) bool { return !n.mayHideAdapters() }); len(nodes) > 0 && !hasNumbers {
-		notes = append(notes, fmt.Sprintf("On %s the pod has one slot, since no report tells the pool's mode: %s. For a perDevice pool, write --pool NAME=N.",
-			wording.Count(len(nodes), "node"), nodes[0].gap))
-	}
-	return notes
 }
