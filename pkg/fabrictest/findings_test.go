@@ -240,3 +240,9 @@ func TestNeitherHalfOfASplitRailPasses(t *testing.T) {
 	f.Behind[port(0, 0)], f.Behind[port(1, 0)] = true, true
 	f.run().expectFindings("path rail 0 gpu-0 mlx5_0, gpu-1 mlx5_0 they work with each other", "path rail 0 gpu-2 mlx5_0, gpu-3 mlx5_0 they work")
 }
+
+func TestAPortThatHasOnlySentDoesNotPass(t *testing.T) {
+	f := newFixture(t, 6, 1, rdma.InfiniBand)
+	f.measure = func(_, to fabrictest.Subject) (fabrictest.Measurement, bool) { return blocked, to == port(2, 0) }
+	f.run().expectFindings("untested rail 0 gpu-2 mlx5_0 no greeting").expectSummary("6 nodes: 5 passed, 1 untested.")
+}

@@ -142,3 +142,13 @@ func TestACPULimitOfTheNamespaceIsNamed(t *testing.T) {
 	}
 	f.test().expect(0, "a CPU limit of 500m")
 }
+
+func TestAScheduledPodMayTakeLongToStart(t *testing.T) {
+	pod := &corev1.Pod{Status: corev1.PodStatus{
+		Phase:      corev1.PodPending,
+		Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}},
+	}}
+	var n testNode
+	n.follow(pod, true)
+	expectEqual(t, n.Untested, "")
+}
