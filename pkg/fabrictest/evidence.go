@@ -7,7 +7,6 @@ package fabrictest
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 )
 
@@ -115,7 +114,7 @@ func (t *Test) gather() []*evidence {
 		}
 	}
 	for _, e := range all {
-		e.medianGbps = e.firstMedian()
+		e.medianGbps = median(e.bestRatesOn(e.firstPaths()))
 		e.leastGbps = max(slowBelow*e.medianGbps, t.options.MinGbps)
 		e.isProven = e.provenSides()
 		e.groups, e.groupOf = e.joinGroups()
@@ -133,37 +132,6 @@ func (e *evidence) add(t *Transfer) {
 	for _, s := range t.path().sides() {
 		e.ofSide[s] = append(e.ofSide[s], t)
 	}
-}
-
-// firstPaths returns the paths that are tested before any result is known. Each port sends to the next of the ring, which
-// takes two rounds of disjoint pairs. On a small rail two bad ports can touch each of those paths, so there all ports meet.
-func (e *evidence) firstPaths() []path {
-	size := len(e.ring)
-	var paths []path
-	for round := range 2 {
-		for i := round; i < size; i += 2 {
-			paths = append(paths, path{from: e.ring[i], to: e.ring[(i+1)%size]})
-		}
-	}
-	for i := range diagonalsOf[size] {
-		paths = append(paths, path{from: e.ring[i], to: e.ring[(i+2)%size]})
-	}
-	return paths
-}
-
-// diagonalsOf has, for each size of a small ring, the number of pairs that are not neighbours.
-var diagonalsOf = map[int]int{4: 2, 5: 5}
-
-// firstMedian takes the best of each port's first transfers. So one slow port among three does not set the median.
-// Retests do not count, since they run with less load on the nodes.
-func (e *evidence) firstMedian() float64 {
-	best := map[*End]float64{}
-	for _, p := range e.firstPaths() {
-		if transfers := e.onPath[p]; len(transfers) > 0 && transfers[0].hasMovedData() {
-			best[p.from], best[p.to] = max(best[p.from], transfers[0].Gbps), max(best[p.to], transfers[0].Gbps)
-		}
-	}
-	return median(slices.Collect(maps.Values(best)))
 }
 
 func (e *evidence) isGood(t *Transfer) bool { return t.hasMovedData() && t.Gbps >= e.leastGbps }
@@ -290,7 +258,7 @@ func (e *evidence) mayHaveOwnGroup(end *End) bool {
 // hasClearMainGroup is false if any group could be the one that is cut off.
 func (e *evidence) hasClearMainGroup() bool { return isMost(len(e.groups[0].ends), len(e.ring)) }
 
-// lapses returns the failed transfers of a port's proven sides with good partners. No other port explains them.
+// lapses returns the failed transfers of a port's proven sides with good partners.
 func (e *evidence) lapses(end *End) []*Transfer {
 	var failed []*Transfer
 	for _, d := range directions {

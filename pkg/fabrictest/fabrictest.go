@@ -46,6 +46,8 @@ type Port struct {
 	Unusable string `json:"unusable,omitempty"`
 	// History is what the plugin knows of a port without a link.
 	History History `json:"-"`
+	// Problem is what the plugin reports of the port's adapter, or empty.
+	Problem string `json:"-"`
 }
 
 // A History tells a dead link from a port that is not meant to have a cable.

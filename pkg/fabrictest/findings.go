@@ -123,11 +123,11 @@ func (j judge) cutOffGroups() []Finding {
 	return findings
 }
 
-// badPaths names each path within a group that stays bad, although neither of its ends is at fault.
+// badPaths names each path within a group that stays bad, although neither of its ends is at fault or fails now and then.
 func (j judge) badPaths() []Finding {
 	var findings []Finding
 	for _, p := range j.paths() {
-		if j.groupOf[p.from] == j.groupOf[p.to] && j.isUnexplained(p) {
+		if j.groupOf[p.from] == j.groupOf[p.to] && j.isUnexplained(p) && !j.failsNowAndThen(p.from) && !j.failsNowAndThen(p.to) {
 			findings = append(findings, j.finding(Path, j.withErrors(j.describePath(p), p.from, p.to), p.from, p.to))
 		}
 	}
@@ -203,7 +203,7 @@ func (j judge) untestedPorts(others []Finding) []Finding {
 	var findings []Finding
 	for _, end := range j.notIn(others) {
 		if len(j.ring) == 1 {
-			findings = append(findings, j.finding(Untested, "no other node has a working port on this rail", end))
+			findings = append(findings, j.finding(Untested, "no other node has a working port on its rail", end))
 		} else if !j.isProvenBothWays(end) {
 			findings = append(findings, j.finding(Untested, whyUntested(j.transfersOf(end)), end))
 		}
@@ -215,7 +215,7 @@ func (j judge) lackingNodes() []Finding {
 	var findings []Finding
 	for _, node := range j.lacking {
 		if j.test.lost[node] == "" {
-			f := untestedNode(node, "its pod has no port on this rail, and most nodes like it have one")
+			f := untestedNode(node, fmt.Sprintf("its pod has no port on rail %d, and most nodes like it have one", j.number))
 			f.Rail = new(j.number)
 			findings = append(findings, f)
 		}

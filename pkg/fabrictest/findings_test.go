@@ -1,6 +1,7 @@
 package fabrictest_test
 
 import (
+	"math/bits"
 	"slices"
 	"testing"
 
@@ -245,4 +246,40 @@ func TestAPortThatHasOnlySentDoesNotPass(t *testing.T) {
 	f := newFixture(t, 6, 1, rdma.InfiniBand)
 	f.measure = func(_, to fabrictest.Subject) (fabrictest.Measurement, bool) { return blocked, to == port(2, 0) }
 	f.run().expectFindings("untested rail 0 gpu-2 mlx5_0 no greeting").expectSummary("6 nodes: 5 passed, 1 untested.")
+}
+
+// Each sound port between two slow ones looks slow too, at first.
+func TestNoMinorityOfSlowPortsSetsTheMedian(t *testing.T) {
+	for nodes := 3; nodes <= 9; nodes++ {
+		for slowOnes := range uint(1) << nodes {
+			if 2*bits.OnesCount(slowOnes) >= nodes {
+				continue
+			}
+			f := newFixture(t, nodes, 1, rdma.Ethernet)
+			for node := range nodes {
+				if slowOnes>>node&1 == 1 {
+					f.Break(port(node, 0), fabric.Slow)
+				}
+			}
+			if mistakes := f.Mistakes(f.run().result); len(mistakes) > 0 {
+				t.Fatalf("with %d nodes, of which %b are slow: %s", nodes, slowOnes, mistakes[0])
+			}
+		}
+	}
+}
+
+func TestAFewFastPortsAmongSlowOnesGetAWarning(t *testing.T) {
+	f := newFixture(t, 8, 1, rdma.Ethernet)
+	f.measure = func(from, to fabrictest.Subject) (fabrictest.Measurement, bool) {
+		return fabrictest.Measurement{Gbps: 300}, from != port(0, 0) || to != port(1, 0)
+	}
+	f.run().expectFindings("warning rail 0 all ports its median of 300 Gb/s is far below the 390 Gb/s from gpu-0 to gpu-1").expectTransfers(24)
+}
+
+func TestAPortThatFailsNowAndThenTakesNoPartnerAlong(t *testing.T) {
+	f := newFixture(t, 12, 1, rdma.Ethernet)
+	f.measure = func(from, to fabrictest.Subject) (fabrictest.Measurement, bool) {
+		return noAnswer, from == port(4, 0) && to == port(5, 0) || from == port(3, 0) && to == port(4, 0)
+	}
+	f.run().expectFindings("path rail 0 gpu-4 mlx5_0 it fails now and then").expectSummary("12 nodes: 11 passed, 1 with a bad path.")
 }

@@ -1,6 +1,6 @@
 package fabrictest
 
-// This file has the transfers that each test makes. retest.go has those that follow a bad one.
+// This file puts transfers into batches. firstrounds.go has those that each test makes, and retest.go those that follow a bad one.
 
 import (
 	"iter"
@@ -13,6 +13,7 @@ import (
 const mostRetestBatches = 40
 
 // Next returns the transfers to run now, all at the same time. It returns none once the test is complete.
+// Each batch of retests counts against a limit, so the caller must run each batch that it gets.
 func (t *Test) Next() []*Transfer {
 	rails := t.gather()
 	b := newBatch(t.options.Parallel)
@@ -37,7 +38,7 @@ func (t *Test) Next() []*Transfer {
 	return b.transfers
 }
 
-// Batches estimates how many batches a sound fabric needs. Each port sends once in its ring, and once more to another rail.
+// Batches estimates how many batches a sound fabric needs. Each port sends on its usual paths, and with AcrossRails also to another rail.
 func (o Options) Batches(nodes, ports int) int {
 	rounds := 2 + nodes%2 // an odd ring has one path left after two rounds
 	rounds += diagonalsOf[nodes] / 2

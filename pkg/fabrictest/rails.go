@@ -83,10 +83,9 @@ func newLayout(ends []*End, mayLackPorts bool) layout {
 // place tells where a port is in its node. Nodes of one model mostly have the same places.
 func (p Port) place() string { return fmt.Sprint(cmp.Or(p.PCIAddress, p.Device), "/", p.Number) }
 
-// fullest returns the places of the largest layout that has all places of this one.
+// fullest returns the places of the largest layout that has all places of this one, or nil if none has.
 // So a node that lacks a card keeps its other cards on their rails.
-func (l layout) fullest(layouts []layout) []string {
-	best := l.places
+func (l layout) fullest(layouts []layout) (best []string) {
 	for _, other := range layouts {
 		isNotInOther := func(place string) bool { return !slices.Contains(other.places, place) }
 		if len(other.places) > len(best) && !slices.ContainsFunc(l.places, isNotInOther) {
@@ -102,20 +101,21 @@ type position struct{ index, of int }
 
 // positionsOf returns the position of each port, and the nodes by the number of ports that they should have.
 func positionsOf(layouts []layout) (positions map[*End]position, nodesOfSize map[int][]string) {
-	// If the order cannot be trusted, only ports in the same place share a position.
-	var allPlaces []string
-	if slices.ContainsFunc(layouts, func(l layout) bool { return l.mayLackPorts }) {
-		for _, l := range layouts {
-			allPlaces = append(allPlaces, l.places...)
+	// A layout that may lack ports, and that fits no whole one, has no order to trust. Among those, only ports in the same place share a position.
+	whole := only(layouts, func(l layout) bool { return !l.mayLackPorts })
+	var otherPlaces []string
+	for _, l := range layouts {
+		if l.mayLackPorts && l.fullest(whole) == nil {
+			otherPlaces = append(otherPlaces, l.places...)
 		}
-		allPlaces = slices.Compact(slices.Sorted(slices.Values(allPlaces)))
 	}
+	otherPlaces = slices.Compact(slices.Sorted(slices.Values(otherPlaces)))
 
 	positions, nodesOfSize = map[*End]position{}, map[int][]string{}
 	for _, l := range layouts {
-		full := allPlaces
+		full := l.fullest(whole)
 		if full == nil {
-			full = l.fullest(layouts)
+			full = otherPlaces
 		}
 		nodesOfSize[len(full)] = append(nodesOfSize[len(full)], l.node)
 		for i, e := range l.ends {

@@ -57,8 +57,9 @@ func TestANodeThatLacksACardKeepsItsOtherRails(t *testing.T) {
 	f.RemoveCard(0, 0)
 	f.RemoveCard(3, 1)
 	f.Nodes[3].Missing = []string{"mlx5_1 is lost"}
-	const lacks = "its pod has no port on this rail, and most nodes like it have one"
-	f.run().expectFindings("untested - gpu-3 mlx5_1 is lost", "untested - gpu-0, gpu-3 "+lacks).expectSummary("4 nodes: 2 passed, 2 untested.")
+	const lacks = "its pod has no port on rail 1, and most nodes like it have one"
+	f.run().expectFindings("untested - gpu-3 mlx5_1 is lost", "untested rail 0 gpu-0 its pod has no port on rail 0", "untested rail 1 gpu-3 "+lacks)
+	f.expectSummary("4 nodes: 2 passed, 2 untested.")
 
 	f.RemoveCard(1, 0) // half of the nodes may be meant to lack it
 	f.run().expectFindings("untested - gpu-3 mlx5_1 is lost", "untested rail 1 gpu-3 "+lacks)
@@ -86,7 +87,7 @@ func TestTwoPortsOfOneNodeNeverMeet(t *testing.T) {
 	f := newFixture(t, 4, 2, rdma.Ethernet)
 	f.AreRailsJoined = true
 	f.Nodes[0].Ports[1].Subnet = f.Nodes[0].Ports[0].Subnet
-	f.run().expectFindings("untested rail 1 gpu-0 its pod has no port on this rail")
+	f.run().expectFindings("untested rail 1 gpu-0 its pod has no port on rail 1")
 	for _, batch := range f.batches {
 		expectDisjoint(t, batch, f.options.Parallel)
 	}
@@ -110,5 +111,16 @@ func TestAPartOfANodesPortsIsMatchedOnlyByItsPlace(t *testing.T) {
 		f.RemoveCard(node, node/3)
 		f.Nodes[node].MayLackPorts = true
 	}
-	f.run().expectFindings("untested rail 0 gpu-3 mlx5_0 no other node has a working port on this rail", "untested rail 1 gpu-3 its pod has no port")
+	f.run().expectFindings("untested rail 0 gpu-3 mlx5_0 no other node has a working port on its rail", "untested rail 1 gpu-3 its pod has no port")
+}
+
+func TestANodeThatMayLackPortsChangesNothingForTheOthers(t *testing.T) {
+	f := newFixture(t, 8, 2, rdma.InfiniBand)
+	for _, n := range f.Nodes[6:] { // another model, whose first card has the address of the others' second
+		n.Ports[0].PCIAddress, n.Ports[1].PCIAddress = n.Ports[1].PCIAddress, "0000:28:00.0"
+	}
+	f.Nodes[0].MayLackPorts = true
+	f.run().expectFindings()
+	f.RemoveCard(0, 1)
+	f.run().expectFindings("untested rail 1 gpu-0 its pod has no port")
 }

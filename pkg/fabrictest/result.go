@@ -39,7 +39,7 @@ const (
 	// Warning is only for a finding. It does not keep its ports from passing.
 	Warning Verdict = "warning"
 	Passed  Verdict = "passed"
-	// Spare is for the ports of a rail that has no link on any node.
+	// Spare is for the ports of a rail on which no node has ever had a link.
 	Spare Verdict = "spare"
 )
 

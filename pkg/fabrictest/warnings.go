@@ -14,16 +14,25 @@ const farBelow = 0.7
 
 func (j judge) warnings(others []Finding) []Finding {
 	passed := j.notIn(others)
-	return slices.Concat(j.lowMedian(), j.lapsesOf(passed), j.oftenSlow(passed), j.risenCounters(passed))
+	return slices.Concat(j.lowMedian(), j.lapsesOf(passed), j.oftenSlow(passed), j.risenCounters(passed), j.knownProblems(passed))
 }
 
+// lowMedian looks for a fault that most ports share. No port is slow beside such a median.
 func (j judge) lowMedian() []Finding {
-	if j.medianGbps == 0 || j.medianGbps >= farBelow*j.linkGbps() {
+	if j.medianGbps == 0 {
+		return nil
+	}
+	var farHigher string
+	switch best := fastest(j.inOrder); {
+	case j.medianGbps < farBelow*j.linkGbps():
+		farHigher = "its links' " + showRate(j.linkGbps())
+	case j.medianGbps < slowBelow*best.Gbps:
+		farHigher = fmt.Sprintf("the %s from %s to %s", showRate(best.Gbps), best.From.Node, best.To.Node)
+	default:
 		return nil
 	}
 	return []Finding{j.finding(Warning, fmt.Sprintf(
-		"its median of %s is far below its links' %s: check PCIe, the MTU, the traffic class and the load on the nodes",
-		showRate(j.medianGbps), showRate(j.linkGbps())))}
+		"its median of %s is far below %s: check PCIe, the MTU, the traffic class and the load on the nodes", showRate(j.medianGbps), farHigher))}
 }
 
 // lapsesOf names each pair of ports that has had a failed transfer, although both have passed.
@@ -67,4 +76,16 @@ func (j judge) risenCounters(passed []*End) []Finding {
 		return nil
 	}
 	return []Finding{j.finding(Warning, "data has moved, but error counters rose: "+wording.Join(rises, "; ", shown), ends...)}
+}
+
+func (j judge) knownProblems(passed []*End) []Finding {
+	ends := only(passed, func(end *End) bool { return end.Problem != "" })
+	if len(ends) == 0 {
+		return nil
+	}
+	var problems []string
+	for _, end := range ends {
+		problems = append(problems, fmt.Sprintf("on %s, %s", end.Node, end.Problem))
+	}
+	return []Finding{j.finding(Warning, "data has moved, but the plugin reports a problem: "+wording.Join(problems, "; ", shown), ends...)}
 }

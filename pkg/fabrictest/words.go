@@ -3,6 +3,7 @@ package fabrictest
 // This file words the findings that need evidence.
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -34,12 +35,7 @@ func (j judge) describe(bad []*Transfer) string {
 		return fmt.Sprintf("no data in %s (%s)", wording.Count(len(bad), "transfer"), commonest(failures))
 	}
 
-	best := moved[0]
-	for _, t := range moved {
-		if t.Gbps > best.Gbps {
-			best = t
-		}
-	}
+	best := fastest(moved)
 	measure := "the rail's median is " + showRate(j.medianGbps)
 	if best.Gbps >= slowBelow*j.medianGbps {
 		measure = "--min-gbps is " + showNumber(j.leastGbps)
@@ -48,6 +44,11 @@ func (j judge) describe(bad []*Transfer) string {
 		measure += fmt.Sprint("; the MTU was ", best.MTU)
 	}
 	return fmt.Sprintf("at most %s in %s (%s)", showRate(best.Gbps), wording.Count(len(bad), "transfer"), measure)
+}
+
+// fastest needs at least one transfer.
+func fastest(transfers []*Transfer) *Transfer {
+	return slices.MaxFunc(transfers, func(a, b *Transfer) int { return cmp.Compare(a.Gbps, b.Gbps) })
 }
 
 // describeFault is for the one or two sides of a port that are at fault.

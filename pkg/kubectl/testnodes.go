@@ -54,8 +54,8 @@ type poolRequest struct {
 	resource string
 	slots    int64
 	isClaim  bool
-	// isGuess tells that nothing says how many slots give a pod each adapter.
-	isGuess bool
+	// isUsersNumber tells that slots comes from --pool NAME=N.
+	isUsersNumber bool
 }
 
 // chooseNodes fills in the run's nodes. Those that cannot take part are untested, with the reason.
@@ -81,7 +81,7 @@ func (r *testRun) chooseNodes(ctx context.Context, pools []wantedPool) error {
 		case described.Gap.Exists() && n.mayHideAdapters() && hasReports:
 			n.Untested = "its pools are unknown: " + n.gap.String()
 			r.nodes = append(r.nodes, n)
-		case !n.hasReport() && slices.ContainsFunc(pools, n.lists):
+		case slices.ContainsFunc(pools, n.lists):
 			withoutSlots = append(withoutSlots, n.Name)
 		}
 	}
@@ -141,8 +141,11 @@ func (n *testNode) has(resource string) bool {
 	return n.slots[resource].All > 0 || len(adaptersOf(n.pool(resource))) > 0
 }
 
-// lists reports whether kubelet knows a pool, also if that has no slot.
+// lists reports whether the node offers a pool, also if that is empty.
 func (n *testNode) lists(wanted wantedPool) bool {
+	if n.hasReport() {
+		return n.pool(wanted.resource).Offered
+	}
 	_, isListed := n.slots[wanted.resource]
 	return isListed
 }
@@ -160,12 +163,11 @@ func (n *testNode) choose(pools []wantedPool) bool {
 			withoutSlots = append(withoutSlots, wanted.resource+" takes no pods: "+cmp.Or(p.Problem, "it has no healthy slot"))
 			continue
 		}
-		request.isGuess = n.mayHideAdapters() && wanted.slots == 0 && n.slots[wanted.resource].All > 1
 		n.requests = append(n.requests, request)
 		n.adapters = append(n.adapters, adaptersOf(p)...)
 	}
 	n.Missing = withoutSlots
-	if len(n.requests) == 0 {
+	if len(n.requests) == 0 && len(withoutSlots) > 0 {
 		n.leave("%s", strings.Join(withoutSlots, "; "))
 	}
 	return len(n.requests)+len(withoutSlots) > 0
@@ -180,7 +182,8 @@ func requestFor(wanted wantedPool, p report.Pool, slots fleet.Slots) (request po
 	if p.AllocationMode == config.PerDevice {
 		needed = max(1, int64(len(p.Members)))
 	}
-	return poolRequest{resource: wanted.resource, slots: min(cmp.Or(wanted.slots, needed), slots.Healthy)}, slots.Healthy > 0
+	request = poolRequest{resource: wanted.resource, slots: min(cmp.Or(wanted.slots, needed), slots.Healthy), isUsersNumber: wanted.slots > 0}
+	return request, slots.Healthy > 0
 }
 
 // checkPools returns an error for a pool that no node has, as after a typo.

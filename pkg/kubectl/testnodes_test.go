@@ -1,6 +1,7 @@
 package kubectl
 
 import (
+	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -169,4 +170,35 @@ func TestANodeThatMayHaveThePoolDoesNotVanish(t *testing.T) {
 	f.answer("plugin-n2", kubeapi.Output{Stderr: "flag provided but not defined", ExitCode: 2})
 	f.AddNode("cpu-only")
 	f.test().expect(2, "untested - n1 its pools are unknown: the plugin's pod cannot be asked", "or have lost all: n2.", "3 nodes: 2 passed, 1 untested.")
+}
+
+func TestANodeWhosePoolIsEmptyGetsANote(t *testing.T) {
+	f := newFabricFixture(t, 4)
+	for i, isOffered := range []bool{true, false} {
+		kubeapi.SetSlots(f.Nodes[i], "rdma/ib", 0, 0)
+		f.reports["plugin-"+f.Nodes[i].Name].Pools[0] = report.Pool{Resource: "rdma/ib", Offered: isOffered}
+	}
+	f.test().expect(0, "or have lost all: n1.", "2 nodes: 2 passed.")
+}
+
+func TestAnAdapterThatStillHasTimeToReturnDoesNotPass(t *testing.T) {
+	f := newFabricFixture(t, 2)
+	f.reports["plugin-n2"].Pools[0].DeviceProblems = []report.DeviceProblem{{Device: "mlx5_7", Message: "mlx5_7 is lost", Awaited: true}}
+	f.test("--node", "n2").expect(2, "untested - n2 mlx5_7 is lost")
+}
+
+func TestAProblemThatThePluginKnowsIsNamedAlthoughDataMoves(t *testing.T) {
+	f := newFabricFixture(t, 2)
+	f.reports["plugin-n2"].Pools[0].DeviceProblems = []report.DeviceProblem{{Device: "mlx5_1", Message: "mlx5_1 has 4 PCIe lanes", Condition: report.Healthy}}
+	f.test().expect(0, "warning rail 1 n2 mlx5_1 data has moved, but the plugin reports a problem: on n2, mlx5_1 has 4 PCIe lanes")
+}
+
+func TestWithoutReportsWholePoolsAreMatchedInPCIOrder(t *testing.T) {
+	f := newFabricFixture(t, 3)
+	f.Allows = func(resource, namespace string) bool { return resource != "pods/exec" || namespace == "default" }
+	for i := range f.fabric.Nodes[0].Ports {
+		f.fabric.Nodes[0].Ports[i].PCIAddress = fmt.Sprintf("0001:0%d:00.0", i)
+	}
+	f.test().expect(0, "3 passed.")
+	f.run("test", "--pool", "ib=2").expect(2, "2 passed, 1 untested.") // two slots may have given two adapters of more
 }

@@ -27,35 +27,38 @@ func (r *testRun) keepOnlyPartners(exists bool) error {
 		return nil
 	}
 
+	candidates := slices.DeleteFunc(r.activeNodes(), func(n *testNode) bool { return n == focus })
+	const leastToBlameAPort = 2
+	if i := slices.IndexFunc(r.nodes, func(n *testNode) bool { return n.Untested != "" }); i >= 0 && len(candidates) < leastToBlameAPort {
+		r.notes = append(r.notes, fmt.Sprintf("Too few nodes can be partners. For example, %s cannot, since %s.", r.nodes[i].Name, r.nodes[i].Untested))
+	}
+	r.nodes = append([]*testNode{focus}, r.bestPartners(at, candidates)...)
+	return nil
+}
+
+// bestPartners returns up to three of the candidates, for the node with the index at.
+func (r *testRun) bestPartners(at int, candidates []*testNode) []*testNode {
 	// A cost has one entry for each thing that makes a worse partner, with the gravest first.
-	costs := map[*testNode][]int{}
-	for _, n := range r.nodes {
+	focus, costs, distances := r.nodes[at], map[*testNode][]int{}, map[*testNode]int{}
+	for i, n := range r.nodes {
 		isUnlike := len(n.adapters) != len(focus.adapters) || len(n.requests) != len(focus.requests)
 		costs[n] = []int{len(n.report.Problems), oneIf(isUnlike), oneIf(n.isCordoned)}
-	}
-	distances := map[*testNode]int{}
-	for i, n := range r.nodes {
 		distances[n] = max(i-at, at-i)
 	}
 
-	const nearest, farthest = 1, -1
 	// Neighbouring names mostly share a leaf. One partner is far away, so that the node is not judged by a single leaf.
-	left := slices.DeleteFunc(r.activeNodes(), func(n *testNode) bool { return n == focus })
-	const leastToBlameAPort = 2
-	if i := slices.IndexFunc(r.nodes, func(n *testNode) bool { return n.Untested != "" }); i >= 0 && len(left) < leastToBlameAPort {
-		r.notes = append(r.notes, fmt.Sprintf("Too few nodes can be partners. For example, %s cannot, since %s.", r.nodes[i].Name, r.nodes[i].Untested))
-	}
-	r.nodes = []*testNode{focus}
+	const nearest, farthest = 1, -1
+	var partners []*testNode
 	for _, sign := range []int{nearest, nearest, farthest} {
-		if len(left) > 0 {
-			best := slices.MinFunc(left, func(a, b *testNode) int {
+		if len(candidates) > 0 {
+			best := slices.MinFunc(candidates, func(a, b *testNode) int {
 				return cmp.Or(slices.Compare(costs[a], costs[b]), sign*cmp.Compare(distances[a], distances[b]))
 			})
-			r.nodes = append(r.nodes, best)
-			left = slices.DeleteFunc(left, func(n *testNode) bool { return n == best })
+			partners = append(partners, best)
+			candidates = slices.DeleteFunc(candidates, func(n *testNode) bool { return n == best })
 		}
 	}
-	return nil
+	return partners
 }
 
 func oneIf(condition bool) int {

@@ -26,7 +26,7 @@ func adaptersOf(p report.Pool) []adapter {
 		adapters = append(adapters, adapter{pool: p.Resource, name: member.Device})
 	}
 	for _, problem := range p.DeviceProblems {
-		if problem.Condition == "" { // it is meant to be so, as for an uplink
+		if problem.Condition == "" && !problem.Awaited { // it is meant to be so, as for an uplink
 			continue
 		}
 		if i := slices.IndexFunc(adapters, func(a adapter) bool { return a.name == problem.Device }); i >= 0 {
@@ -40,8 +40,18 @@ func adaptersOf(p report.Pool) []adapter {
 
 // setPorts takes the ports that the pod has. It adds those that the pod should have too, so that no adapter passes in silence.
 func (n *testNode) setPorts(ofPod []fabrictest.Port) {
-	n.Ports, n.MayLackPorts = ofPod, n.mayHideAdapters()
-	n.Missing = append(n.Missing, n.doubtsAboutPools()...)
+	n.Ports = ofPod
+	for _, request := range n.requests {
+		if !n.mayHaveOnlyPartOf(request) {
+			continue
+		}
+		n.MayLackPorts = true
+		if !request.isUsersNumber {
+			n.Missing = append(n.Missing, fmt.Sprintf("one adapter of %[1]s was tested, and the pool may have more: "+
+				"write --pool %[1]s=N, where N is the number of its adapters. The plugin has given no report: %[2]s", request.resource, n.gap))
+		}
+	}
+
 	for _, a := range n.adapters {
 		isOfAdapter := func(p fabrictest.Port) bool { return p.Device == a.name }
 		reason := cmp.Or(a.problem, "the pod did not get this adapter")
@@ -57,28 +67,22 @@ func (n *testNode) setPorts(ofPod []fabrictest.Port) {
 
 		for i, port := range n.Ports {
 			if isOfAdapter(port) {
-				n.Ports[i].History = n.historyOf(a)
+				n.Ports[i].History, n.Ports[i].Problem = n.historyOf(a), a.problem
 			}
 		}
 	}
 }
 
-// doubtsAboutPools has a sentence for each pool that may be perDevice, so that the pod may have only a part of it.
-func (n *testNode) doubtsAboutPools() []string {
-	var doubts []string
-	for _, request := range n.requests {
-		devices := map[string]bool{}
-		for _, port := range n.Ports {
-			if port.Pool == request.resource {
-				devices[port.Device] = true
-			}
-		}
-		if request.isGuess && len(devices) == 1 {
-			doubts = append(doubts, fmt.Sprintf("one adapter of %[1]s was tested, and the pool may have more: "+
-				"write --pool %[1]s=N, where N is the number of its adapters. The plugin has given no report: %[2]s", request.resource, n.gap))
+// mayHaveOnlyPartOf reports whether a pool without a report may be perDevice, and have more adapters than the pod has got.
+func (n *testNode) mayHaveOnlyPartOf(request poolRequest) bool {
+	devices := map[string]bool{}
+	for _, port := range n.Ports {
+		if port.Pool == request.resource {
+			devices[port.Device] = true
 		}
 	}
-	return doubts
+	mayBePerDevice := len(devices) > 0 && int64(len(devices)) <= request.slots
+	return n.mayHideAdapters() && mayBePerDevice && request.slots < n.slots[request.resource].All
 }
 
 // historyOf is for those of an adapter's ports that have no link.
@@ -90,7 +94,7 @@ func (n *testNode) historyOf(a adapter) fabrictest.History {
 		}
 	}
 	switch {
-	case n.report.Version == 0: // the plugin of 3488db8 cannot tell
+	case n.report.Version == 0: // a plugin of an earlier release does not tell
 		return fabrictest.UnknownHistory
 	case a.problem == "":
 		return fabrictest.NeverLinked

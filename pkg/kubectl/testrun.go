@@ -169,11 +169,11 @@ func (r *testRun) runToTheEnd(ctx context.Context, test *fabrictest.Test) error 
 	}
 	isConfirmed := false
 	for ctx.Err() == nil {
-		r.dropNodesThatLeft(ctx, test)
-		batch := test.Next()
-		switch {
-		case len(batch) > 0 && time.Now().After(r.nextBusyCheck):
+		if time.Now().After(r.nextBusyCheck) {
 			_ = r.leaveBusyNodes(ctx, afterStart) // an error matters only if it is still there when the nodes are confirmed
+		}
+		r.dropNodesThatLeft(ctx, test)
+		switch batch := test.Next(); {
 		case len(batch) > 0:
 			r.runBatch(ctx, test, batch)
 			isConfirmed = false

@@ -107,7 +107,7 @@ func newPool(p *pool.Pool) Pool {
 	for _, problem := range p.DeviceProblems {
 		out.DeviceProblems = append(out.DeviceProblems, DeviceProblem{
 			Device: problem.Device, Cause: string(problem.Cause), Message: problem.Message(),
-			Condition: ConditionOf(problem.Problem),
+			Condition: ConditionOf(problem.Problem), Awaited: problem.History == pool.Returning,
 		})
 	}
 	for _, v := range p.Verdicts {

@@ -60,6 +60,14 @@ func TestPoolIsExplainedWithAVerdictForEachDevice(t *testing.T) {
 	})
 }
 
+func TestOnlyADeviceThatStillHasTimeToReturnIsAwaited(t *testing.T) {
+	for history, want := range map[pool.History]bool{pool.Returning: true, pool.Had: false, pool.NeverHad: false} {
+		snapshot := testNode{devices: devices(adapter(0, rdma.Down))}.state().Snapshot
+		snapshot.Pools[0].DeviceProblems[0].History = history
+		expectEqual(t, State{Snapshot: snapshot}.Explain().Pools[0].DeviceProblems[0].Awaited, want)
+	}
+}
+
 func TestEachWarningIsShownOnce(t *testing.T) {
 	const bothAPIs = `"apis": ["devicePlugin", "dra"]`
 	withRepresentors := func(d *rdma.Device) { d.PhysicalPortsUnknown = true }

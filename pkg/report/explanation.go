@@ -166,6 +166,8 @@ type DeviceProblem struct {
 	Message string `json:"message"`
 	// Condition is the condition of the Node that the problem makes False, if there is one.
 	Condition string `json:"condition,omitempty"`
+	// Awaited tells that the device has worked before, and still has time to come back, as after a boot.
+	Awaited bool `json:"awaited,omitempty"`
 }
 
 // A Verdict gives the reason for which a device is in a pool, or out of it.
