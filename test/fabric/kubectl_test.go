@@ -109,13 +109,15 @@ func expectRoCEFrame(t *testing.T, subnet string, class byte) {
 func testKubectlOnTheRoutedFabric(t *testing.T) {
 	limitRates(t)
 	t.Run("a sound fabric passes", func(t *testing.T) {
-		rdmaTest(t, "--pool roce --across-rails").expect(0, "0 rdma/roce rxe0 2 of 2", "1 rdma/roce rxe1 2 of 2", "2 nodes: 2 passed.")
+		rdmaTest(t, "--pool roce --across-rails").expect(0,
+			"0 rdma/roce rxe0 in 10.60.0.0/16 2 of 2", "1 rdma/roce rxe1 in 10.61.0.0/16 2 of 2", "2 nodes: 2 passed.")
 	})
 	t.Run("a wire that drops frames fails its rail", func(t *testing.T) {
 		forwarding := "/proc/sys/net/ipv4/conf/" + cable{nodeB, 0}.port() + "/forwarding"
 		rig.Must(t, os.WriteFile(forwarding, []byte("0"), 0))
 		defer func() { rig.Must(t, os.WriteFile(forwarding, []byte("1"), 0)) }()
-		rdmaTest(t, "--pool roce").expect(1, "0 rdma/roce rxe0 0 of 2", "1 rdma/roce rxe1 2 of 2", "path rail 0 a rxe0, b rxe0")
+		rdmaTest(t, "--pool roce").expect(1,
+			"0 rdma/roce rxe0 in 10.60.0.0/16 0 of 2", "1 rdma/roce rxe1 in 10.61.0.0/16 2 of 2", "path rail 0 a rxe0, b rxe0")
 	})
 	t.Run("two swapped cables fail both rails", func(t *testing.T) {
 		// Each port of the router then has the address and the route that were meant for the other.
