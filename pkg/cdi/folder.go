@@ -155,7 +155,7 @@ func (r *Result) add(p plan, err error) {
 	isWaiting := errors.Is(err, errNotCopiedYet)
 	r.NeedsProgram = r.NeedsProgram || isWaiting
 	if err != nil && p.err == nil { // a plan's own error has its fix already
-		err = fmt.Errorf("%w: is /var/run/cdi mounted writable, with room?", err)
+		err = fmt.Errorf("%w: check that /var/run/cdi is mounted writable, and has free space", err)
 	}
 	switch {
 	case err != nil && p.neededBy != "":

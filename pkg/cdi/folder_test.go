@@ -175,7 +175,7 @@ func (f *fixture) leaveNoRoom() {
 	}
 }
 
-var causeAndHint = regexp.MustCompile(`not a directory: is /var/run/cdi mounted writable`)
+var causeAndHint = regexp.MustCompile(`not a directory: check that /var/run/cdi is mounted writable`)
 
 func TestAnInstanceWithNoDutyTouchesNothing(t *testing.T) {
 	f := newFixture(t)

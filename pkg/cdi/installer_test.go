@@ -159,7 +159,7 @@ func TestTheCopyComesOnceItsFolderCanBeWritten(t *testing.T) {
 		rig.Must(t, os.WriteFile(filepath.Join(p.root, p.dir), nil, 0o644))
 		i := startInstaller(t, p)
 		i.Await(t.Context())
-		const want = "cannot copy the hook to /hook: not a directory: is that folder mounted writable, with room?"
+		const want = "cannot copy the hook to /hook: not a directory: check that the folder is mounted writable, and has free space"
 		if err := i.Program().Err; err == nil || err.Error() != want {
 			t.Errorf("got %v", err)
 		}

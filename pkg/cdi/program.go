@@ -64,7 +64,7 @@ func (p programFolder) install(ctx context.Context) (installedCopies, error) {
 	installed, err := p.findOrCopyBoth()
 	if err != nil {
 		cause := cmp.Or(errors.Unwrap(err), err) // without the draft's random name
-		return installed, fmt.Errorf("cannot copy the hook to %s: %w: is that folder mounted writable, with room?", p.dir, cause)
+		return installed, fmt.Errorf("cannot copy the hook to %s: %w: check that the folder is mounted writable, and has free space", p.dir, cause)
 	}
 	ctx, cancel := context.WithTimeout(ctx, trialTime)
 	defer cancel()

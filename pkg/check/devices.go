@@ -52,8 +52,8 @@ func (pod Pod) openDevices(host rdma.Host, granted grants) (open []rdma.Device, 
 
 func openAdvice(err error) string {
 	if errors.Is(err, fs.ErrPermission) {
-		return "request an RDMA resource, as a mount of /dev/infiniband is not enough; " +
-			"if the container has, give the file mode 0666 on the host"
+		return "request an RDMA resource, because a mount of /dev/infiniband is not enough. " +
+			"If the container already requests one, give the file the mode 0666 on the host"
 	}
 	return "its driver may have been reloaded: recreate the pod"
 }
@@ -63,12 +63,12 @@ func compareWithGrants(open []string, granted grants) []Finding {
 	var findings []Finding
 	if extra := granted.notAllowed(open); len(extra) > 0 {
 		findings = append(findings, warningf("open, but not granted: %s: is the pod privileged, "+
-			"or does the GPU plugin run with MOFED_ENABLED? Either undoes per-device grants",
+			"or does the GPU plugin run with MOFED_ENABLED? Both give a container every adapter of the node",
 			strings.Join(extra, ", ")))
 	}
 	for _, name := range granted.missingFrom(open) {
 		findings = append(findings, warningf("%s was granted, but does not open: "+
-			"if it was renamed or its driver reloaded since, recreate the pod", name))
+			"if the adapter was renamed or its driver was reloaded, recreate the pod", name))
 	}
 	return findings
 }

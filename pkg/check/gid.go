@@ -82,11 +82,11 @@ func (g gid) String() string {
 func (p *port) describeRoCE(state string, hasHook bool) Finding {
 	addInterface := `give the pool "networks", or use Multus or hostNetwork`
 	if hasHook {
-		addInterface = "if the pool has networks, the pod has lost its interface, so restart the container. If not, " + addInterface
+		addInterface = "if the pool has networks, the pod has lost its interface, so restart the container. If the pool has no networks, " + addInterface
 	}
 	if !p.hasGID() {
 		return warningf("%s, but has no usable GID: %s. "+
-			"If the pod has such an interface, give it an address, or the port's GID table may be full",
+			"If the pod already has an interface on this port, check that the interface has an address, and that the port's GID table is not full",
 			state, addInterface)
 	}
 	best := p.bestGID()

@@ -36,7 +36,7 @@ func chooseGIDs(preset string, settings map[string]string, ports []*port) (varia
 		variables = map[string]string{library.GIDFamily: "AF_INET6"}
 	}
 	if slices.ContainsFunc(roce, (*port).hasForeignGID) {
-		findings = append(findings, warningf("no one GID index serves all ports, so %s is not set, "+
+		findings = append(findings, warningf("the pod's GIDs do not have the same index on all ports, so %s is not set, "+
 			"and the library may take the address of the node or of another pod: "+
 			"give the pod one interface on each rail, in the same order as other pods, or use hostNetwork",
 			library.GIDIndex))
@@ -86,11 +86,11 @@ func checkGIDSetting(name, value string, ports []*port) []Finding {
 		switch {
 		case len(picked) == 0:
 			findings = append(findings, warningf(
-				"%s=%s picks no GID of %s, so the job cannot connect there: remove it, and exec takes %s",
+				"%s=%s picks no GID of %s, so the job cannot connect there: remove the variable, so that exec can choose %s",
 				name, value, p.name(), p.bestGID()))
 		case !picked[0].own && !p.borrowsGID():
 			findings = append(findings, warningf(
-				"%s=%s picks an address on %s that is not this pod's: remove it, and exec takes %s",
+				"%s=%s picks an address on %s that is not this pod's: remove the variable, so that exec can choose %s",
 				name, value, p.name(), p.bestGID()))
 		}
 	}

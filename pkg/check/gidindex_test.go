@@ -34,7 +34,7 @@ func TestALibraryGetsAnIndexThatIsBestOnAllPorts(t *testing.T) {
 		"the ports differ": {
 			change:    func(f *fixture) { f.grantSecondRoCE("", "10.0.1.2") },
 			variables: []string{bothRoCE},
-			worst:     Warning, text: "no one GID index",
+			worst:     Warning, text: "do not have the same index",
 		},
 		"the ports differ, and every address is the job's own": {
 			change: func(f *fixture) {
@@ -173,10 +173,10 @@ func TestIPv6WithoutACommonIndexIsChosenInAnotherWay(t *testing.T) {
 	const ucxList = "UCX_NET_DEVICES=mlx5_0:1,mlx5_1:1,lo"
 	run(t, []string{"ucx"}, map[string]scenario{
 		"UCX":               {change: apart("fd02::9", "fd02:1::9"), variables: []string{ucxList, "UCX_IB_ROCE_SUBNETS=fd02::9/128,fd02:1::9/128"}, worst: OK},
-		"one port has IPv4": {change: apart("fd02::9", "10.0.1.2"), variables: []string{ucxList}, worst: Warning, text: "no one GID index"},
-		"one is link-local": {change: apart("fd02::9", "fe80::9"), variables: []string{ucxList}, worst: Warning, text: "no one GID index"},
+		"one port has IPv4": {change: apart("fd02::9", "10.0.1.2"), variables: []string{ucxList}, worst: Warning, text: "do not have the same index"},
+		"one is link-local": {change: apart("fd02::9", "fe80::9"), variables: []string{ucxList}, worst: Warning, text: "do not have the same index"},
 	})
 	run(t, []string{"nccl"}, map[string]scenario{
-		"NCCL": {change: apart("fd02::9", "fd02:1::9"), variables: []string{bothRoCE, "NCCL_IB_ADDR_FAMILY=AF_INET6"}, worst: Warning, text: "no one GID index"},
+		"NCCL": {change: apart("fd02::9", "fd02:1::9"), variables: []string{bothRoCE, "NCCL_IB_ADDR_FAMILY=AF_INET6"}, worst: Warning, text: "do not have the same index"},
 	})
 }

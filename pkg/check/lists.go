@@ -31,13 +31,13 @@ func (e *examination) choosePorts(
 	selected := only(e.ports, func(p *port) bool { return list.selects(p.device.Name, p.Number) })
 	kept := usable(selected)
 	if len(kept) == 0 {
-		replaced := warningf("%s=%s selects no granted port that works, so it is replaced", variable, text)
+		replaced := warningf("%s=%s selects no granted port that works, so exec replaces the list", variable, text)
 		return working, true, []Finding{replaced}
 	}
 	notWorking := only(selected, func(p *port) bool { return !slices.Contains(kept, p) })
 	leftOut := append(portNames(notWorking), e.notGrantedIn(list)...)
 	if len(leftOut) > 0 {
-		narrowed := warningf("%s=%s is narrowed, since it selects what was not granted or does not work: %s",
+		narrowed := warningf("%s=%s is narrowed, since this part of the list was not granted or does not work: %s",
 			variable, text, someOf(leftOut))
 		return kept, true, []Finding{narrowed}
 	}

@@ -146,7 +146,7 @@ func TestTheJobsListLosesWhatCannotWork(t *testing.T) {
 				f.set("NCCL_IB_HCA=ib0")
 			},
 			variables: []string{bothInfiniBand},
-			worst:     Warning, text: "is replaced",
+			worst:     Warning, text: "exec replaces the list",
 		},
 	})
 }

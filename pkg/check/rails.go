@@ -16,7 +16,7 @@ func (pod Pod) checkClosedRails() []Finding {
 	for _, variable := range []string{"GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"} {
 		if value := pod.Env[variable]; namesAny(value, closed) {
 			findings = append(findings, warningf(
-				`%s=%s names a rail, on which TCP is closed: remove it, or give the pool "tcpOnRails"`, variable, value))
+				`%s=%s names a rail, on which TCP is closed: remove the variable, or give the pool "tcpOnRails"`, variable, value))
 		}
 	}
 	hidesAddress := slices.ContainsFunc(closed, func(name string) bool { return pod.Interfaces[name].HidesAddress })

@@ -42,7 +42,7 @@ func (pod Pod) isPrivileged() bool { return pod.hasFile("/dev/kmsg") }
 
 func (r renames) findings() []Finding {
 	return []Finding{notef("the %s variables name %s, "+
-		"and this container's device files now lead to %s, so those are used",
+		"but this container's device files now belong to %s, so the new names are used",
 		config.GrantPrefix+"*", strings.Join(r.stale, ", "), strings.Join(r.current, ", "))}
 }
 

@@ -17,12 +17,12 @@ func TestStaleNamesGiveWayToTheFilesThatOpen(t *testing.T) {
 				f.Strict = true
 			},
 			variables: []string{"NCCL_IB_HCA==mlx5_1:1,renamed:1"},
-			worst:     Note, text: "name mlx5_2, and this container's device files now lead to renamed",
+			worst:     Note, text: "name mlx5_2, but this container's device files now belong to renamed",
 		},
 		"a rename of the only adapter": {
 			change:    func(f *fixture) { f.Rename("mlx5_0", "renamed") },
 			variables: []string{"NCCL_IB_HCA==renamed:1", "NCCL_IB_GID_INDEX=7"},
-			worst:     Note, text: "name mlx5_0, and this container's device files now lead to renamed",
+			worst:     Note, text: "name mlx5_0, but this container's device files now belong to renamed",
 		},
 		"the old name is another pod's adapter": {
 			change: func(f *fixture) {
@@ -41,7 +41,7 @@ func TestStaleNamesGiveWayToTheFilesThatOpen(t *testing.T) {
 				f.Rename("mlx5_10", "storage")
 			},
 			variables: []string{bothInfiniBand},
-			worst:     Note, text: "now lead to storage",
+			worst:     Note, text: "now belong to storage",
 		},
 		"the granted port stays": {
 			change: func(f *fixture) {
@@ -49,7 +49,7 @@ func TestStaleNamesGiveWayToTheFilesThatOpen(t *testing.T) {
 				f.set("RDMA_DEVICES_RDMA_A=mlx5_0", "RDMA_PORTS_RDMA_A=mlx5_0:2")
 			},
 			variables: []string{"NCCL_IB_HCA==renamed:2"},
-			worst:     Note, text: "now lead to renamed",
+			worst:     Note, text: "now belong to renamed",
 		},
 		"a privileged pod takes no other adapter for a lost one": {
 			change: func(f *fixture) {
@@ -78,7 +78,7 @@ func TestStaleNamesGiveWayToTheFilesThatOpen(t *testing.T) {
 				f.deleteUverbs("mlx5_5")
 			},
 			variables: []string{"NCCL_IB_HCA==mlx5_1:1,mlx5_3:1,mlx5_4:1"},
-			worst:     Note, text: "now lead to mlx5_3, mlx5_4",
+			worst:     Note, text: "now belong to mlx5_3, mlx5_4",
 		},
 		"with no stale name, another file is not granted": {
 			change: func(f *fixture) {

@@ -32,7 +32,7 @@ func (a *app) checkCommand() subcommand {
 	return subcommand{
 		Command: &cli.Command{
 			Name:   "check",
-			Usage:  "inside a workload pod, tell whether RDMA can work and what to change",
+			Usage:  "check whether RDMA can work in this container, and say what to change",
 			Flags:  c.defineFlags(),
 			Action: c.run,
 		},
@@ -51,22 +51,22 @@ func (c *checker) defineFlags() []cli.Flag {
 		},
 		&cli.IntFlag{
 			Name:        "expect-devices",
-			Usage:       "fail with fewer than `N` working devices",
+			Usage:       "fail if fewer than `N` adapters work",
 			HideDefault: true,
 			Destination: &c.expectDevices,
 			Validator:   checkNotNegative,
 		},
 		&cli.StringSliceFlag{
 			Name:        "preset",
-			Usage:       "the `LIST` of the job's libraries: " + strings.Join(config.PresetNames(), ","),
+			Usage:       "the libraries that the job uses, as a `LIST` of: " + strings.Join(config.PresetNames(), ","),
 			Destination: &c.presets,
 		},
 		&cli.StringSliceFlag{
 			Name:        "pool",
-			Usage:       "give the libraries the adapters of this `LIST` of pools",
+			Usage:       "let the libraries use only the adapters of the pools in this `LIST`",
 			Destination: &c.pools,
 		},
-		c.output.define("output", "the form of the findings", formatText, formatJSON),
+		c.output.define("output", "the output format", formatText, formatJSON),
 	}
 }
 

@@ -20,12 +20,12 @@ func (a *app) classesCommand() subcommand {
 	return subcommand{
 		Command: &cli.Command{
 			Name:      "classes",
-			Usage:     "print a DeviceClass for each pool",
+			Usage:     "print a DeviceClass for each pool that uses DRA",
 			ArgsUsage: "[FILE]",
 			Flags: []cli.Flag{
 				&cli.IntFlag{
 					Name:        "gpus",
-					Usage:       "also print claim templates for `N` pairs of a GPU and an adapter",
+					Usage:       "also print ResourceClaimTemplates for `N` GPUs, with one adapter next to each GPU",
 					HideDefault: true,
 					Destination: &options.GPUs,
 				},

@@ -64,9 +64,9 @@ func (p Program) rootCommand() *cli.Command {
 	root := &cli.Command{
 		Name:  p.Name,
 		Usage: "share a node's InfiniBand and RoCE adapters among pods",
-		Description: "Without a command it serves kubelet. " +
-			"SIGHUP rereads the config, forgets lost devices and registers again.\n" +
-			"Each option below also reads its variable: --config-file reads CONFIG_FILE.",
+		Description: "Without a command, this program runs as the device plugin of a node.\n" +
+			"SIGHUP makes the plugin read its config again, and accept the node's hardware as it is now.\n" +
+			"You can also set each option with an environment variable, such as CONFIG_FILE for --config-file.",
 		Version:      version(p.Version),
 		Flags:        a.define(),
 		Action:       a.serve,

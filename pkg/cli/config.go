@@ -41,7 +41,7 @@ func loadConfig(source daemon.Source) (config.Version, error) {
 // printIfEmbedded tells the user if the embedded default has taken the place of the source's file.
 func printIfEmbedded(source daemon.Source, v config.Version) {
 	if v.Name == config.Embedded {
-		fmt.Fprintf(os.Stderr, "There is no %s, so this is about the embedded default.\n", source.Path)
+		fmt.Fprintf(os.Stderr, "There is no %s, so the built-in default config is used.\n", source.Path)
 	}
 }
 

@@ -26,13 +26,13 @@ func (a *app) execCommand() subcommand {
 	l := &launcher{checker: checker{app: a}}
 	warnOnly := &cli.BoolFlag{
 		Name:        "warn-only",
-		Usage:       "start COMMAND whatever the check finds",
+		Usage:       "run COMMAND even if the check fails",
 		Destination: &l.warnOnly,
 	}
 	return subcommand{
 		Command: &cli.Command{
 			Name:         "exec",
-			Usage:        "as a job's entry point: check, set the libraries' variables, and become COMMAND",
+			Usage:        "start a job: check RDMA, set the variables of its libraries, and then run COMMAND",
 			ArgsUsage:    "-- COMMAND...",
 			StopOnNthArg: new(1), // flags after the name of the job's program belong to that program
 			Flags:        append(l.defineFlags(), warnOnly),

@@ -35,7 +35,7 @@ func (a *app) explainCommand() subcommand {
 	return subcommand{
 		Command: &cli.Command{
 			Name:      "explain",
-			Usage:     "show devices and pools, and why each device is in or out",
+			Usage:     "show the node's adapters and pools, and why each adapter is in a pool or not",
 			ArgsUsage: "[FILE]",
 			Flags:     e.defineFlags(),
 			Action:    e.run,
@@ -48,26 +48,26 @@ func (a *app) explainCommand() subcommand {
 
 func (e *explainer) defineFlags() []cli.Flag {
 	return []cli.Flag{
-		e.output.define("output", "the form of the answer", formatText, formatJSON),
+		e.output.define("output", "the output format", formatText, formatJSON),
 		&cli.StringFlag{
 			Name: "diff",
-			Usage: "show only what would change if this config or manifest `FILE` replaced the config in force, " +
-				"and fail for a bad edit",
+			Usage: "show what would change with the new config or manifests in `FILE`, " +
+				"and fail if the plugin would refuse the edit, or a pool would lose all healthy slots",
 			Destination: &e.diffFile,
 		},
 		&cli.StringFlag{
 			Name:        "snapshots",
-			Usage:       "with --diff, ask about each snapshot in this `DIR`",
+			Usage:       "with --diff, check the edit against each snapshot in `DIR`",
 			Destination: &e.snapshotsDir,
 		},
 		&cli.StringSliceFlag{
 			Name:        "may-empty",
-			Usage:       "with --diff, let this `LIST` of pools lose all healthy slots",
+			Usage:       "with --diff, do not fail if the pools in this `LIST` lose all healthy slots",
 			Destination: &e.mayEmpty,
 		},
 		&cli.StringFlag{
 			Name:        "node-labels",
-			Usage:       "use these `KEY=VALUE,...` labels, and ask no API server",
+			Usage:       "the node's labels as `KEY=VALUE,...`, in place of those from the API server",
 			Destination: &e.nodeLabels,
 		},
 		&cli.StringFlag{
@@ -228,7 +228,7 @@ func (e *explainer) labelsOf(
 	defer client.Close()
 	labels, err := client.Labels(ctx)
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "Cannot read the node's labels, which --node-labels can give:", err)
+		fmt.Fprintln(os.Stderr, "Cannot read the node's labels. You can give them with --node-labels:", err)
 	}
 	return labels, nil
 }

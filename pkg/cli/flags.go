@@ -40,18 +40,18 @@ func (f *flags) define() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{
 			Name:        "config-file",
-			Usage:       "the config `FILE`; if not given and its folder is absent, an embedded default",
+			Usage:       "the config `FILE`. If the folder of the default path does not exist, a built-in config is used",
 			Value:       daemon.DefaultConfigPath,
 			Destination: &f.configFile,
 		},
 		&cli.BoolFlag{
 			Name:        "use-cdi",
-			Usage:       "give devices through CDI specs in /var/run/cdi",
+			Usage:       "give adapters to containers through CDI, which the container runtime must support",
 			Destination: &f.useCDI,
 		},
 		&cli.StringFlag{
 			Name:        "kubelet-root-dir",
-			Usage:       "kubelet's root `DIR`",
+			Usage:       "the `DIR` that kubelet has as its --root-dir",
 			Value:       kubelet.DefaultRoot,
 			Destination: &f.kubeletRoot,
 		},
@@ -59,19 +59,19 @@ func (f *flags) define() []cli.Flag {
 			string(deviceplugin.Auto), string(deviceplugin.Watcher), string(deviceplugin.Legacy)),
 		&cli.StringFlag{
 			Name:        "host-root",
-			Usage:       "the `DIR` under which the host's paths are found",
+			Usage:       "the `DIR` in which the host's /sys, /dev and /var are mounted",
 			Value:       "/",
 			Destination: &f.hostRoot,
 			Validator:   checkExists,
 		},
 		&cli.StringFlag{
 			Name:        "state-dir",
-			Usage:       "keep the state of this boot in this `DIR` of the host, and not below kubelet's folder",
+			Usage:       "the host's `DIR` for the state that is kept until the next reboot. The default is below kubelet's folder",
 			Destination: &f.stateDir,
 		},
 		&cli.StringFlag{
 			Name:        "hook-dir",
-			Usage:       "copy the hook into this `DIR` of the host, if a pool has memlock or networks",
+			Usage:       "the host's `DIR` for the hook's program. A pool with memlock or networks needs this option",
 			Destination: &f.hookDir,
 			Validator:   checkAbsolute,
 		},
@@ -82,26 +82,26 @@ func (f *flags) define() []cli.Flag {
 		},
 		&cli.StringFlag{
 			Name:        "probe-socket",
-			Usage:       "serve the same on a Unix socket at this `PATH`, for the probe command",
+			Usage:       "the `PATH` of the Unix socket on which the plugin answers the probe command",
 			Destination: &f.probeSocket,
 		},
 		&cli.StringFlag{
 			Name:        "node-name",
-			Usage:       "this node's `NAME`, for the API server",
+			Usage:       "the `NAME` of this node's Node object",
 			Destination: &f.nodeName,
 		},
 		&cli.StringFlag{
 			Name:        "kubeconfig",
-			Usage:       "a kubeconfig `FILE`, for the API server outside a pod",
+			Usage:       "the kubeconfig `FILE`. Inside a pod, the default is the pod's service account",
 			Destination: &f.kubeconfig,
 		},
 		&cli.BoolFlag{
 			Name:        "report-to-node",
-			Usage:       "keep the Node conditions RDMAHealthy and RDMAConfigOK, and record Events",
+			Usage:       "set the Node conditions RDMAHealthy and RDMAConfigOK, and record Events",
 			Destination: &f.reportToNode,
 		},
-		f.logLevel.define("log-level", "the least level to log", "info", "debug", "warn", "error"),
-		f.logFormat.define("log-format", "the form of log lines", formatText, formatJSON),
+		f.logLevel.define("log-level", "the lowest level that is logged", "info", "debug", "warn", "error"),
+		f.logFormat.define("log-format", "the format of the log", formatText, formatJSON),
 	}
 }
 
@@ -158,7 +158,7 @@ func checkExists(path string) error {
 // checkAbsolute accepts an absolute path, or none.
 func checkAbsolute(path string) error {
 	if path != "" && !filepath.IsAbs(path) {
-		return errors.New("write the host's whole path, from /")
+		return errors.New("write an absolute path of the host")
 	}
 	return nil
 }
@@ -170,7 +170,7 @@ func checkFolder(path string) error {
 		return err
 	}
 	if !info.IsDir() {
-		return errors.New(path + " is not a folder: only explain reads a snapshot as it is")
+		return errors.New(path + " is not a folder: only explain can read a snapshot's tar.gz")
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ func hookCommand() subcommand {
 	return subcommand{
 		Command: &cli.Command{
 			Name:      "hook",
-			Usage:     "give a container its locked memory and interfaces; only the runtime calls this",
+			Usage:     "only for the container runtime: give a container its locked memory and its interfaces",
 			ArgsUsage: "TASK",
 			Action:    runHook,
 		},

@@ -16,7 +16,7 @@ func (a *app) probeCommand() subcommand {
 	return subcommand{
 		Command: &cli.Command{
 			Name:      "probe",
-			Usage:     "ask the instance behind --probe-socket whether it is ready, or live",
+			Usage:     "ask the running plugin whether it is ready or live, for the probes of its pod",
 			ArgsUsage: "ready|live",
 			Action:    a.probe,
 		},

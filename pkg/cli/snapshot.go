@@ -18,7 +18,7 @@ func (a *app) snapshotCommand() subcommand {
 	return subcommand{
 		Command: &cli.Command{
 			Name:      "snapshot",
-			Usage:     "archive what discovery reads, as a tar.gz in a new FILE or on standard output",
+			Usage:     "save the node's RDMA hardware as a tar.gz that explain can read, in a new FILE or on standard output",
 			ArgsUsage: "[FILE]",
 			Action:    a.snapshot,
 		},
@@ -64,7 +64,7 @@ func openArchiveOutput(path string) (*os.File, error) {
 		return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	}
 	if isTerminal(os.Stdout) {
-		return nil, errors.New("a terminal would garble the archive: " +
+		return nil, errors.New("a terminal cannot show the archive: " +
 			"name a file, or redirect the output and leave out kubectl's -t")
 	}
 	return os.Stdout, nil

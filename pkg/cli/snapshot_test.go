@@ -21,7 +21,7 @@ func TestSnapshotWritesNoArchiveToATerminal(t *testing.T) {
 	command.Stdout = terminal
 	command.Stderr = &stderr
 	err = command.Run()
-	if err == nil || !strings.Contains(stderr.String(), "a terminal would garble the archive") {
+	if err == nil || !strings.Contains(stderr.String(), "a terminal cannot show the archive") {
 		t.Errorf("it ends with %v after printing: %s", err, &stderr)
 	}
 }

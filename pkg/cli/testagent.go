@@ -18,7 +18,7 @@ func (a *app) testAgentCommand() subcommand {
 	return subcommand{
 		Command: &cli.Command{
 			Name:      fabrictest.AgentCommand,
-			Usage:     `do one step of "kubectl rdma test"; only that command calls this`,
+			Usage:     `only for "kubectl rdma test": do one step of the test on this node`,
 			ArgsUsage: "STEP [REQUEST]",
 			Action:    a.runTestAgent,
 		},

@@ -27,7 +27,7 @@ func (a *app) validateCommand() subcommand {
 	return subcommand{
 		Command: &cli.Command{
 			Name:      "validate",
-			Usage:     "check a config, with no host",
+			Usage:     "check a config file for mistakes. This needs no node and no cluster",
 			ArgsUsage: "[FILE]",
 			Flags: []cli.Flag{
 				&cli.BoolFlag{
@@ -37,7 +37,7 @@ func (a *app) validateCommand() subcommand {
 				},
 				&cli.StringFlag{
 					Name:        "manifest",
-					Usage:       "check each config in this `FILE` of Kubernetes YAML, or - for standard input",
+					Usage:       "check the configs in a `FILE` of Kubernetes manifests. Write - for standard input",
 					Destination: &v.manifestFile,
 				},
 			},

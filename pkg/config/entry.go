@@ -77,7 +77,7 @@ func (r *report) apis(f field) []API {
 func (r *report) slots(entry, f field, p Pool) int {
 	if f.absent() {
 		r.fault(entry.StartOffset,
-			"there is no rdmaHcaMax: set it to the number of pods that may share the pool, or to 0 to park it")
+			"there is no rdmaHcaMax: set it to the number of pods that may share the pool, or to 0 to turn the pool off")
 		return 0
 	}
 	start := r.mark()

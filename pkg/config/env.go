@@ -54,7 +54,7 @@ func (r *report) checkVariable(variable field) {
 			f.key, maxVariableName))
 	case strings.HasPrefix(name, GrantPrefix):
 		r.fault(f.StartOffset, fmt.Sprintf(
-			"%s starts with %s, which the plugin keeps for the granted devices: rename it", f.key, GrantPrefix))
+			"%s starts with %s, which is reserved for the plugin's own variables: rename your variable", f.key, GrantPrefix))
 	case f.absent() || !f.isScalar():
 		r.wrong(f, "write one string")
 	case len(value) > maxVariableValue || strings.ContainsRune(value, 0):

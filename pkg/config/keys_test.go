@@ -22,7 +22,7 @@ var keyMistakes = []mistake{
 	},
 	{
 		file: onePool(`"note": 1`),
-		at:   "2:1", message: `pool "ib": the key "note" is unknown: it is ignored, and a comment goes after //`,
+		at:   "2:1", message: `pool "ib": the key "note" is unknown: it is ignored. To write a comment, use //`,
 		isWarning: true,
 	},
 	{

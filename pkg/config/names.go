@@ -31,7 +31,7 @@ func (r *report) checkResourceName(entry, f field, name string) {
 	switch {
 	case name == "":
 		r.fault(entry.StartOffset,
-			`there is no resourceName: write, say, "resourceName": "ib", which pods request as rdma/ib`)
+			`there is no resourceName: write for example "resourceName": "ib", which pods request as rdma/ib`)
 	case hasSlash:
 		r.wrong(f, fmt.Sprintf(`the prefix has its own key: write "resourcePrefix": %s, "resourceName": %s`,
 			wording.Quote(beforeSlash), wording.Quote(afterSlash)))
@@ -49,7 +49,7 @@ func (r *report) checkResourcePrefix(f field, prefix string) {
 		r.wrong(f, `kubelet takes only a DNS name of at most 244 lower-case letters, digits, '-' and '.': `+
 			`write, say, "example.com"`)
 	case isReserved:
-		r.wrong(f, `Kubernetes keeps that for itself: write, say, "rdma"`)
+		r.wrong(f, `that prefix is reserved for Kubernetes: write for example "rdma"`)
 	}
 }
 
@@ -73,7 +73,7 @@ func (r *report) checkLabel(label field) {
 	case !isLabelKey(label.key):
 		r.fault(f.StartOffset, f.key+` cannot be a label: write a name as "kubectl get nodes --show-labels" shows it`)
 	case f.kind() == objectKind:
-		r.wrong(f, `put the labels straight into nodeSelector, as {"example.com/fabric": "ib"}`)
+		r.wrong(f, `put the labels directly into nodeSelector, as {"example.com/fabric": "ib"}`)
 	case f.absent() || f.kind() == listKind:
 		r.wrong(f, "write the label's value as one string, and repeat the pool for other values")
 	case !isLabelValue(f.scalar()):

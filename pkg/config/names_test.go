@@ -22,12 +22,12 @@ var nameMistakes = []mistake{
 	},
 	{
 		file: onePool(`"resourcePrefix": "rdma.kubernetes.io"`),
-		at:   "2:19", message: `pool "ib": resourcePrefix is "rdma.kubernetes.io": Kubernetes keeps that`,
+		at:   "2:19", message: `pool "ib": resourcePrefix is "rdma.kubernetes.io": that prefix is reserved for Kubernetes`,
 		beyondSchema: true,
 	},
 	{
 		file: onePool(`"resourcePrefix": "requests.a"`),
-		at:   "2:19", message: `pool "ib": resourcePrefix is "requests.a": Kubernetes keeps that`,
+		at:   "2:19", message: `pool "ib": resourcePrefix is "requests.a": that prefix is reserved for Kubernetes`,
 		beyondSchema: true,
 	},
 	{
@@ -36,7 +36,7 @@ var nameMistakes = []mistake{
 	},
 	{
 		file: onePool(`"nodeSelector": {"matchLabels": {"a": "b"}}`),
-		at:   "2:33", message: `pool "ib": nodeSelector's "matchLabels" is an object: put the labels straight`,
+		at:   "2:33", message: `pool "ib": nodeSelector's "matchLabels" is an object: put the labels directly`,
 	},
 	{
 		file: onePool(`"nodeSelector": {"a": ["x"]}`),

@@ -71,7 +71,7 @@ func (r *report) network(item field) (n rdma.Network, ok bool) {
 // checkShape reports a mix of keys that has no meaning. n has only Host and Routed.
 func (r *report) checkShape(item field, fields map[string]field, n rdma.Network) {
 	hasPodSubnet, hasPodRange := !fields["podSubnet"].absent(), !fields["podRange"].absent()
-	const ownPrefix = "is only for IPv4: remove it, and each pod gets an address in its adapter's own prefix"
+	const ownPrefix = "is only for IPv4: remove that key. With IPv6, each pod gets an address in its adapter's own prefix"
 	switch {
 	case n.IsIPv6() && hasPodSubnet:
 		r.fault(fields["podSubnet"].StartOffset, "podSubnet "+ownPrefix)

@@ -54,7 +54,7 @@ func (r *report) poolList(entries []field, allClosed bool) *poolList {
 // compareWithEarlier reports the conflicts of a pool with the entries above it.
 func (r *report) compareWithEarlier(p Pool, earlier *poolList, at int) {
 	if slices.Contains(earlier.skipped, p.Resource()) {
-		r.fault(at, "this entry would also apply to the nodes of a faulty one above it: fix that first")
+		r.fault(at, "an earlier entry of this resource has a fault, so this entry would get that entry's nodes too: fix the earlier entry first")
 		return
 	}
 	r.compareNetworks(p, earlier.networks, at)
@@ -63,11 +63,11 @@ func (r *report) compareWithEarlier(p Pool, earlier *poolList, at int) {
 		isSameResource := other.Resource() == p.Resource()
 		if isSameResource && other.isOnEveryNode() {
 			r.fault(at, "an earlier entry offers this resource on every node: "+
-				"rename one, or give the earlier one a nodeSelector")
+				"rename one of the two entries, or give the earlier entry a nodeSelector")
 			return
 		}
 		if !isSameResource && other.EnvName() == variable {
-			r.warn(at, fmt.Sprintf("%s also sets %s, so a container with both sees only one list: rename one",
+			r.warn(at, fmt.Sprintf("%s also sets %s, so a container with both pools sees only one list: rename one of the pools",
 				other.Resource(), variable))
 		}
 	}

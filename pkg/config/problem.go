@@ -71,7 +71,7 @@ func (r *report) list(p Problem, offset, nth int) {
 	case nth <= maxListed:
 		p.Message = r.subject + p.Message
 	case nth == maxListed+1:
-		p.Message = fmt.Sprintf("there are more: fix these %d to see them", maxListed)
+		p.Message = fmt.Sprintf("there are more problems: fix these %d to see the others", maxListed)
 	default:
 		return
 	}

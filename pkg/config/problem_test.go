@@ -12,7 +12,7 @@ func TestAFloodOfProblemsIsCut(t *testing.T) {
 	if len(problems) != maxListed+1 {
 		t.Fatalf("got %d problems", len(problems))
 	}
-	if last := problems[maxListed].Message; last != "there are more: fix these 100 to see them" {
+	if last := problems[maxListed].Message; last != "there are more problems: fix these 100 to see the others" {
 		t.Errorf("the last one is %q", last)
 	}
 }

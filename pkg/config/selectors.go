@@ -28,8 +28,8 @@ func (r *report) include(entry, selectors, devices field) selector.Selector {
 		return selector.Selector{selector.IfNames: names}
 	case len(include) == 0 && !r.hasFaultSince(start):
 		at := max(selectors.StartOffset, entry.StartOffset) // a key that is not written has the offset 0
-		r.fault(at, `there is no known selector with a value, which never means all devices: `+
-			`write, say, "selectors": {"linkTypes": ["infiniband"]}`)
+		r.fault(at, `there is no known selector with a value, and a pool needs at least one: `+
+			`write for example "selectors": {"linkTypes": ["infiniband"]}`)
 	}
 	return include
 }

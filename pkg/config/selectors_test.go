@@ -38,7 +38,7 @@ var selectorMistakes = []mistake{
 	},
 	{
 		file: onePool(`"exclude": {"ifNames": ["ib[0"]}`),
-		at:   "2:25", message: `pool "ib": ifNames is "ib[0": it is no valid glob`,
+		at:   "2:25", message: `pool "ib": ifNames is "ib[0": it is not a valid glob`,
 		beyondSchema: true,
 	},
 }

@@ -81,7 +81,7 @@ func (f field) holdsFilters() bool {
 func harmlessKeyAdvice(key string) string {
 	switch {
 	case commentKey.MatchString(key):
-		return `it is ignored, and a comment goes after // or under a key that starts with "_"`
+		return `it is ignored. To write a comment, use // or a key that starts with "_"`
 	case topSection.find(key) != "":
 		return "it is ignored here, and belongs " + topSection.place
 	}

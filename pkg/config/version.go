@@ -7,7 +7,7 @@ import (
 )
 
 // Embedded is the name of the built-in default config.
-const Embedded = "the embedded default"
+const Embedded = "the built-in default config"
 
 // A Version is one content of the config file.
 type Version struct {

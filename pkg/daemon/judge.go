@@ -59,7 +59,7 @@ func (j Judge) AfterRead(status config.Status, file File) config.Status {
 // check tells why an edit must wait for an instance with other flags, or returns "". The edit of
 // a ConfigMap reaches every pod within a minute, and new flags reach one node at a time.
 func (u Unsupported) check(before, after *config.Config) string {
-	const fix = "A new pod with that setting brings the edit into force"
+	const fix = "The edit applies when a pod of the plugin with that setting starts on this node"
 	for _, p := range after.Pools {
 		resource := p.Resource()
 		had := func(property func(config.Pool) bool) bool {

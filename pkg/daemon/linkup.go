@@ -62,7 +62,7 @@ func raise(links map[link]rdma.Netdev, before map[link]bool, log *slog.Logger, f
 	failures.Set(entries...)
 	if len(forbidden) > 0 {
 		slices.SortFunc(forbidden, rdma.CompareNames)
-		log.Warn(`left links down, since setting them up needs NET_ADMIN: grant it, bring them up on the host, or set "setLinksUp": false`,
+		log.Warn(`left links down, since setting them up needs NET_ADMIN: give the plugin that capability, bring the links up on the host, or set "setLinksUp": false`,
 			"links", wording.Join(forbidden, ",", shown))
 	}
 	return done

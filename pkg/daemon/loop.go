@@ -55,7 +55,7 @@ func (d *daemon) loop(ctx context.Context, last loopState) {
 		case <-d.stale: // an input has changed
 		case <-timerAt(last.due): // a grace period or another wait has ended
 		case <-sighups:
-			d.Log.Info("got SIGHUP, so accepting the node as it is: what it has lost is forgotten, and faults of its hardware no longer count")
+			d.Log.Info("got SIGHUP, so accepting the node as it is: the plugin forgets what the node has lost, and ignores the hardware faults that exist now")
 			last.memory = last.memory.Accepting(last.host.Host, time.Now())
 			d.reconnect()
 		}

@@ -66,7 +66,7 @@ func (r role) entry(blocking []pool.Problem) journal.Entry {
 	e := journal.Entry{Subject: "the role", Usual: r == active, Message: "taking over"}
 	switch r {
 	case standby:
-		e.Message = "standing by, since another instance serves and this one is not fit to take over"
+		e.Message = "standing by, since another instance serves and this one is not ready to replace it"
 		e.Attrs = []slog.Attr{slog.String("cause", blocking[0].Message())}
 	case superseded:
 		e.Message = "a newer instance has taken over, so this one writes nothing"

@@ -61,7 +61,7 @@ func (s *saver) keep(ctx context.Context, log *slog.Logger) {
 		var retry <-chan time.Time
 		if err := s.writeKept(state); err != nil {
 			failures.Set(journal.Failure(slog.LevelWarn, "the kept config",
-				"cannot keep the config in force, so a reboot would forget it: is the folder writable, with room?", err))
+				"cannot save the config, so the plugin would forget it at a reboot: check that the folder is writable, and has free space", err))
 			retry = time.After(wake.Until(wake.Tick))
 		} else {
 			failures.Set()

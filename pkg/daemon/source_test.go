@@ -50,7 +50,7 @@ func TestEmbeddedDefaultServesOnlyUntilThereIsAFolder(t *testing.T) {
 	r.Start()
 	r.AwaitSlots("ib", 1000, 1000)
 	r.AwaitGrant("mlx5_0 rdma_cm uverbs0")
-	r.ExpectLogged("embedded default", 1)
+	r.ExpectLogged("built-in default config", 1)
 	r.Write(r.ConfigFile+"c", simnode.Pools())
 	r.AwaitLog(`its folder has \"config.jsonc\"`)
 	r.Await("the default to end", func() bool { return !r.Kubelet.State("rdma/ib").Live })

@@ -16,12 +16,12 @@ import (
 
 var (
 	errRestart       = errors.New("a restart was asked for")
-	errStreamEnded   = errors.New("kubelet ended the stream")
-	errDropped       = errors.New("kubelet accepted the registration, and dropped it before it opened a stream")
+	errStreamEnded   = errors.New("kubelet closed the connection")
+	errDropped       = errors.New("kubelet accepted the registration, but closed the connection before it asked for the slots")
 	errSocketDeleted = errors.New("the socket was deleted")
 	errPeerGone      = errors.New("another instance is gone, and kubelet may have been using it")
-	errIgnored       = errors.New("kubelet is up but has opened no stream: " +
-		"does it watch this folder, and is --kubelet-root-dir its --root-dir?")
+	errIgnored       = errors.New("kubelet runs, but has not connected to the plugin: " +
+		"check that --kubelet-root-dir is the same as kubelet's --root-dir")
 )
 
 // An attempt is one try to register, on a socket of its own. It serves until it fails or is closed.

@@ -75,7 +75,7 @@ func (f *FrontEnd) Unserved(snapshot *pool.Snapshot) []pool.Problem {
 			problems = append(problems, pool.Problem{
 				Cause:   pool.NotServing,
 				Subject: resource,
-				Fact:    resource + " has no stream to kubelet",
+				Fact:    resource + " is not connected to kubelet",
 				History: statuses[resource].history(),
 			})
 		}

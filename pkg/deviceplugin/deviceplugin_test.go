@@ -119,7 +119,7 @@ func TestPoolIsUnservedWhileKubeletHasNoStream(t *testing.T) {
 	}
 	i.Offer(snapshot, true)
 	n.await("a socket", func() bool { return i.Listening(snapshot) })
-	want := []pool.Problem{{Cause: pool.NotServing, Subject: resource, Fact: resource + " has no stream to kubelet"}}
+	want := []pool.Problem{{Cause: pool.NotServing, Subject: resource, Fact: resource + " is not connected to kubelet"}}
 	if got := i.Unserved(snapshot); !slices.Equal(got, want) {
 		t.Errorf("without kubelet, got %v", got)
 	}

@@ -45,7 +45,7 @@ func TestLongestListFitsADefaultClientAndOneMoreDoesNot(t *testing.T) {
 			n.awaitSlots(r.End, 0)
 			r.End++
 			i.Offer(listing(r), true)
-			n.await("kubelet to drop the stream", func() bool { return i.log.Count("kubelet ended the stream") > 0 })
+			n.await("kubelet to drop the stream", func() bool { return i.log.Count("kubelet closed the connection") > 0 })
 			if got := len(n.State(resource).Devices); got != r.End-1 {
 				t.Errorf("kubelet took %d slots", got)
 			}

@@ -54,7 +54,7 @@ func TestClientThatIsDroppedBeforeItsStreamRegistersAgain(t *testing.T) {
 			n.Start()
 			i := n.serve(route, offer(3))
 			n.awaitSlots(3, 0)
-			if i.log.Count("dropped it before it opened a stream") != 1 {
+			if i.log.Count("closed the connection before it asked for the slots") != 1 {
 				t.Error("it waited for its timeout")
 			}
 		})

@@ -12,7 +12,7 @@ import (
 // patience is how long kubelet may take to connect before that is logged.
 const patience = 3 * time.Second
 
-var errNotConnected = errors.New("kubelet is not connected: is it running, and is --kubelet-root-dir its --root-dir?")
+var errNotConnected = errors.New("kubelet is not connected: check that kubelet runs, and that --kubelet-root-dir is the same as kubelet's --root-dir")
 
 // An outage is a time in which the driver should be registered, and is not.
 type outage struct {

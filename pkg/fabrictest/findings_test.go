@@ -167,7 +167,7 @@ func TestARailFarBelowItsLinksGetsAWarning(t *testing.T) {
 	f.measure = func(fabrictest.Subject, fabrictest.Subject) (fabrictest.Measurement, bool) {
 		return fabrictest.Measurement{Gbps: 279}, true
 	}
-	f.run().expectFindings("warning rail 0 all ports its median of 279 Gb/s is far below its links' 400 Gb/s").expectSummary("3 nodes: 3 passed.")
+	f.run().expectFindings("warning rail 0 all ports the rail's median of 279 Gb/s is far below the link rate of 400 Gb/s").expectSummary("3 nodes: 3 passed.")
 }
 
 func TestCountersAreNamedUnlessABadPartnerExplainsThem(t *testing.T) {
@@ -273,7 +273,7 @@ func TestAFewFastPortsAmongSlowOnesGetAWarning(t *testing.T) {
 	f.measure = func(from, to fabrictest.Subject) (fabrictest.Measurement, bool) {
 		return fabrictest.Measurement{Gbps: 300}, from != port(0, 0) || to != port(1, 0)
 	}
-	f.run().expectFindings("warning rail 0 all ports its median of 300 Gb/s is far below the 390 Gb/s from gpu-0 to gpu-1").expectTransfers(24)
+	f.run().expectFindings("warning rail 0 all ports the rail's median of 300 Gb/s is far below the 390 Gb/s from gpu-0 to gpu-1").expectTransfers(24)
 }
 
 func TestAPortThatFailsNowAndThenTakesNoPartnerAlong(t *testing.T) {

@@ -177,7 +177,7 @@ func (t *Test) notes() []string {
 	}
 	for i := 1; i < len(t.rails); i++ {
 		if larger, r := t.rails[i-1], t.rails[i]; r.family == larger.family && r.portsEach != larger.portsEach {
-			notes = append(notes, fmt.Sprintf("Nodes such as %s have %s in %s, and others have %d. Each kind was tested only with itself.",
+			notes = append(notes, fmt.Sprintf("Nodes such as %s have %s in %s, and others have %d. A node was tested only with nodes that have as many ports.",
 				r.ends[0].Node, wording.Count(r.portsEach, "port"), r.pool, larger.portsEach))
 		}
 	}

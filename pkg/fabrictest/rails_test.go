@@ -99,7 +99,7 @@ func TestNodesThatAreTestedApartGetANote(t *testing.T) {
 		f.RemoveCard(node, 0)
 		f.Nodes[node].Ports[0].PCIAddress = "0001:00:00.0"
 	}
-	const want = "Nodes such as gpu-2 have 1 port in rdma/all, and others have 2. Each kind was tested only with itself."
+	const want = "Nodes such as gpu-2 have 1 port in rdma/all, and others have 2. A node was tested only with nodes that have as many ports."
 	if notes := f.run().expectFindings().result.Notes; len(notes) != 2 || notes[0] != want {
 		t.Errorf("the notes are %q", notes)
 	}

@@ -25,14 +25,14 @@ func (j judge) lowMedian() []Finding {
 	var farHigher string
 	switch best := fastest(j.inOrder); {
 	case j.medianGbps < farBelow*j.linkGbps():
-		farHigher = "its links' " + showRate(j.linkGbps())
+		farHigher = "the link rate of " + showRate(j.linkGbps())
 	case j.medianGbps < slowBelow*best.Gbps:
 		farHigher = fmt.Sprintf("the %s from %s to %s", showRate(best.Gbps), best.From.Node, best.To.Node)
 	default:
 		return nil
 	}
 	return []Finding{j.finding(Warning, fmt.Sprintf(
-		"its median of %s is far below %s: check PCIe, the MTU, the traffic class and the load on the nodes", showRate(j.medianGbps), farHigher))}
+		"the rail's median of %s is far below %s: check PCIe, the MTU, the traffic class and the load on the nodes", showRate(j.medianGbps), farHigher))}
 }
 
 // lapsesOf names each pair of ports that has had a failed transfer, although both have passed.

@@ -26,7 +26,7 @@ func (k kind) differences(pools []string, problems []Finding, isRollingOut bool)
 	findings = append(findings, k.differentSlots(pools)...)
 
 	if len(groups) > 1 && len(k.withReports()) >= leastToCompare {
-		splits = append(splits, "In the kind "+k.name+", no number of adapters is usual.")
+		splits = append(splits, "In the kind "+k.name+", no number of adapters has a majority, so that number is not compared.")
 	}
 	for _, g := range groups {
 		ofGroup, splitsOfGroup := k.differentAdapters(g, faulty)
@@ -56,7 +56,7 @@ func (k kind) differentAdapters(g group, faulty adapterSet) (findings []Finding,
 	for order, a := range aspects {
 		compared := a.compare(places)
 		if len(compared.split) > 0 {
-			splits = append(splits, fmt.Sprintf("In the kind %s, no value is usual among these: %s.", k.name, someOf(distinct(compared.split))))
+			splits = append(splits, fmt.Sprintf("In the kind %s, these values are not compared, because none has a majority: %s.", k.name, someOf(distinct(compared.split))))
 		}
 		outliers := only(compared.outliers, func(o outlier) bool {
 			isDueToFault := a.followsFaults && faulty.has(o.placed)

@@ -54,7 +54,7 @@ func (n *node) kindByPools(pools []string) string {
 	if n.hasReport() {
 		return "nodes with no pool"
 	}
-	return "nodes that tell nothing"
+	return "nodes with no report"
 }
 
 // traits describe a node without its model. The most exact description comes first.

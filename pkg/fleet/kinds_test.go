@@ -22,8 +22,8 @@ func TestAKindIsALabelOrElseAModelOrElseThePools(t *testing.T) {
 	expectEqual(t, status.Kinds, []Kind{
 		{Name: "gpu", Nodes: []string{"n1", "n2", "n9"}, Adapters: new(2)},
 		{Name: "R1", Nodes: []string{"n3"}, Adapters: new(2)},
-		{Name: "nodes that tell nothing", Nodes: []string{"n7"}},
 		{Name: "nodes with no pool", Nodes: []string{"n5"}, Adapters: new(2)},
+		{Name: "nodes with no report", Nodes: []string{"n7"}},
 		{Name: "nodes with rdma/ib", Nodes: []string{"n4"}, Adapters: new(2)},
 		{Name: "nodes with rdma/other", Nodes: []string{"n6"}},
 	})
@@ -38,7 +38,7 @@ func TestANodeWithoutThePluginIsLeftOutUnlessMostOfItsKindHaveAPool(t *testing.T
 		}
 	}
 	runCases(t, map[string]fleetCase{
-		"one of three": {nodes: 3, change: without(1), want: []string{"n1 unknown it has no known pod of the plugin"}},
+		"one of three": {nodes: 3, change: without(1), want: []string{"n1 unknown no pod of the plugin was found on this node"}},
 		"two of four":  {nodes: 4, change: without(1, 2)},
 	})
 }
@@ -58,7 +58,7 @@ func TestANodeThatStillListsAPoolIsUnknown(t *testing.T) {
 			f.n(1).Slots = map[string]Slots{"rdma/ib": {}}
 			f.n(1).silence(Gap{})
 		},
-		want: []string{"n1 unknown it has no known pod of the plugin"},
+		want: []string{"n1 unknown no pod of the plugin was found on this node"},
 	}})
 }
 

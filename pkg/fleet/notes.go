@@ -51,10 +51,10 @@ func notesOnKinds(kinds []kind, pools []string, findings []Finding) []string {
 
 	var notes []string
 	if len(uncabled) > 0 {
-		notes = append(notes, "No adapter of a pool has a link on "+someOf(uncabled)+". The same is true of the others of their kind.")
+		notes = append(notes, "No adapter of a pool has a link on "+someOf(uncabled)+". No other node of the same kind has a link either.")
 	}
 	if len(tooSmall) > 0 {
-		notes = append(notes, fmt.Sprintf("A kind with fewer than %d reports is not compared: %s.", leastToCompare, someOf(tooSmall)))
+		notes = append(notes, fmt.Sprintf("A comparison needs reports from %d nodes of one kind, so these kinds are not compared: %s.", leastToCompare, someOf(tooSmall)))
 	}
 	return notes
 }

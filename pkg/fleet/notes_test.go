@@ -19,11 +19,11 @@ func TestANoteTellsWhatAResultWithNoFindingLeavesOpen(t *testing.T) {
 		"a finding needs no note": {change: func(f *Fleet) { f.n(2).port(1).State = "INIT" }},
 		"no majority for a value": {
 			change: func(f *Fleet) { f.each(oldFirmware, 1, 2, 3) },
-			want:   []string{"In the kind R1, no value is usual among these: firmware 28.39, firmware 28.43."},
+			want:   []string{"In the kind R1, these values are not compared, because none has a majority: firmware 28.39, firmware 28.43."},
 		},
 		"no majority for the number of adapters": {
 			change: func(f *Fleet) { f.each(testNode.removeFirst, 1, 2, 3) },
-			want:   []string{"In the kind R1, no number of adapters is usual."},
+			want:   []string{"In the kind R1, no number of adapters has a majority, so that number is not compared."},
 		},
 		"a kind with no cable at all": {
 			change: func(f *Fleet) {
@@ -31,7 +31,7 @@ func TestANoteTellsWhatAResultWithNoFindingLeavesOpen(t *testing.T) {
 					n.Model, n.port(0).State, n.port(1).State, n.Pools[0].HealthySlots = "R2", "DOWN", "DOWN", 0
 				}, 1, 2, 3)
 			},
-			want: []string{"No adapter of a pool has a link on n1, n2, n3. The same is true of the others of their kind."},
+			want: []string{"No adapter of a pool has a link on n1, n2, n3. No other node of the same kind has a link either."},
 		},
 		"a small kind, and one with no pool": {
 			change: func(f *Fleet) {
@@ -39,7 +39,7 @@ func TestANoteTellsWhatAResultWithNoFindingLeavesOpen(t *testing.T) {
 				f.n(2).removeFirst()
 				f.n(3).Model, f.n(3).Pools = "CPU", nil
 			},
-			want: []string{"A kind with fewer than 3 reports is not compared: R2."},
+			want: []string{"A comparison needs reports from 3 nodes of one kind, so these kinds are not compared: R2."},
 		},
 		"the sources": {
 			change: func(f *Fleet) {

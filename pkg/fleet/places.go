@@ -107,7 +107,7 @@ type group struct {
 	layout layout
 }
 
-// groups returns the whole kind as one group. If no number of adapters is usual, it returns a group for each number.
+// groups returns the whole kind as one group. If no number of adapters has a majority, it returns a group for each number.
 func (k kind) groups() []group {
 	nodes := only(k.withReports(), func(n *node) bool { return !n.hasUnplacedAdapter() })
 	counts, byCount := tally[int]{}, map[int][]*node{}

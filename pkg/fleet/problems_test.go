@@ -120,8 +120,8 @@ func TestProblemsComeInOrderOfImportanceWithTheirPods(t *testing.T) {
 			change: func(f *Fleet) {
 				f.n(1).Holders = []report.Holder{{PodUID: "unknown", Problems: []report.Problem{lostInterface}}}
 			},
-			want: []string{"n1 unknown a pod may have a problem, unless it has ended. " +
-				"To tell that takes the right to list pods and resourceclaims in the whole cluster: an interface is gone"},
+			want: []string{"n1 unknown a pod has a problem, or has already ended. " +
+				"To find out which, you need the right to list pods and resourceclaims in the whole cluster: an interface is gone"},
 		},
 		"one reason on many adapters gives each fix once": {
 			change: func(f *Fleet) {
@@ -198,7 +198,7 @@ func TestWithoutACurrentReportTheNodesConditionsTell(t *testing.T) {
 		"out of date": {change: with("False", staleAfter+1, silent), want: []string{"n1 unknown it is silent: for long. The Node's condition RDMAHealthy is out of date, and was False (AdapterLost)"}},
 		"a service of the host": {
 			change: with("False", 0, func(n testNode) { n.silence(Gap{}) }),
-			want:   []string{lost, "n1 unknown it has no known pod of the plugin"},
+			want:   []string{lost, "n1 unknown no pod of the plugin was found on this node"},
 		},
 		"a current report is newer": {change: with("False", 0, func(testNode) {})},
 		"a report that is not the running plugin's": {

@@ -19,7 +19,7 @@ rdma/ib  1      1        2 of 2
 KIND  NODES  ADAPTERS EACH
 R1    1      2
 
-A kind with fewer than 3 reports is not compared: R1.
+A comparison needs reports from 3 nodes of one kind, so these kinds are not compared: R1.
 A rollout of the plugin is under way, so its versions and configs are not compared.
 No node reports a working adapter in rdma/typo.
 1 node: no problem, and no node differs from most of its kind.

@@ -16,7 +16,7 @@ func (k kind) unknowns(now time.Time) []Finding {
 		if n.hasReport() && !n.Gap.Exists() {
 			continue
 		}
-		gap := cmp.Or(n.Gap, Gap{Cause: "it has no known pod of the plugin"})
+		gap := cmp.Or(n.Gap, Gap{Cause: "no pod of the plugin was found on this node"})
 		message, told := gap.String(), n.describeConditions(now)
 		if told != "" {
 			message = wording.Sentences(message, told)
@@ -28,7 +28,7 @@ func (k kind) unknowns(now time.Time) []Finding {
 
 // unknownHolders returns a finding if a holder has a problem of its own, and nobody has told whether its pod still runs.
 func (n *node) unknownHolders() []Finding {
-	const cause = "a pod may have a problem, unless it has ended. To tell that takes the right to list pods and resourceclaims in the whole cluster"
+	const cause = "a pod has a problem, or has already ended. To find out which, you need the right to list pods and resourceclaims in the whole cluster"
 	for _, h := range n.report.Holders {
 		_, isKnown := n.podsOf(h)
 		own := only(h.Problems, func(p report.Problem) bool { return !p.IsAmong(n.report.Problems) })

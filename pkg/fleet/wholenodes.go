@@ -110,7 +110,7 @@ func (k kind) differentPlugins() []Finding {
 	configOf := func(n *node) string { return "the config " + n.report.ConfigHash }
 	versionOf := func(n *node) string {
 		if n.report.Version == 0 {
-			return "an older plugin that tells no version"
+			return "an older plugin that reports no version"
 		}
 		return "the plugin " + n.report.PluginVersion
 	}

@@ -17,7 +17,7 @@ func TestTheValuesOfAWholeNodeAreCompared(t *testing.T) {
 				firmware,
 				"n1 differs the config def; 4 nodes have the config abc. An edit of a ConfigMap takes a minute or two to reach all nodes",
 				"n1 differs the plugin v3; 3 nodes have the plugin v2",
-				"n2 differs an older plugin that tells no version; 3 nodes have the plugin v2",
+				"n2 differs an older plugin that reports no version; 3 nodes have the plugin v2",
 			},
 		},
 		"during a rollout": {change: func(f *Fleet) { rollOut(f); f.IsRollingOut = true }, want: []string{firmware}},

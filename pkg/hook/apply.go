@@ -92,7 +92,7 @@ func addLink(l newLink, pod netns.NsHandle) error {
 		return &failure{
 			cause: grant.ParentBusy,
 			fact:  l.request.Parent + " has macvlan children, or is in a bond or a bridge, and so cannot have an ipvlan",
-			fix:   "end the pods that have macvlans, or make their network an ipvlan",
+			fix:   "delete the pods that have macvlans, or change their network to ipvlan",
 		}
 	}
 	if err != nil {

@@ -65,7 +65,7 @@ func (t gidTables) explainNoGID(ofHost []netip.Addr) error {
 	}
 	return &failure{
 		cause: grant.NoGID,
-		fact:  "its address has got no GID, as when the GID table is full (" + strings.Join(shares, ", and ") + ")",
+		fact:  "its address has got no GID, probably because the GID table is full (" + strings.Join(shares, ", and ") + ")",
 		fix:   "lower rdmaHcaMax, or remove addresses from the host",
 	}
 }

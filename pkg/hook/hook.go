@@ -52,7 +52,7 @@ func (c call) do(deadline time.Time) (succeeded []string, failed *failure) {
 	if isSandbox(commandOf(os.Getppid())) || sharesNamespace(c.pid, "mnt") {
 		return nil, &failure{
 			cause: grant.Sandboxed, names: []string{c.tasks[0].Name},
-			fact: "the pool's memlock and networks cannot reach a sandbox, as of Kata or gVisor",
+			fact: "the pool's memlock and networks do not work in a sandbox, such as Kata or gVisor",
 			fix:  "use runc or crun, or another pool",
 		}
 	}

@@ -197,7 +197,7 @@ func (p podNetwork) checkSubnetIsFree(podSubnet netip.Prefix) error {
 	return &failure{
 		cause: grant.SubnetInUse,
 		fact:  fmt.Sprintf("the pod already has the address %s in the podSubnet %s", address, podSubnet),
-		fix:   "give networks a podSubnet that nothing else uses, and not the one of the cluster's own network",
+		fix:   "give networks a podSubnet that nothing else uses, and that is not the cluster's pod network",
 	}
 }
 

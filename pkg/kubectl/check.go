@@ -72,7 +72,7 @@ func (a *app) checkCommand() *cobra.Command {
 			return c.run(command.Context(), withoutKind(args[0], "pod", "pods", "po"))
 		},
 	}
-	command.Flags().BoolVar(&c.strict, "strict", false, "Fail on a warning too")
+	command.Flags().BoolVar(&c.strict, "strict", false, "Also exit with 1 if there is a warning")
 	c.output.addTo(command, formatJSON)
 	return command
 }

@@ -340,7 +340,7 @@ func TestCheckTellsWhyAPodIsPending(t *testing.T) {
 		"all in use":   {change: pending("rdma/ib", "4", onBoth("rdma/ib"), nil), code: 1, want: []string{"FAIL rdma/ib is in use"}, not: []string{"warn"}},
 		"unhealthy": {
 			change: pending("rdma/ib", "1", onBoth("rdma/ib"), unhealthy),
-			code:   1, want: []string{"has that many that are healthy\nwarn n1 has no healthy rdma/ib: mlx5_0 is DOWN\nnote"},
+			code:   1, want: []string{"has enough healthy ones\nwarn n1 has no healthy rdma/ib: mlx5_0 is DOWN\nnote"},
 		},
 		"a pool with no adapter anywhere": {
 			change: pending("rdma/ib", "1", onBoth("rdma/ib"), func(f *fixture) {
@@ -364,15 +364,15 @@ func TestCheckTellsWhyAPodIsPending(t *testing.T) {
 		"a tenant, beside a control plane":   {isTenant: true, change: pending("rdma/ib", "1", withTaint, nil), code: 1, want: []string{"free and healthy"}},
 		"a taint on the node that has the pool": {
 			change: pending("rdma/ib", "1", withTaint, func(f *fixture) { taint(f); kubeapi.SetSlots(f.Nodes[1], "rdma/ib", 0, 0) }),
-			code:   1, want: []string{"FAIL taints, or the pod's choice of nodes, keep it off"},
+			code:   1, want: []string{"FAIL taints, or the pod's nodeSelector or affinity, keep the pod off"},
 		},
 		"a nodeSelector": {
 			change: pending("rdma/ib", "1", withTaint, func(f *fixture) { f.Pods[2].Spec.NodeSelector = map[string]string{"zone": "a"} }),
-			code:   1, want: []string{"FAIL taints, or the pod's choice of nodes, keep it off"},
+			code:   1, want: []string{"FAIL taints, or the pod's nodeSelector or affinity, keep the pod off"},
 		},
 		"the resource of another plugin": {
 			change: pending("example.com/gpu", "1", onBoth("example.com/gpu"), func(f *fixture) { kubeapi.SetSlots(f.Nodes[0], "example.com/gpu", 0, 8) }),
-			code:   1, want: []string{"has that many that are healthy"}, not: []string{"warn", "slot"},
+			code:   1, want: []string{"has enough healthy ones"}, not: []string{"warn", "slot"},
 		},
 		"a claim that cannot be made": {
 			change: pending("rdma/ib", "1", "", func(f *fixture) {

@@ -43,9 +43,9 @@ func (a *app) dumpCommand() *cobra.Command {
 	d := &dumpCommand{app: a}
 	command := &cobra.Command{
 		Use:   "dump [FILE]",
-		Short: "Write each node's report, Node, snapshot, config and log into one archive",
-		Long: "Write each node's report, Node, snapshot, config and log into one new tar.gz, for a bug report.\n" +
-			`FILE can be "-" for standard output. The archive has no Secret.`,
+		Short: "Collect the state, config and log of all nodes in one archive, for a bug report",
+		Long: "Write a new tar.gz for a bug report. For each node it has the plugin's report, config and log, the Node object, and a snapshot.\n" +
+			`FILE can be "-" for standard output. The archive has no Secret, but it has IP addresses, labels and the names of pods.`,
 		Example: "  kubectl rdma dump\n  kubectl rdma dump -l kubernetes.io/hostname=gpu-17 gpu-17.tar.gz",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -73,7 +73,7 @@ func (d *dumpCommand) run(ctx context.Context, name string) error {
 	case name != "-":
 		result, err = d.writeFile(ctx, c, name)
 	case printers.IsTerminal(d.Out):
-		err = errors.New("a terminal would garble the archive: name a file, or redirect the output")
+		err = errors.New("a terminal cannot show the archive: name a file, or redirect the output")
 	default:
 		summary = d.ErrOut
 		result, err = d.write(ctx, c, d.Out)

@@ -84,7 +84,7 @@ func TestADumpGoesOnWithoutWhatItCannotGetAndReadsNoSecret(t *testing.T) {
 
 	kubeapi.SetSlots(f.AddNode("bare"), "rdma/ib", 0, 0)
 	f.forbid("configmaps")
-	f.run("dump", file+"2", "-o", "json").expect(2, `"bare: it has no known pod of the plugin"`, `"n2: config.json: you lack the right to get configmaps`)
+	f.run("dump", file+"2", "-o", "json").expect(2, `"bare: no pod of the plugin was found on this node"`, `"n2: config.json: you lack the right to get configmaps`)
 	f.Allows, f.ConfigMaps[0].Data = nil, nil
 	f.run("dump", file+"3").expect(2, "the ConfigMap rdma-devices has no key config.json")
 }

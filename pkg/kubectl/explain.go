@@ -24,7 +24,7 @@ func (a *app) explainCommand() *cobra.Command {
 	e := &explainCommand{app: a}
 	command := &cobra.Command{
 		Use:               "explain NODE",
-		Short:             "Show a node's devices and pools, and why each device is in or out",
+		Short:             "Show a node's adapters and pools, and why each adapter is in a pool or not",
 		Example:           "  kubectl rdma explain gpu-17",
 		Args:              oneArgument("NODE"),
 		ValidArgsFunction: a.completeArgument((*cluster).nodeNames),

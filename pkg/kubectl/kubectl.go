@@ -119,7 +119,7 @@ func (a *app) rootCommand(version string) *cobra.Command {
 		Use:   "kubectl-rdma",
 		Short: "Show and test the RDMA adapters of a cluster that runs k8s-rdma-shared-dp",
 		Long: "Show and test the RDMA adapters of a cluster that runs k8s-rdma-shared-dp.\n\n" +
-			"The exit code is 0, 1 for a problem, or 2 if something is unknown and nothing has failed.",
+			"The exit code is 0 if all is well, and 1 if there is a problem. It is 2 if no problem was found, but something could not be checked.",
 		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rdma"},
 		Version:           version,
 		SilenceErrors:     true,

@@ -25,7 +25,7 @@ type nodeFilter struct {
 }
 
 func (f *nodeFilter) addSelectorTo(command *cobra.Command) {
-	command.Flags().StringVarP(&f.selector, "selector", "l", "", "Take only the nodes that match this label selector")
+	command.Flags().StringVarP(&f.selector, "selector", "l", "", "Use only the nodes that match this label selector")
 }
 
 func (f nodeFilter) parseSelector() (labels.Selector, error) {

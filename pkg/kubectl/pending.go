@@ -126,7 +126,7 @@ func (c *cluster) examineShortages(ctx context.Context, pod *corev1.Pod, shortag
 			findings = slices.Concat(findings, s.examine(all, allowed), c.whyNoHealthySlot(ctx, s.resource, allowed))
 		case s.isEverywhere:
 			findings = append(findings, levelFailure.withText("no node that the pod may run on has %d of %s free and healthy: "+
-				"check that name, and ask the cluster's operator whether it is in use or unhealthy", s.requested, s.resource))
+				"check the pool's name, and ask the cluster's operator whether the slots are in use or unhealthy", s.requested, s.resource))
 		}
 	}
 	if err != nil {
@@ -154,9 +154,9 @@ func (s shortage) examine(all, allowed []fleet.Node) []finding {
 	case anywhere.All < s.requested:
 		f = levelFailure.withText("the pod requests %d of %s, and no node has more than %d: request fewer", s.requested, s.resource, anywhere.All)
 	case whereAllowed.All < s.requested:
-		f = levelFailure.withText("taints, or the pod's choice of nodes, keep it off each node that has %d of %s", s.requested, s.resource)
+		f = levelFailure.withText("taints, or the pod's nodeSelector or affinity, keep the pod off each node that has %d of %s", s.requested, s.resource)
 	case whereAllowed.Healthy < s.requested:
-		f = levelFailure.withText("the pod requests %d of %s, and no node that it may run on has that many that are healthy", s.requested, s.resource)
+		f = levelFailure.withText("the pod requests %d of %s, and no node that it may run on has enough healthy ones", s.requested, s.resource)
 	case s.isEverywhere:
 		f = levelFailure.withText("%s is in use on each node that has it, and that the pod may run on: wait for a pod to end", s.resource)
 	default:

@@ -32,9 +32,9 @@ var advice = []struct{ part, meaning string }{
 }
 
 const (
-	pluginIsAway = "the plugin is not connected to kubelet. The container starts once it is. " +
+	pluginIsAway = "the plugin is not connected to kubelet. The container starts after the plugin has connected. " +
 		"If the pool has left the config, delete the pod"
-	admittedAtBadTime = "kubelet admitted the pod while the pool had no healthy slot, or the plugin was away: create the pod again"
+	admittedAtBadTime = "kubelet admitted the pod while the pool had no healthy slot, or while the plugin was not connected: create the pod again"
 )
 
 // withAdvice returns a message of kubelet in its plainest form.

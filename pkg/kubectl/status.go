@@ -24,7 +24,7 @@ func (a *app) statusCommand() *cobra.Command {
 	s := &statusCommand{app: a}
 	command := &cobra.Command{
 		Use:   "status",
-		Short: "Show the pools, each problem, and each node that differs from others of its kind",
+		Short: "Show the pools and problems of all nodes, and each node that differs from similar nodes",
 		Example: "  kubectl rdma status\n" +
 			"  kubectl rdma status -l nvidia.com/gpu.present=true --strict\n" +
 			"  kubectl rdma status --from rdma-dump.tar.gz",
@@ -33,9 +33,9 @@ func (a *app) statusCommand() *cobra.Command {
 		RunE:              func(command *cobra.Command, _ []string) error { return s.run(command.Context()) },
 	}
 	s.filter.addSelectorTo(command)
-	command.Flags().StringVar(&s.filter.groupBy, "group-by", "", "The label whose value names the kind of a node")
-	command.Flags().StringVar(&s.from, "from", "", `Read this archive of "dump", or such a folder, and ask no cluster`)
-	command.Flags().BoolVar(&s.strict, "strict", false, "Fail on a difference too")
+	command.Flags().StringVar(&s.filter.groupBy, "group-by", "", "Compare the nodes that have the same value of this label (default: the instance type, or else the machine's model)")
+	command.Flags().StringVar(&s.from, "from", "", `Read an archive that "dump" has written, or its unpacked folder, in place of the cluster`)
+	command.Flags().BoolVar(&s.strict, "strict", false, "Also exit with 1 if a node differs from similar nodes")
 	s.output.addTo(command, formatJSON, formatWide)
 	return command
 }

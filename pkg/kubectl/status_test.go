@@ -66,7 +66,7 @@ func TestStatusNamesThePodsThatAreHurt(t *testing.T) {
 	f.run("status").expect(1, "check the cable. Held by ml/claimer, ml/train\n", "n2 InterfaceLost it is gone. Held by ml/cut-off\n")
 
 	f.Allows = func(resource, namespace string) bool { return resource == "nodes" || namespace == kubeapi.Namespace }
-	f.run("status", "-n", kubeapi.Namespace).expect(1, "check the cable. May be held by 4 pods of unknown name\n", "n2 unknown a pod may have a problem")
+	f.run("status", "-n", kubeapi.Namespace).expect(1, "check the cable. May be held by 4 pods of unknown name\n", "n2 unknown a pod has a problem, or has already ended")
 }
 
 // withGaps leaves only n1 with a sound report, of 8 nodes.

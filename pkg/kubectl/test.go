@@ -45,8 +45,8 @@ func (a *app) testCommand() *cobra.Command {
 		Use:   "test --pool NAME",
 		Short: "Move data between nodes, and name the ports that fail or are slow",
 		Long: "Move data between nodes, and name the ports that fail or are slow.\n\n" +
-			"It starts one pod on each node, in the namespace of -n. That pod requests the pool as a job does, and runs perftest.\n" +
-			"The exit code is 0, 1 if something has failed or is slow, or 2 if something is untested or the test could not run.",
+			"The test starts one pod on each node, in the namespace of -n. Each pod requests the pool as a job does, and runs perftest.\n" +
+			"The exit code is 0 if all ports pass, and 1 if a port or a path fails or is slow. It is 2 if something could not be tested.",
 		Example: "  kubectl rdma test --pool rdma/ib\n" +
 			"  kubectl rdma test --pool rdma/roce --node gpu-17 --min-gbps 350",
 		Args:              noTestArgument,
@@ -59,19 +59,19 @@ func (a *app) testCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringSliceVar(&f.pools, "pool", nil, "The pool to test, such as rdma/ib. Repeat it for several. NAME=N requests N slots on each node")
+	flags.StringSliceVar(&f.pools, "pool", nil, "The pool to test, such as rdma/ib. Repeat the flag for several pools. NAME=N requests N slots on each node")
 	f.filter.addSelectorTo(command)
 	flags.StringVar(&f.Focus, "node", "", "Test only this node, with a few others as its partners")
 	flags.BoolVar(&f.includeBusy, "include-busy", false, "Also test the nodes on which a pod holds the pool's adapters")
 	flags.BoolVar(&f.AcrossRails, "across-rails", false, "Also send from each port to another rail")
-	flags.Float64Var(&f.MinGbps, "min-gbps", 0, "A port is slow below this rate, and always below 80 % of its rail's median")
-	flags.IntVar(&trafficClass, "tclass", 0, "The traffic class for RoCE (default: that of the pool's variables, such as NCCL_IB_TC)")
+	flags.Float64Var(&f.MinGbps, "min-gbps", 0, "Count a port as slow below this rate in Gb/s. A port below 80 % of its rail's median is always slow")
+	flags.IntVar(&trafficClass, "tclass", 0, "The traffic class for RoCE (default: the class in the pool's env, such as NCCL_IB_TC, or else 0)")
 	flags.DurationVar(&f.duration, "duration", 5*time.Second, "How long each transfer moves data")
 	flags.IntVar(&f.Parallel, "parallel", fabrictest.DefaultParallel, "The most transfers that run at the same time")
 	flags.StringVar(&f.image, "image", a.testImage, "The image of the test's pods")
-	flags.StringArrayVar(&f.annotations, "annotation", nil, "Give the pods this KEY=VALUE, as for the networks of Multus")
-	flags.BoolVar(&f.hostNetwork, "host-network", false, "Run the pods in the node's network, if your jobs do that")
-	flags.BoolVar(&f.ipcLock, "ipc-lock", false, "Run the pods as root with the capability IPC_LOCK, if your jobs do that")
+	flags.StringArrayVar(&f.annotations, "annotation", nil, "Add this KEY=VALUE annotation to the pods, for example to request Multus networks")
+	flags.BoolVar(&f.hostNetwork, "host-network", false, "Run the pods with hostNetwork. Use this if your jobs do the same")
+	flags.BoolVar(&f.ipcLock, "ipc-lock", false, "Run the pods as root with the capability IPC_LOCK. Use this if your jobs do the same")
 	flags.DurationVar(&f.startTimeout, "start-timeout", 3*time.Minute, "How long to wait for the pods to start")
 	f.output.addTo(command, formatJSON, formatWide)
 	complete(command, "node", a.completeWith((*cluster).nodeNames))

@@ -21,7 +21,7 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/report"
 )
 
-const testAnyway = "add --include-busy to test it anyway"
+const testAnyway = "add --include-busy to test the node anyway"
 
 // A moment tells when the nodes are looked at.
 type moment int

@@ -87,7 +87,7 @@ func (r *testRun) chooseNodes(ctx context.Context, pools []wantedPool) error {
 	}
 	if len(withoutSlots) > 0 && r.Focus == "" {
 		const shown = 10
-		r.notes = append(r.notes, "These nodes list the pool without slots, and were left out. They have no adapter for it, or have lost all: "+
+		r.notes = append(r.notes, "These nodes list the pool without slots, and were left out. They have no adapter for the pool, or have lost all of its adapters: "+
 			wording.Join(withoutSlots, ", ", shown)+".")
 	}
 	slices.SortFunc(r.nodes, func(a, b *testNode) int { return rdma.CompareNames(a.Name, b.Name) })

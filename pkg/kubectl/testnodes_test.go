@@ -169,7 +169,7 @@ func TestANodeThatMayHaveThePoolDoesNotVanish(t *testing.T) {
 	f.answer("plugin-n1", noAnswer)
 	f.answer("plugin-n2", kubeapi.Output{Stderr: "flag provided but not defined", ExitCode: 2})
 	f.AddNode("cpu-only")
-	f.test().expect(2, "untested - n1 its pools are unknown: the plugin's pod cannot be asked", "or have lost all: n2.", "3 nodes: 2 passed, 1 untested.")
+	f.test().expect(2, "untested - n1 its pools are unknown: the plugin's pod cannot be asked", "or have lost all of its adapters: n2.", "3 nodes: 2 passed, 1 untested.")
 }
 
 func TestANodeWhosePoolIsEmptyGetsANote(t *testing.T) {
@@ -178,7 +178,7 @@ func TestANodeWhosePoolIsEmptyGetsANote(t *testing.T) {
 		kubeapi.SetSlots(f.Nodes[i], "rdma/ib", 0, 0)
 		f.reports["plugin-"+f.Nodes[i].Name].Pools[0] = report.Pool{Resource: "rdma/ib", Offered: isOffered}
 	}
-	f.test().expect(0, "or have lost all: n1.", "2 nodes: 2 passed.")
+	f.test().expect(0, "or have lost all of its adapters: n1.", "2 nodes: 2 passed.")
 }
 
 func TestAnAdapterThatStillHasTimeToReturnDoesNotPass(t *testing.T) {

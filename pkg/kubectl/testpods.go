@@ -147,7 +147,7 @@ func (r *testRun) awaitPods(ctx context.Context) error {
 // follow takes the state of the node's pod, which is nil if the pod is gone.
 func (n *testNode) follow(pod *corev1.Pod, isPastGrace bool) {
 	if pod == nil || pod.DeletionTimestamp != nil {
-		n.leave("its pod was deleted, as by a drain")
+		n.leave("its pod was deleted, for example by a drain")
 		return
 	}
 	status := statusOf(pod, testContainer)
@@ -195,7 +195,7 @@ func examineImage(pod *corev1.Pod) (problem, detail string) {
 func (r *testRun) imageError(pods map[string]*corev1.Pod) error {
 	for _, name := range slices.Sorted(maps.Keys(pods)) {
 		if problem, detail := examineImage(pods[name]); problem != "" {
-			return fmt.Errorf(`the image %s %s: push that of "make test-image" to your registry, and name it with --image (%s)`, r.image, problem, detail)
+			return fmt.Errorf(`the image %s %s: build the image with "make test-image", push it to your registry, and name it with --image (%s)`, r.image, problem, detail)
 		}
 	}
 	return nil

@@ -82,7 +82,7 @@ func TestAMissingRightOfTestIsNamed(t *testing.T) {
 func TestAnImageThatCannotBePulledGivesOneLine(t *testing.T) {
 	f := newFabricFixture(t, 3)
 	f.onPod = waitWith("ErrImagePull", "not found\nin any registry")
-	expectOneErrorLine(t, f.test(), "the image example.com/test:9 cannot be pulled: push that of \"make test-image\" to your registry, and name it with --image (ErrImagePull: not found)")
+	expectOneErrorLine(t, f.test(), "the image example.com/test:9 cannot be pulled: build the image with \"make test-image\", push it to your registry, and name it with --image (ErrImagePull: not found)")
 
 	f.onPod = onlyOn("n1", f.onPod)
 	f.test().expect(2, "untested - n1 the test's image cannot be pulled", "2 passed")

@@ -261,7 +261,7 @@ func (r *testRun) runTasks(ctx context.Context, n *testNode, tasks []fabrictest.
 // leaveIfSilent notices a node that has died. Its Node stays Ready for most of a minute.
 func (r *testRun) leaveIfSilent(ctx context.Context, n *testNode) {
 	if _, err := r.askPorts(ctx, n); err != nil {
-		n.leave("its pod has stopped answering, as when the node is drained or dies")
+		n.leave("its pod has stopped answering, for example because the node was drained or has died")
 	}
 }
 

@@ -42,7 +42,7 @@ func TestADrainedNodeIsUntested(t *testing.T) {
 		}
 		return kubeapi.Output{}, false
 	}
-	f.test().expect(2, "untested - n2 its pod was deleted, as by a drain", "2 passed")
+	f.test().expect(2, "untested - n2 its pod was deleted, for example by a drain", "2 passed")
 }
 
 func TestAnExecThatFailsNowAndThenIsRepeated(t *testing.T) {

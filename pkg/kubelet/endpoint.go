@@ -50,7 +50,7 @@ type verdict struct {
 func NewEndpoint(path string, info *registration.PluginInfo) (*Endpoint, error) {
 	l, err := Listen(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot make a socket, so is the folder mounted writable, with room? %w", err)
+		return nil, fmt.Errorf("cannot make a socket: %w: check that the folder is mounted writable, and has free space", err)
 	}
 	changed := wake.NewSignal()
 	e := &Endpoint{

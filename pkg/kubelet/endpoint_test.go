@@ -98,7 +98,7 @@ func TestRunReturnsTheFailureOfItsSocket(t *testing.T) {
 
 func TestEndpointWithoutAFolderNamesTheFix(t *testing.T) {
 	_, err := NewEndpoint(filepath.Join(t.TempDir(), "absent/s.sock"), nil)
-	if !strings.Contains(fmt.Sprint(err), "is the folder mounted writable") {
+	if !strings.Contains(fmt.Sprint(err), "check that the folder is mounted writable") {
 		t.Errorf("got %v", err)
 	}
 }

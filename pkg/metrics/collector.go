@@ -52,16 +52,16 @@ var (
 		"Whether a port of a pool's device is ACTIVE.",
 		"resource", "device", "port")
 	registered = describe("registered",
-		"Whether the pool has a live stream to kubelet.",
+		"Whether the pool is connected to kubelet.",
 		"resource")
 	registrations = describe("registrations_total",
-		"Registrations that led to a stream.",
+		"Registrations after which kubelet has connected to the pool.",
 		"resource", "route")
 	allocations = describe("allocations_total",
 		"Containers for which kubelet asked for devices.",
 		"resource")
 	allocationErrors = describe("allocation_errors_total",
-		"Those of the allocations that were refused.",
+		"Containers for which the plugin has refused to give devices.",
 		"resource")
 	startRefusals = describe("start_refusals_total",
 		"Starts of a container that the start check has refused.",
@@ -74,7 +74,7 @@ var (
 	scanSuccess = describe("scan_success",
 		"Whether the last scan of the host worked.")
 	reloadSuccess = describe("config_reload_success",
-		"Whether the config file as it is now is in use, with no fault.")
+		"Whether the plugin uses the current config file, and that file has no fault.")
 	podResourcesUp = describe("pod_resources_up",
 		"Whether kubelet's pod-resources API answered. Absent if it is not mounted.")
 	containerDevice = describe("container_device_info",
@@ -82,10 +82,10 @@ var (
 		"resource", "device", "namespace", "pod", "container")
 
 	configInfo = describe("config_info",
-		"The config in force, by the start of its SHA-256. Always 1.",
+		"The config in use. The hash is the start of its SHA-256. Always 1.",
 		"hash")
 	nodeProblem = describe("node_problem",
-		"A reason for which a condition of the Node is False, also if that is not reported. Always 1.",
+		"A reason for which a condition of the Node is False. It is also set without --report-to-node. Always 1.",
 		"condition", "reason")
 	poolProblem = describe("pool_problem",
 		"Why a pool has no Healthy slot. Always 1.",

@@ -237,7 +237,7 @@ func conditionFor(conditionType string, problems []pool.Problem, health report.H
 		return condition{Type: conditionType, Status: statusTrue, Reason: "RDMAIsHealthy", Message: health.Summary}
 	}
 	if len(problems) == 0 {
-		return condition{Type: conditionType, Status: statusTrue, Reason: "RDMAConfigIsOK", Message: "the config file is in force"}
+		return condition{Type: conditionType, Status: statusTrue, Reason: "RDMAConfigIsOK", Message: "the config file is in use"}
 	}
 
 	message := report.Describe(problems...)

@@ -83,7 +83,7 @@ func TestWhatEachConditionSays(t *testing.T) {
 		"a sound node": {
 			health:   report.Health{Summary: "2 adapters"},
 			healthy:  condition{Status: "True", Reason: "RDMAIsHealthy", Message: "2 adapters"},
-			configOK: condition{Status: "True", Reason: "RDMAConfigIsOK", Message: "the config file is in force"},
+			configOK: condition{Status: "True", Reason: "RDMAConfigIsOK", Message: "the config file is in use"},
 		},
 		"faults of the node and of the config": {
 			health:   report.Health{Problems: []pool.Problem{down, lost, refused}, Cost: "rdma/ib still takes pods"},
@@ -96,7 +96,7 @@ func TestWhatEachConditionSays(t *testing.T) {
 				Cost:     "rdma/ib now has no healthy slot",
 			},
 			healthy:  condition{Status: "False", Reason: "CDISpecNotWritten", Message: "no spec: is there room? rdma/ib now has no healthy slot"},
-			configOK: condition{Status: "True", Reason: "RDMAConfigIsOK", Message: "the config file is in force"},
+			configOK: condition{Status: "True", Reason: "RDMAConfigIsOK", Message: "the config file is in use"},
 		},
 		"an expectation that the node has never met": {
 			health:  report.Health{Problems: []pool.Problem{{Cause: pool.Down, Fact: "mlx5_0 is DOWN"}}, Summary: "1 adapter"},
@@ -109,7 +109,7 @@ func TestWhatEachConditionSays(t *testing.T) {
 		"a fault that costs no pool anything": {
 			health:   report.Health{Problems: []pool.Problem{lost}},
 			healthy:  condition{Status: "False", Reason: "AdapterLost", Message: "mlx5_1 is lost"},
-			configOK: condition{Status: "True", Reason: "RDMAConfigIsOK", Message: "the config file is in force"},
+			configOK: condition{Status: "True", Reason: "RDMAConfigIsOK", Message: "the config file is in use"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

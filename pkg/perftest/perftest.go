@@ -17,7 +17,7 @@ import (
 // Answer does one step. root is the prefix of sysfs.
 func Answer(ctx context.Context, step string, request fabrictest.Request, root string) (fabrictest.Reply, error) {
 	if request.Version != fabrictest.ProtocolVersion {
-		return fabrictest.Reply{}, fmt.Errorf("this image speaks version %d of the test, and kubectl rdma speaks version %d: take both from one release",
+		return fabrictest.Reply{}, fmt.Errorf("this image has version %d of the test, and kubectl rdma has version %d: use both from the same release",
 			fabrictest.ProtocolVersion, request.Version)
 	}
 	var reply fabrictest.Reply

@@ -109,7 +109,7 @@ func TestTheOtherStepsReadTheHost(t *testing.T) {
 		t.Error("it knows the step dance")
 	}
 	request.Version++
-	if _, err := Answer(t.Context(), fabrictest.StepCounters, request, host.Root); err == nil || !strings.Contains(err.Error(), "take both from one release") {
+	if _, err := Answer(t.Context(), fabrictest.StepCounters, request, host.Root); err == nil || !strings.Contains(err.Error(), "use both from the same release") {
 		t.Errorf("another version gives %v", err)
 	}
 }

@@ -73,7 +73,7 @@ func deadCard(card rdma.Card) Problem {
 		Subject: card.PCI.Address,
 		Fact: fmt.Sprintf("the card %s (%s:%s) is on the PCI bus with %s, and has no RDMA device",
 			card.PCI.Address, card.PCI.Vendor, card.PCI.DeviceID, driver),
-		Fix: "see dmesg, and load its RDMA driver, or exclude its address if it is not for RDMA",
+		Fix: "see dmesg, and load the card's RDMA driver. If the card is not for RDMA, exclude its address",
 	}
 }
 
@@ -130,11 +130,11 @@ func (b builder) unmetNodeSelector(s selection, deviceProblems []DeviceProblem, 
 	if hasOtherProblem {
 		return nil
 	}
-	fact := b.entry.Resource() + " is for this node by its nodeSelector, and has no adapter"
+	fact := b.entry.Resource() + " has a nodeSelector that matches this node, but has no adapter here"
 	if near := nearMatches(s.verdicts); near != "" {
 		fact += " (" + near + ")"
 	}
-	fix := "if other nodes with its labels have adapters, see lspci and dmesg on this one. If not, correct the selectors or the labels"
+	fix := "if other nodes with the same labels have adapters, see lspci and dmesg on this one. If not, correct the selectors or the labels"
 	return []Problem{b.problem(Unmet, fact, fix)}
 }
 

@@ -101,7 +101,7 @@ func (b builder) missingProblem(missing int) Problem {
 		// Selectors by name or by address can stop matching on each node of a fleet, as after a new kernel.
 		return b.problem(Missing,
 			fmt.Sprintf("%s lacks %d of the adapters that it had before the reboot, although all adapters are on the host", resource, missing),
-			"run explain to see if their names or addresses have changed, or send the plugin SIGHUP if that is meant")
+			"run explain to see if their names or addresses have changed, or send the plugin SIGHUP to accept the change")
 	}
 	fact := fmt.Sprintf("%s lacks %d of the adapters that it had before the reboot", resource, missing)
 	if away := b.adapters.notBack(); len(away) > 0 {

@@ -24,5 +24,5 @@ func (b builder) emptiedProblem(found diagnosis, s selection) Problem {
 		}
 		fact += " (" + why + ")"
 	}
-	return b.problem(Emptied, fact, "undo it, or send the plugin SIGHUP if that is meant")
+	return b.problem(Emptied, fact, "undo the edit, or send the plugin SIGHUP to accept the empty pool")
 }

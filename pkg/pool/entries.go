@@ -35,7 +35,7 @@ func chooseEntries(prev *Snapshot, in Input) (chosen []config.Pool, absent []Pro
 		case len(in.apisOf(entry)) == 0:
 			markAbsent(Problem{
 				Cause: NoDRA, Subject: resource,
-				Fact: `its apis has only "dra", which this binary lacks`,
+				Fact: `its key apis has only "dra", and this program has no DRA`,
 				Fix:  `run k8s-rdma-shared-dra, or add "devicePlugin"`,
 			})
 		default:

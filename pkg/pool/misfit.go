@@ -76,13 +76,13 @@ func (b builder) describeMisfit(m misfit) (fact, fix string) {
 	case !hostSubnet.IsValid():
 		return has + ", which is in no hostSubnet of networks", "correct the address, exclude the adapter, or " + b.fixInConfig(m)
 	case slices.Contains(m.netdev.Deprecated, m.address):
-		return has + ", which is deprecated", "give it an address that is preferred, or check that the router still advertises its prefix"
+		return has + ", which is deprecated", "give the link an address that is not deprecated, or check that the router still advertises its prefix"
 	case m.isLeased:
-		return has + " as a lease, as from DHCP, and a podSubnet needs an address that stays",
-			fmt.Sprintf("give it a static address in %s, or use podRange in place of podSubnet", hostSubnet)
+		return has + " as a lease, for example from DHCP, and a podSubnet needs a static address",
+			fmt.Sprintf("give the link a static address in %s, or use podRange in place of podSubnet", hostSubnet)
 	}
 	return fmt.Sprintf("%s, whose subnet is only a part of the hostSubnet %s", has, hostSubnet),
-		fmt.Sprintf("give it an address with /%d if the rail is one L2 network, or %s", hostSubnet.Bits(), b.fixInConfig(m))
+		fmt.Sprintf("give the link an address with /%d if the rail is one L2 network, or %s", hostSubnet.Bits(), b.fixInConfig(m))
 }
 
 // fixInConfig says how the config can serve a link with this address. It advises only subnets that validate accepts.

@@ -15,7 +15,7 @@ func TestAnAddressThatDoesNotFitIsNamedWithTheReason(t *testing.T) {
 	}
 	vlan := withNetdevs(rdma.Netdev{Name: "eth0.7", Role: rdma.Upper, Addresses: []netip.Prefix{netip.MustParsePrefix("192.168.20.7/31")}})
 	const tooNarrow = ", whose subnet is only a part of the hostSubnet 192.168.20.0/24: " +
-		"give it an address with /24 if the rail is one L2 network, or "
+		"give the link an address with /24 if the rail is one L2 network, or "
 	const outside = ", which is in no hostSubnet of networks: correct the address, exclude the adapter, or "
 	const routedAdvice = `write a hostSubnet that holds all such links, with "routed": true, if the switch can route a block to the host`
 	for _, c := range []struct {
@@ -29,8 +29,8 @@ func TestAnAddressThatDoesNotFitIsNamedWithTheReason(t *testing.T) {
 		},
 		{
 			changes: []change{leased("192.168.20.7/24")},
-			want: "eth0 has 192.168.20.7/24 as a lease, as from DHCP, and a podSubnet needs an address that stays: " +
-				"give it a static address in 192.168.20.0/24, or use podRange in place of podSubnet",
+			want: "eth0 has 192.168.20.7/24 as a lease, for example from DHCP, and a podSubnet needs a static address: " +
+				"give the link a static address in 192.168.20.0/24, or use podRange in place of podSubnet",
 		},
 		{changes: []change{leased("172.16.0.7/24")}, want: "eth0 has 172.16.0.7/24" + outside + "write a hostSubnet that holds 172.16.0.0/24, with a podRange"},
 		{changes: []change{leased("172.16.0.7/32")}, want: "eth0 has 172.16.0.7/32" + outside + "use hostNetwork in place of networks"},

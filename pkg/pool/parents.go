@@ -51,7 +51,7 @@ func (b builder) checkParents(m Member, parents []rdma.Parent) (verdict Verdict,
 		if b.hasMacvlans(m.Device, parent) {
 			state := "withheld, since " + parent.Netdev.Name + " has macvlan children, and so cannot have the ipvlans of networks"
 			// It gets no history: another network's config brings those children, and can do so on every node.
-			return withheldVerdict(m.Device, Withheld, state, "end the pods that have them, or make their network an ipvlan"), true
+			return withheldVerdict(m.Device, Withheld, state, "delete the pods that have macvlans, or change their network to ipvlan"), true
 		}
 		if problem := b.hookProblem(interfaceHook(b.entry, m.Device, parent), takesAdapter); problem.Exists() {
 			return withheldVerdict(m.Device, HookFailed, "withheld, since "+problem.Fact, problem.Fix).withHistory(problem.History), true
@@ -75,8 +75,8 @@ func macvlanWarnings(members []Member) []string {
 	for _, m := range members {
 		for _, parent := range m.Parents {
 			if parent.Netdev.MayHaveMacvlans {
-				warnings = append(warnings, parent.Netdev.Name+" accepts frames for a further hardware address: "+
-					"if that is a macvlan's, new pods cannot get the ipvlan of networks on it")
+				warnings = append(warnings, parent.Netdev.Name+" accepts frames for a second hardware address: "+
+					"if a macvlan has that address, new pods cannot get their interface on this link")
 			}
 		}
 	}
@@ -99,7 +99,7 @@ func (b builder) explainNoParent(m Member) Verdict {
 	former, hadParent := b.formerNetwork(d, m.Ports)
 	if hadParent {
 		fact = fmt.Sprintf("it has lost its address in %s (%s)", former.Host, fact)
-		fix = "give it that address again, or send the plugin SIGHUP if the change is meant"
+		fix = "give it that address again, or send the plugin SIGHUP to accept the change"
 	}
 	return withheldVerdict(d, Withheld, "withheld, since "+fact, fix).withHistory(b.historyOf(d, hadParent))
 }

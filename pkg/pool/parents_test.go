@@ -57,7 +57,7 @@ func TestAFurtherHardwareAddressWithholdsAnAdapterOnlyIfTheHookFindsAMacvlan(t *
 	expectText(t, "the warnings at first", warningsOf(n.pool()), "")
 	n.settle(suspect).expect("while a pod with NET_RAW may be the cause", nobody)
 	expect(t, "the members", len(n.pool().Members), 2)
-	expectText(t, "the warnings", warningsOf(n.pool()), "eth0.7 accepts frames for a further hardware address")
+	expectText(t, "the warnings", warningsOf(n.pool()), "eth0.7 accepts frames for a second hardware address")
 
 	n.hookFails(railHook, grant.ParentBusy).expect("once the hook has found one", ofConfig(Withheld))
 	later := *n

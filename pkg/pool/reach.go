@@ -24,7 +24,7 @@ func (b builder) obstacleOn(d rdma.Device, parent rdma.Parent) Problem {
 		problem.Fact, problem.Fix = describeRivals(parent)
 	case hasLostGateway:
 		problem.Fact = fmt.Sprintf("%s has lost its route to %s", link, parent.Host)
-		problem.Fix = "give it that route through its gateway again, or send the plugin SIGHUP if the change is meant"
+		problem.Fix = "add that route again, or send the plugin SIGHUP to accept the change"
 	case parent.Routed:
 		problem.Fact = fmt.Sprintf("%s has no gateway, which a routed network needs", link)
 		problem.Fix = fmt.Sprintf("give the host a route to %s through the switch on that link", parent.Host)
@@ -40,7 +40,7 @@ func describeNoRoom(parent rdma.Parent) (fact, fix string) {
 	case parent.HasBlocks():
 		return fmt.Sprintf("%s, whose block %s has only reserved addresses", has, parent.Addresses()), "take a larger podSubnet"
 	case isOneLink(parent.Address) && parent.IsIPv6():
-		return has + ", whose prefix has no room for pods", "give it a /64 that the switch routes to the link, or use hostNetwork"
+		return has + ", whose prefix has no room for pods", "give the link a /64 that the switch routes to it, or use hostNetwork"
 	case isOneLink(parent.Address):
 		return has + ", whose subnet has no room for pods",
 			`use podSubnet with "routed": true if the switch can route a block to the host, or use hostNetwork`
@@ -67,7 +67,7 @@ func (b builder) reachWarnings(members []Member) []string {
 			link := parent.Netdev.Name
 			if len(parent.Way.Rivals) > 0 {
 				fact, fix := describeRivals(parent)
-				warnings = append(warnings, fact+", so pods get none: "+fix)
+				warnings = append(warnings, fact+", so pods get no gateway: "+fix)
 			} else if parent.LeavesLink() && len(parent.Way.Gateways) == 0 {
 				warnings = append(warnings, fmt.Sprintf("%s has no gateway, so its pods reach only %s: give the host a route to %s on that link, "+
 					"or write one entry for each subnet if the rails are separate L2 networks", link, parent.Subnet(), parent.Host))

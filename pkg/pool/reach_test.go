@@ -53,10 +53,10 @@ func TestAParentIsWithheldOnlyIfItsPodsCouldNotWork(t *testing.T) {
 		},
 		{
 			name: "two gateways on one L2 network", keys: withNetwork, changes: []change{behind("192.168.20.7/24", "192.168.20.1", "192.168.20.2")},
-			wantWarning: "and a pod gets only one, so pods get none",
+			wantWarning: "and a pod gets only one, so pods get no gateway",
 		},
 		{name: "a range on a /31", keys: withRange, changes: []change{behind("172.17.1.3/31", "172.17.1.2")}, wantReason: `no room for pods: use podSubnet with "routed": true`},
-		{name: "IPv6 on a /127", keys: withIPv6, changes: []change{behind("fd02::3/127", "fd02::2")}, wantReason: "no room for pods: give it a /64"},
+		{name: "IPv6 on a /127", keys: withIPv6, changes: []change{behind("fd02::3/127", "fd02::2")}, wantReason: "no room for pods: give the link a /64"},
 		{
 			name: "a range outside the subnet", keys: withRange, changes: []change{behind("172.17.1.2/28", "172.17.1.1")},
 			wantReason: "eth0 has 172.17.1.2/28, whose subnet has no room for the podRange 0.0.0.16/28: write a podRange that lies inside a /28",

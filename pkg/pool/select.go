@@ -138,7 +138,7 @@ func (b builder) exclusions() map[string]selector.Exclusion {
 // verdict goes by the selectors, and then by whether the device can be given to a pod.
 func (b builder) verdict(d rdma.Device, match selector.Verdict, exclusions map[string]selector.Exclusion) Verdict {
 	if match.MayMatch {
-		verdict := withheldVerdict(d, Pending, "withheld until netlink answers, since ifNames may have one of its alternative names", "")
+		verdict := withheldVerdict(d, Pending, "withheld until netlink answers, since ifNames may list an alternative name of its interface", "")
 		verdict.isGuess = !b.adapters[d.Key].Selected
 		return verdict
 	}
@@ -165,7 +165,7 @@ func (b builder) verdict(d rdma.Device, match selector.Verdict, exclusions map[s
 			"withheld, since it does not answer, and is not fully known yet: its firmware may be stuck", "see dmesg")
 	case d.AwaitsAltNames() && len(b.entry.Exclude[selector.IfNames]) > 0:
 		return withheldVerdict(d, Pending,
-			"withheld until netlink answers, since exclude.ifNames may have one of its alternative names", "")
+			"withheld until netlink answers, since exclude.ifNames may list an alternative name of its interface", "")
 	case unusableName != "":
 		verdict := withheldVerdict(d, Withheld, "withheld, since its name "+unusableName, `rename it with "rdma dev set"`)
 		return verdict.withHistory(b.historyOf(d, b.hadOtherName(d)))
@@ -214,7 +214,7 @@ func missingFilesVerdict(d rdma.Device, missing []rdma.FileKind) Verdict {
 	}
 	fix := fmt.Sprintf(`if that lasts, run "modprobe -a %s"`, strings.Join(modules, " "))
 	if missing[0] != rdma.Uverbs {
-		fix += ", or take that out of deviceFiles"
+		fix += ", or remove that kind of file from deviceFiles"
 	}
 	verdict := withheldVerdict(d, Withheld, "withheld until /dev/infiniband has its "+strings.Join(names, " and "), fix)
 	verdict.Missing = missing

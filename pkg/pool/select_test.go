@@ -19,7 +19,7 @@ func TestADeviceThatNoPodCouldUseIsWithheld(t *testing.T) {
 		},
 		{
 			name: "no rdma_cm file", device: withoutFile(rdma.RDMACM),
-			wantReason: `run "modprobe -a rdma_ucm", or take that out of deviceFiles`,
+			wantReason: `run "modprobe -a rdma_ucm", or remove that kind of file from deviceFiles`,
 		},
 		{
 			name: "no umad file", keys: `"deviceFiles": ["uverbs", "umad"]`, device: withoutFile(rdma.Umad),

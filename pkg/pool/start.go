@@ -61,7 +61,7 @@ func (p *Pool) CheckStart(r grant.Record) Problem {
 // problem returns a refusal whose fix is to delete the pod.
 func (s start) problem(cause Cause, fact string) Problem {
 	resource := s.pool.Config.Resource()
-	return Problem{Cause: cause, Subject: resource, Fact: resource + ": " + fact, Fix: "delete the pod, so that it gets a new grant"}
+	return Problem{Cause: cause, Subject: resource, Fact: resource + ": " + fact, Fix: "delete the pod, so that a new pod gets the current adapters"}
 }
 
 func (s start) isAfterReboot() bool { return s.grant.Boot != s.pool.bootID }

@@ -198,7 +198,7 @@ func TestARefusalNamesTheChangeAndTheFix(t *testing.T) {
 		{now: adapter{key: "b", name: "mlx5_0", files: 0}, want: "uverbs0 now belongs to another adapter (mlx5_0, b)"},
 	} {
 		got := settledPool(t, nccl, hostOf(c.now)).CheckStart(granted).Message()
-		expect(t, "the refusal", got, "rdma/ib: "+c.want+": delete the pod, so that it gets a new grant")
+		expect(t, "the refusal", got, "rdma/ib: "+c.want+": delete the pod, so that a new pod gets the current adapters")
 	}
 }
 

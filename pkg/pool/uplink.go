@@ -55,8 +55,8 @@ type uplinkResult struct {
 const (
 	grantedUplinkRemark = ". It is the node's uplink, with its default route, so root in a pod could read the node's traffic: " +
 		`"withholdUplink": true keeps it out`
-	severalRoutesRemark = ". It has a default route, as another adapter has, so withholdUplink takes them for rails: " +
-		"if it carries the node's own traffic, exclude it"
+	severalRoutesRemark = ". Several adapters have a default route, so withholdUplink treats them as rails, and keeps none out: " +
+		"if this adapter carries the node's own traffic, exclude it"
 )
 
 // applyUplinkRule takes the uplink out of the selection, if the pool has withholdUplink.
@@ -83,8 +83,8 @@ func (b builder) applyUplinkRule(s selection) uplinkResult {
 	case b.mustKeepUplink(s.members, r.memory.Rule):
 		r.memory.Rule = ruleSuspended
 		r.problems = []Problem{b.problem(UplinkKept,
-			b.entry.Resource()+" still has the node's uplink, since withholdUplink would take all of its healthy slots",
-			"remove that key or the pool, or send this instance SIGHUP to let the pool become empty")}
+			b.entry.Resource()+" still has the node's uplink, since withholdUplink would leave the pool with no healthy slot",
+			"remove that key or the pool, or send the new pod of the plugin SIGHUP to let the pool become empty")}
 	case uplink.None:
 		hasDefaultRoute := func(d rdma.Device) bool { return slices.ContainsFunc(uplink.Routes, d.IsBelow) }
 		r.selection = b.withRemark(r.selection, hasDefaultRoute, severalRoutesRemark)
@@ -107,7 +107,7 @@ func (b builder) withRemark(s selection, applies func(rdma.Device) bool, remark 
 
 // awaitRoute withholds each member that could turn out to be the uplink.
 func (b builder) awaitRoute(s selection) selection {
-	const state = "withheld until the node has its default route, since withholdUplink must know which adapter carries that"
+	const state = "withheld until the node has its default route, since withholdUplink must know which adapter carries that route"
 	s.verdicts = slices.Clone(s.verdicts)
 	for i, d := range b.in.Host.Devices {
 		if s.verdicts[i].In && mayBeUplink(d) {

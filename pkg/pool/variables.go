@@ -129,7 +129,7 @@ func ListWarnings(preset, template string, members []Member) []string {
 	entries := strings.Count(Expand(template, members), ",") + 1
 	if preset == "nccl" && entries > config.NCCLEntries {
 		warnings = append(warnings, fmt.Sprintf("%s has %d entries, and NCCL ignores all after the first %d: "+
-			"select fewer devices or ports, or set it to =%s with env", variable, entries, config.NCCLEntries, config.DevicesPlaceholder))
+			"select fewer devices or ports, or set the variable to =%s with env", variable, entries, config.NCCLEntries, config.DevicesPlaceholder))
 	}
 	if layers := linkLayersOf(members); layers.infiniBand && layers.ethernet {
 		warnings = append(warnings, variable+" mixes InfiniBand and Ethernet ports, which breaks a job: add linkTypes to the pool's selectors")

@@ -220,9 +220,9 @@ func (p Port) Advice() string {
 func (p Port) adviceWhenDown() string {
 	switch {
 	case p.PhysState == "Disabled":
-		return "check that its interface is up, and that its cable is in"
+		return "check that its interface is up, and that its cable is plugged in"
 	case p.PhysState == "LinkUp" && p.LinkLayer == InfiniBand:
-		return "its link is up, so if it is a VF, give it a GUID, and turn on virtualization in the subnet manager"
+		return "its physical link is up. If the adapter is a VF, give it a GUID, and turn on virtualization in the subnet manager"
 	}
 	return "check the cable and the switch port"
 }

@@ -35,12 +35,12 @@ func TestAPortTellsItsStateAndWhatToCheck(t *testing.T) {
 		},
 		{
 			name: "disabled", port: Port{State: Down, PhysState: "Disabled"},
-			wantStatus: "port 2 is DOWN", wantAdvice: "check that its interface is up, and that its cable is in",
+			wantStatus: "port 2 is DOWN", wantAdvice: "check that its interface is up, and that its cable is plugged in",
 		},
 		{
 			name: "InfiniBand with a link", port: Port{State: Down, PhysState: "LinkUp", LinkLayer: InfiniBand},
 			wantStatus: "port 2 is DOWN",
-			wantAdvice: "its link is up, so if it is a VF, give it a GUID, " +
+			wantAdvice: "its physical link is up. If the adapter is a VF, give it a GUID, " +
 				"and turn on virtualization in the subnet manager",
 		},
 		{

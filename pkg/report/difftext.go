@@ -29,7 +29,7 @@ func (d Diff) Text() string {
 		out.WriteString(wording.Wrap("warn  ", fmt.Sprintf(format, resource)))
 	}
 	for _, resource := range d.Emptied {
-		const format = "%s would lose all of its healthy slots: if that is meant, give --may-empty %[1]s"
+		const format = "%s would lose all of its healthy slots: if you want that, add --may-empty %[1]s"
 		out.WriteString(wording.Wrap("FAIL  ", fmt.Sprintf(format, resource)))
 	}
 	return out.String()

@@ -62,7 +62,7 @@ rdma/ib changes
   files       +uverbs1
   variables   +A=1 +B=2
   warning     a new one
-FAIL  rdma/ib would lose all of its healthy slots: if that is meant, give --may-empty rdma/ib
+FAIL  rdma/ib would lose all of its healthy slots: if you want that, add --may-empty rdma/ib
 `},
 	} {
 		t.Run(name, func(t *testing.T) { expectEqual(t, "\n"+c.diff.Text(), c.want) })

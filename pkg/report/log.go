@@ -51,13 +51,13 @@ func (s State) failureEntries() []journal.Entry {
 		}
 	}
 	add(s.ScanError, slog.LevelError, "the scan",
-		"cannot scan the host, so any devices stay as they were last seen")
+		"cannot scan the host, so the plugin keeps the adapters of the last scan")
 	add(s.CheckpointError, slog.LevelError, "kubelet's checkpoint",
 		"cannot tell which slots pods hold now, so using the last answer")
 	add(s.CDIError, slog.LevelError, "the CDI folder",
 		"cannot bring the CDI folder up to date; will keep trying")
 	add(s.SaveError, slog.LevelWarn, "the saved state",
-		"cannot save the state, so a restart would forget lost devices: is the folder writable, with room?")
+		"cannot save the state, so the plugin would forget lost adapters at a restart: check that the folder is writable, and has free space")
 	return entries
 }
 

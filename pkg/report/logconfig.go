@@ -34,7 +34,7 @@ func ConfigEntries(status config.Status) []journal.Entry {
 	if inForce.Name == config.Embedded {
 		entries = append(entries, journal.Entry{
 			Subject: "the default config",
-			Message: "there is no config file, so using the embedded default",
+			Message: "there is no config file, so using the built-in default config",
 		})
 	}
 	if len(inForce.Config.Pools) == 0 {

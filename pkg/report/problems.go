@@ -59,7 +59,7 @@ func problemsOf(p *pool.Pool) []pool.Problem {
 func configProblems(status config.Status) []pool.Problem {
 	var problems []pool.Problem
 	if len(status.Refusals) > 0 {
-		consequence := "the last good config stays in force"
+		consequence := "the last good config stays in use"
 		if status.InForce.Config == nil {
 			consequence = "no pool is offered"
 		}

@@ -95,8 +95,8 @@ func TestEachProblemOfAPoolCanStandAlone(t *testing.T) {
 
 func TestRefusedConfigTellsWhatIsServed(t *testing.T) {
 	for want, status := range map[string]config.Status{
-		"the config file is refused, and the last good config stays in force: a typo": statusOf(entry("ib", "")),
-		"the config file is refused, and no pool is offered: a typo":                  {},
+		"the config file is refused, and the last good config stays in use: a typo": statusOf(entry("ib", "")),
+		"the config file is refused, and no pool is offered: a typo":                {},
 	} {
 		s := State{Config: status.Refusing("a typo"), Snapshot: &pool.Snapshot{}}
 		expectEqual(t, messagesOf(s.Problems()), []string{want})

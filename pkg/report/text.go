@@ -102,7 +102,7 @@ func (p Pool) details() string {
 			text += wording.Wrap("           ", "the switch needs the route "+parent.SwitchRoute)
 		}
 		if parent.OnLinkRoute != "" {
-			text += wording.Wrap("           ", "to cross the gateway, pods need it to have "+parent.OnLinkRoute+" on this link")
+			text += wording.Wrap("           ", "for pods to reach other networks, the gateway needs a route to "+parent.OnLinkRoute+" on this link")
 		}
 	}
 	return text + verdicts("  in       ", p.Members) + verdicts("  out      ", p.LeftOut)
@@ -118,7 +118,7 @@ func (p Parent) summary() string {
 	if p.HasGateway {
 		gateway = "the gateway " + cmp.Or(p.Gateway, "of that link")
 	}
-	return fmt.Sprintf("%s: on %s, with the %s %s (%s) and %s", p.Device, p.Netdev, kind, cmp.Or(p.Range, "that its address picks"), p.Shape, gateway)
+	return fmt.Sprintf("%s: on %s, with the %s %s (%s) and %s", p.Device, p.Netdev, kind, cmp.Or(p.Range, "that follows from the link's address"), p.Shape, gateway)
 }
 
 // verdicts puts the devices that have the same reason on one line. If their reasons differ only in the devices'

@@ -74,8 +74,9 @@ rdma/ib
   warning  of the pool
   network  a: on eth0, with the block 10.1.7.0/24 (l2) and no gateway
   network  b: on eth3, with the block 10.3.7.0/24 (l2) and the gateway 10.0.3.1
-           to cross the gateway, pods need it to have 10.3.0.0/16 on this link
-  network  a: on eth1, with the range that its address picks (podRange) and the gateway of that link
+           for pods to reach other networks, the gateway needs a route to 10.3.0.0/16 on this link
+  network  a: on eth1, with the range that follows from the link's address (podRange) and the
+           gateway of that link
   network  a: on eth2, with the block 10.2.7.0/24 (routed) and the gateway 10.0.0.6
            the switch needs the route 10.2.7.0/24 via 10.0.0.7
   in       a: it matches

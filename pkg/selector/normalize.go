@@ -126,7 +126,7 @@ func normalizeName(value string) (string, error) {
 func normalizeGlob(pattern string) (string, error) {
 	pattern = strings.ReplaceAll(pattern, "[!", "[^") // the shell writes [!a], and path.Match needs [^a]
 	if _, err := path.Match(pattern, ""); err != nil {
-		return "", errors.New(`it is no valid glob: use *, ? and closed ranges such as [0-3]`)
+		return "", errors.New(`it is not a valid glob: use *, ? and closed ranges such as [0-3]`)
 	}
 	return pattern, nil
 }

@@ -53,7 +53,7 @@ func TestNormalizeSaysWhatToWriteForAValueThatCannotMatch(t *testing.T) {
 		{key: IfNames, value: "ib0\tib1", wantError: "no spaces"},
 		{key: IfNames, value: "/sys/class/net/ib0", wantError: "without a path"},
 		{key: IfNames, value: strings.Repeat("x", 128), wantError: "no name is that long"},
-		{key: IfNames, value: "ib[0-", wantError: "no valid glob"},
+		{key: IfNames, value: "ib[0-", wantError: "not a valid glob"},
 	} {
 		got, err := c.key.Normalize(c.value)
 		if got != "" || err == nil || !strings.Contains(err.Error(), c.wantError) {

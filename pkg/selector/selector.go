@@ -107,7 +107,7 @@ func representorWarning(matches []match, d rdma.Device) string {
 		}
 		isRepresentor := !slices.Contains(IfNames.Values(d), m.value)
 		if isRepresentor {
-			return fmt.Sprintf("%s is a representor, so it selects the whole of %s: for its VF, use pfNames", m.value, d.Name)
+			return fmt.Sprintf("%s is a representor, so it selects the whole adapter %s: to select VFs, use pfNames", m.value, d.Name)
 		}
 	}
 	return ""

@@ -98,7 +98,7 @@ func TestMatchGivesTheReasonEitherWay(t *testing.T) {
 			name: "a representor by its name", device: switchdev, include: Selector{IfNames: {"rep0"}},
 			want: Verdict{
 				In: true, Reason: "matches ifNames rep0",
-				Warning: "rep0 is a representor, so it selects the whole of mlx5_0: for its VF, use pfNames",
+				Warning: "rep0 is a representor, so it selects the whole adapter mlx5_0: to select VFs, use pfNames",
 			},
 		},
 		{

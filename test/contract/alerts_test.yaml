@@ -172,7 +172,7 @@ tests:
         alertname: RDMAPoolNotRegistered
         exp_alerts:
           - exp_labels: {node: n1, severity: critical}
-            exp_annotations: {summary: "A pool on n1 has no stream to kubelet, so its capacity is 0."}
+            exp_annotations: {summary: "A pool on n1 is not connected to kubelet, so its capacity is 0."}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 15m

@@ -132,7 +132,7 @@ func TestAnIPv6Fabric(t *testing.T) {
 		rig.Must(t, os.RemoveAll(meeting+"/address"))
 		job := fmt.Sprint("timeout ", patientSeconds, " ", throughExec, "--preset nccl -- nccl-send ")
 		receiver := right.start(job + "receive address")
-		expectIn(t, left.shell(job+"send address")+receiver(), "no one GID index", "moved 262144 bytes status 0")
+		expectIn(t, left.shell(job+"send address")+receiver(), "do not have the same index", "moved 262144 bytes status 0")
 	})
 	t.Run("Open MPI moves data over both rails, as in the manual's example", func(t *testing.T) {
 		expectMPI(t, left, right, "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any "+throughExec+"--preset ucx --")

@@ -115,7 +115,7 @@ func (h hookHost) testNoHarm(t *testing.T) {
 		shell(t, "ip netns exec pod bridge fdb add 02:00:00:00:00:01 dev rdmapod$(cat /sys/class/net/wire/ifindex) self; ip address add 10.9.2.2/24 dev wire")
 		defer shell(t, "ip address delete 10.9.2.2/24 dev wire")
 		must(t, cluster.Eventually(func() error {
-			if h.plugin.Log.Count("wire accepts frames for a further hardware address") == 0 {
+			if h.plugin.Log.Count("wire accepts frames for a second hardware address") == 0 {
 				return fmt.Errorf("the plugin has not noticed: %s", h.plugin.Log.String())
 			}
 			return nil

@@ -19,7 +19,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "A pool on {{ $labels.node }} has no stream to kubelet, so its capacity is 0."
+          summary: "A pool on {{ $labels.node }} is not connected to kubelet, so it has no slots."
       - alert: RDMAAdapterLost
         expr: group by (node, device) (max_over_time(rdma_device_plugin_device_problem{cause="lost", missed="true"}[2m]))
         for: 3m
