@@ -30,11 +30,11 @@ builds:
 archives:
   - id: node
     ids: [dp, dra]
-    files: [README.md, docs, configs/*.json*]
+    files: [README.md, CHANGELOG.md, docs, configs/*.json*]
   - id: kubectl
     ids: [kubectl]
     name_template: "kubectl-rdma_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
-    files: [docs/kubectl.md, docs/fabric-test.md]
+    files: [docs/accept.md, docs/reference/kubectl.md, docs/reference/fabric-test.md]
 nfpms:
   - ids: [dp, dra]
     formats: [deb, rpm]

@@ -9,7 +9,7 @@ import (
 )
 
 func TestManualHasEveryFlagAndCommand(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/commands.md")
+	manual, err := os.ReadFile("../../docs/reference/commands.md")
 	rig.Must(t, err)
 	root := draProgram.rootCommand()
 	flags := root.Flags

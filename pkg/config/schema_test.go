@@ -53,7 +53,7 @@ func read(t *testing.T, pattern string) map[string]string {
 }
 
 func TestSchemaManualAndParserKnowTheSameKeys(t *testing.T) {
-	manual := read(t, "docs/configuration.md")["../../docs/configuration.md"]
+	manual := read(t, "docs/reference/configuration.md")["../../docs/reference/configuration.md"]
 	for fragment, s := range map[string]section{
 		"":                                     topSection,
 		"#/definitions/pool":                   poolSection,
@@ -80,6 +80,7 @@ func TestExamplesAndTheManualsConfigsAreClean(t *testing.T) {
 	examples := read(t, "configs/*.jsonc")
 	maps.Copy(examples, read(t, "configs/default.json"))
 	pages := read(t, "docs/*.md")
+	maps.Copy(pages, read(t, "docs/reference/*.md"))
 	maps.Copy(pages, read(t, "README.md"))
 	for path, page := range pages {
 		for _, block := range regexp.MustCompile("(?s)```jsonc?\n(.*?)```").FindAllStringSubmatch(page, -1) {

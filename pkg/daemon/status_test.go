@@ -119,14 +119,14 @@ func TestMetricsFollowPoolsAndPods(t *testing.T) {
 func expectDocumented(t *testing.T, scrape string) {
 	t.Helper()
 	name := regexp.MustCompile(`rdma_device_plugin_(\w+)`)
-	manual, err := os.ReadFile("../../docs/metrics.md")
+	manual, err := os.ReadFile("../../docs/reference/metrics.md")
 	rig.Must(t, err)
 	for _, match := range name.FindAllStringSubmatch(scrape, -1) {
 		if !strings.Contains(string(manual), "`"+match[1]+"`") {
 			t.Errorf("the manual lacks %s", match[0])
 		}
 	}
-	for _, file := range []string{"deployment/helm/k8s-rdma-shared-dp/alerts.yaml", "deployment/helm/k8s-rdma-shared-dp/dashboard.json", "docs/metrics.md"} {
+	for _, file := range []string{"deployment/helm/k8s-rdma-shared-dp/alerts.yaml", "deployment/helm/k8s-rdma-shared-dp/dashboard.json", "docs/monitoring.md"} {
 		text, err := os.ReadFile("../../" + file)
 		rig.Must(t, err)
 		source, err := os.ReadFile("../metrics/collector.go") // no one scrape has every series
@@ -151,7 +151,7 @@ func TestReadinessNeedsKubeletAndLivenessDoesNot(t *testing.T) {
 	}
 	awaitReadiness("")
 	r.Kubelet.Stop()
-	awaitReadiness("rdma/ib has no stream to kubelet")
+	awaitReadiness("rdma/ib is not connected to kubelet")
 	r.Kubelet.Start()
 	r.API.Answer(http.StatusForbidden)
 	r.Configure(simnode.Entry("ib", 1, ""), simnode.Entry("labelled", 1, `"nodeSelector": {"a": "b"}`))
@@ -236,7 +236,7 @@ func TestAPoolForAnAPIThatTheBinaryLacksIsAProblem(t *testing.T) {
 	r.Options.ReportToNode = true
 	r.Configure(simnode.Entry("ib", 1, `"apis": "dra"`))
 	r.StartWithMetrics()
-	awaitReport(r, "False DRANotAvailable: rdma/ib: its apis has only", "DRANotAvailable")
+	awaitReport(r, "False DRANotAvailable: rdma/ib: its key apis has only", "DRANotAvailable")
 	r.AwaitSeries(`pool_problem{cause="no_dra",resource="rdma/ib"} 1`)
 }
 

@@ -3,12 +3,14 @@ package fabrictest_test
 import (
 	"encoding/json"
 	"net/netip"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/fabrictest"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/rdma"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/fabric"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 func TestTheTextHasTheRailsTheGridAndTheFindings(t *testing.T) {
@@ -42,6 +44,24 @@ Not tested: each link between switches, GPUDirect, and rdma_cm. To send between 
 `
 	if got := f.run().result.Text(true); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
+func TestTheManualShowsTheRealText(t *testing.T) {
+	f := newFixture(t, 16, 2, rdma.InfiniBand)
+	for _, node := range f.Nodes {
+		for i := range node.Ports {
+			node.Ports[i].Pool = "rdma/ib"
+		}
+	}
+	f.Break(port(5, 0), fabric.Dead)
+	want := f.run().result.Text(false)
+	for _, page := range []string{"README.md", "docs/accept.md"} {
+		text, err := os.ReadFile("../../" + page)
+		rig.Must(t, err)
+		if !strings.Contains(string(text), "\n"+want+"```") {
+			t.Errorf("%s should show:\n%s", page, want)
+		}
 	}
 }
 

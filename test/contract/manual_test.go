@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -26,8 +27,20 @@ func read(t *testing.T, path string) string {
 }
 
 func pages() []string {
-	paths, _ := filepath.Glob("../../docs/*.md")
-	return append(paths, "../../README.md", "../../CHANGELOG.md")
+	guides, _ := filepath.Glob("../../docs/*.md")
+	references, _ := filepath.Glob("../../docs/reference/*.md")
+	return slices.Concat(guides, references, []string{"../../README.md", "../../CHANGELOG.md"})
+}
+
+// anchorsOf returns the anchor that GitHub gives to each heading of a page.
+func anchorsOf(page string) []string {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	var anchors []string
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(page, -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(heading[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
@@ -38,11 +51,39 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			if match[1] != "" {
 				target = filepath.Join(filepath.Dir(page), match[1])
 			}
-			heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(match[2], "-", "[ -]") + `$`)
-			if _, err := os.Stat(target); err != nil || match[2] != "" && !heading.MatchString(read(t, target)) {
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s has the dead link %s", page, match[0])
+			} else if match[2] != "" && !slices.Contains(anchorsOf(read(t, target)), match[2]) {
+				t.Errorf("%s has the link %s, whose page has no such heading", page, match[0])
 			}
 		}
+	}
+}
+
+func TestTheREADMEListsEveryPage(t *testing.T) {
+	_, index, _ := strings.Cut(read(t, "../../README.md"), "\n## Manual\n")
+	for _, page := range pages() {
+		path := strings.TrimPrefix(page, "../../")
+		if path != "README.md" && !strings.Contains(index, "]("+path+")") {
+			t.Error("it lacks", path)
+		}
+	}
+}
+
+func TestTheTestsThatTheArchitectureNamesExist(t *testing.T) {
+	var sources strings.Builder
+	files, _ := filepath.Glob("../../*/*/*_test.go")
+	for _, file := range files {
+		sources.WriteString(read(t, file))
+	}
+	names := regexp.MustCompile(`\bTest[A-Z]\w+`).FindAllString(read(t, "../../docs/architecture.md"), -1)
+	for _, name := range names {
+		if !strings.Contains(sources.String(), "func "+name+"(") {
+			t.Error("there is no", name)
+		}
+	}
+	if len(names) == 0 {
+		t.Error("the page names no test")
 	}
 }
 
@@ -96,7 +137,7 @@ func TestManifestsAndChartShipTheEmbeddedDefault(t *testing.T) {
 
 func TestThePoliciesAndTheManualHaveEveryReason(t *testing.T) {
 	reasons := regexp.MustCompile(`Reason: "(\w+)"`).FindAllStringSubmatch(read(t, "../../pkg/pool/cause.go"), -1)
-	for _, file := range []string{"deployment/components/report-to-node/policy.yaml", "deployment/helm/k8s-rdma-shared-dp/templates/policy.yaml", "docs/health.md"} {
+	for _, file := range []string{"deployment/components/report-to-node/policy.yaml", "deployment/helm/k8s-rdma-shared-dp/templates/policy.yaml", "docs/reference/conditions.md"} {
 		text := read(t, "../../"+file)
 		for _, reason := range reasons {
 			if !regexp.MustCompile("[\"`]" + reason[1] + "[\"`]").MatchString(text) {

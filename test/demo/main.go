@@ -97,10 +97,10 @@ func (d demo) showFleet(ctx context.Context) error {
 }
 
 func (d demo) play(ctx context.Context) error {
-	if err := d.scene("The plugin starts on a simulated host with 8 adapters.", func() {}, 32, 0); err != nil {
+	if err := d.scene("The plugin starts on a simulated node with 8 adapters.", func() {}, 32, 0); err != nil {
 		return err
 	}
-	fmt.Fprintln(d.out, "Two pods each request rdma/ib: 2, and get a pair on one PCIe switch.")
+	fmt.Fprintln(d.out, "Two pods each request rdma/ib: 2 from a perDevice pool. Each gets two adapters on one PCIe switch.")
 	for _, pod := range []string{"a", "b"} {
 		grant, err := d.kubelet.Admit(pod, "rdma/ib", 2)
 		if err != nil {
@@ -122,7 +122,7 @@ func (d demo) play(ctx context.Context) error {
 		return err
 	}
 
-	fmt.Fprintln(d.out, "An edit has a typo. It is refused, and the last good config stays in force.")
+	fmt.Fprintln(d.out, "An edit has a typo. It is refused, and the last good config stays in use.")
 	d.host.Write("config.json", strings.Replace(config, "rdmaHcaMax", "rdmaHcaMaxx", 1))
 	if err := d.quoteLog(`(the key .* the nearest known key is \\"\w+\\")`); err != nil {
 		return err
@@ -159,7 +159,6 @@ func (d demo) quoteLog(pattern string) error {
 // scene makes a change, and waits until kubelet has these numbers of Healthy slots.
 func (d demo) scene(title string, change func(), ib, storage int) error {
 	fmt.Fprintln(d.out, title)
-	began := time.Now()
 	change()
 	has := func(resource string, healthy int) bool {
 		state := d.kubelet.State(resource)
@@ -168,7 +167,7 @@ func (d demo) scene(title string, change func(), ib, storage int) error {
 	if err := d.kubelet.Await(time.Minute, func() bool { return has("rdma/ib", ib) && has("rdma/storage", storage) }); err != nil {
 		return fmt.Errorf("waiting for %d and %d slots: %w", ib, storage, err)
 	}
-	fmt.Fprintf(d.out, "  after %d ms kubelet has rdma/ib: %d, rdma/storage: %d\n", time.Since(began).Milliseconds(),
+	fmt.Fprintf(d.out, "  healthy slots: %d of rdma/ib, %d of rdma/storage\n",
 		len(d.kubelet.State("rdma/ib").Healthy()), len(d.kubelet.State("rdma/storage").Healthy()))
 	return nil
 }

@@ -2,22 +2,26 @@ package main
 
 import (
 	"os"
-	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
-func TestREADMEShowsTheRealOutput(t *testing.T) {
+func TestTheManualShowsTheRealOutput(t *testing.T) {
 	var out strings.Builder
-	if err := run(t.Context(), &out); err != nil {
-		t.Fatal(err)
-	}
-	readme, err := os.ReadFile("../../README.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	times := regexp.MustCompile(`\d+ ms`)
-	if !strings.Contains(times.ReplaceAllString(string(readme), ""), times.ReplaceAllString(out.String(), "")) {
-		t.Errorf("apart from its times, the README should show:\n%s", &out)
+	rig.Must(t, run(t.Context(), &out))
+
+	// On a live cluster, status has no note about the source of its reports.
+	_, status, _ := strings.Cut(out.String(), "compares them all:")
+	status = strings.ReplaceAll(status, "\n  ", "\n")
+	status = strings.Replace(status, "Reports that do not come from a running plugin: 8.\n", "", 1)
+
+	for page, want := range map[string]string{"docs/concepts.md": "\n" + out.String(), "docs/accept.md": status, "README.md": status} {
+		text, err := os.ReadFile("../../" + page)
+		rig.Must(t, err)
+		if want == "" || !strings.Contains(string(text), want+"```") {
+			t.Errorf("%s should show:%s", page, want)
+		}
 	}
 }

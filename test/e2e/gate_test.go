@@ -19,7 +19,7 @@ func TestTheManualsGatePassesASoundEditAndFailsOneThatEmptiesAPool(t *testing.T)
 	var workflow struct {
 		Jobs map[string]struct{ Steps []struct{ Run string } }
 	}
-	block := regexp.MustCompile("(?s)```yaml\n(on: pull_request.*?)```").FindStringSubmatch(readFile(t, "../../docs/commands.md"))
+	block := regexp.MustCompile("(?s)```yaml\n(on: pull_request.*?)```").FindStringSubmatch(readFile(t, "../../docs/pools.md"))
 	must(t, yaml.Unmarshal([]byte(block[1]), &workflow))
 	steps := workflow.Jobs["rdma"].Steps
 

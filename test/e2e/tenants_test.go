@@ -60,6 +60,8 @@ func TestExamplesAreRestrictedAndAQuotaCountsSlots(t *testing.T) {
 			t.Error(example, "has no pod")
 		}
 		for _, pod := range pods {
+			// The example for hostNetwork must be restricted in all else.
+			pod = strings.Replace(pod, `"hostNetwork":true`, `"hostNetwork":false`, 1)
 			expect(t, example, create(pod, "--dry-run=server"), "<nil>")
 		}
 	}

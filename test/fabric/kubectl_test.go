@@ -150,17 +150,13 @@ config:
 
 func TestKubectlRDMATestWithEachKindOfPool(t *testing.T) {
 	limitRates(t)
-	uninstall := func() {
-		run(t, "", "helm", "uninstall", "--namespace", "kube-system", "--ignore-not-found", "plugin")
-		await(t, "<>", "get", "pods", "--namespace", "kube-system", "--output", "jsonpath=<{.items[*].metadata.name}>")
-	}
-	uninstall()
+	uninstall(t, "plugin")
 
 	t.Run("under Mellanox's plugin", func(t *testing.T) {
 		original := strings.Replace(run(t, "", "cat", "../e2e/testdata/original.yaml"),
 			"image: localhost/original:test", "image: localhost/original:test\n          args: [-grant=/dev/infiniband/*]", 1)
 		run(t, original, "kubectl", "create", "--filename", "-")
-		defer uninstall()
+		defer uninstall(t, "plugin")
 		defer run(t, original, "kubectl", "delete", "--filename", "-")
 		awaitPlugins(t, "localhost/original:test")
 		awaitSlots(t, "rdma/ib", "63")
@@ -172,7 +168,7 @@ func TestKubectlRDMATestWithEachKindOfPool(t *testing.T) {
 
 	run(t, strings.ReplaceAll(poolsOfEachKind, "NETWORKS", l2Fabric.networks),
 		"helm", append([]string{"install", "--namespace", "kube-system", "--values", "-", "plugin"}, thisChart...)...)
-	defer uninstall()
+	defer uninstall(t, "plugin")
 	awaitPlugins(t, cluster.PluginImage)
 	awaitSlots(t, "rdma/each", "8")
 	awaitSlots(t, "rdma/first", "4")

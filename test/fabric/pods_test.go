@@ -69,6 +69,13 @@ func (f fabric) install(t *testing.T, chart []string) {
 	awaitSlots(t, "rdma/roce", "8")
 }
 
+// uninstall removes a release of the chart, if there is one, and returns once its pods are gone.
+func uninstall(t *testing.T, release string) {
+	t.Helper()
+	run(t, "", "helm", "uninstall", "--namespace", "kube-system", "--ignore-not-found", release)
+	await(t, "<>", "get", "pods", "--namespace", "kube-system", "--output", "jsonpath=<{.items[*].metadata.name}>")
+}
+
 // onEachNode repeats a value as kubectl lists it.
 func onEachNode(value string) string {
 	return strings.Join(slices.Repeat([]string{value}, len(nodes)), " ")

@@ -1,19 +1,21 @@
 image:
-  # No image is published: build one with "make image", and name it here.
+  # No image is published. Build one with "make image", push it, and write its name here.
   repository: localhost/k8s-rdma-shared-dp
-  # Empty for the chart's appVersion.
+  # If the tag is empty, the chart's appVersion is used.
   tag: ""
-  # Such as sha256:..., which wins over the tag.
+  # A digest such as sha256:... If you set it, the tag is ignored.
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
-# In place of the chart's name, and of the objects' whole name. Set them at installation, and keep them.
+# nameOverride replaces the chart's name in the names and labels of the objects.
+# fullnameOverride replaces the whole name of the objects. Do not change either value after the installation.
 nameOverride: ""
 fullnameOverride: ""
-# For each object and pod.
+# Labels to add to all objects and pods of the chart.
 commonLabels: {}
 
-# The plugin's config. A change reloads, and does not roll the pods.
+# The plugin's config, which defines the pools. See docs/pools.md. Your own configList replaces both pools below.
+# The plugin applies a change without a restart.
 config:
   configList:
     - resourceName: ib
@@ -23,59 +25,66 @@ config:
     - resourceName: roce
       rdmaHcaMax: 63
       selectors: {linkTypes: [ether], kinds: [pf, software]}
-      # Keeps the adapter with the node's default route out. Remove it if that adapter is also for RDMA.
+      # Leave out the adapter that has the node's default route. Remove this key if pods need that adapter for RDMA.
       withholdUplink: true
       health: {minActiveDevices: 1, gracePeriodSeconds: 10}
-# A ConfigMap with the key config.json, to use in place of config.
+# The name of your own ConfigMap, with the config in its key config.json. If you set it, the value config is ignored.
 existingConfigMap: ""
 
 rbac:
-  # Whether the plugin may read node labels, which a pool's nodeSelector needs.
-  # "auto" looks at config. The first nodeSelector then rolls the pods once, to
-  # give them a token; true avoids that, and is the choice for existingConfigMap.
+  # Let the plugin read Nodes. A pool with a nodeSelector needs that right. Write true, false or auto.
+  # With auto, the chart adds the right when a pool in config has a nodeSelector, and that edit replaces the plugin's pods.
+  # The chart cannot read an existingConfigMap, so write true if that ConfigMap has a nodeSelector.
   create: auto
 
-# Keep the Node conditions RDMAHealthy and RDMAConfigOK, and record Events on the Node.
-# With metrics.podResources, a pod also gets Events about its own adapters.
+# Set the conditions RDMAHealthy and RDMAConfigOK on each Node, and record Events on the Node.
+# If you also set metrics.podResources, each pod gets Events about its own adapters.
 reportToNode: false
 dra:
   # Serve the pools that have "apis: [dra]" through Dynamic Resource Allocation.
   enabled: false
-  # Create a DeviceClass for each such pool in config.
+  # Create a DeviceClass for each of those pools that is in the value config.
   classes: true
-# With reportToNode or dra, hold each pod to its own Node. This needs Kubernetes 1.30.
+# With reportToNode or dra.enabled, add admission policies. They let each pod of the plugin change only its own Node.
+# Before Kubernetes 1.30, the chart adds no policy.
 admissionPolicy: true
 serviceAccount:
-  # An account of your own. If empty, the chart creates one, to which you can bind an SCC.
+  # The name of your own ServiceAccount. If the name is empty, the chart creates an account. On OpenShift, bind an SCC to it.
   name: ""
 
-# kubelet's --root-dir.
+# The folder that kubelet has as its --root-dir.
 kubeletRootDir: /var/lib/kubelet
-# auto, watcher or legacy.
+# How the plugin registers with kubelet: auto, watcher or legacy. Keep auto, which upgrades need.
 registration: auto
-# Give devices through CDI. The runtime must support it, as containerd 2 does.
+# Give device files to containers through CDI, so that containers can restart after a driver reload.
+# The container runtime must support CDI, as containerd 2 does. Otherwise pods get no adapters.
 cdi: false
 hook:
-  # Mount the folders that a pool with memlock or networks needs. The runtime must support CDI.
-  # "auto" looks at config. The first such pool then rolls the pods once; true avoids that, and is the choice for existingConfigMap.
+  # Mount the folders that a pool with memlock or networks needs. Write true, false or auto. The runtime must support CDI.
+  # With auto, the chart adds the mounts when a pool in config has one of those keys, and that edit replaces the plugin's pods.
+  # The chart cannot read an existingConfigMap, so write true if that ConfigMap has memlock or networks.
   enabled: auto
-  # The host's folder for the hook's program. It must allow programs to run, so set it if /var is mounted with noexec.
-  # Empty for a folder below kubeletRootDir. The plugin's pod can write to it, so use it for nothing else.
+  # The node's folder for the hook's program. If this value is empty, the chart uses a folder below kubeletRootDir.
+  # Set another folder if /var is mounted with noexec. The plugin's pod can write to the folder, so use it for nothing else.
   dir: ""
-# Add NET_ADMIN, so that the links of pooled devices can be set up.
+# Give the plugin the capability NET_ADMIN, so that it can set the links of its adapters up.
 linkUp: false
+# debug, info, warn or error.
 logLevel: info
+# text or json.
 logFormat: text
 
 metrics:
-  # Metrics are served without authentication.
+  # Serve Prometheus metrics, without authentication.
   enabled: false
-  # "nodeIP" for the node's main address, an IP address, or "" for every address.
+  # The address for the metrics. Write nodeIP for the node's main address, "" for all of its addresses, or one IP address.
   address: nodeIP
   port: 9845
-  # Learn which pod holds which device. With metrics, whoever can reach the port then sees the names of all such pods.
+  # Ask kubelet which pod holds which adapter. Events on pods need this, and so do the metrics about pods.
+  # This value works only together with reportToNode or metrics.enabled.
+  # With metrics.enabled, anyone who can reach the port can then see the names of those pods.
   podResources: false
-  # These two need the Prometheus Operator.
+  # podMonitor and alerts need the Prometheus Operator.
   podMonitor:
     enabled: false
     interval: 30s
@@ -83,17 +92,17 @@ metrics:
   alerts:
     enabled: false
     labels: {}
-    # Each runbook_url is this page, and the alert's name as its anchor. Empty for none.
+    # The page with the runbooks. Each alert links to its own section of this page. If the value is empty, alerts have no link.
     runbookBase: https://github.com/k8srdmashareddp/k8s-rdma-shared-dp/blob/main/docs/runbooks.md
-    # Changes to the rules in alerts.yaml, by name, such as
+    # Change or turn off the alerts of alerts.yaml, by their names. For example:
     # {RDMAPortDown: {for: 15m, labels: {severity: info}}, RDMAPluginMissing: {enabled: false}}
     rules: {}
-  # A ConfigMap for Grafana's sidecar. Without labels it has grafana_dashboard: "1".
+  # Create a ConfigMap with a dashboard, for Grafana's sidecar. If labels is empty, the ConfigMap gets grafana_dashboard: "1".
   dashboard:
     enabled: false
     labels: {}
 
-# For RDMA nodes alone, add Node Feature Discovery's
+# The nodes on which the plugin runs. To run it only on nodes with RDMA, add this label of Node Feature Discovery:
 # feature.node.kubernetes.io/rdma.available: "true"
 nodeSelector:
   kubernetes.io/os: linux
@@ -103,24 +112,26 @@ tolerations:
 priorityClassName: system-node-critical
 podAnnotations: {}
 podLabels: {}
+# More flags and environment variables for the plugin. See docs/reference/commands.md.
 extraArgs: []
 extraEnv: []
-# Merged into the container's own. With SELinux, set
+# The chart adds these settings to the container's securityContext. With SELinux, set this:
 # seLinuxOptions: {type: container_device_plugin_t}
 securityContext: {}
-# Merged into each probe's settings, such as {periodSeconds: 30} or {enabled: false}.
-# An upgrade waits for the startup probe. Each run of a probe starts a process.
+# Change the settings of a probe, such as {periodSeconds: 30}, or turn it off with {enabled: false}.
+# An upgrade waits for the startup probe. Each run of a probe starts a process, so short periods cost CPU.
 probes:
   startup: {}
   readiness: {}
   liveness: {}
-# With maxSurge, Kubernetes can leave an upgrade waiting past this time, until the DaemonSet or a pod next changes.
+# How long a new pod must be ready before the old pod stops. With a value above 0 and maxSurge, Kubernetes can wait
+# much longer: the upgrade may go on only when the DaemonSet or one of its pods next changes.
 minReadySeconds: 0
 resources:
   requests:
     cpu: 10m
     memory: 48Mi
-# The new pod registers before the old one stops.
+# In an upgrade, the new pod starts first. The old pod stops only when the new pod is ready.
 updateStrategy:
   type: RollingUpdate
   rollingUpdate:
