@@ -107,7 +107,7 @@ spec:
           hostPath: {path: /sys/devices, type: Directory}
         - name: sys-bus
           hostPath: {path: /sys/bus, type: Directory}
-        # All of /dev: /dev/infiniband goes with its last file, and a mount of it then stays empty.
+        # All of /dev: the kernel deletes /dev/infiniband with its last file, and a mount of that folder then stays empty.
         - name: dev
           hostPath: {path: /dev, type: Directory}
         - name: empty

@@ -1,4 +1,4 @@
-# A pod with two RoCE rails, where a pool's networks cannot serve. A macvlan on each rail gives the pod its GIDs.
+# A pod with two RoCE rails, for fabrics on which the pool's key networks does not work. A macvlan on each rail gives the pod its GIDs.
 #
 # Each rail has a route to the rest of the fabric, 192.168.0.0/16, through its gateway. The plugin sbr moves that route into
 # a table for the pod's address on the rail. So a program that uses rdma_cm must name its source address. NCCL and UCX do.

@@ -86,11 +86,11 @@ func checkGIDSetting(name, value string, ports []*port) []Finding {
 		switch {
 		case len(picked) == 0:
 			findings = append(findings, warningf(
-				"%s=%s picks no GID of %s, so the job cannot connect there: remove the variable, so that exec can choose %s",
+				"%s=%s picks no GID of %s, so the job cannot connect there: remove that setting, so that exec can choose %s",
 				name, value, p.name(), p.bestGID()))
 		case !picked[0].own && !p.borrowsGID():
 			findings = append(findings, warningf(
-				"%s=%s picks an address on %s that is not this pod's: remove the variable, so that exec can choose %s",
+				"%s=%s picks an address on %s that is not this pod's: remove that setting, so that exec can choose %s",
 				name, value, p.name(), p.bestGID()))
 		}
 	}

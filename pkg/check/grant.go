@@ -93,7 +93,7 @@ func (all grants) checkPools(resources []string) error {
 		isGranted := slices.ContainsFunc(all, func(g poolGrant) bool { return g.isOfPool(resource) })
 		if !isGranted {
 			return fmt.Errorf("--pool has %s, but no %s variable names that pool: "+
-				"request it, write its prefix, or leave --pool out", wording.Quote(resource), config.GrantPrefix+"*")
+				"request that pool in the container's limits, write its name with its prefix, or remove --pool", wording.Quote(resource), config.GrantPrefix+"*")
 		}
 	}
 	return nil

@@ -87,8 +87,8 @@ func (pod Pod) containerOf(proc string, pid int) (Pod, error) {
 		return Pod{}, err
 	}
 	dir, _ := os.Readlink(process + "/cwd") // without a working folder, there is no config file to find in it
-	remark := notef("this is about the container of process %d. From here, a device file that exists "+
-		"counts as one that opens, and the image's ibv_devices cannot be run", pid)
+	remark := notef("this is about the container of process %d. From outside that container, check cannot open its device files "+
+		"or run its ibv_devices, so it tests only whether the files exist", pid)
 	return Pod{
 		Root:          process + "/root",
 		Dir:           dir,

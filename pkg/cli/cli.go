@@ -66,7 +66,7 @@ func (p Program) rootCommand() *cli.Command {
 		Usage: "share a node's InfiniBand and RoCE adapters among pods",
 		Description: "Without a command, this program runs as the device plugin of a node.\n" +
 			"SIGHUP makes the plugin read its config again, and accept the node's hardware as it is now.\n" +
-			"You can also set each option with an environment variable, such as CONFIG_FILE for --config-file.",
+			"For the plugin, you can also set each option below with an environment variable, such as CONFIG_FILE for --config-file.",
 		Version:      version(p.Version),
 		Flags:        a.define(),
 		Action:       a.serve,

@@ -40,7 +40,7 @@ func (f *flags) define() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{
 			Name:        "config-file",
-			Usage:       "the config `FILE`. If the folder of the default path does not exist, a built-in config is used",
+			Usage:       "the config `FILE`. Without this option, if the default folder does not exist, a built-in config is used",
 			Value:       daemon.DefaultConfigPath,
 			Destination: &f.configFile,
 		},
@@ -59,7 +59,7 @@ func (f *flags) define() []cli.Flag {
 			string(deviceplugin.Auto), string(deviceplugin.Watcher), string(deviceplugin.Legacy)),
 		&cli.StringFlag{
 			Name:        "host-root",
-			Usage:       "the `DIR` in which the host's /sys, /dev and /var are mounted",
+			Usage:       "the `DIR` in which the host's /sys, /dev and /var are mounted. For explain, it can also be a snapshot",
 			Value:       "/",
 			Destination: &f.hostRoot,
 			Validator:   checkExists,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ import (
 
 // anyNumber is the maxArgs of a command that takes any number of arguments.
 const anyNumber = math.MaxInt
+
+// repetition matches the "[ --preset LIST ]" that the library prints after a flag which takes a list.
+var repetition = regexp.MustCompile(` \[ --.*? \]`)
 
 // A subcommand is a command, with the facts from which its help and its first checks are made.
 type subcommand struct {
@@ -69,7 +73,7 @@ func (s subcommand) help(root *cli.Command) string {
 		fmt.Fprint(&help, "\nOPTIONS:\n")
 	}
 	for _, flag := range options {
-		fmt.Fprintf(&help, "   %s\n", flag.String())
+		fmt.Fprintf(&help, "   %s\n", repetition.ReplaceAllString(flag.String(), ""))
 	}
 	fmt.Fprintf(&help, "\nEXAMPLE:\n   %s\n", strings.TrimSpace(fullName+" "+s.example))
 	return help.String()

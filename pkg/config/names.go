@@ -47,7 +47,7 @@ func (r *report) checkResourcePrefix(f field, prefix string) {
 	switch {
 	case !isDNSName(quotaPrefix + prefix):
 		r.wrong(f, `kubelet takes only a DNS name of at most 244 lower-case letters, digits, '-' and '.': `+
-			`write, say, "example.com"`)
+			`write for example "example.com"`)
 	case isReserved:
 		r.wrong(f, `that prefix is reserved for Kubernetes: write for example "rdma"`)
 	}

@@ -47,7 +47,7 @@ func describeShortage(n rdma.Network, needed int) string {
 		return ""
 	}
 	return fmt.Sprintf("the %[1]s %[2]s has %[3]d addresses, and its pools have %[4]d slots: "+
-		"take a %[1]s of /%[5]d or larger, or lower rdmaHcaMax, so that they have at most %[3]d",
+		"take a %[1]s of /%[5]d or larger, or lower rdmaHcaMax, so that the pools together have at most %[3]d",
 		key, subnet, size, needed, subnet.Addr().BitLen()-bits.Len(uint(needed-1)))
 }
 
@@ -55,7 +55,7 @@ func describeShortage(n rdma.Network, needed int) string {
 func fixForSmallBlock(n rdma.Network, addresses int) string {
 	const narrowHosts = "write only the part of hostSubnet that your nodes use"
 	lowerSlots := func(n rdma.Network) string {
-		return fmt.Sprintf("lower rdmaHcaMax, so that they have at most %d", n.BlockSize())
+		return fmt.Sprintf("lower rdmaHcaMax, so that the pools together have at most %d", n.BlockSize())
 	}
 	sizes, fits := podSubnetSizes(n.Host, addresses)
 	switch {

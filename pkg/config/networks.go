@@ -103,7 +103,7 @@ func (r *report) subnet(f field) netip.Prefix {
 	case err != nil || address.Is4In6():
 		r.wrong(f, "write a subnet, such as 192.168.20.0/24 or fd02::/16")
 	case subnet.Bits() < minSubnetBits:
-		r.wrong(f, "write a subnet of /8 or smaller")
+		r.wrong(f, "write a subnet with a prefix length of 8 or more")
 	case !address.IsGlobalUnicast():
 		r.wrong(f, "no adapter can have such an address: write a subnet that is not for multicast or loopback, and does not start with 0")
 	case subnet != subnet.Masked():

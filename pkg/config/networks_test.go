@@ -39,7 +39,7 @@ func TestANetworkNeedsTwoSeparateIPv4Subnets(t *testing.T) {
 		"multicast":           {keys: network("224.0.0.0/24", podSubnet), fault: "not for multicast"},
 		"link-local":          {keys: network("169.254.0.0/16", "100.64.0.0/10"), fault: "that is link-local"},
 		"no subnet":           {keys: network("eth0", podSubnet), fault: "write a subnet"},
-		"too large":           {keys: network(hostSubnet, "10.0.0.0/7"), fault: "of /8 or smaller"},
+		"too large":           {keys: network(hostSubnet, "10.0.0.0/7"), fault: "a prefix length of 8 or more"},
 		"podSubnet is absent": {keys: `"networks": {"hostSubnet": "192.168.20.0/24"}`, fault: "has no podSubnet"},
 		"podSubnet is misspelt": {
 			keys:  `"networks": {"hostSubnet": "192.168.20.0/24", "podSubnets": "10.20.0.0/16"}`,
@@ -150,7 +150,7 @@ func TestNetworksCannotGiveOutAnAddressTwiceOrRunOut(t *testing.T) {
 		},
 		"a larger podSubnet helps": {
 			entries: []string{entryWithSlots("a", 257, usual)},
-			fault:   "257 slots: take a podSubnet of /8 to /15, or lower rdmaHcaMax, so that they have at most 256",
+			fault:   "257 slots: take a podSubnet of /8 to /15, or lower rdmaHcaMax, so that the pools together have at most 256",
 		},
 		"only the largest podSubnet helps": {
 			entries: []string{entryWithSlots("a", 16, network("10.224.0.0/12", "100.64.0.0/13"))},
@@ -158,11 +158,11 @@ func TestNetworksCannotGiveOutAnAddressTwiceOrRunOut(t *testing.T) {
 		},
 		"no podSubnet is large enough": {
 			entries: []string{entryWithSlots("a", 63, network("10.224.0.0/12", "240.0.0.0/8"))},
-			fault:   "63 slots: lower rdmaHcaMax, so that they have at most 16",
+			fault:   "63 slots: lower rdmaHcaMax, so that the pools together have at most 16",
 		},
 		"both are too small": {
 			entries: []string{entryWithSlots("a", 63, network("10.224.0.0/12", "100.64.0.0/16"))},
-			fault:   "63 slots: take a podSubnet of /8, and lower rdmaHcaMax, so that they have at most 16",
+			fault:   "63 slots: take a podSubnet of /8, and lower rdmaHcaMax, so that the pools together have at most 16",
 		},
 		"podSubnet is smaller than hostSubnet": {
 			entries: []string{entry("a", network(hostSubnet, "10.20.0.0/25"))},
@@ -189,7 +189,7 @@ func TestNetworksCannotGiveOutAnAddressTwiceOrRunOut(t *testing.T) {
 		},
 		"two pools overfill a range": {
 			entries: []string{entryWithSlots("a", 16, upperHalf), entryWithSlots("b", 16, upperHalf)},
-			fault:   "32 slots: take a podRange of /27 or larger, or lower rdmaHcaMax, so that they have at most 16",
+			fault:   "32 slots: take a podRange of /27 or larger, or lower rdmaHcaMax, so that the pools together have at most 16",
 		},
 		"two shapes for one hostSubnet": {
 			entries: []string{first, entry("b", upperHalf)},

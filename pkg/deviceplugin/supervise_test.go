@@ -19,7 +19,7 @@ func TestWaitsForAKubeletThatIsAbsentAtStart(t *testing.T) {
 		t.Run(string(route), func(t *testing.T) {
 			n := newNode(t)
 			i := n.serve(route, offer(3))
-			n.await("a complaint", func() bool { return i.log.Count("kubelet is away") > 0 })
+			n.await("a complaint", func() bool { return i.log.Count("kubelet is not reachable") > 0 })
 			waiting := n.sockets()
 			n.Start()
 			state := n.awaitSlots(3, 0)
@@ -27,7 +27,7 @@ func TestWaitsForAKubeletThatIsAbsentAtStart(t *testing.T) {
 			if route != deviceplugin.Legacy && !usesWaitingSocket {
 				t.Errorf("kubelet uses %s, but %v was waiting", state.Socket, waiting)
 			}
-			if count := i.log.Count("kubelet is away"); count != 1 {
+			if count := i.log.Count("kubelet is not reachable"); count != 1 {
 				t.Errorf("complained %d times", count)
 			}
 		})

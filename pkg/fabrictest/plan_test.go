@@ -73,7 +73,7 @@ func TestAcrossRailsEachPortAlsoSendsToAnotherRail(t *testing.T) {
 	f.onPath(port(0, 0), port(1, 1), 4, congested)
 	f.run().expectFindings().expectTransfers(34)
 	f.onPath(port(0, 0), port(1, 1), always, noAnswer)
-	f.run().expectFindings("path rail 0 gpu-0 mlx5_0, gpu-1 mlx5_1 1 of 2 paths to rail 1 stay bad, with no data").expectTransfers(32)
+	f.run().expectFindings("path rail 0 gpu-0 mlx5_0, gpu-1 mlx5_1 1 of 2 paths to rail 1 fail or are slow, with no data").expectTransfers(32)
 	f.onPath(port(0, 0), port(1, 1), always, blocked)
 	f.run().expectFindings("untested rail 0 gpu-0 mlx5_0, gpu-1 mlx5_1 the way to rail 1 was not tested: no greeting").expectTransfers(30)
 }
@@ -84,7 +84,7 @@ func TestRailsThatAreNotJoinedGiveALineForEachPair(t *testing.T) {
 	for i := range f.Nodes {
 		f.Nodes[i].Ports[2].LinkLayer = rdma.InfiniBand
 	}
-	f.run().expectFindings("path rail 0 8 ports 4 of 4 paths to rail 1 stay bad", "path rail 1 8 ports 4 of 4 paths to rail 0 stay bad")
+	f.run().expectFindings("path rail 0 8 ports 4 of 4 paths to rail 1 fail or are slow", "path rail 1 8 ports 4 of 4 paths to rail 0 fail or are slow")
 }
 
 func TestAFabricInManyPartsEndsAndBlamesNoPort(t *testing.T) {

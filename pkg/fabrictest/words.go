@@ -100,7 +100,7 @@ func (j judge) cannotTell() string {
 }
 
 func (j judge) describeCrossings(bad []*Transfer, tried int) string {
-	return fmt.Sprintf("%d of %s to rail %d stay bad, with %s: check that the rails are joined, and that each has its gateway",
+	return fmt.Sprintf("%d of %s to rail %d fail or are slow, with %s: check that a switch or a router connects the rails, and that each rail has its gateway",
 		len(bad), wording.Count(tried, "path"), bad[0].To.rail.number, j.describe(bad))
 }
 

@@ -33,7 +33,7 @@ func sharedAddresses(nodes []*node) []Finding {
 			// A block follows from the adapter's address, so one problem is enough for each adapter.
 			isSaid := slices.ContainsFunc(problems, func(p report.Problem) bool { return p.Device == o.device })
 			if len(owners[o.what]) > 1 && !isSaid {
-				fact := fmt.Sprintf("%s has %s, and so has %s", o.device, o.what, nameOthers(owners[o.what], n.Name))
+				fact := fmt.Sprintf("%s has %s, which is also on %s", o.device, o.what, nameOthers(owners[o.what], n.Name))
 				problems = append(problems, report.Problem{Reason: "DuplicateAddress", Device: o.device, Fact: fact, Fix: o.fix})
 			}
 		}

@@ -21,18 +21,18 @@ func TestTwoNodesWithOneAddressOrBlockAreAProblem(t *testing.T) {
 		}
 	}
 	sameAddress := []string{
-		"n1 DuplicateAddress mlx5_0 has the address fd00::1, and so has n2: give each node an address of its own",
-		"n2 DuplicateAddress mlx5_0 has the address fd00::1, and so has n1: give each node an address of its own",
+		"n1 DuplicateAddress mlx5_0 has the address fd00::1, which is also on n2: give each node an address of its own",
+		"n2 DuplicateAddress mlx5_0 has the address fd00::1, which is also on n1: give each node an address of its own",
 	}
 	runCases(t, map[string]fleetCase{
 		"an address":               {nodes: 2, change: both(address("fd00::1")), want: sameAddress},
 		"an address and its block": {nodes: 2, change: both(address("fd00::1"), block), want: sameAddress},
 		"a block": {nodes: 2, change: both(block), want: []string{
-			"n1 DuplicateAddress mlx5_0 has the block 10.20.1.0/24, and so has n2: check the networks of both nodes' configs",
-			"n2 DuplicateAddress mlx5_0 has the block 10.20.1.0/24, and so has n1: check the networks of both nodes' configs",
+			"n1 DuplicateAddress mlx5_0 has the block 10.20.1.0/24, which is also on n2: check the networks of both nodes' configs",
+			"n2 DuplicateAddress mlx5_0 has the block 10.20.1.0/24, which is also on n1: check the networks of both nodes' configs",
 		}},
 		"all nodes": {change: func(f *Fleet) { f.each(address("10.9.9.9")) }, want: []string{
-			"5 nodes DuplicateAddress for example on n1: mlx5_0 has the address 10.9.9.9, and so has n2 (and 3 more): " +
+			"5 nodes DuplicateAddress for example on n1: mlx5_0 has the address 10.9.9.9, which is also on n2 (and 3 more): " +
 				"give each node an address of its own. Nodes: n1, n2, n3, n4, n5",
 		}},
 		"a link-local address":     {nodes: 2, change: both(address("169.254.0.2"))},

@@ -49,7 +49,7 @@ func TestACallThatNoRuntimeWouldMakeIsRefused(t *testing.T) {
 		"a damaged task": {argument: "{", state: newState(t, 7, []string{os.Args[0], "hook", "{"})},
 	} {
 		err := Run(c.argument, strings.NewReader(c.state))
-		expectFailure(t, err, grant.BadCall, "it was not called by a runtime")
+		expectFailure(t, err, grant.BadCall, "the hook did not get a valid call from the container runtime")
 		expect(t, name+": the exit code", ExitCode(err), 10)
 	}
 }

@@ -31,7 +31,7 @@ const patience = 20 * time.Second
 func Run(argument string, state io.Reader) error {
 	c, err := readCall(os.Args[0], argument, state)
 	if err != nil {
-		return &failure{cause: grant.BadCall, fact: "it was not called by a runtime, as its CDI spec says: " + err.Error()}
+		return &failure{cause: grant.BadCall, fact: "the hook did not get a valid call from the container runtime: " + err.Error()}
 	}
 	if !c.isFirst {
 		return nil

@@ -121,7 +121,7 @@ func makePlan(requests []request, f facts) (plan, error) {
 func noCarrier(parent string) *failure {
 	return &failure{
 		cause: grant.NoCarrier,
-		fact:  parent + " has no carrier, so it is not known which addresses the pods of other nodes have. This is a fault of the node",
+		fact:  parent + " has no carrier, so the hook cannot check whether an address is free. This is a fault of the node",
 	}
 }
 

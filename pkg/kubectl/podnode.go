@@ -172,7 +172,7 @@ func examineSettings(devices []report.Device, tellsDeadLinks bool) []finding {
 			case p.IsActive():
 				findings = append(findings, examineActivePort(name, p, best[portType{board: d.BoardID, linkType: p.LinkType}])...)
 			case tellsDeadLinks:
-				findings = append(findings, levelWarning.withText("%s is %s. The node does not count that as a fault, since it can be a spare port", name, p.State))
+				findings = append(findings, levelWarning.withText("%s is %s. The node does not count that as a fault, since the port may be meant to have no cable", name, p.State))
 			default:
 				findings = append(findings, levelFailure.withText("%s is %s", name, p.State))
 			}

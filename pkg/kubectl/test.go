@@ -47,8 +47,8 @@ func (a *app) testCommand() *cobra.Command {
 		Long: "Move data between nodes, and name the ports that fail or are slow.\n\n" +
 			"The test starts one pod on each node, in the namespace of -n. Each pod requests the pool as a job does, and runs perftest.\n" +
 			"The exit code is 0 if all ports pass, and 1 if a port or a path fails or is slow. It is 2 if something could not be tested.",
-		Example: "  kubectl rdma test --pool rdma/ib\n" +
-			"  kubectl rdma test --pool rdma/roce --node gpu-17 --min-gbps 350",
+		Example: "  kubectl rdma test --pool rdma/ib --image registry.example.com/k8s-rdma-shared-dp-test:1\n" +
+			"  kubectl rdma test --pool rdma/roce --image registry.example.com/k8s-rdma-shared-dp-test:1 --node gpu-17 --min-gbps 350",
 		Args:              noTestArgument,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {

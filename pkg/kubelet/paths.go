@@ -45,7 +45,7 @@ func (p Paths) Find(ctx context.Context) (string, error) {
 			return dir, nil
 		}
 	}
-	return "", fmt.Errorf("kubelet is away: no kubelet.sock answers in %s: check that kubelet runs, and that this folder is mounted",
+	return "", fmt.Errorf("kubelet is not reachable: no kubelet.sock answers in %s: check that kubelet runs, and that this folder is mounted",
 		strings.Join(p.PluginDirs, " or "))
 }
 

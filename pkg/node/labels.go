@@ -37,7 +37,7 @@ func (c *Client) Labels(ctx context.Context) (map[string]string, error) {
 	return labelsOf(node), nil
 }
 
-const labelRights = "allow get and watch on nodes, as the node-selector overlay and the chart do"
+const labelRights = "allow get and watch on nodes, as the component node-selector and the chart's rbac.create do"
 
 // WatchLabels calls update with the labels, and again at each change, until ctx ends.
 // While the API server fails, the last labels stand.

@@ -98,7 +98,7 @@ func (r *reporting) Holders() (holders.List, error) {
 	defer r.mu.Unlock()
 	r.kubeletCalls++
 	if r.kubeletIsAway {
-		return holders.List{}, errors.New("kubelet is away")
+		return holders.List{}, errors.New("kubelet is not reachable")
 	}
 	return r.running, nil
 }

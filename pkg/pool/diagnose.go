@@ -116,11 +116,11 @@ func (b builder) applyMinActive(e evidence) diagnosis {
 
 	// The pool could not reach that number even if all of its devices worked. A card
 	// that was dead on arrival looks the same as a number that is too high, so the fix names both.
-	signs := fmt.Sprintf("this node shows no sign of more than %d", reachable)
+	signs := fmt.Sprintf("the plugin finds only %d", reachable)
 	fix := "if other nodes of this kind have more, this one lacks an adapter: see lspci and dmesg. " +
 		"If not, correct the selectors or minActiveDevices"
 	if len(e.withheld.uplinks) > 0 {
-		signs += " beside its uplink, which withholdUplink keeps out"
+		signs += " besides the node's uplink, which withholdUplink keeps out"
 		fix += ", or remove withholdUplink"
 	}
 	if near := b.twinsLeftOut(e.selection); near != "" {

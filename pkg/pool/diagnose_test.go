@@ -42,7 +42,7 @@ func TestAPoolSaysWhyItHasNoHealthySlot(t *testing.T) {
 		},
 		{
 			name: "the selectors match too few", keys: needsTwo, host: activeHost(1),
-			wantCause: TooFewDevices, wantMessage: "working devices: 1, needed: 2: this node shows no sign of more than 1",
+			wantCause: TooFewDevices, wantMessage: "working devices: 1, needed: 2: the plugin finds only 1",
 		},
 		{
 			name: "a member has left", keys: needsTwo, before: activeHost(2),
@@ -130,7 +130,7 @@ func TestTooFewAdaptersNameBothTheNodeAndTheConfig(t *testing.T) {
 	otherBoard := func(d *rdma.Device) { d.BoardID = "other" }
 	host := hostWith(active("mlx5_0"), active("mlx5_1", otherBoard), active("mlx5_2", otherBoard, ofVendor("8086")))
 	p := settledPool(t, needsTwo+`"selectors": {"boardIDs": "board"}`, host)
-	expect(t, "the message", p.OtherProblems[0].Message(), "rdma/ib needs 2 adapters, and this node shows no sign of more than 1 "+
+	expect(t, "the message", p.OtherProblems[0].Message(), "rdma/ib needs 2 adapters, and the plugin finds only 1 "+
 		`(mlx5_1: boardIDs wants "board", but it has other): if other nodes of this kind have more, this one lacks an adapter: `+
 		"see lspci and dmesg. If not, correct the selectors or minActiveDevices")
 }

@@ -149,7 +149,7 @@ func (b builder) verdict(d rdma.Device, match selector.Verdict, exclusions map[s
 		return Verdict{Device: d.Name, Reason: match.Reason, Group: match.Group}
 	}
 	if e, isExcluded := exclusions[d.Key]; isExcluded {
-		reason := fmt.Sprintf("exclude.%s matched %s, and it stays out while that name is missing", e.Key, e.Name)
+		reason := fmt.Sprintf("exclude.%s matched %s, and the adapter stays excluded while that name is missing", e.Key, e.Name)
 		return Verdict{Device: d.Name, Reason: reason, near: true}
 	}
 

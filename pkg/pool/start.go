@@ -132,7 +132,7 @@ func (s start) checkCDINames() ([]rdma.Device, Problem) {
 }
 
 func (s start) undefinedName(name string) Problem {
-	problem := s.problem(WrongFile, "no adapter is left behind the CDI name "+name)
+	problem := s.problem(WrongFile, "the pool has no adapter any more for the CDI name "+name)
 	// An adapter that waits keeps its own CDI name, so only the name of the whole pool can be undefined for that cause.
 	if !s.pool.Config.PerDevice && len(s.pool.withheld.awaitingRoute) > 0 {
 		problem.Fix = "wait until the node has its default route, which withholdUplink needs"
@@ -181,7 +181,7 @@ func (s start) checkLists(adapters []rdma.Device) Problem {
 		}
 		for _, d := range adapters {
 			if !names[d.Name] {
-				return s.problem(StaleList, fmt.Sprintf("its adapter %s is now called %s, which %s does not name", d.Key, d.Name, variable))
+				return s.problem(StaleList, fmt.Sprintf("its adapter %s is now called %s, but the container's %s does not have the new name", d.Key, d.Name, variable))
 			}
 		}
 	}

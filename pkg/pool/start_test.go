@@ -192,7 +192,7 @@ func TestARefusalNamesTheChangeAndTheFix(t *testing.T) {
 	}{
 		{
 			now:  adapter{key: "a", name: "rail0", files: 0},
-			want: "its adapter a is now called rail0, which NCCL_IB_HCA does not name",
+			want: "its adapter a is now called rail0, but the container's NCCL_IB_HCA does not have the new name",
 		},
 		{now: adapter{key: "a", name: "mlx5_0", files: 1}, want: "uverbs0 is gone"},
 		{now: adapter{key: "b", name: "mlx5_0", files: 0}, want: "uverbs0 now belongs to another adapter (mlx5_0, b)"},

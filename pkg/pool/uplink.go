@@ -84,7 +84,7 @@ func (b builder) applyUplinkRule(s selection) uplinkResult {
 		r.memory.Rule = ruleSuspended
 		r.problems = []Problem{b.problem(UplinkKept,
 			b.entry.Resource()+" still has the node's uplink, since withholdUplink would leave the pool with no healthy slot",
-			"remove that key or the pool, or send the new pod of the plugin SIGHUP to let the pool become empty")}
+			"remove that key or the pool, or send SIGHUP to the new instance of the plugin to let the pool become empty")}
 	case uplink.None:
 		hasDefaultRoute := func(d rdma.Device) bool { return slices.ContainsFunc(uplink.Routes, d.IsBelow) }
 		r.selection = b.withRemark(r.selection, hasDefaultRoute, severalRoutesRemark)

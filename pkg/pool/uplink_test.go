@@ -99,7 +99,7 @@ func TestAPoolThatLacksOnlyTheUplinkIsNoFaultOfTheNode(t *testing.T) {
 		{name: "the other has never had a cable", host: uplinkAndOneDown, want: onlyAdapter},
 		{
 			name: "minActiveDevices counts it", keys: needsTwo, host: uplinkAndAnother,
-			want: "beside its uplink, which withholdUplink keeps out",
+			want: "besides the node's uplink, which withholdUplink keeps out",
 		},
 	} {
 		p := settledPool(t, withholds+c.keys, c.host)

@@ -34,6 +34,9 @@ func Examples(page string) ([]Example, error) {
 			examples = append(examples, Example{Heading: heading, Script: match[1], Output: match[2]})
 		}
 	}
+	if blocks := strings.Count(string(text), "```sh\n"); blocks != len(examples) {
+		return nil, fmt.Errorf("%s has %d shell blocks, but only %d were read: no line in a block may start with #", page, blocks, len(examples))
+	}
 	return examples, nil
 }
 

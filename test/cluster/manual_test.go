@@ -32,6 +32,14 @@ func TestAnExampleHasOnlyTheOutputThatFollowsItsScript(t *testing.T) {
 	}
 }
 
+func TestAScriptThatLooksLikeAHeadingIsNotDroppedInSilence(t *testing.T) {
+	page := t.TempDir() + "/page.md"
+	rig.Must(t, os.WriteFile(page, []byte("# Title\n\n```sh\n# a comment\none\n```\n"), 0o600))
+	if examples, err := Examples(page); err == nil {
+		t.Errorf("got %v, and no error", examples)
+	}
+}
+
 func TestAnOutputMustBeTheOneThatIsShown(t *testing.T) {
 	for _, c := range []struct {
 		name, shown, output string

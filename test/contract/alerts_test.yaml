@@ -172,7 +172,7 @@ tests:
         alertname: RDMAPoolNotRegistered
         exp_alerts:
           - exp_labels: {node: n1, severity: critical}
-            exp_annotations: {summary: "A pool on n1 is not connected to kubelet, so its capacity is 0."}
+            exp_annotations: {summary: "A pool on n1 is not connected to kubelet, so it has no slots."}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 15m
@@ -219,7 +219,7 @@ tests:
         alertname: RDMAScanFailing
         exp_alerts:
           - exp_labels: {node: n1, severity: critical}
-            exp_annotations: {summary: "The plugin cannot scan n1, so it cannot see changes."}
+            exp_annotations: {summary: "The plugin cannot read the RDMA hardware of n1."}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 15m
@@ -249,7 +249,7 @@ tests:
         alertname: RDMAAllocationsRefused
         exp_alerts:
           - exp_labels: {node: n1, resource: rdma/a, severity: warning}
-            exp_annotations: {summary: "Pods on n1 were refused rdma/a, and have failed."}
+            exp_annotations: {summary: "The plugin could not give rdma/a to new pods on n1, and those pods have failed."}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 15m
@@ -266,7 +266,7 @@ tests:
         alertname: RDMAConfigProblem
         exp_alerts:
           - exp_labels: {node: n1, reason: DRANotAvailable, severity: critical}
-            exp_annotations: {summary: "The config does not suit n1: DRANotAvailable."}
+            exp_annotations: {summary: "RDMAConfigOK is False on n1: DRANotAvailable. Do not drain."}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 15m
@@ -293,7 +293,7 @@ tests:
         alertname: RDMANodeProblem
         exp_alerts:
           - exp_labels: {node: n1, reason: NotServing, severity: critical}
-            exp_annotations: {summary: "n1 does not serve RDMA as its config intends: NotServing."}
+            exp_annotations: {summary: "RDMAHealthy is False on n1: NotServing."}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 15m
@@ -342,7 +342,7 @@ tests:
         alertname: RDMAStartsRefused
         exp_alerts:
           - exp_labels: {node: n1, resource: rdma/a, cause: list, severity: warning}
-            exp_annotations: {summary: "Containers on n1 cannot start with their rdma/a: list."}
+            exp_annotations: {summary: "Containers on n1 cannot restart, because their adapters of rdma/a have changed: list."}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 15m
@@ -368,7 +368,7 @@ tests:
         alertname: RDMANodeProblem
         exp_alerts:
           - exp_labels: {node: n1, reason: HookFailed, severity: critical}
-            exp_annotations: {summary: "n1 does not serve RDMA as its config intends: HookFailed."}
+            exp_annotations: {summary: "RDMAHealthy is False on n1: HookFailed."}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"}) or vector(0)
         eval_time: 14m

@@ -55,76 +55,17 @@ func (s site) addInterface(name string) {
 	s.Cleanup(func() { run(s.T, "", "ip", "netns", "delete", "pod") })
 }
 
-// output returns all that a script prints. The script fails if grep finds nothing, so its status does not count.
-func (s site) output(script string) string {
+// standIn replaces a program with a script that prints one line.
+func (s site) standIn(program, line string) {
 	s.Helper()
-	path := "PATH=" + strings.Join([]string{s.dir + "/bin", os.Getenv("SANDBOX"), os.Getenv("PATH")}, ":")
-	return run(s.T, "", "env", "--chdir", s.dir, path, "HOST_ROOT="+s.host.Root, "POD_SUBNET=10.20.0.0/16", "sh", "-c", "exec 2>&1\n"+script+"true")
+	s.write("bin/"+program, "#!/bin/sh\necho '"+line+"'\n")
 }
 
-// An upgradeStep has the two kinds of site that the step's command must tell apart. A nil function leaves the site as it is.
-type upgradeStep struct{ unaffected, affected func(s site) }
-
-var upgradeSteps = map[string]upgradeStep{
-	"The default config leaves out the node's own adapter": {
-		affected: func(s site) { s.host.SetDefaultRoute("eno1") },
-	},
-	"More faults make RDMAHealthy False": {
-		unaffected: func(s site) { s.host.SetState("mlx5_0", 1, fakehost.Down) }, // a port that has never worked is for RDMAConfigOK
-		affected:   func(s site) { s.host.SetPCIe("mlx5_0", "32.0 GT/s PCIe", 4) },
-	},
-	"TCP is closed on the rails": {
-		unaffected: func(s site) { s.createPodWith("NCCL_SOCKET_IFNAME", "eth0") },
-		affected:   func(s site) { s.createPodWith("NCCL_SOCKET_IFNAME", "rdmapod") },
-	},
-	"The hook refuses two kinds of network": {
-		unaffected: func(s site) { s.addInterface("rdmapod0") },
-		affected:   func(s site) { s.addInterface("eth0") },
-	},
-	"exec fails if the runtime has no CDI": {
-		// The cluster's containerd cannot turn CDI off, so a script answers as the version 1.7 does.
-		affected: func(s site) { s.write("bin/containerd", "#!/bin/sh\necho '    enable_cdi = false'\n") },
-	},
-	"Do not add your first memlock or networks during this upgrade": {
-		unaffected: func(s site) { s.create(releasedDaemonSet(s.T, "true")) },
-		affected:   func(s site) { s.create(releasedDaemonSet(s.T, "false")) },
-	},
-	"Pools no longer give umad and issm": {
-		unaffected: func(s site) { s.createPodWith("NCCL_DEBUG", "INFO") },
-		affected:   func(s site) { s.createPodWith("NCCL_COLLNET_ENABLE", "1") },
-	},
-	"More mistakes in the config are faults": {
-		affected: func(s site) {
-			s.write("config.json", `{"configList": [{"resourceName": "ib", "devices": ["ib0"]}]}`)
-		},
-	},
-	"Raw Ethernet adapters leave their pools": {
-		affected: func(s site) { s.host.Mkdir(s.host.Dir("mlx5_1") + "/ports/1/gids") },
-	},
-	"A pool for DRA needs the key apis": {
-		affected: func(s site) {
-			needs(s.T, 34, "ResourceSlices")
-			s.create(`{"apiVersion": "resource.k8s.io/v1", "kind": "ResourceSlice", "metadata": {"name": "old"},
-				"spec": {"driver": "k8s-rdma-shared-dp", "allNodes": true, "pool": {"name": "old", "resourceSliceCount": 1}}}`)
-		},
-	},
-	"The kustomize base has no ConfigMap": {
-		unaffected: func(s site) {
-			s.writeKustomization("{resources: [../base], components: [../components/default-config]}")
-		},
-		affected: func(s site) { s.writeKustomization("{resources: [../base]}") },
-	},
-	"NVSwitch management bridges leave their pools": {
-		affected: func(s site) { s.host.AddBridges() },
-	},
-	"Kustomize needs a component before Kubernetes 1.30": {
-		unaffected: func(s site) { needs(s.T, 30, "a version that needs no component") },
-		affected: func(s site) {
-			if node.AtLeast(30) {
-				s.write("bin/kubectl", "#!/bin/sh\necho 'Server Version: v1.29.4'\n")
-			}
-		},
-	},
+func (s site) createSlice() {
+	s.Helper()
+	needs(s.T, 34, "ResourceSlices")
+	s.create(`{"apiVersion": "resource.k8s.io/v1", "kind": "ResourceSlice", "metadata": {"name": "old"},
+		"spec": {"driver": "k8s-rdma-shared-dp", "allNodes": true, "pool": {"name": "old", "resourceSliceCount": 1}}}`)
 }
 
 func (s site) writeKustomization(content string) {
@@ -139,29 +80,117 @@ func releasedDaemonSet(t *testing.T, hasHook string) string {
 	return run(t, "", "helm", "template", releasedChart, "--show-only", "templates/daemonset.yaml", "--set", "nodeSelector.no=node,hook.enabled="+hasHook)
 }
 
+// output returns all that a script prints. The script fails if grep finds nothing, so its status does not count.
+func (s site) output(script string) string {
+	s.Helper()
+	path := "PATH=" + strings.Join([]string{s.dir + "/bin", os.Getenv("SANDBOX"), os.Getenv("PATH")}, ":")
+	return run(s.T, "", "env", "--chdir", s.dir, path, "HOST_ROOT="+s.host.Root, "POD_SUBNET=10.20.0.0/16", "sh", "-c", "exec 2>&1\n"+script+"true")
+}
+
+// An upgradeCase is one kind of site, with what the command of a step must print there.
+type upgradeCase struct {
+	name string
+	// prepare can be nil.
+	prepare func(s site)
+	// want is a part of the output. If it is empty, the step does not apply, and the command must print nothing.
+	want string
+}
+
+const poolForDRA = `{"configList": [{"resourceName": "ib", "rdmaHcaMax": 1, "selectors": {"linkTypes": ["ib"]}, "apis": ["dra"], "comment": "gives a warning"}]}`
+
+// upgradeCases is keyed by the heading of the step. Where this machine cannot have a state, a script answers in place of the real program.
+var upgradeCases = map[string][]upgradeCase{
+	"The default config leaves out the node's own adapter": {
+		{name: "a rail"},
+		{name: "the uplink", prepare: func(s site) { s.host.SetDefaultRoute("eno1") }, want: "uplink"},
+	},
+	"More faults make RDMAHealthy False": {
+		{name: "a port that has never had a link", prepare: func(s site) { s.host.SetState("mlx5_0", 1, fakehost.Down) }},
+		{name: "a config with a warning", prepare: func(s site) { s.write("config.json", poolForDRA) }},
+		{name: "a dead second function", prepare: func(s site) { s.host.Add(fakehost.Adapter{PCI: "0000:01:00.1"}) }, want: "the card 0000:01:00.1"},
+		{
+			name: "a slow PCIe link in a pool for DRA",
+			prepare: func(s site) {
+				s.write("config.json", poolForDRA)
+				s.host.SetPCIe("mlx5_0", "32.0 GT/s PCIe", 4)
+			},
+			want: "PCIe x4 of x16",
+		},
+	},
+	"TCP is closed on the rails": {
+		{name: "TCP on eth0", prepare: func(s site) { s.createPodWith("NCCL_SOCKET_IFNAME", "eth0") }},
+		{name: "TCP on a rail", prepare: func(s site) { s.createPodWith("NCCL_SOCKET_IFNAME", "rdmapod") }, want: "value: rdmapod"},
+		{name: "UCX in a local subnet", prepare: func(s site) { s.createPodWith("UCX_IB_ROCE_LOCAL_SUBNET", "y") }, want: "name: UCX_IB_ROCE_LOCAL_SUBNET"},
+	},
+	"The hook refuses two kinds of network": {
+		{name: "only the rail is in podSubnet", prepare: func(s site) { s.addInterface("rdmapod0") }},
+		{name: "eth0 is in podSubnet", prepare: func(s site) { s.addInterface("eth0") }, want: "10.20.1.5/16"},
+		{name: "an ipvlan in the mode l2", prepare: func(s site) { s.standIn("ip", "ipvlan  mode l2 bridge") }},
+		{name: "an ipvlan in the mode l3s", prepare: func(s site) { s.standIn("ip", "ipvlan  mode l3s bridge") }, want: "mode l3s"},
+	},
+	"exec fails if the runtime has no CDI": {
+		{name: "containerd 2"},
+		{name: "containerd 1.7", prepare: func(s site) { s.standIn("containerd", "enable_cdi = false") }, want: "enable_cdi"},
+		{name: "containerd 1.6", prepare: func(s site) { s.standIn("containerd", "containerd github.com/containerd/containerd 1.6.20~ds1") }, want: "1.6.20"},
+	},
+	"Do not add your first memlock or networks during this upgrade": {
+		{name: "with the hook", prepare: func(s site) { s.create(releasedDaemonSet(s.T, "true")) }},
+		{name: "without the hook", prepare: func(s site) { s.create(releasedDaemonSet(s.T, "false")) }, want: "no hook yet"},
+	},
+	"Pools no longer give umad and issm": {
+		{name: "an ordinary job", prepare: func(s site) { s.createPodWith("NCCL_DEBUG", "INFO") }},
+		{name: "a job with SHARP", prepare: func(s site) { s.createPodWith("NCCL_COLLNET_ENABLE", "1") }, want: "name: NCCL_COLLNET_ENABLE"},
+	},
+	"More mistakes in the config are faults": {
+		{name: "a warning", prepare: func(s site) { s.write("config.json", poolForDRA) }},
+		{name: "a typo", prepare: func(s site) { s.write("config.json", strings.Replace(poolForDRA, "comment", "exlude", 1)) }, want: "has a fault"},
+	},
+	"Raw Ethernet adapters leave their pools": {
+		{name: "RoCE"},
+		{name: "an empty GID table", prepare: func(s site) { s.host.Mkdir(s.host.Dir("mlx5_1") + "/ports/1/gids") }, want: "raw Ethernet only"},
+	},
+	"A pool for DRA needs the key apis": {
+		{name: "no slice"},
+		{name: "a slice", prepare: site.createSlice, want: "driver: k8s-rdma-shared-dp"},
+	},
+	"The kustomize base has no ConfigMap": {
+		{name: "with the component", prepare: func(s site) {
+			s.writeKustomization("{resources: [../base], components: [../components/default-config]}")
+		}},
+		{name: "only the base", prepare: func(s site) { s.writeKustomization("{resources: [../base]}") }, want: "no ConfigMap"},
+	},
+	"NVSwitch management bridges leave their pools": {
+		{name: "no bridge"},
+		{name: "bridges", prepare: func(s site) { s.host.AddBridges() }, want: "management"},
+	},
+	"Kustomize needs a component before Kubernetes 1.30": {
+		{name: "this cluster", prepare: func(s site) { needs(s.T, 30, "a version that needs no component") }},
+		{name: "1.29", prepare: func(s site) { s.standIn("kubectl", "Server Version: v1.29.4") }, want: "v1.29.4"},
+	},
+}
+
 func TestEachCommandOfTheChangelogTellsWhetherItsStepApplies(t *testing.T) {
 	examples, err := cluster.Examples("../../CHANGELOG.md")
 	must(t, err)
-	if len(examples) != len(upgradeSteps) {
-		t.Errorf("the changelog has %d commands, and this test has %d", len(examples), len(upgradeSteps))
-	}
-	outputAt := func(t *testing.T, prepare func(site), script string) string {
-		t.Helper()
-		s := newSite(t)
-		if prepare != nil {
-			prepare(s)
-		}
-		return s.output(script)
-	}
 	for _, e := range examples {
-		step := upgradeSteps[e.Heading]
-		t.Run(e.Heading+"/unaffected", func(t *testing.T) {
-			expect(t, e.Script, outputAt(t, step.unaffected, e.Script), "")
-		})
-		t.Run(e.Heading+"/affected", func(t *testing.T) {
-			if outputAt(t, step.affected, e.Script) == "" {
-				t.Errorf("this prints nothing:\n%s", e.Script)
-			}
-		})
+		if upgradeCases[e.Heading] == nil {
+			t.Errorf("no case tries the command under %q", e.Heading)
+		}
+		for _, c := range upgradeCases[e.Heading] {
+			t.Run(e.Heading+"/"+c.name, func(t *testing.T) {
+				s := newSite(t)
+				if c.prepare != nil {
+					c.prepare(s)
+				}
+				if output := s.output(e.Script); c.want == "" {
+					expect(t, e.Script, output, "")
+				} else {
+					expectIn(t, output, c.want)
+				}
+			})
+		}
+	}
+	if len(examples) != len(upgradeCases) {
+		t.Errorf("the changelog has %d commands, and this test knows %d", len(examples), len(upgradeCases))
 	}
 }

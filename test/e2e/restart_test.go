@@ -35,7 +35,7 @@ func TestAfterADriverReloadAContainerRestartsOnlyWithItsOwnAdapter(t *testing.T)
 		refusals map[string]string
 	}{
 		{folder: "base", refusals: map[string]string{"plain": "uverbs0 now belongs to another adapter (mlx5_0, 0000:14:00.0)", "nccl": "another adapter"}},
-		{folder: "overlays/cdi", refusals: map[string]string{"nccl": "0000:13:00.0 is now called mlx5_1, which NCCL_IB_HCA does not name"}},
+		{folder: "overlays/cdi", refusals: map[string]string{"nccl": "0000:13:00.0 is now called mlx5_1, but the container's NCCL_IB_HCA does not have the new name"}},
 	} {
 		t.Run(filepath.Base(c.folder), func(t *testing.T) {
 			host := newHost(t, 2)

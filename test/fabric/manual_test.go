@@ -15,7 +15,7 @@ import (
 )
 
 // onlyShows matches a script that the tutorial tells its reader to repeat until the output is right.
-var onlyShows = regexp.MustCompile(`^kubectl (get|logs|rdma status|rdma explain) `)
+var onlyShows = regexp.MustCompile(`^kubectl (get|logs|rdma status|rdma explain)\b`)
 
 // A terminal runs scripts one after another, and keeps the variables that they export.
 type terminal struct{ dir string }
@@ -96,18 +96,19 @@ func TestTheRecipeForHostNetwork(t *testing.T) {
 	awaitPlugins(t, cluster.PluginImage)
 	awaitSlots(t, "rdma/roce", "63")
 
-	start := func(name string, n node, server string) {
+	start := func(name string, n node, command string) {
 		pod := strings.NewReplacer(
 			"host-network-example", name,
 			"restartPolicy:", "nodeName: "+n.name+"\n  restartPolicy:",
 			"example.com/your-job:1", "localhost/k8s-rdma-shared-dp-test:dev",
-			"your-program", "ib_write_bw, --rdma_cm, --iters=100, -F, "+server,
+			"your-program", strings.Join(strings.Fields(command), ", "),
 		).Replace(run(t, "", "cat", "../../deployment/examples/host-network.yaml"))
 		run(t, pod, "kubectl", "create", "--filename", "-")
 	}
-	start("server", nodeA, "")
+	const perftest = "ib_write_bw --rdma_cm --iters=100 -F"
+	start("server", nodeA, perftest)
 	nodeA.await(t, "rdma resource show cm_id | grep LISTEN")
-	start("client", nodeB, "192.168.20.1")
+	start("client", nodeB, perftest+" 192.168.20.1")
 	await(t, "Succeeded Succeeded", "get", "pods", "--output", "jsonpath={.items[*].status.phase}")
 	expectIn(t, run(t, "", "kubectl", "logs", "client"), "192.168.20.2 on rail0", "set NCCL_IB_HCA==rxe0:1,rxe1:1", " 65536 100 ")
 }

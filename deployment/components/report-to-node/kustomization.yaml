@@ -1,4 +1,4 @@
-# Keeps the Node condition RDMAHealthy, and records Events. The policy needs Kubernetes 1.30.
+# Sets the Node conditions RDMAHealthy and RDMAConfigOK, and records Events. The policy needs Kubernetes 1.30.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources: [rbac.yaml, policy.yaml]

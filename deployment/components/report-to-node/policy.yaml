@@ -1,4 +1,4 @@
-# RBAC cannot tell one node from another. This holds each pod to its own.
+# RBAC cannot tell one node from another. This policy lets each pod of the plugin change only the objects of its own Node.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -103,7 +103,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.node }} does not serve RDMA as its config intends: {{ $labels.reason }}."
+          summary: "RDMAHealthy is False on {{ $labels.node }}: {{ $labels.reason }}."
       - alert: RDMAConfigProblem
         # The reasons of RDMAConfigOK that have no alert of their own. Draining the node does not help.
         expr: |
@@ -118,13 +118,13 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "The config does not suit {{ $labels.node }}: {{ $labels.reason }}."
+          summary: "RDMAConfigOK is False on {{ $labels.node }}: {{ $labels.reason }}. Do not drain."
       - alert: RDMAScanFailing
         expr: max by (node) (max_over_time(rdma_device_plugin_scan_success[2m])) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "The plugin cannot scan {{ $labels.node }}, so it cannot see changes."
+          summary: "The plugin cannot read the RDMA hardware of {{ $labels.node }}."
       - alert: RDMAConfigRejected
         expr: min by (node) (min_over_time(rdma_device_plugin_config_reload_success[2m])) == 0
         for: 5m
@@ -135,13 +135,13 @@ groups:
         expr: sum by (node, resource) (increase(rdma_device_plugin_allocation_errors_total[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "Pods on {{ $labels.node }} were refused {{ $labels.resource }}, and have failed."
+          summary: "The plugin could not give {{ $labels.resource }} to new pods on {{ $labels.node }}, and those pods have failed."
       - alert: RDMAStartsRefused
         # kubelet tries a container again at least once in 5 minutes, so this fires for as long as one is held.
         expr: sum by (node, resource, cause) (increase(rdma_device_plugin_start_refusals_total[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "Containers on {{ $labels.node }} cannot start with their {{ $labels.resource }}: {{ $labels.cause }}."
+          summary: "Containers on {{ $labels.node }} cannot restart, because their adapters of {{ $labels.resource }} have changed: {{ $labels.cause }}."
       - alert: RDMAHookFailing
         # kubelet tries a container again at least once in 5 minutes, so this fires for as long as one is held.
         expr: sum by (node, resource, cause) (increase(rdma_device_plugin_hook_failures_total[15m])) > 0

@@ -15,7 +15,7 @@ fullnameOverride: ""
 commonLabels: {}
 
 # The plugin's config, which defines the pools. See docs/pools.md. Your own configList replaces both pools below.
-# The plugin applies a change without a restart.
+# The plugin applies a change without a restart. Only the first memlock, networks or nodeSelector replaces the plugin's pods.
 config:
   configList:
     - resourceName: ib
@@ -124,8 +124,8 @@ probes:
   startup: {}
   readiness: {}
   liveness: {}
-# How long a new pod must be ready before the old pod stops. With a value above 0 and maxSurge, Kubernetes can wait
-# much longer: the upgrade may go on only when the DaemonSet or one of its pods next changes.
+# How long a new pod must be ready before the old pod stops. Keep 0. With a higher value, Kubernetes can stall
+# an upgrade until the DaemonSet or one of its pods next changes.
 minReadySeconds: 0
 resources:
   requests:
