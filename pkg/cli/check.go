@@ -51,7 +51,7 @@ func (c *checker) defineFlags() []cli.Flag {
 		},
 		&cli.IntFlag{
 			Name:        "expect-devices",
-			Usage:       "fail if fewer than `N` adapters work",
+			Usage:       "fail if a library has fewer than `N` working adapters",
 			HideDefault: true,
 			Destination: &c.expectDevices,
 			Validator:   checkNotNegative,

@@ -25,7 +25,7 @@ func (a *app) classesCommand() subcommand {
 			Flags: []cli.Flag{
 				&cli.IntFlag{
 					Name:        "gpus",
-					Usage:       "also print ResourceClaimTemplates for `N` GPUs, with one adapter next to each GPU",
+					Usage:       "also print ResourceClaimTemplates for `N` GPUs and as many adapters",
 					HideDefault: true,
 					Destination: &options.GPUs,
 				},

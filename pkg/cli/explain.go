@@ -51,8 +51,8 @@ func (e *explainer) defineFlags() []cli.Flag {
 		e.output.define("output", "the output format", formatText, formatJSON),
 		&cli.StringFlag{
 			Name: "diff",
-			Usage: "show what would change if the config or manifests in `NEW` replaced FILE, which is the current config, " +
-				"and fail if the plugin would refuse the edit, or a pool would lose all healthy slots",
+			Usage: "compare the config or manifests in `NEW` with FILE, which is the current config. " +
+				"Fail if the plugin would refuse the edit, or if a remaining pool would lose all healthy slots",
 			Destination: &e.diffFile,
 		},
 		&cli.StringFlag{

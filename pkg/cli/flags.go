@@ -59,14 +59,14 @@ func (f *flags) define() []cli.Flag {
 			string(deviceplugin.Auto), string(deviceplugin.Watcher), string(deviceplugin.Legacy)),
 		&cli.StringFlag{
 			Name:        "host-root",
-			Usage:       "the `DIR` in which the host's /sys, /dev and /var are mounted. For explain, it can also be a snapshot",
+			Usage:       "the `DIR` in which the host's /sys, /dev and /var are mounted. Only explain also takes a snapshot here",
 			Value:       "/",
 			Destination: &f.hostRoot,
 			Validator:   checkExists,
 		},
 		&cli.StringFlag{
 			Name:        "state-dir",
-			Usage:       "the host's `DIR` for the state that is kept until the next reboot. The default is below kubelet's folder",
+			Usage:       "the host's `DIR` for the temporary part of the saved state, which a reboot clears. The default is below kubelet's folder",
 			Destination: &f.stateDir,
 		},
 		&cli.StringFlag{

@@ -58,7 +58,8 @@ func otherFormatAdvice(text []byte) string {
 	case manifestKind.Match(text):
 		return manifestAdvice
 	}
-	return `this is YAML: write JSON, as {"configList": [...]}`
+	return `this is YAML: write JSON, as {"configList": [...]}. ` +
+		`If these are the chart's values, check the output of "helm template" instead`
 }
 
 // scanTokens finds the faults that hujson does not handle well:

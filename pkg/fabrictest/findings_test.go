@@ -12,10 +12,10 @@ import (
 
 func TestEachFaultOfAPortIsNamedWithItsEvidence(t *testing.T) {
 	for fault, want := range map[fabric.Fault]string{
-		fabric.Dead:           "failed rail 0 gpu-2 mlx5_0 in both directions it moves no data in 6 transfers (the writes get no answer), with the good partners gpu-1, gpu-3, gpu-4. Check its adapter, its cable and its switch port\n",
+		fabric.Dead:           "failed rail 0 gpu-2 mlx5_0 it sends and receives no data in 6 transfers (the writes get no answer). Its partners are good: gpu-1, gpu-3, gpu-4. Check its adapter, its cable and its switch port\n",
 		fabric.CannotSend:     "failed rail 0 gpu-2 mlx5_0 it sends no data in 3 transfers",
 		fabric.CannotReceive:  "failed rail 0 gpu-2 mlx5_0 it receives no data in 3 transfers",
-		fabric.Slow:           "slow rail 0 gpu-2 mlx5_0 in both directions it moves at most 234 Gb/s in 10 transfers (the rail's median is 390 Gb/s; the MTU was 4096)",
+		fabric.Slow:           "slow rail 0 gpu-2 mlx5_0 it sends and receives at most 234 Gb/s in 10 transfers (the rail's median is 390 Gb/s; the MTU was 4096)",
 		fabric.ReceivesSlowly: "slow rail 0 gpu-2 mlx5_0 it receives at most 234 Gb/s in 5 transfers",
 		fabric.WrongRail:      "failed rail 0 gpu-2 mlx5_0 it reaches rail 1, and not its own",
 	} {
@@ -31,8 +31,8 @@ func TestASlowLinkIsPartOfTheEvidence(t *testing.T) {
 	f := newFixture(t, 3, 1, rdma.InfiniBand)
 	f.Break(port(0, 0), fabric.SendsSlowly)
 	f.Nodes[0].Ports[0].RateGbps = 200
-	f.run().expectFindings("slow rail 0 gpu-0 mlx5_0 it sends at most 234 Gb/s in 6 transfers (the rail's median is 390 Gb/s; the MTU was 4096), " +
-		"with the good partners gpu-1, gpu-2. Its link runs at 200 Gb/s, and most run at 400 Gb/s.")
+	f.run().expectFindings("slow rail 0 gpu-0 mlx5_0 it sends at most 234 Gb/s in 6 transfers (the rail's median is 390 Gb/s; the MTU was 4096). " +
+		"Its partners are good: gpu-1, gpu-2. Its link runs at 200 Gb/s, and most run at 400 Gb/s.")
 }
 
 func TestAPortIsSlowBelowFourFifthsOfTheMedian(t *testing.T) {
@@ -176,7 +176,7 @@ func TestCountersAreNamedUnlessABadPartnerExplainsThem(t *testing.T) {
 	before := fabrictest.Counters{"symbol_error": 5, "link_downed": 2, "packet_seq_err": 0, "port_rcv_data": 0}
 	rises := fabrictest.Counters{"symbol_error": 8, "link_downed": 2, "packet_seq_err": 1, "port_rcv_data": 9, "port_rcv_errors": 4}.ErrorsSince(before)
 	f.errors = map[fabrictest.Subject]fabrictest.Counters{port(0, 0): rises, port(1, 0): rises, port(2, 0): {"packet_seq_err": 1}, port(6, 0): rises}
-	f.run().expectFindings("failed rail 0 gpu-0 mlx5_0 it sends no data in 3 transfers (the writes get no answer), with the good partners gpu-1, gpu-2, gpu-11. Check its adapter, its cable and its switch port. "+
+	f.run().expectFindings("failed rail 0 gpu-0 mlx5_0 it sends no data in 3 transfers (the writes get no answer). Its partners are good: gpu-1, gpu-2, gpu-11. Check its adapter, its cable and its switch port. "+
 		"Counters: packet_seq_err +1, symbol_error +3 on gpu-0\n",
 		"warning rail 0 gpu-1 mlx5_0, gpu-6 mlx5_0 data has moved, but error counters rose: "+
 			"gpu-1 mlx5_0 has symbol_error +3; gpu-6 mlx5_0 has packet_seq_err +1, symbol_error +3\n")

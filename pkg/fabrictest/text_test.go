@@ -35,8 +35,8 @@ gpu-1  failed    failed  390       spare
 gpu-2  slow      390     234 slow  spare
 gpu-3  passed    390     390       spare
 
-failed    rail 0  gpu-1 mlx5_0  it sends no data in 3 transfers (the writes get no answer), with the good partners gpu-0, gpu-2, gpu-3. Check its adapter, its cable and its switch port
-slow      rail 1  gpu-2 mlx5_1  it sends at most 234 Gb/s in 5 transfers (the rail's median is 390 Gb/s; the MTU was 4096), with the good partners gpu-0, gpu-1, gpu-3. Check its adapter, its cable and its switch port
+failed    rail 0  gpu-1 mlx5_0  it sends no data in 3 transfers (the writes get no answer). Its partners are good: gpu-0, gpu-2, gpu-3. Check its adapter, its cable and its switch port
+slow      rail 1  gpu-2 mlx5_1  it sends at most 234 Gb/s in 5 transfers (the rail's median is 390 Gb/s; the MTU was 4096). Its partners are good: gpu-0, gpu-1, gpu-3. Check its adapter, its cable and its switch port
 untested  -       gpu-` + "\ufffd" + `         it is busy
 
 Not tested: each link between switches, GPUDirect, and rdma_cm. To send between rails too, add --across-rails.

@@ -54,11 +54,11 @@ func fastest(transfers []*Transfer) *Transfer {
 // describeFault is for the one or two sides of a port that are at fault.
 func (j judge) describeFault(sides []side, bad []*Transfer) string {
 	end := sides[0].End
-	verb := "in both directions it moves"
+	verb := "it sends and receives"
 	if len(sides) == 1 {
 		verb = map[direction]string{sending: "it sends", receiving: "it receives"}[sides[0].direction]
 	}
-	text := fmt.Sprintf("%s %s, with the good partners %s", verb, j.describe(bad), listPartners(bad, end))
+	text := fmt.Sprintf("%s %s. Its partners are good: %s", verb, j.describe(bad), listPartners(bad, end))
 	if end.RateGbps < j.linkGbps() {
 		text += fmt.Sprintf(". Its link runs at %s, and most run at %s", showRate(end.RateGbps), showRate(j.linkGbps()))
 	}

@@ -119,7 +119,7 @@ func TestADifferenceThatAProblemExplainsIsLeftOut(t *testing.T) {
 				f.n(2).removeFirst()
 				f.n(2).Problems = []report.Problem{fault("PCIeLinkSlow", "mlx5_1", "mlx5_1 is slow")}
 			},
-			want: []string{"n2 PCIeLinkSlow mlx5_1 is slow", "n2 differs 1 adapter in rdma/ib, and none at 0000:10:00.0; 4 nodes have 2"},
+			want: []string{"n2 PCIeLinkSlow mlx5_1 is slow", "n2 differs 1 adapter in rdma/ib (missing: 0000:10:00.0); 4 nodes have 2"},
 		},
 	})
 }

@@ -67,7 +67,7 @@ func notesOnSources(f Fleet, shown []*node) []string {
 	}
 	isFromFiles := func(n *node) bool { return n.report.Version > 0 && !n.report.Running && !n.Gap.Exists() }
 	if fromFiles := len(only(shown, isFromFiles)); fromFiles > 0 {
-		notes = append(notes, "Reports that do not come from a running plugin: "+strconv.Itoa(fromFiles)+".")
+		notes = append(notes, "Reports that come from files, and not from a running plugin: "+strconv.Itoa(fromFiles)+".")
 	}
 	if leftOut := len(f.Nodes) - len(shown); leftOut > 0 {
 		notes = append(notes, "Nodes that show no sign of the plugin, and are left out: "+strconv.Itoa(leftOut)+".")

@@ -49,7 +49,7 @@ func TestANoteTellsWhatAResultWithNoFindingLeavesOpen(t *testing.T) {
 				f.n(5).Running = false
 				f.n(4).Gap = Gap{Cause: "it is stuck"}
 			},
-			want: []string{"Reports that do not come from a running plugin: 2.", "Nodes that show no sign of the plugin, and are left out: 1."},
+			want: []string{"Reports that come from files, and not from a running plugin: 2.", "Nodes that show no sign of the plugin, and are left out: 1."},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

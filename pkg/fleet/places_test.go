@@ -41,7 +41,7 @@ func TestAdaptersAreComparedByTheirPlace(t *testing.T) {
 				oldFirmware(f.n(2))
 			}),
 			want: []string{
-				"n2 differs 1 adapter in rdma/ib, and none at 0000:10:00.0; 4 nodes have 2",
+				"n2 differs 1 adapter in rdma/ib (missing: 0000:10:00.0); 4 nodes have 2",
 				"n2 differs mlx5_1 has firmware 28.39; 8 adapters have firmware 28.43",
 			},
 		},

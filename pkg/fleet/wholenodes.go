@@ -82,7 +82,7 @@ func emptyPlaces(n *node, groups []group) string {
 	if !isCertain || len(empty) == 0 || len(empty) == len(groups[0].layout) {
 		return ""
 	}
-	return ", and none at " + strings.Join(empty, ", ")
+	return " (missing: " + strings.Join(empty, ", ") + ")"
 }
 
 // differentSlots finds the nodes without a report that do not serve a pool which most others serve. A report would have the cause.

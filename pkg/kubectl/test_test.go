@@ -29,7 +29,7 @@ Not tested: each link between switches, GPUDirect, and rdma_cm. To send between 
 func TestABadPortIsNamedWithItsCounters(t *testing.T) {
 	f := newFabricFixture(t, 4)
 	f.fabric.Faults[portOf("n1", "mlx5_1")] = fabric.Slow
-	f.test("-o", "wide").expect(1, "slow rail 1 n1 mlx5_1 in both directions it moves at most 234 Gb/s", "Counters: symbol_error +1 on n1",
+	f.test("-o", "wide").expect(1, "slow rail 1 n1 mlx5_1 it sends and receives at most 234 Gb/s", "Counters: symbol_error +1 on n1",
 		"n1 slow 390 234 slow\n", "4 nodes: 3 passed, 1 slow.")
 }
 

@@ -42,7 +42,7 @@ KIND           NODES  ADAPTERS EACH
 Example GPU-8  80     8
 
 gpu-09  PCIeLinkSlow  mlx5_3 runs at PCIe x8 of x16, and carries 252 of 400 Gb/s: reseat the card
-gpu-27  differs       3 adapters in rdma/ib, and none at 0000:1b:00.0; 79 nodes have 4
+gpu-27  differs       3 adapters in rdma/ib (missing: 0000:1b:00.0); 79 nodes have 4
 gpu-14  differs       mlx5_6 port 1 is DOWN; 637 ports are ACTIVE
 gpu-20  differs       mlx5_1 port 1 is INIT; 637 ports are ACTIVE
 gpu-41  differs       mlx5_4 port 1 has no address; 318 ports have an address
@@ -53,7 +53,7 @@ gpu-55  differs       mlx5_4 port 1, mlx5_5 port 1, mlx5_6 port 1 (and 1 more) h
 gpu-70  differs       mlx5_7 has the board MT_0000000970; 638 adapters have the board MT_0000000838
 gpu-62  differs       mlx5_5 has firmware 28.39.1002; 638 adapters have firmware 28.43.1014
 
-Reports that do not come from a running plugin: 80.
+Reports that come from files, and not from a running plugin: 80.
 80 nodes: 1 with a problem, 10 with a difference, 0 unknown.
 `
 	got, code := statusFrom(t, dir)

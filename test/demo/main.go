@@ -167,7 +167,7 @@ func (d demo) scene(title string, change func(), ib, storage int) error {
 	if err := d.kubelet.Await(time.Minute, func() bool { return has("rdma/ib", ib) && has("rdma/storage", storage) }); err != nil {
 		return fmt.Errorf("waiting for %d and %d slots: %w", ib, storage, err)
 	}
-	fmt.Fprintf(d.out, "  healthy slots: %d of rdma/ib, %d of rdma/storage\n",
+	fmt.Fprintf(d.out, "  healthy slots: rdma/ib has %d, rdma/storage has %d\n",
 		len(d.kubelet.State("rdma/ib").Healthy()), len(d.kubelet.State("rdma/storage").Healthy()))
 	return nil
 }

@@ -15,7 +15,7 @@ func TestTheManualShowsTheRealOutput(t *testing.T) {
 	// On a live cluster, status has no note about the source of its reports.
 	_, status, _ := strings.Cut(out.String(), "compares them all:")
 	status = strings.ReplaceAll(status, "\n  ", "\n")
-	status = strings.Replace(status, "Reports that do not come from a running plugin: 8.\n", "", 1)
+	status = strings.Replace(status, "Reports that come from files, and not from a running plugin: 8.\n", "", 1)
 
 	for page, want := range map[string]string{"docs/concepts.md": "\n" + out.String(), "docs/accept.md": status, "README.md": status} {
 		text, err := os.ReadFile("../../" + page)

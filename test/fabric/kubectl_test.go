@@ -207,7 +207,7 @@ func TestKubectlRDMATestNamesThePortAmongThreeNodes(t *testing.T) {
 		cable{nodeC, 0}.plug(t, "")
 		nodeB.limitRate(t, "rail1", "25mbit")
 		rdmaTest(t, "--pool roce --output wide").expect(1,
-			"failed rail 0 c rxe0 in both directions it moves no data", "slow rail 1 b rxe1 it sends at most", "3 nodes: 1 passed, 1 failed, 1 slow.")
+			"failed rail 0 c rxe0 it sends and receives no data", "slow rail 1 b rxe1 it sends at most", "3 nodes: 1 passed, 1 failed, 1 slow.")
 	})
 	limitRates(t)
 	t.Run("two swapped cables of one node", func(t *testing.T) {

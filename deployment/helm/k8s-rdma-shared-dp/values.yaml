@@ -124,8 +124,8 @@ probes:
   startup: {}
   readiness: {}
   liveness: {}
-# How long a new pod must be ready before the old pod stops. Keep 0. With a higher value, Kubernetes can stall
-# an upgrade until the DaemonSet or one of its pods next changes.
+# How long a new pod must be ready before the old pod stops. Keep 0. A higher value can make an upgrade hang,
+# until something changes the DaemonSet or one of its pods.
 minReadySeconds: 0
 resources:
   requests:
