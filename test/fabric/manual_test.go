@@ -105,10 +105,11 @@ func TestTheRecipeForHostNetwork(t *testing.T) {
 		).Replace(run(t, "", "cat", "../../deployment/examples/host-network.yaml"))
 		run(t, pod, "kubectl", "create", "--filename", "-")
 	}
-	const perftest = "ib_write_bw --rdma_cm --iters=100 -F"
+	// With --rdma_cm, the client can come before the server listens for its second connection, and then crashes.
+	const perftest = "ib_write_bw --iters=100 -F"
 	start("server", nodeA, perftest)
-	nodeA.await(t, "rdma resource show cm_id | grep LISTEN")
-	start("client", nodeB, perftest+" 192.168.20.1")
+	nodeA.await(t, "ss -ltn | grep :18515")
+	start("client", nodeB, perftest+" "+nodeA.ip())
 	await(t, "Succeeded Succeeded", "get", "pods", "--output", "jsonpath={.items[*].status.phase}")
-	expectIn(t, run(t, "", "kubectl", "logs", "client"), "192.168.20.2 on rail0", "set NCCL_IB_HCA==rxe0:1,rxe1:1", " 65536 100 ")
+	expectIn(t, run(t, "", "kubectl", "logs", "client"), "192.168.20.2 on rail0", "set NCCL_IB_HCA==rxe0:1,rxe1:1", ":192:168:20:01", " 65536 100 ")
 }
