@@ -77,7 +77,9 @@ func (s site) writeKustomization(content string) {
 // releasedDaemonSet returns that of the last release, for no node.
 func releasedDaemonSet(t *testing.T, hasHook string) string {
 	t.Helper()
-	return run(t, "", "helm", "template", releasedChart, "--show-only", "templates/daemonset.yaml", "--set", "nodeSelector.no=node,hook.enabled="+hasHook)
+	version := strings.Fields(run(t, "", "kubelet", "--version"))[1]
+	return run(t, "", "helm", "template", releasedChart, "--kube-version", version,
+		"--show-only", "templates/daemonset.yaml", "--set", "nodeSelector.no=node,hook.enabled="+hasHook)
 }
 
 // output returns all that a script prints. The script fails if grep finds nothing, so its status does not count.

@@ -18,6 +18,8 @@ func TestConfigAndLabelsApplyWithoutARestart(t *testing.T) {
 		{"resourceName": "typo", "rdmaHcaMax": 5, "devices": ["mlx5_0"]}]}`
 	editConfig(t, config)
 	awaitAllocatable(t, "rdma/ib", "50")
+	// The slots that the edit has removed stay in the list for a second, as Unhealthy.
+	awaitValue(t, "node/node", ".status.capacity.rdma/ib", "50")
 
 	explanation := kubectl(t, "exec", "--namespace", "kube-system", daemonSet, "--", "k8s-rdma-shared-dp", "explain")
 	t.Log("\n" + explanation)
