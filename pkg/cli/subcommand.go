@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,9 +15,6 @@ import (
 
 // anyNumber is the maxArgs of a command that takes any number of arguments.
 const anyNumber = math.MaxInt
-
-// repetition matches the "[ --preset LIST ]" that the library prints after a flag which takes a list.
-var repetition = regexp.MustCompile(` \[ --.*? \]`)
 
 // A subcommand is a command, with the facts from which its help and its first checks are made.
 type subcommand struct {
@@ -73,10 +69,17 @@ func (s subcommand) help(root *cli.Command) string {
 		fmt.Fprint(&help, "\nOPTIONS:\n")
 	}
 	for _, flag := range options {
-		fmt.Fprintf(&help, "   %s\n", repetition.ReplaceAllString(flag.String(), ""))
+		fmt.Fprintf(&help, "   %s\n", helpLine(flag))
 	}
 	fmt.Fprintf(&help, "\nEXAMPLE:\n   %s\n", strings.TrimSpace(fullName+" "+s.example))
 	return help.String()
+}
+
+// helpLine names a flag once. For a flag that takes a list, the library would print "--preset LIST [ --preset LIST ]".
+func helpLine(flag cli.Flag) string {
+	names, usage, _ := strings.Cut(flag.String(), "\t")
+	name, _, _ := strings.Cut(names, " [ ")
+	return name + "\t" + usage
 }
 
 // printHelp prints a subcommand's help as plain text, and leaves the root's help to the library.

@@ -9,12 +9,12 @@ import (
 	"strings"
 )
 
-// example matches a shell block, and the text block that may follow it.
-var example = regexp.MustCompile("(?s)```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?")
+// examplePattern matches a shell block, and the text block that may follow it.
+var examplePattern = regexp.MustCompile("(?s)```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?")
 
 // An Example is a shell block of the manual.
 type Example struct {
-	// Heading is that of the section in which the block stands.
+	// Heading is the last heading before the block.
 	Heading string
 	Script  string
 	// Output is the text block right after the script. It is empty if the page shows none.
@@ -30,7 +30,7 @@ func Examples(page string) ([]Example, error) {
 	var examples []Example
 	for _, section := range regexp.MustCompile(`(?m)^#+ `).Split(string(text), -1) {
 		heading, _, _ := strings.Cut(section, "\n")
-		for _, match := range example.FindAllStringSubmatch(section, -1) {
+		for _, match := range examplePattern.FindAllStringSubmatch(section, -1) {
 			examples = append(examples, Example{Heading: heading, Script: match[1], Output: match[2]})
 		}
 	}

@@ -15,6 +15,8 @@ import (
 
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/configs"
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/pkg/config"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
+	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/rig"
 )
 
 func read(t *testing.T, path string) string {
@@ -178,11 +180,13 @@ func TestTheSuitesRunEachCommandOfTheUpgradeAndMigrationPages(t *testing.T) {
 		for _, command := range inline.FindAllString(text, -1) {
 			t.Errorf("%s.md has %s outside of a shell block", page, command)
 		}
-		for _, section := range regexp.MustCompile(`(?m)^#+ `).Split(text, -1) {
-			heading, _, _ := strings.Cut(section, "\n")
-			call := regexp.MustCompile(`(stepsOf\(t, "` + page + `"|Steps\("/in/` + page + `.md"|follow\(t), ` + regexp.QuoteMeta(strconv.Quote(heading)))
-			if blocks := strings.Count(section, "```sh\n"); blocks > 1 || blocks == 1 && !call.MatchString(suites) {
-				t.Errorf("no test runs all steps under %q in %s.md", heading, page)
+		examples, err := cluster.Examples("../../docs/" + page + ".md")
+		rig.Must(t, err)
+		for i, e := range examples {
+			isSecondBlock := i > 0 && examples[i-1].Heading == e.Heading
+			call := regexp.MustCompile(`(stepsOf\(t, "` + page + `"|Steps\("/in/` + page + `.md"|follow\(t), ` + regexp.QuoteMeta(strconv.Quote(e.Heading)))
+			if isSecondBlock || !call.MatchString(suites) {
+				t.Errorf("no test runs all steps under %q in %s.md", e.Heading, page)
 			}
 		}
 	}

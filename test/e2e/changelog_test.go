@@ -48,7 +48,7 @@ func (s site) createPodWith(name, value string) {
 		"containers": [{"name": "main", "image": "job", "env": [{"name": "` + name + `", "value": "` + value + `"}]}]}}`)
 }
 
-// addInterface gives a stand-in for a pod an interface with an address in the podSubnet.
+// addInterface makes a network namespace, as a pod has. Its one interface has an address in the podSubnet.
 func (s site) addInterface(name string) {
 	s.Helper()
 	run(s.T, "", "sh", "-ec", "ip netns add pod; ip -n pod link add name "+name+" type veth; ip -n pod address add 10.20.1.5/16 dev "+name)
@@ -74,12 +74,12 @@ func (s site) writeKustomization(content string) {
 	s.write("deployment/mine/kustomization.yaml", content)
 }
 
-// releasedDaemonSet returns that of the last release, for no node.
-func releasedDaemonSet(t *testing.T, hasHook string) string {
-	t.Helper()
-	version := strings.Fields(run(t, "", "kubelet", "--version"))[1]
-	return run(t, "", "helm", "template", releasedChart, "--kube-version", version,
-		"--show-only", "templates/daemonset.yaml", "--set", "nodeSelector.no=node,hook.enabled="+hasHook)
+// createReleasedDaemonSet creates the DaemonSet of the last release, with a nodeSelector that matches no node.
+func (s site) createReleasedDaemonSet(values string) {
+	s.Helper()
+	manifest, err := renderChart(releasedChart, values, "--show-only", "templates/daemonset.yaml", "--set", "nodeSelector.no=node")
+	must(s.T, err)
+	s.create(manifest)
 }
 
 // output returns all that a script prints. The script fails if grep finds nothing, so its status does not count.
@@ -136,8 +136,8 @@ var upgradeCases = map[string][]upgradeCase{
 		{name: "containerd 1.6", prepare: func(s site) { s.standIn("containerd", "containerd github.com/containerd/containerd 1.6.20~ds1") }, want: "1.6.20"},
 	},
 	"Do not add your first memlock or networks during this upgrade": {
-		{name: "with the hook", prepare: func(s site) { s.create(releasedDaemonSet(s.T, "true")) }},
-		{name: "without the hook", prepare: func(s site) { s.create(releasedDaemonSet(s.T, "false")) }, want: "no hook yet"},
+		{name: "with the hook", prepare: func(s site) { s.createReleasedDaemonSet("hook: {enabled: true}") }},
+		{name: "without the hook", prepare: func(s site) { s.createReleasedDaemonSet("hook: {enabled: false}") }, want: "no hook yet"},
 	},
 	"Pools no longer give umad and issm": {
 		{name: "an ordinary job", prepare: func(s site) { s.createPodWith("NCCL_DEBUG", "INFO") }},

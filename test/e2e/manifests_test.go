@@ -19,13 +19,18 @@ import (
 // shippedChart may be replaced by one that "make dist" has packaged.
 var shippedChart = cmp.Or(os.Getenv("CHART"), "../../deployment/helm/k8s-rdma-shared-dp")
 
-// render runs helm template for this cluster's version.
+// render renders the shipped chart.
 func render(values string, args ...string) (string, error) {
+	return renderChart(shippedChart, values, args...)
+}
+
+// renderChart runs helm template for this cluster's version.
+func renderChart(chart, values string, args ...string) (string, error) {
 	version, err := cluster.Run("", "kubelet", "--version")
 	if err != nil {
 		return "", err
 	}
-	return cluster.Run(values, "helm", append([]string{"template", shippedChart, "--kube-version", strings.Fields(version)[1], "--values", "-"}, args...)...)
+	return cluster.Run(values, "helm", append([]string{"template", chart, "--kube-version", strings.Fields(version)[1], "--values", "-"}, args...)...)
 }
 
 func mustRender(t *testing.T, values string, args ...string) string {

@@ -60,7 +60,7 @@ func TestExamplesAreRestrictedAndAQuotaCountsSlots(t *testing.T) {
 			t.Error(example, "has no pod")
 		}
 		for _, pod := range pods {
-			// The example for hostNetwork must be restricted in all else.
+			// The level restricted forbids hostNetwork. The rest of that example must still pass.
 			pod = strings.Replace(pod, `"hostNetwork":true`, `"hostNetwork":false`, 1)
 			expect(t, example, create(pod, "--dry-run=server"), "<nil>")
 		}
