@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 
 	"sigs.k8s.io/yaml"
@@ -13,6 +14,35 @@ import (
 	"github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/cluster"
 	fakehost "github.com/k8srdmashareddp/k8s-rdma-shared-dp/test/fake/host"
 )
+
+func TestTheManualPreviewsAnEditOfTheInstalledChart(t *testing.T) {
+	const values = `config: {configList: [{resourceName: ib, rdmaHcaMax: 8, selectors: {linkTypes: [infiniband]}}]}`
+	chart, project := copyChart(t, newHost(t, 2), shippedChart), t.TempDir()
+	must(t, os.CopyFS(project+"/deployment/helm/"+release, os.DirFS(chart)))
+	must(t, os.WriteFile(project+"/my-values.yaml", []byte(values), 0o644))
+	installChart(t, chart, "--values", project+"/my-values.yaml")
+	awaitAllocatable(t, "rdma/ib", "8")
+	awaitReady(t)
+
+	examples, err := cluster.Examples("../../docs/pools.md")
+	must(t, err)
+	script := "PATH=$SANDBOX:$PATH\n"
+	for _, e := range examples {
+		if e.Heading == "Preview an edit" {
+			script += strings.ReplaceAll(e.Script, "=NODE", "=node")
+		}
+	}
+	preview := func(from, to string) (string, error) {
+		must(t, os.WriteFile(project+"/my-values.yaml", []byte(replaceOnce(t, values, from, to)), 0o644))
+		return cluster.Run("", "env", "--chdir", project, "sh", "-ec", script)
+	}
+
+	output, err := preview("[infiniband]", "[infiniband], rdmaDevices: [mlx5_0]")
+	must(t, err)
+	expectIn(t, output, "+selectors.rdmaDevices=mlx5_0", "-mlx5_1")
+	_, err = preview("[infiniband]", "[roce]")
+	expectIn(t, fmt.Sprint(err), "rdma/ib would lose all")
+}
 
 // It needs no cluster. It runs the last step of the manual's workflow, in a repository with three kinds of node.
 func TestTheManualsGatePassesASoundEditAndFailsOneThatEmptiesAPool(t *testing.T) {
