@@ -24,6 +24,7 @@ func TestTheManualPreviewsAnEditOfTheInstalledChart(t *testing.T) {
 	awaitAllocatable(t, "rdma/ib", "8")
 	awaitReady(t)
 
+	// The section has two shell blocks, and stepsOf would return only the first.
 	examples, err := cluster.Examples("../../docs/pools.md")
 	must(t, err)
 	script := "PATH=$SANDBOX:$PATH\n"
